@@ -33,7 +33,8 @@ python = find_program('python3')
 helper_dir = get_option('libexecdir') / 'rmtool'
 
 # Add --symbol and --output, and --used-by to keep only the facts that some code names.
-abi_tables = [python, files('tools/abi_tables.py'), '--abi', meson.project_source_root() / 'abi']
+abi_tables = [python, '-B', files('tools/abi/tables.py'),
+              '--abi', meson.project_source_root() / 'abi']
 
 subdir('src/base')
 subdir('src/report')

@@ -5,45 +5,38 @@ import json
 import subprocess
 import sys
 
-import abi_cut
-import abi_tables
 import pytest
+import table_files
+import tables
 from conftest import ROOT
 
-TAGS = sorted(path.stem for path in (ROOT / "abi").glob("*.json"))
+DRIVERS = {facts["tag"]: facts for facts in table_files.load()}
 TOY = ROOT / "tests/unit/toy_abi"
 
 
-def facts_in(folder, tag):
-    return json.loads((folder / f"{tag}.json").read_text())
+def test_facts_are_those_of_an_independent_extraction(shared):
+    """That extraction compiled the headers. It lacks the locks."""
+    paths = list((shared / "rm-abi").glob("*.json"))
+    assert len(paths) == 9
+    for path in paths:
+        ours, full = DRIVERS[path.stem], json.loads(path.read_text())
+        for section in table_files.FACT_SECTIONS:
+            assert ours[section], section
+            for name, fact in ours[section].items():
+                original = full[section][name]
+                if isinstance(fact, dict):
+                    original = {key: (fact if "_lock" in key else original)[key] for key in fact}
+                assert fact == original, (path.stem, name)
 
 
-def test_every_extracted_driver_has_a_table(shared):
-    assert sorted(path.stem for path in (shared / "rm-abi").glob("*.json")) == TAGS
-
-
-@pytest.mark.parametrize("tag", TAGS)
-def test_facts_are_those_of_the_extraction(shared, tag):
-    ours, full = facts_in(ROOT / "abi", tag), facts_in(shared / "rm-abi", tag)
-    assert ours["tag"] == full["tag"] == tag
-    for section in abi_tables.FACT_SECTIONS:
-        assert ours[section], section
-        for name, fact in ours[section].items():
-            original = full[section][name]
-            if isinstance(fact, dict):
-                original = {key: original[key] for key in fact}
-            assert fact == original, name
-    assert ours == abi_cut.cut(full)
-
-
-@pytest.mark.parametrize("tag", TAGS)
+@pytest.mark.parametrize("tag", DRIVERS)
 def test_members_fit_their_structs_and_controls(tag):
-    (facts,) = abi_tables.load([ROOT / f"abi/{tag}.json"], (ROOT / "abi/extra").glob("*.json"))
+    (facts,) = table_files.add_extras([DRIVERS[tag]])
     for name, layout in facts["structs"].items():
         for member, offset, size, element, *_ in layout["fields"]:
             assert offset + size <= layout["size"], (name, member)
             nested = facts["aliases"].get(element, element)
-            assert element in abi_tables.SCALAR_KINDS or nested in facts["structs"], (name, member)
+            assert element in tables.SCALAR_KINDS or nested in facts["structs"], (name, member)
     for name, control in facts["controls"].items():
         layout = facts["structs"].get(facts["aliases"].get(control["params"], control["params"]))
         if layout and "size" in control:
@@ -51,24 +44,25 @@ def test_members_fit_their_structs_and_controls(tag):
 
 
 def test_extra_facts_name_their_header_and_contradict_nothing():
-    drivers = abi_tables.load((ROOT / "abi").glob("*.json"), [])
     for path in (ROOT / "abi/extra").glob("*.json"):
         for group in json.loads(path.read_text()):
             assert group["header"], path
-            for facts in drivers:
-                if group.get("from", 0) <= abi_tables.branch_of(facts) <= group.get("to", 10**6):
+            for facts in DRIVERS.values():
+                if table_files.group_holds_for(group, facts):
                     for name, value in group.get("constants", {}).items():
                         assert facts["constants"].get(name, value) == value, (path, name)
 
 
 def test_extra_facts_hold_for_their_branches_and_never_overrule(tmp_path):
-    extra = tmp_path / "extra.json"
+    extra = tmp_path / "extra/more.json"
+    extra.parent.mkdir()
     groups = [
         {"from": 200, "constants": {"LATE": 1, "COLOUR": 0}},
         {"to": 100, "constants": {"EARLY": 2}},
     ]
     extra.write_text(json.dumps(groups))
-    old, new = (facts["constants"] for facts in abi_tables.load(TOY.glob("*.json"), [extra]))
+    drivers = table_files.add_extras(table_files.load(TOY), tmp_path)
+    old, new, _ = (facts["constants"] for facts in drivers)
     assert (old.get("EARLY"), old.get("LATE")) == (2, None)
     assert (new.get("EARLY"), new.get("LATE"), new["COLOUR"]) == (None, 1, 9)
 
@@ -77,7 +71,7 @@ def generate(folder, code):
     (folder / "user.c").write_text(code)
     output = folder / "tables.out"
     arguments = ["--abi", TOY, "--used-by", folder, "--symbol", "tables", "--output", output]
-    command = [sys.executable, ROOT / "tools/abi_tables.py", *arguments]
+    command = [sys.executable, ROOT / "tools/abi/tables.py", *arguments]
     return subprocess.run(command, capture_output=True, text=True), output
 
 

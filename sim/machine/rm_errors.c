@@ -10,7 +10,7 @@ extern const struct abi_tables sim_abi_tables;
 
 static const struct abi *played_abi(const struct sim_machine *machine)
 {
-	const struct abi *abi = abi_nearest(&sim_abi_tables, machine->driver_branch);
+	const struct abi *abi = abi_for_version(&sim_abi_tables, machine->driver_version);
 	return abi ? abi : &sim_abi_tables.drivers[0];
 }
 

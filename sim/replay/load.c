@@ -441,7 +441,7 @@ static void read_head(struct loader *loader, json_object *line)
 	struct replay *replay = loader->replay;
 	struct timeline *timeline = &replay->timeline;
 	const char *layouts = get_name(loader, line, "layouts");
-	replay->abi = abi_nearest(&sim_abi_tables, (unsigned)strtoul(layouts, NULL, 10));
+	replay->abi = abi_for_version(&sim_abi_tables, layouts);
 	if (!replay->abi)
 		complain(loader, "layouts", "the version of a driver whose layouts rmtool has");
 	json_object *replaced = member(line, "names_replaced");

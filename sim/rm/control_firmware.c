@@ -186,7 +186,7 @@ static rm_status encode_dump(struct rm_call *call, struct encoding *out)
 		return "NV_ERR_STATE_IN_USE";
 	}
 	/* 555 has the component, but is played with the facts of 550. */
-	const struct abi *newest = abi_nearest(call->abi->tables, UINT32_MAX);
+	const struct abi *newest = abi_for_version(call->abi->tables, "999");
 	if (abi_get(call->params, "component") != abi_const(newest, "NVDUMP_COMPONENT_ENG_KGSP"))
 		return RM_NOT_SUPPORTED;
 	if (machine->driver_branch < FIRST_HISTORY_BRANCH)

@@ -7,14 +7,15 @@ drivers gets a new size and new offsets, and the sections of the telemetry page 
 """
 
 import argparse
+import copy
 import json
 from pathlib import Path
 from typing import Any
 
-Facts = dict[str, Any]
+import table_files
+from table_files import PAGE, Facts
 
 TAG = "999.10"
-PAGE = "NV00DE_SHARED_DATA"
 WORD = 8
 
 
@@ -43,7 +44,7 @@ def sizes_by_control(drivers: list[Facts]) -> dict[str, set[int]]:
 
 
 def invent(drivers: list[Facts]) -> Facts:
-    facts = drivers[-1]
+    facts = copy.deepcopy(drivers[-1])
     structs = facts["structs"]
     sizes = sizes_by_control(drivers)
     # A struct inside another would move its neighbours too.
@@ -62,17 +63,16 @@ def invent(drivers: list[Facts]) -> Facts:
 
     page_sizes = {known["structs"][PAGE]["size"] for known in drivers}
     lay_out_anew(structs[PAGE], structs[PAGE]["fields"][::-1], page_sizes)
-    return facts | {"tag": TAG}
+    return facts | {"tag": TAG, "partial": False, "basis": {}}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--abi", type=Path, required=True, help="the abi/ folder")
     parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--depfile", type=Path, required=True)
     args = parser.parse_args()
-    drivers = [json.loads(path.read_text()) for path in args.abi.glob("*.json")]
-    drivers.sort(key=lambda facts: int(facts["tag"].split(".")[0]))
-    args.output.write_text(json.dumps(invent(drivers)))
+    args.output.write_text(json.dumps(invent(table_files.load())))
+    table_files.write_depfile(args.depfile, args.output, table_files.ABI)
 
 
 if __name__ == "__main__":

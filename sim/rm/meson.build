@@ -1,20 +1,17 @@
 # SPDX-License-Identifier: MIT
-sim_facts = files(run_command(python, '-c',
-  'import pathlib, sys; print(*pathlib.Path(sys.argv[1]).rglob("*.json"), sep="\\n")',
-  meson.project_source_root() / 'abi', check: true).stdout().strip().split('\n'))
-
 future_driver = custom_target('future-driver',
   output: 'future_driver.json',
-  depend_files: sim_facts,
-  command: [python, files('future_driver.py'), '--abi', meson.project_source_root() / 'abi',
-            '--output', '@OUTPUT@'])
+  depfile: 'future_driver.d',
+  env: {'PYTHONPATH': meson.project_source_root() / 'tools/abi'},
+  command: [python, '-B', files('future_driver.py'), '--output', '@OUTPUT@',
+            '--depfile', '@DEPFILE@'])
 
 # Every fact is kept: a control that is not modelled still has its size and privilege checked.
 sim_abi_tables = custom_target('sim-abi-tables',
   output: 'sim_abi_tables.c',
-  depend_files: sim_facts,
+  depfile: 'sim_abi_tables.d',
   command: abi_tables + ['--also', future_driver, '--symbol', 'sim_abi_tables',
-                         '--output', '@OUTPUT@'])
+                         '--output', '@OUTPUT@', '--depfile', '@DEPFILE@'])
 
 sim_rm_sources = [sim_abi_tables, files(
   'channel.c', 'confidential.c', 'control.c', 'control_bus.c', 'control_channels.c',

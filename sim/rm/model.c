@@ -165,7 +165,7 @@ struct sim_driver *rm_model_create(struct sim_machine *machine)
 	model->machine = machine;
 	model->store = -1;
 	model->timer_offset_ns = (uint64_t)clock_wall() - sim_now_ns();
-	model->abi = abi_nearest(&sim_abi_tables, machine->driver_branch);
+	model->abi = abi_for_version(&sim_abi_tables, machine->driver_version);
 	model->predates_tables = !model->abi;
 	if (!model->abi)
 		model->abi = &sim_abi_tables.drivers[0];

@@ -2,14 +2,35 @@
 #include "base/abi.h"
 
 #include <assert.h>
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "members are copied low byte first");
 
-const struct abi *abi_nearest(const struct abi_tables *tables, unsigned branch)
+/* Text that is no number ends the version. */
+static unsigned long take_number(const char **version)
+{
+	char *end = NULL;
+	unsigned long number = isdigit((unsigned char)**version) ? strtoul(*version, &end, 10) : 0;
+	*version = end && *end == '.' ? end + 1 : "";
+	return number;
+}
+
+int abi_compare_versions(const char *a, const char *b)
+{
+	while (*a || *b) {
+		unsigned long left = take_number(&a), right = take_number(&b);
+		if (left != right)
+			return left < right ? -1 : 1;
+	}
+	return 0;
+}
+
+const struct abi *abi_for_version(const struct abi_tables *tables, const char *version)
 {
 	for (size_t i = tables->driver_count; i-- > 0;)
-		if (tables->drivers[i].branch <= branch)
+		if (abi_compare_versions(tables->drivers[i].first_version, version) <= 0)
 			return &tables->drivers[i];
 	return NULL;
 }

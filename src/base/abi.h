@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Driver facts, asked for by NVIDIA's names. tools/abi_tables.py makes the tables from abi/.
+ * Driver facts, asked for by NVIDIA's names. tools/abi/tables.py makes the tables from abi/.
  *
  * Asking for a fact that the driver lacks gives NULL or false where the signature allows it.
  * Elsewhere it is a mistake in the caller: test builds abort, and release builds read 0 and
@@ -14,12 +14,14 @@
 
 struct abi_tables;
 
-/* The facts of one driver version. */
+/* The facts of a range of driver versions. It ends at the next table, or with its branch. */
 struct abi {
 	const struct abi_tables *tables;
-	const char *tag;
+	const char *tag; /* the version that the facts were taken from */
+	const char *first_version; /* only the branch's number in a branch's oldest table */
 	unsigned branch;
 	uint32_t version_bit;
+	bool is_partial; /* the layouts of allocations are only assumed from an older branch */
 };
 
 /* Names are offsets for abi_text(), and `params` and `type` are indices for abi_struct_at(). */
@@ -50,6 +52,21 @@ enum abi_node {
 	ABI_NODE_GPU
 };
 
+/*
+ * The locks that RM takes around a call, with default settings and GSP firmware on every GPU.
+ * A handler may take more by itself, and an answer from RM's cache needs none.
+ */
+enum abi_gpu_locks {
+	ABI_GPU_LOCKS_NONE,
+	ABI_GPU_LOCKS_DEVICE,
+	ABI_GPU_LOCKS_ALL
+};
+enum abi_api_lock {
+	ABI_API_LOCK_NONE,
+	ABI_API_LOCK_READ,
+	ABI_API_LOCK_WRITE
+};
+
 struct abi_member {
 	uint32_t name, offset, element_size;
 	uint32_t count; /* elements, over all dimensions; 1 for a scalar */
@@ -62,6 +79,7 @@ struct abi_struct {
 	uint32_t name, size, first_member;
 	uint16_t member_count;
 	bool is_union;
+	bool is_inferred; /* the members' offsets were not read from NVIDIA's headers */
 };
 
 struct abi_constant {
@@ -95,6 +113,7 @@ struct abi_class {
 	uint32_t impl;
 	uint32_t parents; /* impl names, "root" or "any", separated by spaces */
 	uint8_t priv;
+	uint8_t alloc_locks, free_locks; /* enum abi_gpu_locks */
 	bool multi, params_required, gsp;
 };
 
@@ -104,7 +123,12 @@ struct abi_control {
 	int16_t params;
 	uint32_t on; /* impl names, separated by spaces */
 	uint8_t priv;
+	uint8_t gpu_locks; /* enum abi_gpu_locks */
+	uint8_t api_lock; /* enum abi_api_lock */
 	bool gsp, shim;
+	bool rights; /* the caller needs an access right to the object */
+	bool admin_if_no_rights; /* where RM's access rights are off, the caller must be an admin */
+	bool test_only; /* RM refuses it unless its test code is switched on */
 };
 
 /* Entries that start with a struct abi_key, sorted by name. */
@@ -122,8 +146,10 @@ struct abi_tables {
 	size_t driver_count;
 };
 
-/* The newest table that is not newer than `branch`, or NULL if all are. */
-const struct abi *abi_nearest(const struct abi_tables *tables, unsigned branch);
+/* Orders versions such as "580.95.05" by their numbers, as strcmp() does. A missing number is 0. */
+int abi_compare_versions(const char *a, const char *b);
+/* The newest table whose first version is not newer than `version`, or NULL if all are. */
+const struct abi *abi_for_version(const struct abi_tables *tables, const char *version);
 
 const char *abi_text(const struct abi *abi, uint32_t offset);
 const struct abi_struct *abi_struct_at(const struct abi *abi, int index);

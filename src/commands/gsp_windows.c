@@ -113,7 +113,7 @@ static bool profiler_would_do(const struct run *run, const struct rpc_follower *
 	return follower->is_about_history &&
 	       (follower->error.status == RMT_ERR_NO_PERMISSION ||
 		follower->error.status == RMT_ERR_NOT_SUPPORTED) &&
-	       rpc_profiler_exists(abi_nearest(&rm_tables, strtoul(version, NULL, 10)));
+	       rpc_profiler_exists(abi_for_version(&rm_tables, version));
 }
 
 /* Returns the positions of the GPUs that have failed since the last time. */

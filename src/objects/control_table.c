@@ -34,7 +34,7 @@ enum rmt_status control_table_load(const struct rm *rm, const struct abi **abi,
 	if (status)
 		return status;
 	loaded = tables;
-	*abi = abi_nearest(tables, rm->abi->branch);
+	*abi = abi_for_version(tables, rm->abi->tag);
 	return RMT_OK;
 }
 

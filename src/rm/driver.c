@@ -193,7 +193,7 @@ enum rmt_status rm_open(struct rm *rm, struct rmt_error *err)
 		return status;
 	}
 	unsigned branch = strtoul(rm->version, NULL, 10);
-	rm->abi = abi_nearest(&rm_tables, branch);
+	rm->abi = abi_for_version(&rm_tables, rm->version);
 	rm->tested = rm->abi && rm->abi->branch == branch;
 	return RMT_OK;
 }

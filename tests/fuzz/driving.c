@@ -78,7 +78,8 @@ void fuzz_control(struct input input)
 	struct rmt_error err;
 	struct control_params params;
 	char *name = take_first_line(&input);
-	const struct abi *abi = abi_nearest(&sim_abi_tables, strtoul(name, &name, 10));
+	const struct abi *abi = abi_for_version(&sim_abi_tables, name);
+	name += strspn(name, "0123456789.");
 	const struct abi_control *control = abi ? choose_control(abi, text_trim(name)) : NULL;
 	if (!control)
 		return;

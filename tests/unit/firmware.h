@@ -42,9 +42,7 @@ static inline void set_heap(struct firmware *firmware, uint64_t total, uint64_t 
 
 static inline void attach(struct page *page, const struct firmware *firmware, int64_t now)
 {
-	const struct abi *abi = rm_tables.drivers;
-	while (abi->branch != 580)
-		abi++;
+	const struct abi *abi = abi_for_version(&rm_tables, "580.142");
 	memset(page, 0, sizeof(*page));
 	assert_true(page_layout_find(abi, ALL_FIELDS, &page->layout));
 	assert_int_equal(page->layout.size, PAGE_BYTES);

@@ -3,9 +3,10 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 toy_tables = custom_target('toy-tables',
   output: 'toy_tables.c',
-  depend_files: files('toy_abi/100.json', 'toy_abi/200.json'),
-  command: [python, files('../../tools/abi_tables.py'), '--symbol', 'toy_tables',
-            '--abi', meson.current_source_dir() / 'toy_abi', '--output', '@OUTPUT@'])
+  depfile: 'toy_tables.d',
+  command: [python, '-B', files('../../tools/abi/tables.py'), '--symbol', 'toy_tables',
+            '--abi', meson.current_source_dir() / 'toy_abi', '--output', '@OUTPUT@',
+            '--depfile', '@DEPFILE@'])
 
 # NAME is built from test_NAME.c, with any further `sources` and `dependencies`.
 # Tests of the suite 'race' also run under ThreadSanitizer.

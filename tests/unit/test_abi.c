@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Lookups and views, over two made-up drivers whose layouts differ. */
+/* Lookups and views, over made-up drivers whose layouts differ. */
 #include "unit.h"
 
 #include <string.h>
@@ -8,19 +8,70 @@
 
 extern const struct abi_tables toy_tables;
 
-#define OLD abi_nearest(&toy_tables, 100)
-#define NEW abi_nearest(&toy_tables, 200)
+#define OLD abi_for_version(&toy_tables, "100.1")
+#define NEW abi_for_version(&toy_tables, "200.1")
+#define GUESSED abi_for_version(&toy_tables, "200.30.02")
 
 static struct abi_view params(const struct abi *abi, void *bytes)
 {
 	return abi_view(abi, abi_struct(abi, "PARAMS"), bytes);
 }
 
-TEST(the_nearest_table_is_never_newer)
+TEST(versions_are_ordered_by_their_numbers)
 {
-	assert_null(abi_nearest(&toy_tables, 99));
-	assert_string_equal(abi_nearest(&toy_tables, 199)->tag, "100.1");
-	assert_string_equal(abi_nearest(&toy_tables, 999)->tag, "200.1");
+	assert_true(abi_compare_versions("580.95.05", "580.105.08") < 0);
+	assert_true(abi_compare_versions("580.82.10", "580.82.09") > 0);
+	assert_true(abi_compare_versions("575.64", "575.64.03") < 0);
+	assert_int_equal(abi_compare_versions("575.64.03", "575.64.3"), 0);
+	assert_int_equal(abi_compare_versions("580.0-beta.7", "580"), 0);
+}
+
+TEST(a_table_covers_a_range_of_versions)
+{
+	static const char *const covered[][2] = {
+		{ "100", "100.1" },	    { "199.9", "100.1" },
+		{ "200.0.9", "200.1" },	    { "200.3", "200.1" },
+		{ "200.20.04", "200.1" },   { "200.20.05", "200.30.02" },
+		{ "200.100", "200.30.02" }, { "99999999999999999999999", "200.30.02" },
+	};
+	for (size_t i = 0; i < sizeof(covered) / sizeof(covered[0]); i++)
+		assert_string_equal(abi_for_version(&toy_tables, covered[i][0])->tag,
+				    covered[i][1]);
+	assert_null(abi_for_version(&toy_tables, "99.999"));
+	assert_null(abi_for_version(&toy_tables, ""));
+	assert_null(abi_for_version(&toy_tables, "-200"));
+}
+
+TEST(a_table_of_differences_keeps_the_rest_of_its_base)
+{
+	uint64_t value = 0;
+	assert_int_equal(abi_const(GUESSED, "COLOUR"), 10);
+	assert_int_equal(abi_const(GUESSED, "COLOUR_BLUE"), 2);
+	assert_false(abi_find_const(GUESSED, "COLOUR_RED", &value));
+	assert_int_equal(GUESSED->branch, 200);
+}
+
+TEST(what_was_not_read_in_headers_is_marked)
+{
+	assert_true(GUESSED->is_partial);
+	assert_false(NEW->is_partial);
+	assert_true(abi_struct(GUESSED, "PARAMS")->is_inferred);
+	assert_false(abi_struct(GUESSED, "PAIR")->is_inferred);
+	assert_false(abi_struct(NEW, "PARAMS")->is_inferred);
+}
+
+TEST(calls_tell_their_locks_and_conditions)
+{
+	const struct abi_control *old = abi_control(OLD, "CONTROL");
+	const struct abi_control *new = abi_control(NEW, "CONTROL");
+	assert_int_equal(old->gpu_locks, ABI_GPU_LOCKS_ALL);
+	assert_int_equal(old->api_lock, ABI_API_LOCK_WRITE);
+	assert_true(!old->rights && !old->admin_if_no_rights && old->test_only);
+	assert_int_equal(new->gpu_locks, ABI_GPU_LOCKS_DEVICE);
+	assert_int_equal(new->api_lock, ABI_API_LOCK_READ);
+	assert_true(new->rights &&new->admin_if_no_rights && !new->test_only);
+	assert_int_equal(abi_class(OLD, "CLASS")->alloc_locks, ABI_GPU_LOCKS_ALL);
+	assert_int_equal(abi_class(OLD, "CLASS")->free_locks, ABI_GPU_LOCKS_NONE);
 }
 
 TEST(constants_follow_the_driver)
@@ -114,7 +165,11 @@ TEST(text_stays_within_its_member)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_nearest_table_is_never_newer),
+		cmocka_unit_test(versions_are_ordered_by_their_numbers),
+		cmocka_unit_test(a_table_covers_a_range_of_versions),
+		cmocka_unit_test(a_table_of_differences_keeps_the_rest_of_its_base),
+		cmocka_unit_test(what_was_not_read_in_headers_is_marked),
+		cmocka_unit_test(calls_tell_their_locks_and_conditions),
 		cmocka_unit_test(constants_follow_the_driver),
 		cmocka_unit_test(families_name_their_values),
 		cmocka_unit_test(numbers_and_names_find_the_same_entry),

@@ -1,13 +1,8 @@
-#!/usr/bin/env python3
 # SPDX-License-Identifier: MIT
-"""Cut the facts that a process can use from a full ABI extraction, one file per driver."""
+"""Cut the facts that a process can use from a full ABI extraction."""
 
-import argparse
-import json
-from pathlib import Path
-from typing import Any
-
-Facts = dict[str, Any]
+from locks import control_locks
+from table_files import Facts
 
 # Families of constants about displays, legacy escapes and the driver's own journal.
 UNUSED_PREFIXES = (
@@ -47,7 +42,7 @@ def cut(full: Facts) -> Facts:
         "classes": full["classes"],
         "other_class_names": full["other_class_names"],
         "controls": {
-            name: without(control, "flags", "flags_by_owner", "handler")
+            name: without(control, "flags", "flags_by_owner", "handler") | control_locks(full, name)
             for name, control in full["controls"].items()
             if is_reachable(control)
         },
@@ -57,32 +52,3 @@ def cut(full: Facts) -> Facts:
         "bitfields": used(full["bitfields"]),
         "caps": full["caps"],
     }
-
-
-def render(facts: Facts) -> str:
-    """One fact a line, so that grep and diff work."""
-
-    def compact(value: object) -> str:
-        return json.dumps(value, separators=(",", ":"))
-
-    parts = []
-    for key, value in facts.items():
-        if isinstance(value, dict):
-            lines = ",\n".join(f'"{name}":{compact(fact)}' for name, fact in value.items())
-            parts.append(f'"{key}":{{\n{lines}\n}}')
-        else:
-            parts.append(f'"{key}":{compact(value)}')
-    return "{\n" + ",\n".join(parts) + "\n}\n"
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("extraction", type=Path, nargs="+", help="full facts of one driver")
-    parser.add_argument("--into", type=Path, default=Path(__file__).parent.parent / "abi")
-    args = parser.parse_args()
-    for path in args.extraction:
-        (args.into / path.name).write_text(render(cut(json.loads(path.read_text()))))
-
-
-if __name__ == "__main__":
-    main()
