@@ -109,6 +109,20 @@ def test_eight_gpus_fit_and_follow_resizes(start):
     assert screen.splitlines()[49].startswith("q quit")
 
 
+def test_each_schedulers_job_is_shown_whole(start):
+    jobs = {
+        "slurm:s7B2MQ4XC9T100": "/system.slice/slurmstepd.scope/s7B2MQ4XC9T100/step_0/user/task_0",
+        "pbs:1234567[890]": "/pbs_jobs.service/jobid/1234567[890].head",
+    }
+    faults = [
+        f"process:gpu=0,pid={4180001 + n},mib=9,util=5,cgroup={cgroup},name=a"
+        for n, cgroup in enumerate(jobs.values())
+    ]
+    top = start(machine="a100", faults=faults)
+    for title in jobs:
+        top.until(f"% {re.escape(title)} +a$")
+
+
 def test_processes_sort_and_scroll(start):
     faults = [
         "process:gpu=0,pid=4180001,mib=200,util=5,cgroup=/slurm/uid_1/job_10,name=b",

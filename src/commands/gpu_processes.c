@@ -6,6 +6,7 @@
 
 #include "base/util.h"
 #include "gpu/mig.h"
+#include "host/slurm.h"
 #include "telemetry/feed.h"
 
 struct request {
@@ -226,6 +227,7 @@ static enum rmt_status names_job(const struct job_call *job, struct rmt_error *e
 	const struct census *census = job->context;
 	const struct progress progress = { renew_deadline, job };
 	host_processes_examine(census->processes, census->process_count, progress);
+	slurm_find_job_numbers(census->processes, census->process_count, NULL, 0, progress);
 	host_processes_add_commands(census->processes, census->process_count, progress);
 	return RMT_OK;
 }

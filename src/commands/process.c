@@ -28,12 +28,19 @@ static const struct field identity_fields[] = {
 	{ "user", NULL, "That user's name, or else the number", FIELD_TEXT },
 	{ "process", NULL, "The kernel's short name for it", FIELD_TEXT },
 	{ "command", NULL, "The first 511 bytes of its arguments", FIELD_TEXT },
-	{ "job", NULL, "In short: slurm:JOB, else pod:UID, else RUNTIME:ID", FIELD_TEXT },
-	{ "container_runtime", NULL, "docker, podman, cri-o, containerd or lxc", FIELD_TEXT },
+	{ "job", NULL, "In short: SCHEDULER:JOB, else pod:UID, else RUNTIME:ID", FIELD_TEXT },
+	{ "container_runtime", NULL,
+	  "docker, podman, cri-o, containerd, lxc, apptainer or singularity", FIELD_TEXT },
 	{ "container_id", NULL, "The container's whole id", FIELD_TEXT },
 	{ "pod_uid", NULL, "UID of the Kubernetes pod", FIELD_TEXT },
-	{ "slurm_job", NULL, "Slurm's job id", FIELD_TEXT },
+	{ "slurm_job", NULL, "Slurm's job id, or its SLUID if the number cannot be found",
+	  FIELD_TEXT },
 	{ "slurm_step", NULL, "The step of that job", FIELD_TEXT },
+	{ "slurm_sluid", NULL, "That job's unique id, if its cgroup is named by it", FIELD_TEXT },
+	{ "scheduler", NULL, "slurm, pbs, lsf or nomad", FIELD_TEXT },
+	{ "job_id", NULL, "The job's id under any scheduler; for Nomad, the allocation's",
+	  FIELD_TEXT },
+	{ "job_step", NULL, "Slurm's step, or Nomad's task", FIELD_TEXT },
 	{ 0 },
 };
 
@@ -96,8 +103,14 @@ static void set_identity(struct rows *rows, struct row *row, const struct host_p
 	set_unless_empty(rows, row, "container_runtime", workload->runtime);
 	set_unless_empty(rows, row, "container_id", workload->container);
 	set_unless_empty(rows, row, "pod_uid", workload->pod);
-	set_unless_empty(rows, row, "slurm_job", workload->slurm_job);
-	set_unless_empty(rows, row, "slurm_step", workload->slurm_step);
+	set_unless_empty(rows, row, "scheduler", workload->scheduler);
+	set_unless_empty(rows, row, "job_id", workload->job);
+	set_unless_empty(rows, row, "job_step", workload->step);
+	if (*workload_slurm_job(workload)) {
+		row_set_text(rows, row, "slurm_job", workload->job);
+		set_unless_empty(rows, row, "slurm_step", workload->step);
+		set_unless_empty(rows, row, "slurm_sluid", workload->sluid);
+	}
 }
 
 static void set_instance(struct rows *rows, struct row *row, uint32_t gpu_instance,
@@ -273,7 +286,7 @@ static enum rmt_status list_processes(struct invocation *call, struct rmt_error 
 const struct command process_list_command = {
 	.noun = "process",
 	.verb = "list",
-	.summary = "List the processes on each GPU, with their container, pod or Slurm job",
+	.summary = "List the processes on each GPU, with their container, pod or batch job",
 	.details = "A process that has only opened a GPU, as monitors do, is left out. A GPU that "
 		   "cannot be asked keeps a row, with its state and no pid.",
 	.example = "rmtool process list",

@@ -2,20 +2,30 @@
 /* The container, pod or batch job that a control group belongs to. */
 #pragma once
 
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
 /* Each member is empty if the group does not tell it. */
 struct workload {
-	char runtime[16]; /* docker, podman, cri-o, containerd or lxc */
+	char runtime[12]; /* docker, podman, cri-o, containerd, lxc, apptainer or singularity */
 	char container[72];
 	char pod[40]; /* the UID, with dashes */
-	char slurm_job[24], slurm_step[16];
+	char scheduler[6]; /* slurm, pbs, lsf or nomad */
+	char job[38]; /* for Nomad, the allocation */
+	char step[40]; /* for Nomad, the task */
+	/* Slurm's unique id for the job. It is also in `job`, until slurm.h finds the number. */
+	char sluid[16];
 };
 
 /* Takes the text of /proc/PID/cgroup, of version 1 or 2, and cuts it up. */
 void cgroup_parse(char *text, struct workload *out);
 
 enum {
-	WORKLOAD_TITLE_SIZE = 32
+	WORKLOAD_TITLE_SIZE = 48
 };
 
 /* The widest of them in short, as in "slurm:280678" or "docker:2fa3e04b676d". May be empty. */
 const char *workload_title(const struct workload *workload, char title[WORKLOAD_TITLE_SIZE]);
+/* Empty under any other scheduler. */
+const char *workload_slurm_job(const struct workload *workload);
+/* Orders them by job and pod, as strcmp() does. Steps and containers make no difference. */
+int workload_compare_owners(const struct workload *a, const struct workload *b);

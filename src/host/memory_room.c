@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "host/cgroup.h"
 #include "host/files.h"
 
 /* What differs between the two versions of control groups. */
@@ -98,5 +99,5 @@ uint64_t process_memory_room(uint32_t pid)
 	char groups[8192];
 	text_format(path, sizeof(path), "/proc/%u/cgroup", pid);
 	host_read(path, groups, sizeof(groups));
-	return cgroup_memory_room("/sys/fs/cgroup", groups);
+	return cgroup_memory_room(CGROUP_MOUNT, groups);
 }

@@ -22,6 +22,7 @@ enum {
 
 enum {
 	STAT_STATE = 1,
+	STAT_PARENT = 2,
 	STAT_THREADS = 18,
 	STAT_START_TIME = 20,
 };
@@ -30,6 +31,12 @@ static const char *proc_path(char path[PATH_SIZE], uint32_t pid, const char *fil
 {
 	text_format(path, PATH_SIZE, "/proc/%u/%s", pid, file);
 	return path;
+}
+
+void host_read_process_file(uint32_t pid, const char *file, char *out, size_t size)
+{
+	char path[PATH_SIZE];
+	host_read(proc_path(path, pid, file), out, size);
 }
 
 static const char *status_value(const char *status, const char *key)
@@ -84,8 +91,7 @@ static enum pid_standing check_files(uint32_t pid, enum pid_standing without_nod
 /* Counts from 1 after the name, which may hold anything. Empty if there is no such field. */
 static const char *stat_field(uint32_t pid, int position, char text[STAT_SIZE])
 {
-	char path[PATH_SIZE];
-	host_read(proc_path(path, pid, "stat"), text, STAT_SIZE);
+	host_read_process_file(pid, "stat", text, STAT_SIZE);
 	const char *field = strrchr(text, ')');
 	for (int i = 0; field && i < position; i++)
 		field = strchr(field + 1, ' ');
@@ -96,6 +102,19 @@ uint64_t host_start_time(uint32_t pid)
 {
 	char text[STAT_SIZE];
 	return strtoull(stat_field(pid, STAT_START_TIME, text), NULL, 10);
+}
+
+uint32_t host_parent_of(uint32_t pid)
+{
+	char text[STAT_SIZE];
+	return strtoul(stat_field(pid, STAT_PARENT, text), NULL, 10);
+}
+
+bool host_is_roots(uint32_t pid)
+{
+	char status[1024];
+	host_read_process_file(pid, "status", status, sizeof(status));
+	return text_starts_with(status_value(status, "\nUid:"), "\t0\t");
 }
 
 bool host_is_stopped(uint32_t pid)
@@ -123,14 +142,13 @@ bool host_process_has_node(uint32_t pid, int minor)
 
 static enum pid_standing examine(struct host_process *process, enum pid_namespace namespace)
 {
-	char path[PATH_SIZE];
 	char text[16384];
 	uint32_t pid = process->pid;
 	enum pid_standing absent = namespace == PID_NAMESPACE_FIRST ? PID_ENDED : PID_FOREIGN;
 	if (namespace == PID_NAMESPACE_UNMOUNTED || !pid || pid > INT32_MAX)
 		return PID_FOREIGN;
 	process->started = host_start_time(pid);
-	host_read(proc_path(path, pid, "status"), text, sizeof(text));
+	host_read_process_file(pid, "status", text, sizeof(text));
 	const char *uid = status_value(text, "\nUid:");
 	if (!*uid)
 		return kill((pid_t)pid, 0) < 0 && errno == EPERM ? PID_CONCEALED : absent;
@@ -142,8 +160,8 @@ static enum pid_standing examine(struct host_process *process, enum pid_namespac
 		check_files(pid, is_leaving && absent == PID_ENDED ? PID_PLAUSIBLE : absent);
 	if (standing == absent)
 		return absent;
-	host_read(proc_path(path, pid, "comm"), process->name, sizeof(process->name));
-	host_read(proc_path(path, pid, "cgroup"), text, sizeof(text));
+	host_read_process_file(pid, "comm", process->name, sizeof(process->name));
+	host_read_process_file(pid, "cgroup", text, sizeof(text));
 	cgroup_parse(text, &process->workload);
 	return host_start_time(pid) == process->started ? standing : PID_ENDED;
 }
@@ -190,11 +208,10 @@ void host_processes_examine(struct host_process *processes, size_t count, struct
 
 static void add_command(struct host_process *process)
 {
-	char path[PATH_SIZE];
 	char *command = process->command;
 	size_t length = sizeof(process->command) - 1;
 	memset(command, 0, sizeof(process->command));
-	host_read(proc_path(path, process->pid, "cmdline"), command, sizeof(process->command));
+	host_read_process_file(process->pid, "cmdline", command, sizeof(process->command));
 	text_copy(process->program, sizeof(process->program), command);
 	while (length && !command[length - 1])
 		length--;

@@ -40,8 +40,14 @@ struct progress {
 };
 
 enum pid_namespace host_pid_namespace(void);
+/* As much of /proc/PID/FILE as fits. It is empty after any other failure. */
+void host_read_process_file(uint32_t pid, const char *file, char *out, size_t size);
 /* Tells a process from a later one with the same number. 0 if unknown. */
 uint64_t host_start_time(uint32_t pid);
+/* 0 if unknown. */
+uint32_t host_parent_of(uint32_t pid);
+/* Whether its real user is root. */
+bool host_is_roots(uint32_t pid);
 /* By a signal or a debugger. */
 bool host_is_stopped(uint32_t pid);
 /* Whether or not its parent has noticed. */

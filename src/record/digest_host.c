@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "host/cgroup.h"
 #include "host/files.h"
 #include "record/digest.h"
 
@@ -42,6 +43,9 @@ static bool is_left_out(const struct digest *digest, const char *operation, cons
 			const struct event *answer)
 {
 	if (!recording_admits_path(path) || is_of_the_command(digest, path))
+		return true;
+	/* Control groups tell which jobs and processes run. */
+	if (text_starts_with(path, CGROUP_MOUNT "/"))
 		return true;
 	if (strcmp(operation, "link") != 0 && strcmp(operation, "resolve") != 0)
 		return false;

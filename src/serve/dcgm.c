@@ -77,10 +77,9 @@ static struct label_list labels_of_owner(const struct job_book *book)
 	struct label_list labels = NO_LABELS;
 	for (size_t i = 0; i < book->count; i++) {
 		const struct workload *workload = &book->jobs[i].workload;
-		if (!*workload->slurm_job && !*workload->pod)
+		if (!*workload->job && !*workload->pod)
 			continue;
-		if (owner && (strcmp(owner->slurm_job, workload->slurm_job) != 0 ||
-			      strcmp(owner->pod, workload->pod) != 0))
+		if (owner && workload_compare_owners(owner, workload) != 0)
 			return NO_LABELS;
 		labels = book->jobs[i].dcgm_labels;
 		const char *container = owner ? strstr(labels.text, ",container=\"") : NULL;

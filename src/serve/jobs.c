@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/util.h"
 #include "serve/pods.h"
 
@@ -31,9 +32,10 @@ static int compare(const struct job_account *job, bool is_unknown, const struct 
 {
 	int order = job->is_unknown - is_unknown;
 	if (!order)
-		order = strcmp(job->workload.slurm_job, workload->slurm_job);
-	if (!order)
-		order = strcmp(job->workload.pod, workload->pod);
+		order = workload_compare_owners(&job->workload, workload);
+	/* Two runtimes may use one id. Only outside a job or pod do the labels tell them apart. */
+	if (!order && !*workload->job && !*workload->pod)
+		order = strcmp(job->workload.runtime, workload->runtime);
 	return order ? order : strcmp(job->workload.container, workload->container);
 }
 
@@ -52,12 +54,13 @@ static bool make_labels(struct job_account *job)
 	const char *plain = job->is_unknown ? "unknown" : "host";
 	workload_title(workload, title);
 	job->labels = labels_of(
-		LABELS("workload", *title ? title : plain, "slurm_job", workload->slurm_job,
+		LABELS("workload", *title ? title : plain, "scheduler", workload->scheduler,
+		       "job_id", workload->job, "slurm_job", workload_slurm_job(workload),
 		       "pod_uid", workload->pod, "container_id", workload->container, "namespace",
 		       names.namespace, "pod", names.pod, "container", names.container));
-	job->dcgm_labels = labels_of(LABELS("hpc_job", workload->slurm_job, "pod_uid",
-					    workload->pod, "namespace", names.namespace, "pod",
-					    names.pod, "container", names.container));
+	job->dcgm_labels =
+		labels_of(LABELS("hpc_job", workload->job, "pod_uid", workload->pod, "namespace",
+				 names.namespace, "pod", names.pod, "container", names.container));
 	if (job->labels.text && job->dcgm_labels.text)
 		return true;
 	free_labels(job);
@@ -80,13 +83,19 @@ static bool make_room(struct job_book *book)
 /* NULL if memory runs out. */
 static struct job_account *account_of(struct job_book *book, const struct host_process *process)
 {
-	static const struct workload none;
 	bool is_unknown = !process_is_named(process);
-	const struct workload *workload = is_unknown ? &none : &process->workload;
+	struct workload workload = { 0 };
+	if (!is_unknown) {
+		workload = process->workload;
+		/* A label spells a stray byte as \xNN. Names that it spells alike share a series.
+		 */
+		text_printable(workload.container, sizeof(workload.container),
+			       process->workload.container);
+	}
 	size_t low = 0;
 	for (size_t high = book->count; low < high;) {
 		size_t middle = (low + high) / 2;
-		int order = compare(&book->jobs[middle], is_unknown, workload);
+		int order = compare(&book->jobs[middle], is_unknown, &workload);
 		if (!order)
 			return &book->jobs[middle];
 		if (order < 0)
@@ -94,7 +103,7 @@ static struct job_account *account_of(struct job_book *book, const struct host_p
 		else
 			high = middle;
 	}
-	struct job_account opened = { is_unknown, *workload };
+	struct job_account opened = { is_unknown, workload };
 	if (!make_room(book) || !make_labels(&opened))
 		return NULL;
 	struct job_account *job = &book->jobs[low];

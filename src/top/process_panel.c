@@ -25,7 +25,7 @@ static const struct column {
 	bool starts_with_most;
 } columns[COLUMN_COUNT] = {
 	{ "GPU", 'g', 6 },	     { "PID", 'p', -7 },	{ "USER", 'u', 10 },
-	{ "MEMORY", 'm', -7, true }, { "UTIL", 't', -5, true }, { "JOB", 'j', 19 },
+	{ "MEMORY", 'm', -7, true }, { "UTIL", 't', -5, true }, { "JOB", 'j', 20 },
 	{ "COMMAND", 'c', 0 },
 };
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "host/slurm.h"
 
 #define RENEWAL_PERIOD (10 * SECOND)
 
@@ -20,18 +21,24 @@ static void note_progress(const void *context)
 	*list->last_progress = clock_now();
 }
 
+/* It reads no process's arguments, since that is where the first worker may be stuck. */
 static void look_up_names(void *context)
 {
-	const struct name_list *list = context;
+	const struct roster *roster = context;
+	const struct name_list *list = &roster->sought;
 	host_processes_examine(list->items, list->count, (struct progress){ note_progress, list });
 }
 
 static void look_up_all(void *context)
 {
-	const struct name_list *list = context;
+	const struct roster *roster = context;
+	const struct name_list *list = &roster->sought;
+	const struct progress progress = { note_progress, list };
 	look_up_names(context);
-	host_processes_add_commands(list->items, list->count,
-				    (struct progress){ note_progress, list });
+	slurm_find_job_numbers(list->items, list->count, roster->known.items, roster->known.count,
+			       progress);
+	if (!roster->skips_commands)
+		host_processes_add_commands(list->items, list->count, progress);
 }
 
 /* Returns how many of the pids it knows. */
@@ -72,8 +79,7 @@ void roster_request(struct roster *roster, const uint32_t *pids, size_t count, i
 			memcpy(&sought->items[i], known, sizeof(*known));
 		sought->items[i].pid = pids[i];
 	}
-	bool skips_commands = first_is_stuck || roster->skips_commands;
-	if (!errand_start(errand, "/proc", skips_commands ? look_up_names : look_up_all, sought,
+	if (!errand_start(errand, "/proc", first_is_stuck ? look_up_names : look_up_all, roster,
 			  now + roster->deadline))
 		free_list(sought);
 	if (renews)
@@ -91,6 +97,8 @@ bool roster_collect(struct roster *roster, int64_t now)
 		has_news |= state == ERRAND_ENDED || state == ERRAND_LATE;
 	}
 	if (has_news) {
+		slurm_keep_job_names(roster->sought.items, roster->sought.count,
+				     roster->known.items, roster->known.count);
 		free_list(&roster->known);
 		roster->known = roster->sought;
 		roster->sought = (struct name_list){ 0 };

@@ -14,7 +14,7 @@ struct name_list {
 /* Start it zeroed, and set the deadline. */
 struct roster {
 	struct name_list known, sought;
-	/* The second serves while the first is stuck, and leaves out the commands. */
+	/* The second serves while the first is stuck, and reads no process's arguments. */
 	struct errand errands[2];
 	int64_t deadline; /* for each step of the worker */
 	bool skips_commands; /* reading one waits for its process's memory, so it can hang */

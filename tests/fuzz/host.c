@@ -53,13 +53,17 @@ void fuzz_cgroup(struct input input)
 	cgroup_parse(text, &workload);
 	free(text);
 	/* Nothing is made up. */
-	require(strstr(input.bytes, workload.container) &&
-		strstr(input.bytes, workload.slurm_job) &&
-		strstr(input.bytes, workload.slurm_step));
-	require(!workload.slurm_job[strspn(workload.slurm_job, "0123456789")]);
+	require(strstr(input.bytes, workload.container) && strstr(input.bytes, workload.step) &&
+		strstr(input.bytes, workload.sluid));
+	require(strstr(input.bytes, workload.job) || strstr(input.bytes, "\\x5"));
+	require(!*workload.job == !*workload.scheduler && (*workload.job || !*workload.step));
+	const char *slurm_job = workload_slurm_job(&workload);
+	require(*workload.sluid ? strcmp(slurm_job, workload.sluid) == 0
+				: !slurm_job[strspn(slurm_job, "0123456789")]);
 	require(!workload.pod[strspn(workload.pod, "0123456789abcdef-")]);
 	require(!*workload_title(&workload, title) ==
-		!(*workload.container || *workload.pod || *workload.slurm_job));
+		!(*workload.container || *workload.pod || *workload.job));
+	require(!strchr(title, ','));
 }
 
 /* Half of it stands for the poll before, so that the two histories overlap. */
