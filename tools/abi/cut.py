@@ -34,9 +34,8 @@ def used(section: Facts) -> Facts:
 
 
 def cut(full: Facts) -> Facts:
-    return {
-        "schema": full["schema"],
-        "tag": full["tag"],
+    """Sections are sorted by name, so that two tables differ only where their facts do."""
+    sections = {
         "escapes": {name: e for name, e in full["escapes"].items() if e["handled"]},
         "status": full["status"],
         "classes": full["classes"],
@@ -52,3 +51,5 @@ def cut(full: Facts) -> Facts:
         "bitfields": used(full["bitfields"]),
         "caps": full["caps"],
     }
+    in_order = {key: dict(sorted(section.items())) for key, section in sections.items()}
+    return {"schema": full["schema"], "tag": full["tag"]} | in_order
