@@ -23,6 +23,8 @@ def test_facts_are_those_of_an_independent_extraction(shared):
         for section in table_files.FACT_SECTIONS:
             assert ours[section], section
             for name, fact in ours[section].items():
+                if name == "NV2080_CTRL_LINKS_PER_MASK_INDEX":
+                    continue  # That extraction leaves it out.
                 original = full[section][name]
                 if isinstance(fact, dict):
                     original = {key: (fact if "_lock" in key else original)[key] for key in fact}

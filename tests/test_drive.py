@@ -8,13 +8,14 @@ import re
 from pathlib import Path
 
 import pytest
+import table_files
 from consumers import checked_metrics
 from live_run import copy_text
 from running import wait_until
 
 ROOT = Path(__file__).resolve().parent.parent
 CAP_SYS_ADMIN = 21
-DRIVERS = sorted(path.stem for path in (ROOT / "abi").glob("*.json"))
+DRIVERS = [facts["tag"] for facts in table_files.load() if not facts.get("partial")]
 # The copy and compute classes that each must end up with.
 CLASS_SETS = {
     ("t4", "535.288.01"): ("TURING_DMA_COPY_A", "TURING_COMPUTE_A"),
@@ -176,7 +177,7 @@ def test_an_administrator_gets_no_privileged_channel(live):
         ({"machine": "a100-mig"}, "MIG is on"),
         ({"faults": ["confidential"]}, "confidential computing is on"),
         ({"driver": "999.10"}, "--untested-driver"),
-        ({"driver": "610.10"}, "--untested-driver"),
+        ({"driver": "615.71.09"}, "--untested-driver"),
         ({"driver": "525.60.13"}, "needs driver 535"),
     ],
 )
@@ -199,7 +200,7 @@ def test_what_cannot_be_driven_is_explained(live, machine, phrase):
 
 
 def test_an_untested_driver_is_driven_only_by_commands_that_say_so(live):
-    run = live(driver="610.10")
+    run = live(driver="615.71.09")
     assert run.rows("mem bandwidth -d 0 --size=1M --untested-driver")[0]["verified"]
     run("mem alloc -d 0 --size=4K --untested-driver")
     run.refused("mem alloc -d 0 --size=4K", 3, "--untested-driver")

@@ -254,7 +254,7 @@ def test_wpr_is_asked_for_only_by_a_number_that_is_known(rmtool):
         ("585.10", "registers"),
         ("590.48.01", "registers"),
         ("595.45.04", "control"),
-        ("610.10", "registers"),
+        ("620.10", "registers"),
     ]:
         result = rmtool.json("gsp wpr --trace", machine="t4", driver=driver, admin=True)
         (row,) = result.rows

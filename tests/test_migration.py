@@ -290,7 +290,7 @@ def test_refusals(live, build):
 
 
 def test_a_dry_run_meets_the_refusals_of_the_reservation(live, build):
-    subject = Subject(live(machine="h100-x8", driver="610.10"), build)
+    subject = Subject(live(machine="h100-x8", driver="615.71.09"), build)
     run = subject.run
     run.refused(subject.move("--dry-run"), 3, "cannot reserve", "--untested-driver")
     assert run.row(subject.move("--dry-run --untested-driver"))["steps"] == MOVE

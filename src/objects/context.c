@@ -150,10 +150,10 @@ static enum rmt_status learn_about_memory(struct rmt_context *context, struct rm
 
 static enum rmt_status refuse_untested(const struct rm *rm, bool is_allowed, struct rmt_error *err)
 {
-	if (rm->tested || is_allowed)
+	if ((rm->tested && !rm->abi->is_partial) || is_allowed)
 		return RMT_OK;
 	return fail(err, RMT_ERR_NOT_SUPPORTED,
-		    "rmtool has no table for driver %s, and RM would not notice a wrong "
+		    "rmtool has no full table for driver %s, and RM would not notice a wrong "
 		    "layout here; --untested-driver tries that of %s",
 		    rm->version, rm->abi->tag);
 }
