@@ -106,6 +106,7 @@ OUTCOMES = [
     Outcome("xid list --log", "0000:9b:00.0.*python3"),
     Outcome("xid list", "0000:db:00.0", before="rmtool sim fault xid:gpu=7,code=13"),
     Outcome("xid explain", "fallen off the bus"),
+    Outcome("rpc-stats --profiler", "total", says="saw no call", machine="t4"),
     Outcome("rpc-stats .*interval", "total", lasts="stream", admin=True),
     Outcome("rpc-stats", "total.*GSP_RM_", before="rmtool sim fault rpc-load:rate=100", admin=True),
     Outcome("gsp doorbell", r"^ +0 +ok +\d", admin=True),

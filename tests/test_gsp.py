@@ -22,7 +22,7 @@ def printed(run, pid):
 
 def watching(run, line, action, condition):
     """The rows of a stream during which `action` ran, up to when they meet `condition`."""
-    pid = run.start(f"{line} --interval=50ms --format=json")
+    pid = run.start(f"{line} --interval=50ms --poll=10ms --format=json")
     wait_until(lambda: Path(f"{run.logs[pid]}1").exists() and printed(run, pid))
     action()
     wait_until(lambda: condition(printed(run, pid)))
@@ -66,8 +66,46 @@ def test_a_history_that_wrapped_is_flagged(live):
         lambda rows: any(row["wrapped"] for row in rows) and not rows[-1]["wrapped"],
     )
     assert total(result.rows, "calls", function="GSP_RM_CONTROL", wrapped=True) == 127
+    assert total(result.rows, "missed_calls") == 500 - 127
     assert {row["detail"] for row in result.rows} == {None}
     assert ["wrapped between two polls" in line for line in result.messages] == [True]
+
+
+def test_a_driver_that_numbers_no_calls_cannot_tell_how_many_were_missed(live):
+    run = live(driver="565.77", admin=True)
+    rows = watching(
+        run,
+        "gsp doorbell",
+        lambda: run.fault("rpc-burst:count=500"),
+        lambda rows: any(row["wrapped"] for row in rows),
+    ).rows
+    assert {(row["wrapped"], row["missed_calls"]) for row in rows} == {(False, 0), (True, None)}
+
+
+@pytest.mark.parametrize(
+    ("options", "dumps", "window_s"),
+    [
+        ("-d 0 --interval=1s", 1 + 2 * 2, 1),
+        ("-d 0,1,2 --interval=50ms", 3 + 2 * 3, 1.5),
+        ("-d 0,1 --interval=1s --poll=50ms", 2 + 2 * 20, 1),
+    ],
+)
+def test_a_stream_takes_two_dumps_a_second_in_all_unless_asked(rmtool, options, dumps, window_s):
+    result = rmtool(f"gsp rpc-stats {options} --count=2 --trace --format=csv", admin=True)
+    assert result.status == 0
+    assert dumps * 0.7 <= result.err.count("NV2080_CTRL_CMD_NVD_GET_DUMP") <= dumps
+    assert result.seconds >= 2 * window_s
+    assert ("each window lasts 1500 ms" in result.err) == (window_s == 1.5)
+
+
+@pytest.mark.parametrize("machine", ["h100-x8", "container"])
+def test_nothing_recommends_the_profiler_beside_other_gpus_even_hidden_ones(rmtool, machine):
+    for line in "rpc-stats -d 0", "doorbell -d 0 -i 10ms -n 1":
+        result = rmtool(f"gsp {line}", machine=machine)
+        assert (result.status, "profiler" in result.err) == (4, False)
+    line = "gsp rpc-stats --profiler -i 10ms -n 1"
+    assert "can crash" in rmtool(line, machine=machine).err
+    assert "can crash" not in rmtool(line, machine="t4").err
 
 
 def test_once_it_shows_the_history_as_it_stands(rmtool):
@@ -82,7 +120,8 @@ def test_once_it_shows_the_history_as_it_stands(rmtool):
 
 
 def test_doorbells_of_the_firmware_and_of_our_channels(live):
-    run = live(admin=True)
+    # Before Hopper, work that is slow on a busy machine would be rung for again.
+    run = live("h100-x8", admin=True)
     channel = run.channel()
     work = run.assemble("host.NOP 0\n")
 
@@ -93,7 +132,7 @@ def test_doorbells_of_the_firmware_and_of_our_channels(live):
 
     rows = watching(
         run,
-        "gsp doorbell",
+        "gsp doorbell -d 0",
         ring,
         lambda rows: total(rows, "gsp_rings") >= 25 and rows[-1]["gsp_rings"] == 0,
     ).rows
@@ -160,7 +199,7 @@ def test_the_profiler_counts_all_gpus_without_privilege(live):
     pid = run.start("gsp rpc-stats --profiler -i 1500ms -n 1 --format=json")
     wait_until(lambda: profiler(run)[0])
     run.fault("rpc-burst:count=40")
-    run.refused("gsp doorbell --profiler", 1, "another rmtool")
+    assert "another rmtool" in run("gsp doorbell --profiler", 1).messages[-1]
     rows = run.finish(pid).rows
     assert [(row["index"], row["function"], row["calls"]) for row in rows] == [
         (None, "all", 320),

@@ -12,14 +12,18 @@
 #include "objects/control_table.h"
 
 #define LATENCY_COLUMNS "wait_percent,p50_us,p90_us,p99_us,max_us"
-#define DOORBELL_COLUMNS \
-	"gsp_rings,gsp_rings_per_second,channel_rings,channel_rings_per_second,window_us,wrapped"
+#define DOORBELL_COLUMNS                                                                           \
+	"gsp_rings,gsp_rings_per_second,channel_rings,channel_rings_per_second,window_us,wrapped," \
+	"missed_calls"
 
 static const struct field window_fields[] = {
 	{ "window_us", NULL, "The time in which every call was seen", FIELD_UNSIGNED,
 	  UNIT_MICROSECONDS, ROLE_GAUGE },
 	{ "wrapped", NULL, "The history lost some between two polls, so counts are too low",
 	  FIELD_BOOL, .role = ROLE_GAUGE },
+	{ "missed_calls", "MISSED",
+	  "How many calls it lost in all, of those that the driver waits for", FIELD_UNSIGNED,
+	  .role = ROLE_GAUGE },
 	{ 0 },
 };
 
@@ -43,6 +47,14 @@ static void set_window(struct rows *rows, struct row *row, const struct rpc_wind
 {
 	row_set(rows, row, "window_us", microseconds(window->covered_ns));
 	row_set(rows, row, "wrapped", window->wrapped);
+}
+
+static void set_missed(struct rows *rows, struct row *row, const struct rpc_window *calls)
+{
+	if (calls->lacks_missed)
+		row_set_gap(rows, row, "missed_calls", RMT_GAP_NOT_SUPPORTED);
+	else
+		row_set(rows, row, "missed_calls", calls->missed);
 }
 
 enum grouping {
@@ -152,6 +164,7 @@ static void fill_stats(struct invocation *call, const struct window_view *view, 
 		return;
 	}
 	set_group(rows, row, &summary->all_calls, &summary->calls);
+	set_missed(rows, row, &summary->calls);
 	const struct abi *abi = table_of_names(view->inventory);
 	for (const struct rpc_group *group = summary->groups;
 	     group < summary->groups + summary->group_count; group++) {
@@ -191,9 +204,9 @@ const struct command gsp_rpc_stats_command = {
 	.subject = "gsp_rpc",
 	.fields = FIELD_GROUPS(gpu_fields, stats_fields, window_fields),
 	.columns = "index,uuid,pci_address,state,kind,function,detail,calls,calls_per_second,"
-		   "wait_us," LATENCY_COLUMNS ",window_us,wrapped",
+		   "wait_us," LATENCY_COLUMNS ",window_us,wrapped,missed_calls",
 	.table_columns = "index,kind,calls,calls_per_second," LATENCY_COLUMNS
-			 ",window_us,wrapped,function,detail",
+			 ",window_us,wrapped,missed_calls,function,detail",
 	.streams = true,
 	.run = show_stats,
 };
@@ -272,6 +285,7 @@ static void fill_doorbell(struct invocation *call, const struct window_view *vie
 		return;
 	}
 	set_window(rows, row, &summary->calls);
+	set_missed(rows, row, &summary->calls);
 	row_set(rows, row, "gsp_rings", summary->all_calls.count);
 	set_rate(rows, row, "gsp_rings_per_second", summary->all_calls.count, SECOND,
 		 summary->calls.covered_ns);

@@ -23,9 +23,18 @@ const struct command_option window_option = {
 	.help = "Go on, with rows for each window of this length, such as 1s",
 };
 
+const struct command_option poll_option = {
+	.name = "poll",
+	.type = OPTION_DURATION,
+	.initial = "500ms",
+	.least = 5 * MILLISECOND,
+	.most = 60 * SECOND,
+	.help = "Mean time between reads of any GPU's history, each of which stalls all GPUs",
+};
+
 const struct command_option profiler_option = {
 	.name = "profiler",
-	.help = "Turn on the driver's profiler meanwhile: no privilege, but all GPUs as one",
+	.help = "Use the driver's profiler, which can crash a host that has several GPUs",
 };
 
 struct run {
@@ -94,12 +103,22 @@ static enum rmt_status profile_once(struct run *run, struct rmt_error *err)
 	return status;
 }
 
+/* All GPUs add to one list, which has no lock. Those that we may not open count too. */
+static bool profiler_is_safe(const struct run *run)
+{
+	return run->targets.inventory.count <= 1;
+}
+
 static enum rmt_status read_profiler(struct run *run, struct rmt_error *err)
 {
 	enum rmt_status status = RMT_OK;
 	for (const struct field *field = gpu_fields; field->name; field++)
 		if (run->call->report.format == FORMAT_TABLE)
 			invocation_hide(run->call, field->name);
+	if (!profiler_is_safe(run))
+		remark(run->call, NULL,
+		       "the driver's profiler can crash the kernel of a host with several GPUs, as "
+		       "this one has");
 	mark(run);
 	do
 		status = profile_once(run, err);
@@ -110,7 +129,7 @@ static enum rmt_status read_profiler(struct run *run, struct rmt_error *err)
 static bool profiler_would_do(const struct run *run, const struct rpc_follower *follower)
 {
 	const char *version = run->targets.inventory.driver_version;
-	return follower->is_about_history &&
+	return profiler_is_safe(run) && follower->is_about_history &&
 	       (follower->error.status == RMT_ERR_NO_PERMISSION ||
 		follower->error.status == RMT_ERR_NOT_SUPPORTED) &&
 	       rpc_profiler_exists(abi_for_version(&rm_tables, version));
@@ -133,7 +152,7 @@ static uint32_t take_errors(struct run *run, const struct rpc_watch *watch)
 			is_only_refused ? RMT_STATE_OK : state;
 		if (profiler_would_do(run, follower))
 			text_append(error->message, sizeof(error->message),
-				    "; --profiler, without -d, counts for all GPUs together");
+				    "; --profiler, without -d, counts the calls in another way");
 		failed |= error->status ? BIT(position) : 0;
 	}
 	return failed;
@@ -155,7 +174,8 @@ static bool fill_rows(struct run *run, const struct rpc_watch *watch)
 		if (view.summary && view.summary->calls.wrapped && !run->has_told_of_wrap) {
 			remark(run->call, view.gpu,
 			       "its history wrapped between two polls, so calls were missed; "
-			       "rates are of the time in which none was");
+			       "rates are of the time in which none was, and --poll reads more "
+			       "often");
 			run->has_told_of_wrap = true;
 		}
 	}
@@ -198,6 +218,26 @@ static enum rmt_status follow_histories(struct run *run, struct rpc_watch *watch
 	return status;
 }
 
+/* A dump holds the driver's API lock, so all GPUs share one rate. Each window needs one of each. */
+static void set_pace(struct run *run, struct rpc_watch *watch)
+{
+	watch->poll_period =
+		(int64_t)(argument(run->call, &poll_option).number * MAX(watch->count, 1));
+	if (run->left != 1 && run->length < watch->poll_period) {
+		char length[32];
+		char line[160];
+		run->length = watch->poll_period;
+		format_duration(length, sizeof(length), run->length);
+		text_format(
+			line, sizeof(line),
+			"each window lasts %s, since reading a history stalls the driver for all "
+			"GPUs; a shorter --poll allows shorter ones",
+			length);
+		remark(run->call, NULL, line);
+	}
+	watch->window = run->length;
+}
+
 static enum rmt_status read_histories(struct run *run, bool keeps_polling, struct rmt_error *err)
 {
 	struct invocation *call = run->call;
@@ -212,6 +252,7 @@ static enum rmt_status read_histories(struct run *run, bool keeps_polling, struc
 		if (can_be_asked(call, &targets->inventory.gpus[position], true))
 			watch.followers[watch.count++].gpu = &targets->inventory.gpus[position];
 	}
+	set_pace(run, &watch);
 	status = rpc_watch_start(&watch, (int64_t)argument(call, &deadline_option).number,
 				 (int64_t)argument(call, &start_deadline_option).number, err);
 	if (!status)

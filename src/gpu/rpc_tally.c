@@ -56,8 +56,21 @@ static void add_entries(struct rpc_tally *tally, const struct abi *abi,
 	}
 }
 
-static size_t add_ring(struct rpc_tally *tally, const struct abi *abi, const struct rpc_ring *ring,
-		       bool are_events, uint64_t now_us)
+/* The driver numbers the calls for which it waits, and gives the others 0. */
+static void count_missed(struct rpc_window *window, const struct rpc_ring *ring, uint32_t last_seen)
+{
+	uint32_t oldest = 0;
+	for (size_t i = 0; i < ring->count; i++)
+		oldest = ring->entries[i].sequence ? ring->entries[i].sequence : oldest;
+	uint32_t missed = oldest - last_seen - 1;
+	if (last_seen && oldest && missed <= INT32_MAX)
+		window->missed += missed;
+	else
+		window->lacks_missed = true;
+}
+
+static void add_ring(struct rpc_tally *tally, const struct abi *abi, const struct rpc_ring *ring,
+		     bool are_events, uint64_t now_us)
 {
 	struct rpc_entry *newest = are_events ? &tally->newest_event : &tally->newest_call;
 	struct rpc_window *window = are_events ? &tally->events : &tally->calls;
@@ -70,25 +83,26 @@ static size_t add_ring(struct rpc_tally *tally, const struct abi *abi, const str
 	uint64_t since_us = is_first ? now_us : tally->polled_us;
 	if (fresh && (is_first || has_lost_track))
 		since_us = ring->entries[fresh - 1].start_us;
-	window->wrapped |= has_lost_track && !is_first;
+	if (has_lost_track && !is_first) {
+		window->wrapped = true;
+		count_missed(window, ring, newest->sequence);
+	}
 	window->covered_ns += span_ns(since_us, now_us, 0);
 	add_entries(tally, abi, ring->entries, fresh, are_events);
 	if (ring->count)
 		*newest = ring->entries[0];
-	return fresh;
 }
 
-size_t rpc_tally_add_history(struct rpc_tally *tally, const struct abi *abi,
-			     const struct rpc_history *history)
+void rpc_tally_add_history(struct rpc_tally *tally, const struct abi *abi,
+			   const struct rpc_history *history)
 {
 	/* A dump first makes a call of its own, so the newest call tells when it was taken. */
 	const struct rpc_entry *last = history->calls.entries;
 	uint64_t now_us =
 		history->calls.count ? MAX(last->start_us, last->end_us) : tally->polled_us;
-	size_t calls = add_ring(tally, abi, &history->calls, false, now_us);
-	size_t events = add_ring(tally, abi, &history->events, true, now_us);
+	add_ring(tally, abi, &history->calls, false, now_us);
+	add_ring(tally, abi, &history->events, true, now_us);
 	tally->polled_us = now_us;
-	return MAX(calls, events);
 }
 
 static int compare_numbers(uint64_t a, uint64_t b)

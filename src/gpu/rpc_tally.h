@@ -30,6 +30,8 @@ struct rpc_group {
 struct rpc_window {
 	uint64_t covered_ns; /* the time in which none was missed */
 	bool wrapped; /* the history lost some between two polls */
+	bool lacks_missed; /* some were lost, and this driver does not number them */
+	uint64_t missed; /* of the lost calls, those for which the driver waited */
 };
 
 /* Holds no pointers. */
@@ -55,10 +57,10 @@ struct rpc_tally {
 void rpc_tally_add(struct rpc_tally *tally, struct rpc_sample sample);
 /*
  * Adds what is new since the history before; of the first, all. The calls that dumps make are left
- * out. Returns how many entries the busier ring has gained.
+ * out.
  */
-size_t rpc_tally_add_history(struct rpc_tally *tally, const struct abi *abi,
-			     const struct rpc_history *history);
+void rpc_tally_add_history(struct rpc_tally *tally, const struct abi *abi,
+			   const struct rpc_history *history);
 /* Ends the window, and begins the next. */
 enum rmt_status rpc_tally_sum_up(struct rpc_tally *tally, struct rpc_summary *out,
 				 struct rmt_error *err);

@@ -5,17 +5,6 @@
 #include "gpu/gsp.h"
 #include "worker/wakeup.h"
 
-/* A poll holds the GPU's lock for a call to the firmware, so they are no denser than need be. */
-#define SHORTEST_PAUSE (5 * MILLISECOND)
-#define LONGEST_PAUSE (80 * MILLISECOND)
-/* If nobody ends a window for this long, as with blocked output, it stops growing. */
-#define LONGEST_WINDOW (120 * SECOND)
-
-enum {
-	BUSY_POLL = 32, /* new entries: a quarter of the history */
-	QUIET_POLL = 8,
-};
-
 struct rpc_slot {
 	struct stopwatch stopwatch;
 	_Atomic uint32_t answered;
@@ -51,11 +40,16 @@ static void note_start(void *context, bool starting)
 	bell_ring(&board->answers);
 }
 
-static int64_t next_pause(int64_t pause, size_t gained)
+/* Returns how many windows have been asked for, once that grows or the time has come. */
+static uint32_t await_order(struct rpc_board *board, const struct rpc_slot *slot, int64_t until)
 {
-	if (gained > BUSY_POLL)
-		return MAX(pause / 4, SHORTEST_PAUSE);
-	return gained < QUIET_POLL ? MIN(pause * 2, LONGEST_PAUSE) : pause;
+	for (;;) {
+		uint32_t rings = bell_count(&board->orders);
+		uint32_t asked = board->asked;
+		if (board->is_over || asked != slot->answered || clock_now() >= until)
+			return asked;
+		bell_wait(&board->orders, rings, until);
+	}
 }
 
 static enum rmt_status poll_histories(const struct post *post, const struct rm_device *device,
@@ -64,30 +58,34 @@ static enum rmt_status poll_histories(const struct post *post, const struct rm_d
 	struct rpc_board *board = post->watch->board;
 	struct rpc_slot *slot = post->slot;
 	struct rpc_history history;
-	int64_t pause = SHORTEST_PAUSE;
-	int64_t window_began = clock_now();
-	for (;;) {
-		uint32_t rings = bell_count(&board->orders);
-		uint32_t asked = board->asked;
-		if (board->is_over)
-			return RMT_OK;
+	const struct rpc_watch *watch = post->watch;
+	int64_t window_began = 0;
+	uint32_t asked = board->asked;
+	for (uint32_t polls = 0;;) {
 		enum rmt_status status = gsp_read_history(device, &history, &slot->error);
 		if (status)
 			return status;
-		pause = next_pause(pause, rpc_tally_add_history(tally, device->rm.abi, &history));
+		rpc_tally_add_history(tally, device->rm.abi, &history);
+		polls++;
 		if (asked != slot->answered) {
 			status = rpc_tally_sum_up(tally, &slot->summary, &slot->error);
 			if (status)
 				return status;
 			window_began = clock_now();
+			polls = 0;
 			slot->answered = asked;
 			bell_ring(&board->answers);
 		}
-		if (!post->watch->keeps_polling)
+		if (!watch->keeps_polling)
 			return RMT_OK;
-		int64_t now = clock_now();
-		bell_wait(&board->orders, rings,
-			  now - window_began > LONGEST_WINDOW ? NEVER : now + pause);
+		/* A window's last poll is the one that ends it. */
+		uint32_t planned = watch->window / watch->poll_period;
+		asked = await_order(board, slot,
+				    polls + 1 < planned
+					    ? window_began + (polls + 1) * watch->window / planned
+					    : NEVER);
+		if (board->is_over)
+			return RMT_OK;
 	}
 }
 

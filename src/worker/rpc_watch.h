@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Follows the RPC histories of some GPUs. Each has a worker that keeps it open, since opening makes
- * calls too, and polls often enough to keep up. A GPU that fails once is not asked again.
+ * calls too. A GPU that fails once is not asked again.
  */
 #pragma once
 
@@ -16,10 +16,12 @@ struct rpc_follower {
 	const struct rpc_summary *summary; /* of the last window; NULL after an error */
 };
 
-/* Start it zeroed, and set the first three members and each follower's GPU. */
+/* Start it zeroed, and set the members above `followers`, and each follower's GPU. */
 struct rpc_watch {
 	bool by_function;
 	bool keeps_polling; /* there will be more than one window */
+	int64_t window; /* how long each is to be */
+	int64_t poll_period; /* the least time between two polls of a GPU within a window */
 	size_t count;
 	struct rpc_follower followers[RMT_MAX_GPUS];
 

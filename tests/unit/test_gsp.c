@@ -229,6 +229,26 @@ TEST(each_call_counts_once_until_the_ring_wraps)
 	rpc_tally_free(&tally);
 }
 
+TEST(missed_calls_are_told_by_their_numbers)
+{
+	struct driver driver = { .now_us = EPOCH };
+	struct rpc_tally tally = { 0 };
+	struct rpc_summary summary;
+	struct rpc_entry *newest = driver.history.calls.entries;
+	/* The numbers wrap among the missed calls, and every other call has none. */
+	uint32_t sequence = UINT32_MAX - 10;
+	for (unsigned i = 0; i <= 400; i++) {
+		make_call(&driver, i % 400 ? CONTROL : DUMP, 1, 10);
+		newest->sequence = i % 2 ? 0 : sequence++;
+		if (i % 400 == 0)
+			rpc_tally_add_history(&tally, rm_newest_abi(), &driver.history);
+	}
+	assert_int_equal(rpc_tally_sum_up(&tally, &summary, NULL), RMT_OK);
+	assert_true(summary.calls.wrapped && !summary.calls.lacks_missed);
+	assert_int_equal(summary.calls.missed, (400 - DEPTH) / 2);
+	rpc_tally_free(&tally);
+}
+
 struct image {
 	Elf64_Ehdr header;
 	char names[32], version[16];
@@ -301,6 +321,7 @@ int main(void)
 		cmocka_unit_test(a_mutated_dump_is_refused_or_sums_up),
 		cmocka_unit_test(percentiles_are_by_nearest_rank_and_groups_by_time),
 		cmocka_unit_test(each_call_counts_once_until_the_ring_wraps),
+		cmocka_unit_test(missed_calls_are_told_by_their_numbers),
 		cmocka_unit_test(a_firmware_file_gives_its_version_only_if_it_is_whole),
 		cmocka_unit_test(a_mutated_firmware_file_is_refused_or_gives_plain_text),
 	};
