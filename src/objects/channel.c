@@ -40,29 +40,44 @@ static enum rmt_status prepare_class(const struct rmt_context *context,
 	return RMT_OK;
 }
 
+static enum rmt_status allocate_usermode(struct rmt_context *context, uint32_t newest,
+					 uint32_t *handle, struct rmt_error *err)
+{
+	const struct rm_device *device = &context->device;
+	struct rm_allocation allocation;
+	enum rmt_status status = prepare_class(context, &allocation, "_USERMODE_", newest, err);
+	if (status)
+		return status;
+	context->doorbell_class = allocation.class->id;
+	/* A ring through BAR0 can overtake GPPut, which goes through BAR1. Hopper can avoid that.
+	 */
+	context->rings_through_bar0 =
+		allocation.class->id != abi_class(device->rm.abi, "HOPPER_USERMODE_A")->id;
+	if (context->rings_through_bar0)
+		allocation.params.type = NULL;
+	else
+		abi_set(allocation.params, "bBar1Mapping", true);
+	return rm_allocate(&allocation, device->subdevice, handle, err);
+}
+
 static enum rmt_status open_doorbell(struct rmt_context *context, struct rmt_error *err)
 {
 	const struct rm_device *device = &context->device;
 	const struct abi *abi = device->rm.abi;
-	struct rm_allocation allocation;
 	uint32_t handle = 0;
-	uint32_t hopper = abi_class(abi, "HOPPER_USERMODE_A")->id;
 	encoding_look_up(&context->encoding);
 	enum rmt_status status = gpu_classes(device, &context->classes, err);
 	/* Blackwell's own class is not needed, and Hopper's is the one known to work there. */
 	if (!status)
-		status = prepare_class(context, &allocation, "_USERMODE_", hopper, err);
+		status = allocate_usermode(context, abi_class(abi, "HOPPER_USERMODE_A")->id,
+					   &handle, err);
+	/* gVisor refuses Ampere's class. Turing's gives the same page. */
+	if (status == RMT_ERR_NOT_SUPPORTED &&
+	    context->doorbell_class == abi_class(abi, "AMPERE_USERMODE_A")->id)
+		status = allocate_usermode(context, abi_class(abi, "TURING_USERMODE_A")->id,
+					   &handle, err);
 	if (status)
 		return status;
-	/* From Hopper on, a ring through BAR0 can overtake GPPut, which goes through BAR1. */
-	if (allocation.class->id == hopper)
-		abi_set(allocation.params, "bBar1Mapping", true);
-	else
-		allocation.params.type = NULL;
-	status = rm_allocate(&allocation, device->subdevice, &handle, err);
-	if (status)
-		return status;
-	context->doorbell_class = allocation.class->id;
 	context->doorbell =
 		(struct rm_mapping){ .node = device->node,
 				     .device = device->device,

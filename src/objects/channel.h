@@ -41,6 +41,7 @@ struct rmt_channel {
 
 	bool is_started, is_bound;
 	uint64_t submitted, completed, rings;
+	int64_t next_ring, ring_pause; /* for ringing again; both are 0 after a submission */
 	struct fill filled, freed;
 	struct fill ends[MAX_UNFINISHED]; /* by ticket */
 };

@@ -34,6 +34,7 @@ struct rmt_context {
 	struct encoding encoding;
 	struct rm_mapping doorbell;
 	uint32_t doorbell_class;
+	bool rings_through_bar0;
 
 	struct index memories; /* the caller's, by handle */
 	struct index mappings; /* of all memory, by GPU address */

@@ -11,6 +11,8 @@
 
 #define SPIN_TIME (200 * MICROSECOND)
 #define LONGEST_PAUSE MILLISECOND
+#define FIRST_RING_PAUSE (50 * MILLISECOND)
+#define LONGEST_RING_PAUSE SECOND
 
 enum {
 	BIND_WORDS = 2,
@@ -44,15 +46,36 @@ static void note_progress(struct rmt_channel *channel)
 	}
 }
 
+/*
+ * A ring that overtakes GPPut finds no new work, and is lost. So work that stays unfinished is rung
+ * for again, at growing intervals. A needless ring does no harm.
+ */
+static void ring_again_if_due(struct rmt_channel *channel)
+{
+	if (!channel->context->rings_through_bar0 || !channel->is_started ||
+	    channel->completed == channel->submitted)
+		return;
+	int64_t now = clock_now();
+	if (now < channel->next_ring)
+		return;
+	if (channel->ring_pause)
+		channel_ring(channel);
+	channel->ring_pause =
+		MIN(MAX(2 * channel->ring_pause, FIRST_RING_PAUSE), LONGEST_RING_PAUSE);
+	channel->next_ring = now + channel->ring_pause;
+}
+
 void rmt_channel_status(struct rmt_channel *channel, struct rmt_channel_status *status)
 {
 	*status = (struct rmt_channel_status){ .submitted = channel->submitted,
-					       .doorbells = channel->rings,
 					       .started = channel->is_started };
 	bool failed = has_failed(channel, &status->xid);
 	/* After a failure the driver may release semaphores of work that never ran. */
-	if (!failed)
+	if (!failed) {
 		note_progress(channel);
+		ring_again_if_due(channel);
+	}
+	status->doorbells = channel->rings;
 	status->completed = channel->completed;
 	if (failed)
 		status->state = RMT_CHANNEL_ERROR;
@@ -184,9 +207,11 @@ enum rmt_status rmt_channel_submit(struct rmt_channel *channel, const struct rmt
 		return explain_failure(xid, err);
 	note_progress(channel);
 	if (channel->submitted - channel->completed >= MAX_UNFINISHED ||
-	    !make_room(channel, count + 2, BIND_WORDS + words + RELEASE_WORDS))
+	    !make_room(channel, count + 2, BIND_WORDS + words + RELEASE_WORDS)) {
+		ring_again_if_due(channel);
 		return fail(err, RMT_ERR_BUSY, "the channel's ring is full of unfinished work%s",
 			    channel->is_started ? "" : ", and it is stopped");
+	}
 
 	if (!channel->is_bound && count)
 		push_binding(channel);
@@ -198,6 +223,7 @@ enum rmt_status rmt_channel_submit(struct rmt_channel *channel, const struct rmt
 	*(volatile uint32_t *)(buffer(channel, BUFFER_USERD) + encoding->put_offset) =
 		channel->filled.entries % RING_ENTRIES;
 	channel_ring(channel);
+	channel->next_ring = channel->ring_pause = 0;
 	if (ticket)
 		*ticket = channel->submitted;
 	return RMT_OK;
