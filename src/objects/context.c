@@ -113,12 +113,20 @@ static enum rmt_status refuse_confidential(const struct rm *rm, struct rmt_error
 		&control, rm, "NV_CONF_COMPUTE_CTRL_CMD_SYSTEM_GET_CAPABILITIES");
 	status = rm_control_send(&control, handle, err);
 	rm_free(rm, rm->client, handle, NULL);
-	if (status || !abi_get(params, "ccFeature"))
+	if (status)
 		return unless_unsupported(status);
+	/* In this mode the driver reports the feature itself as off (conf_compute_api.c). */
+	bool protects_pcie =
+		abi_has(params, "multiGpuMode") &&
+		abi_get(params, "multiGpuMode") ==
+			abi_const(rm->abi, "NV_CONF_COMPUTE_SYSTEM_MULTI_GPU_MODE_PROTECTED_PCIE");
+	if (!protects_pcie && !abi_get(params, "ccFeature"))
+		return RMT_OK;
 	return fail(
 		err, RMT_ERR_NOT_SUPPORTED,
-		"confidential computing is on, which needs encrypted channels and keeps the CPU "
-		"out of video memory; rmtool can only read such a GPU");
+		"confidential computing is on%s, which needs encrypted channels and keeps the CPU "
+		"out of video memory; rmtool can only read such a GPU",
+		protects_pcie ? " (protected PCIe)" : "");
 }
 
 static enum rmt_status learn_about_memory(struct rmt_context *context, struct rmt_error *err)
