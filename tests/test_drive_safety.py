@@ -61,3 +61,18 @@ def test_a_read_whose_flags_reset_its_counters_needs_force(live, name):
         assert (
             any("NV_ESC_RM_CONTROL" in line and name in line for line in err.split("\n")) == is_sent
         )
+
+
+@pytest.mark.parametrize("driver", ["535.288.01", "580.142", "610.57.04"])
+@pytest.mark.parametrize("name", ["BUS_GET_INFO", "BUS_GET_INFO_V2"])
+def test_a_bus_index_that_clears_errors_needs_force(live, driver, name):
+    run = live(driver=driver)
+    call = f"nv2080 method call -d 0 -m NV2080_CTRL_CMD_{name}"
+    indices = [*range(0x33), 0x99]
+    lines = [f"{call} --params=busInfoListSize=2,busInfoList[1].index={index}" for index in indices]
+    outcomes = zip(indices, run.outcomes(lines), strict=True)
+    refused = [index for index, outcome in outcomes if "--force sends it" in outcome]
+    assert refused == [0x11, 0x12, 0x15, *range(0x20, 0x24), *range(0x28, 0x2C), 0x99]
+    assert name in run.attempt(f"{lines[0x11]} --force --trace").err
+    if name.endswith("V2"):
+        run.refused(f"{call} --params=0100000015000000", 2, "--force")

@@ -77,7 +77,10 @@ static const struct field method_fields[] = {
 	{ "method", NULL, "The lower half", FIELD_HANDLE },
 	{ "name", NULL, "NVIDIA's name for it", FIELD_TEXT, .role = ROLE_KEY },
 	{ "size_bytes", "SIZE", "Size of its parameters", FIELD_UNSIGNED, UNIT_BYTES },
-	{ "privilege", NULL, "Who may call it: user, admin or kernel", FIELD_TEXT },
+	{ "privilege", NULL,
+	  "Who may call it: user, admin, kernel, access_right (an admin, or with CAP_SYS_NICE), or "
+	  "test_only (nobody, unless the driver's test code is on)",
+	  FIELD_TEXT },
 	{ "reads_only", NULL, "It is known to only read, and needs no --force", FIELD_BOOL },
 	{ "in_firmware", NULL, "The closed firmware answers it", FIELD_BOOL },
 	{ "params", NULL, "Its fields, if its layout is known", FIELD_LIST },
@@ -113,6 +116,14 @@ static enum rmt_status list_classes(struct session *session, struct rmt_error *e
 	return status;
 }
 
+static const char *privilege_of(const struct abi_control *control)
+{
+	if (control->test_only && control->priv <= ABI_PRIV_ADMIN)
+		return "test_only";
+	return control->rights && control->priv == ABI_PRIV_USER ? "access_right"
+								 : privileges[control->priv];
+}
+
 static void add_method(struct session *session, const struct abi *abi,
 		       const struct abi_control *control)
 {
@@ -128,7 +139,7 @@ static void add_method(struct session *session, const struct abi *abi,
 	row_set(rows, row, "method", control->id & UINT16_MAX);
 	row_set_text(rows, row, "name", abi_text(abi, control->key.name));
 	row_set(rows, row, "size_bytes", control->size);
-	row_set_text(rows, row, "privilege", privileges[control->priv]);
+	row_set_text(rows, row, "privilege", privilege_of(control));
 	row_set(rows, row, "reads_only", control_is_a_read(abi, control));
 	row_set(rows, row, "in_firmware", control->gsp);
 	if (type || !control->size)

@@ -236,13 +236,37 @@ enum rmt_status control_params_parse(struct control_params *params, const char *
 	return status;
 }
 
+/* Three clear what they report without saying so (kernel_bif.c), and an unknown one might. */
+static bool bus_index_may_clear(const struct abi *abi, uint32_t index)
+{
+	const char *name = abi_const_name(abi, "NV2080_CTRL_BUS_INFO_INDEX_*", index);
+	return !name || text_ends_with(name, "_CLEAR") || text_ends_with(name, "_LINK_ERRORS") ||
+	       text_ends_with(name, "_LINK_AER");
+}
+
+static bool clears_bus_errors(const struct control_params *params)
+{
+	const struct abi_member *member =
+		params->view.type ? abi_member(params->view, "busInfoList", NULL) : NULL;
+	if (!member)
+		return false;
+	const struct member_array list = control_params_array(params, params->view, member);
+	for (size_t i = 0; i < list.count; i++) {
+		struct abi_view entry =
+			abi_view(params->abi, list.type, list.bytes + i * list.item_size);
+		if (bus_index_may_clear(params->abi, abi_get(entry, "index")))
+			return true;
+	}
+	return false;
+}
+
 bool control_params_ask_for_a_reset(const struct control_params *params)
 {
 	/* The only flag of these zeroes the counters that they report. */
 	const char *control = abi_text(params->abi, params->control->key.name);
 	bool has_reset_flag = text_ends_with(control, "_GR_GET_CTXSW_STATS") ||
 			      text_ends_with(control, "_FB_GET_CALIBRATION_LOCK_FAILED");
-	if (has_reset_flag && abi_get(params->view, "flags"))
+	if ((has_reset_flag && abi_get(params->view, "flags")) || clears_bus_errors(params))
 		return true;
 	for (size_t i = 0; params->view.type && i < params->view.type->member_count; i++) {
 		const struct abi_member *member = member_of(params->abi, params->view.type, i);

@@ -23,7 +23,7 @@ void control_params_free(struct control_params *params);
 /* Takes "field=value,..." or hex. */
 enum rmt_status control_params_parse(struct control_params *params, const char *text,
 				     struct rmt_error *err);
-/* Whether a member or flag for clearing or resetting is set, which makes any control a change. */
+/* Whether a member, flag or index asks to clear or reset, which makes any control a change. */
 bool control_params_ask_for_a_reset(const struct control_params *params);
 enum rmt_status control_params_send(struct control_params *params, const struct rm *rm,
 				    uint32_t object, struct rmt_error *err);

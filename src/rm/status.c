@@ -12,6 +12,8 @@ static const struct {
 } causes[] = {
 	{ "NV_ERR_NOT_SUPPORTED", RMT_ERR_NOT_SUPPORTED, "this GPU or driver does not support it" },
 	{ "NV_ERR_INVALID_CLASS", RMT_ERR_NOT_SUPPORTED, "this GPU has no such class" },
+	{ "NV_ERR_TEST_ONLY_CODE_NOT_ENABLED", RMT_ERR_NOT_SUPPORTED,
+	  "this driver keeps it for its own tests" },
 	{ "NV_ERR_INSUFFICIENT_PERMISSIONS", RMT_ERR_NO_PERMISSION,
 	  "the driver denies it to this user; it may need CAP_SYS_ADMIN" },
 	{ "NV_ERR_GPU_IS_LOST", RMT_ERR_GPU_LOST,
