@@ -5,6 +5,7 @@ import csv
 import io
 import random
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,36 @@ def test_copies_run_wait_and_fault(live, machine, driver):
     assert run.stats()["unordered_doorbells"] == 0
     run("resserve stop")
     run.await_nothing_left()
+
+
+@pytest.mark.parametrize(("machine", "rings_again"), [("a100", True), ("b200", False)])
+def test_before_hopper_a_wait_rings_again_for_unfinished_work(live, machine, rings_again):
+    run = live(machine)
+    flag = run.alloc(at=0x100000)
+    acquire = "host.SEM_ADDR_LO 0x100000 0 1 0 OPERATION=ACQUIRE"
+    submit = f"channel submit -d 0 -c {run.channel()} --pushbuf={run.assemble(acquire)}"
+    waiter = run.start(submit)
+    wait_until(lambda: run.stats()["doorbells"] > (2 if rings_again else 0))
+    time.sleep(0.5)
+    # The pauses grow, so there are few.
+    assert run.stats()["doorbells"] <= (20 if rings_again else 1)
+    run(f"mem write -d 0 -h {flag} --file={run.write('one.bin', bytes([1, 0, 0, 0]))}")
+    assert run.finish(waiter).status == 0
+
+
+def test_turings_doorbell_serves_where_amperes_is_refused(live):
+    run = live(faults=["rm-error:call=AMPERE_USERMODE_A,code=NV_ERR_INVALID_CLASS"])
+    assert all(row["verified"] for row in run.rows("mem bandwidth -d 0 --size=1M"))
+
+
+def test_page_entries_are_a_gap_where_only_the_drivers_tests_may_ask(live):
+    refusal = (
+        "rm-error:call=NV0080_CTRL_CMD_DMA_GET_PTE_INFO,code=NV_ERR_TEST_ONLY_CODE_NOT_ENABLED"
+    )
+    run = live(driver="610.57.04", faults=[refusal])
+    run.alloc(at=0x100000)
+    row = run.row("context info -d 0")
+    assert (row["gpu_va"], row["missing"]["pte_valid"]) == ("0x100000", "not_supported")
 
 
 def test_every_format_holds_the_rows(live, influx):

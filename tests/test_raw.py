@@ -214,3 +214,35 @@ def test_a_lost_gpu_ends_a_wait(live):
     wait_until(lambda: run.rows("resserve status"))
     run.fault("lost:gpu=0")
     assert run.finish(waiter).status == 15
+
+
+def test_events_reach_an_ordinary_user_under_mig(live):
+    run = live("a100-mig")
+    # The holder may have become a MIG monitor before, which it can do only once.
+    for event in "SW", "RC_ERROR":
+        run(f"nv2080 event subscribe -d 0 -e {event}")
+    run.fault("xid:gpu=0,code=43")
+    assert run.row("nv2080 event wait -d 0 -e RC_ERROR")["xid"] == 43
+    assert "AMPERE_SMC_MONITOR_SESSION" in run("nv2080 event subscribe -d 0 -e 1 --trace").err
+    run.refused("nv2080 event subscribe -d 0 -e CE2", 3, "MIG is on", "instances")
+
+
+def test_events_that_cannot_arrive_under_mig_are_refused(live):
+    run = live("a100-mig", faults=["no-mig-monitor"])
+    for verb in "subscribe", "wait":
+        run.refused(f"nv2080 event {verb} -d 0 -e RC_ERROR", 4, "MIG is on", "MIG monitor node")
+    run.await_nothing_left()
+
+
+def test_controls_that_a_user_cannot_call_are_not_listed_as_a_users(live):
+    run = live(driver="610.57.04")
+    privileges = {row["name"]: row["privilege"] for row in run.rows("nv2080 method list -d 0")}
+    assert {name for name in privileges if privileges[name] == "access_right"} == {
+        "NV2080_CTRL_CMD_FIFO_RUNLIST_SET_SCHED_POLICY",
+        "NVA06C_CTRL_CMD_MAKE_REALTIME",
+        "NVA06C_CTRL_CMD_SET_INTERLEAVE_LEVEL",
+        "NVA06F_CTRL_CMD_RESTART_RUNLIST",
+        "NVA06F_CTRL_CMD_SET_INTERLEAVE_LEVEL",
+    }
+    assert privileges["NV0080_CTRL_CMD_DMA_GET_PTE_INFO"] == "test_only"
+    assert privileges["NV2080_CTRL_CMD_GPU_GET_NAME_STRING"] == "user"

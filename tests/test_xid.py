@@ -367,6 +367,15 @@ def test_following_without_the_log_says_what_it_misses(rmtool):
         assert "unknown" in stream.messages[0]
 
 
+def test_following_hears_events_under_mig_or_says_why_not(rmtool):
+    with rmtool.stream("xid list --follow", machine="a100-mig") as stream:
+        assert await_listener(stream)["source"] == "event"
+    with rmtool.stream(
+        "xid list --follow", machine="a100-mig", faults=["no-mig-monitor"]
+    ) as stream:
+        wait_until(lambda: any("only a MIG monitor" in line for line in stream.messages))
+
+
 def test_following_leaves_a_sleeping_gpu_alone(rmtool):
     with rmtool.stream(
         "xid list --follow", machine="laptop", faults=[f"kmsg:text={FAULT}"]

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "gpu/mig.h"
 
 #define FAMILY "NV2080_NOTIFIERS_*"
 #define PREFIX_LENGTH (sizeof(FAMILY) - 2)
@@ -144,17 +145,60 @@ static bool is_an_interrupt(const struct abi *abi, uint32_t index)
 	return false;
 }
 
+/* Our own capabilities do not tell, since those of a user namespace mean nothing to the driver. */
+static bool counts_as_administrator(const struct rm *rm)
+{
+	struct rm_control control;
+	struct abi_view params =
+		rm_control_prepare(&control, rm, "NV0000_CTRL_CMD_SYSTEM_GET_PRIVILEGED_STATUS");
+	return rm_control_send(&control, rm->client, NULL) == RMT_OK &&
+	       (abi_get(params, "privStatusFlags") &
+		abi_const(rm->abi, "NV0000_CTRL_SYSTEM_GET_PRIVILEGED_STATUS_PRIV_USER_FLAG"));
+}
+
+/*
+ * Under MIG the driver accepts any subscription, but notifies a client outside the instances only
+ * if it is a MIG monitor or an administrator (gpu_rmapi.c).
+ */
+static enum rmt_status qualify_under_mig(const struct rm_device *device, uint32_t index,
+					 struct rmt_error *err)
+{
+	bool has_mig = false;
+	struct rmt_error cause;
+	enum rmt_status status = mig_is_enabled(device, &has_mig, err);
+	if (!has_mig)
+		return status == RMT_ERR_NOT_SUPPORTED ? RMT_OK : status;
+	if (is_an_interrupt(device->rm.abi, index))
+		return fail(
+			err, RMT_ERR_NOT_SUPPORTED,
+			"MIG is on, so the engines' events belong to its instances, which rmtool "
+			"does not enter");
+	/* A client can become a monitor only once. */
+	if (mig_become_monitor(device, &cause) == RMT_OK ||
+	    rm_refused_with(&device->rm, &cause, "NV_ERR_STATE_IN_USE") ||
+	    counts_as_administrator(&device->rm))
+		return RMT_OK;
+	return fail(err, cause.status,
+		    "MIG is on, so events reach only a MIG monitor or an administrator: %s; in a "
+		    "container, set NVIDIA_MIG_MONITOR_DEVICES=all",
+		    cause.message);
+}
+
 static enum rmt_status subscribe_anew(struct rmt_context *context, uint32_t index,
 				      struct rmt_error *err)
 {
 	const struct rm_device *device = &context->device;
+	enum rmt_status status = qualify_under_mig(device, index, err);
+	if (status)
+		return status;
 	struct subscription *subscription = calloc(1, sizeof(*subscription));
 	if (!subscription || !index_add(&context->subscriptions, &subscription->by_index, index,
 					index, subscription)) {
 		free(subscription);
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	}
-	enum rmt_status status = context->event_fd < 0 ? open_queue(context, err) : RMT_OK;
+	if (context->event_fd < 0)
+		status = open_queue(context, err);
 	struct rm_allocation allocation;
 	struct abi_view params =
 		rm_allocation_prepare(&allocation, &device->rm, "NV01_EVENT_OS_EVENT");
