@@ -50,6 +50,11 @@ static const struct abi_key *key_at(const struct abi_list *list, size_t index)
 	return (const void *)((const char *)list->entries + index * list->entry_size);
 }
 
+static bool holds_for(const struct abi_key *key, const struct abi *abi)
+{
+	return key->first <= abi->index && abi->index <= key->last;
+}
+
 /* Compares `length` bytes of each name, so a length that takes in the terminator is exact. */
 static const void *search(const struct abi *abi, const struct abi_list *list, const char *name,
 			  size_t length, size_t low)
@@ -65,7 +70,7 @@ static const void *search(const struct abi *abi, const struct abi_list *list, co
 		const struct abi_key *key = key_at(list, low);
 		if (strncmp(abi_text(abi, key->name), name, length) != 0)
 			break;
-		if (key->versions & abi->version_bit)
+		if (holds_for(key, abi))
 			return key;
 	}
 	return NULL;
@@ -117,7 +122,7 @@ static const void *find_by_number(const struct abi *abi, const struct abi_list *
 {
 	for (size_t i = 0; i < list->count; i++) {
 		const struct abi_key *key = key_at(list, i);
-		if (key->versions & abi->version_bit && !memcmp(key + 1, &number, sizeof(number)))
+		if (holds_for(key, abi) && !memcmp(key + 1, &number, sizeof(number)))
 			return key;
 	}
 	return NULL;

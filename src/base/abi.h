@@ -20,14 +20,14 @@ struct abi {
 	const char *tag; /* the version that the facts were taken from */
 	const char *first_version; /* only the branch's number in a branch's oldest table */
 	unsigned branch;
-	uint32_t version_bit;
+	uint16_t index; /* in `drivers` */
 	bool is_partial; /* the layouts of allocations are only assumed from an older branch */
 };
 
 /* Names are offsets for abi_text(), and `params` and `type` are indices for abi_struct_at(). */
 struct abi_key {
 	uint32_t name;
-	uint32_t versions;
+	uint16_t first, last; /* the indices of the drivers that have this fact */
 };
 
 enum abi_kind {

@@ -46,7 +46,9 @@ TEST(a_table_of_differences_keeps_the_rest_of_its_base)
 {
 	uint64_t value = 0;
 	assert_int_equal(abi_const(GUESSED, "COLOUR"), 10);
-	assert_int_equal(abi_const(GUESSED, "COLOUR_BLUE"), 2);
+	assert_int_equal(abi_const(GUESSED, "COLOUR_GREEN"), 1);
+	/* The oldest table has this value too, and the one between has another. */
+	assert_int_equal(abi_const(GUESSED, "COLOUR_BLUE"), 1);
 	assert_false(abi_find_const(GUESSED, "COLOUR_RED", &value));
 	assert_int_equal(GUESSED->branch, 200);
 }

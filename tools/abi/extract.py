@@ -3,14 +3,13 @@
 """Write the table of a driver into abi/, from its source tree. The tree is only parsed."""
 
 import argparse
-import re
 import sys
 from pathlib import Path
 
 import table_files
 from cut import cut
 from source_tree import SourceError, SourceTree
-from table_files import Facts, TableError, version_key
+from table_files import Facts, TableError, branch_of, version_key
 
 
 def read_facts(tree: SourceTree) -> Facts:
@@ -33,17 +32,37 @@ def choose_base(stored: dict[str, Facts], tag: str) -> str | None:
     return next(iter(same + older[-1:]), None)
 
 
-def to_store(facts: Facts, folder: Path, first_version: str | None) -> Facts:
-    """The table as its file holds it. It must fit in with the other tables of `folder`."""
+def place(facts: Facts, stored: dict[str, Facts], first_version: str | None) -> dict[str, Facts]:
+    """The files to write: the new table, and those that are stored as differences from it."""
     tag = facts["tag"]
-    stored = table_files.read_tables(folder.glob("*.json"))
     if first_version := first_version or stored.get(tag, {}).get("from"):
         facts = {"schema": facts["schema"], "tag": tag, "from": first_version} | facts
-    if base := choose_base(stored, tag):
-        whole = {each["tag"]: each for each in table_files.resolve(stored)}
-        facts = table_files.differences(whole[base], facts)
-    table_files.resolve(stored | {tag: facts})
-    return facts
+    whole = table_files.with_bases(stored)
+    base = choose_base(stored, tag)
+    files = {tag: table_files.differences(whole[base], facts) if base else facts}
+    for other, differences in stored.items():
+        if differences.get("base") == tag and "basis" not in differences:
+            files[other] = table_files.differences(facts, whole[other])
+    return files
+
+
+def describe_range(drivers: list[Facts], tag: str) -> str:
+    index = [facts["tag"] for facts in drivers].index(tag)
+    branch = branch_of(drivers[index])
+    later = [facts["from"] for facts in drivers[index + 1 :] if branch_of(facts) == branch]
+    end = f"before {later[0]}" if later else "the end of its branch"
+    return f"covers {drivers[index]['from']} to {end}"
+
+
+def add_table(facts: Facts, folder: Path, first_version: str | None) -> str:
+    stored = table_files.read_tables(folder.glob("*.json"))
+    files = place(facts, stored, first_version)
+    # This also refuses ranges that overlap, before anything is written.
+    summary = describe_range(table_files.resolve(stored | files), facts["tag"])
+    for tag, table in files.items():
+        write(folder / f"{tag}.json", table_files.render(table))
+    base = files[facts["tag"]].get("base")
+    return f"{summary}, as its differences from {base}" if base else summary
 
 
 def write(path: Path, text: str) -> None:
@@ -58,7 +77,7 @@ def write(path: Path, text: str) -> None:
 
 
 def version(text: str) -> str:
-    if not re.fullmatch(r"[0-9]+(\.[0-9]+)*", text):
+    if not table_files.VERSION.fullmatch(text):
         raise ValueError(text)
     return text
 
@@ -91,13 +110,14 @@ def main() -> None:
         if not args.into.is_dir():
             raise TableError(f"{args.into} is not a folder")
         facts = read_facts(SourceTree(args.folder))
-        if not args.full:
-            facts = to_store(cut(facts), args.into, args.first_version)
         path = args.into / f"{facts['tag']}.json"
-        write(path, table_files.render(facts))
+        if args.full:
+            write(path, table_files.render(facts))
+            print(path)
+        else:
+            print(path, add_table(cut(facts), args.into, args.first_version))
     except (SourceError, TableError) as error:
         sys.exit(f"extract.py: {error}")
-    print(path, *([f"(differences from {facts['base']})"] if "base" in facts else []))
 
 
 if __name__ == "__main__":

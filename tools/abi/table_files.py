@@ -2,7 +2,7 @@
 """Read and write the files in abi/. docs/new-driver.md describes their format."""
 
 import json
-import sys
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 Facts = dict[str, Any]
 
 ABI = Path(__file__).resolve().parents[2] / "abi"
+VERSION = re.compile(r"[0-9]+(\.[0-9]+)*")
 PAGE = "NV00DE_SHARED_DATA"
 CONSTANT_SECTIONS = ("status", "other_class_names", "constants")
 FACT_SECTIONS = (
@@ -42,7 +43,10 @@ def with_differences(base: Facts, differences: Facts) -> Facts:
     facts = {key: value for key, value in differences.items() if key != "base"}
     for section in FACT_SECTIONS:
         merged = base[section] | differences.get(section, {})
-        facts[section] = {name: fact for name, fact in merged.items() if fact is not None}
+        for name, fact in differences.get(section, {}).items():
+            if fact is None:
+                del merged[name]
+        facts[section] = merged
     return facts
 
 
@@ -54,12 +58,11 @@ def differences(base: Facts, facts: Facts) -> Facts:
         changed = {name: fact for name, fact in new.items() if old.get(name) != fact}
         changed |= dict.fromkeys(name for name in old if name not in new)
         if changed:
-            stored[section] = changed
+            stored[section] = dict(sorted(changed.items()))
     return stored
 
 
-def resolve(stored: dict[str, Facts]) -> list[Facts]:
-    """Make whole tables, oldest first, and set `from` to the first version that each covers."""
+def with_bases(stored: dict[str, Facts]) -> dict[str, Facts]:
     whole = {tag: dict(facts) for tag, facts in stored.items() if "base" not in facts}
     while waiting := [facts for tag, facts in stored.items() if tag not in whole]:
         ready = [facts for facts in waiting if facts["base"] in whole]
@@ -67,7 +70,12 @@ def resolve(stored: dict[str, Facts]) -> list[Facts]:
             raise TableError("the table {tag} needs {base} as its base".format(**waiting[0]))
         for facts in ready:
             whole[facts["tag"]] = with_differences(whole[facts["base"]], facts)
+    return whole
 
+
+def resolve(stored: dict[str, Facts]) -> list[Facts]:
+    """Make whole tables, oldest first, and set `from` to the first version that each covers."""
+    whole = with_bases(stored)
     drivers = [whole[tag] for tag in sorted(whole, key=version_key)]
     for before, facts in zip([None, *drivers], drivers, strict=False):
         if not before or branch_of(before) != branch_of(facts):
@@ -76,12 +84,24 @@ def resolve(stored: dict[str, Facts]) -> list[Facts]:
         facts.setdefault("from", facts["tag"])
         first = version_key(facts["from"])
         if not version_key(before["tag"]) < first <= version_key(facts["tag"]):
-            raise TableError(f"the ranges of the tables {before['tag']} and {facts['tag']} overlap")
+            raise TableError(
+                f"the table {facts['tag']} cannot start at {facts['from']}: "
+                f"its range must follow {before['tag']} and take in its own version"
+            )
     return drivers
 
 
 def read_tables(paths: Iterable[Path]) -> dict[str, Facts]:
-    return {facts["tag"]: facts for facts in map(read, paths)}
+    stored: dict[str, Facts] = {}
+    for path in paths:
+        facts = read(path)
+        if not isinstance(facts, dict) or not VERSION.fullmatch(str(facts.get("tag"))):
+            raise TableError(f"{path} is not a table: it has no version as its tag")
+        if "base" not in facts and not facts.keys() >= set(FACT_SECTIONS):
+            raise TableError(f"{path} has neither a base nor every section")
+        if stored.setdefault(facts["tag"], facts) is not facts:
+            raise TableError(f"{path} is a second table of {facts['tag']}")
+    return stored
 
 
 def load(folder: Path = ABI, also: Iterable[Path] = ()) -> list[Facts]:
@@ -90,7 +110,10 @@ def load(folder: Path = ABI, also: Iterable[Path] = ()) -> list[Facts]:
 
 
 def group_holds_for(group: Facts, facts: Facts) -> bool:
-    return bool(group.get("from", 0) <= branch_of(facts) <= group.get("to", sys.maxsize))
+    """A group's bounds are branches or versions, and include all that begin with them."""
+    tag = version_key(facts["tag"])
+    first, last = (version_key(str(group.get(bound, facts["tag"]))) for bound in ("from", "to"))
+    return first <= tag and tag[: len(last)] <= last
 
 
 def add_extras(drivers: list[Facts], folder: Path = ABI) -> list[Facts]:
