@@ -298,7 +298,7 @@ def test_wpr_is_asked_for_only_by_a_number_that_is_known(rmtool):
         result = rmtool.json("gsp wpr --trace", machine="t4", driver=driver, admin=True)
         (row,) = result.rows
         assert row["read_from"] == way, driver
-        assert ("GET_WPR_REGION_INFO" in result.err) == driver.startswith(("580", "595"))
+        assert ("GET_WPR_REGION_INFO" in result.err) == (way == "control")
         assert (row["wpr1_bytes"] is None) == (way == "registers")
         assert row["wpr2_bytes"] == int(row["wpr2_end"], 0) - int(row["wpr2_start"], 0) > 0
         # The registers hold whole pages.

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+import table_files
 
 from .channels import GR, GROUP, SCHEDULE, SHARE
 from .driving import MIB, SPACE, VIDEO
@@ -18,7 +19,7 @@ class Uvm:
         self.gpu, self.fd = gpu, gpu.open("/dev/nvidia-uvm")
         self.facts = Facts(shared / "rm-abi/580.142.json")
         for group in json.loads(EXTRA.read_text()):
-            if group.get("from", 0) <= 580 <= group.get("to", 580):
+            if table_files.group_holds_for(group, {"tag": "580.142"}):
                 for section in ("structs", "constants"):
                     self.facts.data[section] |= group.get(section, {})
 
