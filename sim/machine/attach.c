@@ -11,6 +11,10 @@
 #include "base/clock.h"
 #include "internal.h"
 
+/* While an unbind waits, these refuse new opens, and no longer list the card (nv-pci.c). */
+#define FIRST_REFUSING_BRANCH 575
+#define FIRST_DELISTING_BRANCH 595
+
 static int find_run(char run_dir[SIM_PATH_SIZE], struct rmt_error *err)
 {
 	int fd = open(SIM_RUN_FILE, O_RDONLY | O_CLOEXEC);
@@ -114,14 +118,48 @@ bool sim_has_control_node(const struct sim_machine *machine)
 	return !machine->faults.no_driver && !machine->faults.no_nodes;
 }
 
+bool sim_has_capability_nodes(const struct sim_machine *machine)
+{
+	return sim_has_control_node(machine) && !machine->in_gvisor;
+}
+
 bool sim_gpu_has_node(const struct sim_machine *machine, const struct sim_gpu *gpu)
 {
-	return gpu->has_node && sim_gpu_bound(gpu) && sim_has_control_node(machine);
+	return gpu->has_node && (sim_gpu_bound(gpu) || gpu->state.node_left) &&
+	       sim_has_control_node(machine);
+}
+
+static bool keeps_gpu(const struct sim_machine *machine, const struct sim_gpu *gpu,
+		      uint32_t first_branch_to_let_go)
+{
+	return sim_gpu_bound(gpu) &&
+	       !(gpu->state.unbind_check_ns && machine->driver_branch >= first_branch_to_let_go);
+}
+
+bool sim_gpu_has_card(const struct sim_machine *machine, const struct sim_gpu *gpu)
+{
+	return keeps_gpu(machine, gpu, FIRST_DELISTING_BRANCH);
+}
+
+bool sim_gpu_takes_opens(const struct sim_machine *machine, const struct sim_gpu *gpu)
+{
+	return keeps_gpu(machine, gpu, FIRST_REFUSING_BRANCH);
+}
+
+bool sim_gpu_reachable(const struct sim_machine *machine, const struct sim_gpu *gpu)
+{
+	return sim_gpu_has_node(machine, gpu) && !gpu->denied && sim_gpu_takes_opens(machine, gpu);
+}
+
+bool sim_gpu_can_start(const struct sim_machine *machine, const struct sim_gpu *gpu)
+{
+	return sim_gpu_usable(gpu) && (machine->faults.firmware_file == SIM_FIRMWARE_MATCHING ||
+				       !sim_gpu_has_gsp(machine, gpu));
 }
 
 bool sim_gpu_persistent(const struct sim_gpu *gpu)
 {
-	return gpu->persistence == 1 && gpu->state.slow_start_ms == 0 && sim_gpu_usable(gpu);
+	return gpu->persistence == 1 && !gpu->state.persistence_off && sim_gpu_usable(gpu);
 }
 
 void sim_library_version(const struct sim_machine *machine, bool mismatched, char *text,

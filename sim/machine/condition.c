@@ -138,6 +138,16 @@ static void keep_busy(const struct sim_gpu *gpu, struct sim_reading *reading)
 		reading->gpu_percent = MAX(reading->gpu_percent, BUSY_PERCENT);
 }
 
+/* The board's sensors and the link's counters stay with the host. */
+static void hide_sensors(struct sim_reading *reading)
+{
+	reading->gpu_celsius = reading->memory_celsius = SIM_NA;
+	reading->power_average_mw = reading->power_instant_mw = SIM_NA;
+	reading->module_average_mw = reading->module_instant_mw = SIM_NA;
+	reading->memory_average_mw = reading->fan_percent = reading->fan_rpm = SIM_NA;
+	reading->pcie_tx_bytes_per_s = reading->pcie_rx_bytes_per_s = SIM_NA;
+}
+
 static void limit(sim_value *value, int64_t most)
 {
 	if (most)
@@ -153,6 +163,8 @@ void sim_apply_condition(const struct sim_gpu *gpu, struct sim_reading *reading)
 	else if (state->link_generation || state->link_width)
 		keep_busy(gpu, reading);
 	sim_apply_process_use(gpu, reading);
+	if (state->vgpu_guest)
+		hide_sensors(reading);
 	limit(&reading->pcie_generation, state->link_generation);
 	limit(&reading->pcie_width, state->link_width);
 	if (state->power_capped)

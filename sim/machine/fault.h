@@ -67,9 +67,20 @@ struct fault_kind {
 	int (*change)(const struct fault *fault, struct rmt_error *err);
 };
 
+#define FLAG(member) offsetof(struct sim_machine, faults.member)
+#define CUDA_FLAG(member) offsetof(struct sim_machine, cuda.member)
+#define GPU_FLAG(member) offsetof(struct sim_gpu, state.member)
+
+/* fault_gpu.c, fault_driver.c and fault_calls.c. Each table ends with a NULL usage. */
+
+extern const struct fault_kind fault_gpu_kinds[], fault_driver_kinds[], fault_call_kinds[];
+
 /* faults.c */
 
-extern const struct fault_kind fault_kinds[]; /* ends with a NULL usage */
+/* Counts through all tables, and gives NULL past the last kind. */
+const struct fault_kind *fault_kind_at(size_t position);
+int fault_update_host(const struct fault *fault, struct rmt_error *err);
+int fault_change_pace(const struct fault *fault, struct rmt_error *err);
 
 /* fault_cuda.c */
 

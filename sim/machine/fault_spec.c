@@ -76,7 +76,8 @@ static int parse_kind(const char *name, struct fault *fault, struct rmt_error *e
 {
 	struct text_nearest nearest = { .typed = name };
 	char known[32], best[32];
-	for (const struct fault_kind *kind = fault_kinds; kind->usage; kind++) {
+	const struct fault_kind *kind = NULL;
+	for (size_t i = 0; (kind = fault_kind_at(i)); i++) {
 		text_format(known, sizeof(known), "%.*s", (int)strcspn(kind->usage, ":["),
 			    kind->usage);
 		if (strcmp(name, known) == 0) {

@@ -270,6 +270,12 @@ struct sim_gpu_state {
 	_Atomic uint32_t added_process_count;
 	_Atomic int64_t process_bytes; /* the video memory that those two take or give back */
 	_Atomic enum sim_binding binding;
+	_Atomic uint64_t unbind_check_ns; /* when a waiting unbind looks again; 0: none waits */
+	_Atomic bool node_left; /* the node outlives the binding */
+	_Atomic bool persistence_off; /* by a fault, whatever the machine says */
+	_Atomic bool vgpu_guest;
+	_Atomic bool uuid_logged; /* the first Xid does that */
+	_Atomic int32_t last_caller; /* the process of the run that last called RM about it */
 	_Atomic int64_t withheld_bytes; /* of video memory, by `vram-limit` */
 	_Atomic bool page_frozen; /* the `frozen-page` fault */
 	_Atomic bool no_gsp;
@@ -278,7 +284,7 @@ struct sim_gpu_state {
 	_Atomic bool asleep; /* runtime suspended */
 	_Atomic bool forced_to_sleep; /* the `asleep` fault: it suspends whenever it is unused */
 	_Atomic bool started, ever_started;
-	_Atomic uint32_t slow_start_ms; /* the `slow-start` fault, which turns persistence off */
+	_Atomic uint32_t slow_start_ms; /* the `slow-start` fault */
 	_Atomic uint32_t open_count;
 	_Atomic uint64_t idle_since_ns;
 	_Atomic int64_t video_bytes, bar1_bytes; /* held by the run's own processes */
@@ -290,6 +296,7 @@ struct sim_gpu {
 	uint32_t minor, gpu_id, device_instance;
 	uint32_t nvml_rank; /* NVML lists the GPUs that it can open by rising rank */
 	bool has_node; /* see sim_gpu_has_node() */
+	bool denied; /* a device cgroup refuses its node */
 
 	char name[128];
 	char uuid[64]; /* "GPU-..." */
@@ -298,7 +305,7 @@ struct sim_gpu {
 	char vbios[32]; /* "96.00.74.00.0D" */
 	struct sim_chip chip;
 	bool data_center; /* Tesla-branded */
-	enum sim_virtualization virtualization;
+	enum sim_virtualization virtualization; /* see sim_gpu_virtualization() */
 	sim_value compute_mode; /* enum sim_compute_mode */
 	sim_value display_active;
 	enum sim_recovery recovery; /* see sim_gpu_recovery() */
@@ -341,6 +348,16 @@ struct sim_gpu {
 	struct sim_reading idle, busy; /* readings move between these; SIM_FIXED stays at `busy` */
 	struct sim_gpu_state state;
 };
+
+static inline enum sim_virtualization sim_gpu_virtualization(const struct sim_gpu *gpu)
+{
+	return gpu->state.vgpu_guest ? SIM_VGPU_GUEST : gpu->virtualization;
+}
+
+static inline bool sim_gpu_is_guest(const struct sim_gpu *gpu)
+{
+	return sim_gpu_virtualization(gpu) == SIM_VGPU_GUEST;
+}
 
 static inline bool sim_gpu_bound(const struct sim_gpu *gpu)
 {

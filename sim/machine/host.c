@@ -25,6 +25,7 @@ bool sim_host_redirects(const struct sim_machine *machine, const char *path)
 		return is_at_or_below(path, HOST_FIRMWARE) ||
 		       is_at_or_below(path, "/usr" HOST_FIRMWARE);
 	if (text_starts_with(path, "/proc/driver/nvidia") || strcmp(path, SIM_RUN_FILE) == 0 ||
+	    strcmp(path, "/proc/devices") == 0 || strcmp(path, "/proc/modules") == 0 ||
 	    strcmp(path, "/proc/sys/kernel/dmesg_restrict") == 0)
 		return true;
 	const char *name = path + strlen("/proc/");
@@ -41,17 +42,33 @@ static void write_log_rule(struct sim_tree *tree)
 	tree_print(tree, "dmesg_restrict", "%d\n", (int)tree->machine->faults.kmsg_denied);
 }
 
+/* gVisor shows no PCI device, module or kernel log (sys.go, tasks.go). */
+static void write_changing_parts(struct sim_tree *tree)
+{
+	host_write_firmware(tree);
+	host_write_module_lists(tree);
+	if (tree->machine->in_gvisor) {
+		host_write_proxied_driver(tree);
+		return;
+	}
+	write_log_rule(tree);
+	if (sim_module_loaded(tree->machine))
+		host_write_driver(tree);
+	host_bind_nvidia_devices(tree);
+	if (!sim_module_loaded(tree->machine))
+		host_remove_driver(tree);
+}
+
 int sim_host_create(struct sim_machine *machine, struct rmt_error *err)
 {
 	struct sim_tree tree = { .machine = machine };
 	tree_make(&tree, "/proc");
 	tree_print(&tree, strrchr(SIM_RUN_FILE, '/') + 1, "%s\n", machine->run_dir);
-	host_write_pci(&tree);
-	host_write_vgpus(&tree);
-	host_write_firmware(&tree);
-	host_write_driver(&tree);
-	write_log_rule(&tree);
-	host_bind_nvidia_devices(&tree);
+	if (!machine->in_gvisor) {
+		host_write_pci(&tree);
+		host_write_vgpus(&tree);
+	}
+	write_changing_parts(&tree);
 	return tree_finish(&tree, err) < 0 ? -1 : sim_host_update_processes(machine, err);
 }
 
@@ -70,11 +87,13 @@ static unsigned visible_state(const struct sim_gpu *gpu)
  */
 static void update_gpu(struct sim_tree *tree, const struct sim_gpu *gpu)
 {
+	if (tree->machine->in_gvisor)
+		return;
 	unsigned written;
 	do {
 		written = visible_state(gpu);
 		host_write_pci_gpu(tree, gpu);
-		if (!tree->machine->faults.no_driver && sim_gpu_bound(gpu))
+		if (sim_module_loaded(tree->machine) && sim_gpu_bound(gpu))
 			host_write_driver_gpu(tree, gpu);
 	} while (written != visible_state(gpu));
 }
@@ -88,13 +107,7 @@ void sim_host_update_gpu(const struct sim_machine *machine, const struct sim_gpu
 int sim_host_update(const struct sim_machine *machine, struct rmt_error *err)
 {
 	struct sim_tree tree = { .machine = machine, .live = true };
-	write_log_rule(&tree);
-	host_write_firmware(&tree);
-	host_bind_nvidia_devices(&tree);
-	if (machine->faults.no_driver)
-		host_remove_driver(&tree);
-	else
-		host_write_driver(&tree);
+	write_changing_parts(&tree);
 	for (uint32_t i = 0; i < machine->gpu_count; i++)
 		update_gpu(&tree, &machine->gpus[i]);
 	return tree_finish(&tree, err);

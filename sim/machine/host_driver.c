@@ -7,6 +7,7 @@
 #define PCI_DRIVER "/sys/bus/pci/drivers/nvidia"
 #define BUILD_DATE "Mon Jan  5 12:00:00 UTC 2026"
 #define FIRST_OPEN_BRANCH 515
+#define FIRST_BRANCH_WITHOUT_FRONTEND 545
 #define FIRST_S0IX_BRANCH 560
 #define FIRST_BOOST_BRANCH 570
 
@@ -16,18 +17,25 @@
 #define CPU "x86_64"
 #endif
 
+void host_describe_module(const struct sim_machine *machine, char text[HOST_MODULE_TEXT_SIZE])
+{
+	if (machine->driver_branch >= FIRST_OPEN_BRANCH)
+		text_format(text, HOST_MODULE_TEXT_SIZE,
+			    "NVIDIA UNIX Open Kernel Module for " CPU
+			    "  %s  Release Build  (root@simulator)  " BUILD_DATE,
+			    machine->driver_version);
+	else
+		text_format(text, HOST_MODULE_TEXT_SIZE,
+			    "NVIDIA UNIX " CPU " Kernel Module  %s  " BUILD_DATE,
+			    machine->driver_version);
+}
+
 static void write_version(struct sim_tree *tree)
 {
-	const char *version = tree->machine->driver_version;
-	char module[160];
-	if (tree->machine->driver_branch >= FIRST_OPEN_BRANCH)
-		text_format(module, sizeof(module),
-			    "Open Kernel Module for " CPU "  %s  Release Build  (root@simulator)",
-			    version);
-	else
-		text_format(module, sizeof(module), CPU " Kernel Module  %s", version);
+	char module[HOST_MODULE_TEXT_SIZE];
+	host_describe_module(tree->machine, module);
 	tree_print(tree, "version",
-		   "NVRM version: NVIDIA UNIX %s  " BUILD_DATE "\n"
+		   "NVRM version: %s\n"
 		   "GCC version:  gcc version 12.2.0 (Debian 12.2.0-14) \n",
 		   module);
 }
@@ -37,7 +45,7 @@ static void write_params(struct sim_tree *tree)
 	tree_print(tree, "params",
 		   "ResmanDebugLevel: 4294967295\n"
 		   "RmLogonRC: 1\n"
-		   "ModifyDeviceFiles: 1\n"
+		   "ModifyDeviceFiles: %d\n"
 		   "DeviceFileUID: 0\n"
 		   "DeviceFileGID: 0\n"
 		   "DeviceFileMode: 438\n"
@@ -71,7 +79,7 @@ static void write_params(struct sim_tree *tree)
 		   "GpuBlacklist: \"\"\n"
 		   "TemporaryFilePath: \"\"\n"
 		   "ExcludedGpus: \"\"\n",
-		   !tree->machine->faults.no_scrub);
+		   !tree->machine->in_gvisor, !tree->machine->faults.no_scrub);
 }
 
 /*
@@ -161,6 +169,8 @@ void host_write_driver_gpu(struct sim_tree *tree, const struct sim_gpu *gpu)
 /* Each open node and each dependent module holds a reference. */
 void host_write_use_count(struct sim_tree *tree)
 {
+	if (!sim_module_loaded(tree->machine) || tree->machine->in_gvisor)
+		return;
 	uint32_t count = 1;
 	for (uint32_t i = 0; i < tree->machine->gpu_count; i++) {
 		const struct sim_gpu *gpu = &tree->machine->gpus[i];
@@ -215,6 +225,41 @@ void host_write_driver(struct sim_tree *tree)
 			tree_remove(tree, address);
 		}
 	}
+}
+
+/* gVisor copies this one file, and has programs leave the nodes alone (nvproxy.go). */
+void host_write_proxied_driver(struct sim_tree *tree)
+{
+	tree_make(tree, PROC);
+	write_params(tree);
+}
+
+/* The counts of users in /proc/modules stand still; `refcnt` has the current one. */
+void host_write_module_lists(struct sim_tree *tree)
+{
+	const struct sim_machine *machine = tree->machine;
+	bool has_module = sim_module_loaded(machine) && !machine->in_gvisor;
+	bool has_frontend = machine->driver_branch < FIRST_BRANCH_WITHOUT_FRONTEND && has_module;
+	char majors[256] = "";
+	if (has_frontend)
+		text_format(majors, sizeof(majors), "%d nvidia-frontend\n", SIM_GPU_MAJOR);
+	else if (sim_module_loaded(machine))
+		text_format(majors, sizeof(majors), "%d nvidia\n%d nvidiactl\n", SIM_GPU_MAJOR,
+			    SIM_GPU_MAJOR);
+	if (sim_module_loaded(machine))
+		text_append(majors, sizeof(majors), "%d nvidia-uvm\n", SIM_UVM_MAJOR);
+	if (has_module)
+		text_append(majors, sizeof(majors), "%d nvidia-caps\n%d nvidia-nvlink\n",
+			    SIM_CAPS_MAJOR, SIM_NVLINK_MAJOR);
+	tree_enter(tree, "/proc");
+	tree_print(tree, "devices",
+		   "Character devices:\n  1 mem\n  5 /dev/tty\n 10 misc\n136 pts\n%s\n"
+		   "Block devices:\n",
+		   majors);
+	tree_print(tree, "modules", "%s",
+		   has_module ? "nvidia_uvm 2166784 0 - Live 0x0000000000000000 (OE)\n"
+				"nvidia 14385152 1 nvidia_uvm, Live 0x0000000000000000 (OE)\n"
+			      : "");
 }
 
 void host_remove_driver(struct sim_tree *tree)

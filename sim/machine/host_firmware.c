@@ -5,8 +5,6 @@
 
 #include "internal.h"
 
-#define STALE_VERSION "1.0"
-
 struct image {
 	Elf64_Ehdr header;
 	char names[64], code[64], version[32];
@@ -54,7 +52,8 @@ void host_write_firmware(struct sim_tree *tree)
 	const struct sim_machine *machine = tree->machine;
 	enum sim_firmware_file state = machine->faults.firmware_file;
 	struct image image;
-	build_image(&image, state == SIM_FIRMWARE_STALE ? STALE_VERSION : machine->driver_version);
+	build_image(&image,
+		    state == SIM_FIRMWARE_STALE ? HOST_STALE_FIRMWARE : machine->driver_version);
 	size_t size = state == SIM_FIRMWARE_CORRUPT ? sizeof(image) / 2 : sizeof(image);
 
 	tree_make(tree, "/usr/lib/firmware");

@@ -170,12 +170,15 @@ static void unbind(struct sim_tree *tree, const char *path, const char *driver)
 	tree_remove(tree, "driver");
 }
 
-static void bind_gpu(struct sim_tree *tree, const char *path, enum sim_binding binding)
+static void bind_gpu(struct sim_tree *tree, const char *path, const struct sim_gpu *gpu)
 {
 	static const char *const drivers[] = { [SIM_BOUND_TO_NVIDIA] = "nvidia",
 					       [SIM_BOUND_TO_NOUVEAU] = "nouveau",
 					       [SIM_BOUND_TO_VFIO] = "vfio-pci" };
-	if (binding == SIM_BOUND_TO_NVIDIA && tree->machine->faults.no_driver)
+	enum sim_binding binding = gpu->state.binding;
+	/* Linux removes both links before it calls the driver, which may then wait (dd.c). */
+	if (binding == SIM_BOUND_TO_NVIDIA &&
+	    (!sim_module_loaded(tree->machine) || gpu->state.unbind_check_ns))
 		binding = SIM_UNBOUND;
 	for (enum sim_binding other = 0; other < COUNT(drivers); other++)
 		if (other != binding && drivers[other])
@@ -192,9 +195,9 @@ void host_bind_nvidia_devices(struct sim_tree *tree)
 		char path[HOST_PCI_PATH_SIZE];
 		device_path(machine, device, path);
 		if (device->kind == SIM_PCI_GPU)
-			bind_gpu(tree, path, machine->gpus[device->unit].state.binding);
+			bind_gpu(tree, path, &machine->gpus[device->unit]);
 		else if (device->kind == SIM_PCI_NVSWITCH)
-			(machine->faults.no_driver ? unbind : bind)(tree, path, "nvidia-nvswitch");
+			(sim_module_loaded(machine) ? bind : unbind)(tree, path, "nvidia-nvswitch");
 	}
 }
 

@@ -286,7 +286,6 @@ int sim_host_update_processes(struct sim_machine *machine, struct rmt_error *err
 	if (stranger.pid)
 		write_entry(&tree, "/proc", &stranger, &program);
 	tree.live = true;
-	if (!machine->faults.no_driver)
-		host_write_use_count(&tree);
+	host_write_use_count(&tree);
 	return tree_finish(&tree, err);
 }

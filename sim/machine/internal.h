@@ -73,6 +73,14 @@ void sim_readings_change_pace(struct sim_machine *machine);
 /* Starts or stops an unused GPU, after a change to what keeps it running. */
 void sim_gpu_settle(struct sim_gpu *gpu);
 
+/* module.c */
+
+/* Logs an attempt to load the module, which fails under `probe-failed`. */
+void sim_log_module_load(struct sim_machine *machine);
+/* Begins an unbind, and completes it unless the GPU is open. The caller updates the host tree. */
+void sim_gpu_unbind(struct sim_machine *machine, struct sim_gpu *gpu);
+void sim_unbinds_tick(struct sim_machine *machine, uint64_t now_ns);
+
 /* fault_spec.c */
 
 int sim_refuse_name(const char *what, const struct text_nearest *nearest, const char *advice,
@@ -129,7 +137,13 @@ void sim_host_update_gpu(const struct sim_machine *machine, const struct sim_gpu
 
 /* host_driver.c */
 
+#define HOST_MODULE_TEXT_SIZE 160
+
+/* As the module introduces itself, in the log and in /proc. */
+void host_describe_module(const struct sim_machine *machine, char text[HOST_MODULE_TEXT_SIZE]);
 void host_write_driver(struct sim_tree *tree);
+void host_write_proxied_driver(struct sim_tree *tree);
+void host_write_module_lists(struct sim_tree *tree);
 void host_remove_driver(struct sim_tree *tree);
 void host_write_driver_gpu(struct sim_tree *tree, const struct sim_gpu *gpu);
 void host_write_use_count(struct sim_tree *tree);
@@ -137,6 +151,7 @@ void host_write_use_count(struct sim_tree *tree);
 /* host_firmware.c */
 
 #define HOST_FIRMWARE "/lib/firmware/nvidia"
+#define HOST_STALE_FIRMWARE "1.0" /* the version in a stale file */
 
 void host_write_firmware(struct sim_tree *tree);
 

@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* Writing the kernel's log and the driver's notices, and the faults that do only that. */
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <syslog.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "fault.h"
 
 #define MAX_REPEATS 100000
+#define FIRST_BRANCH_WITH_RECOVERY_IN_KRC 590
 
 /* The supervisor logs too, and must never wait for a lock that one of its processes holds. */
 __attribute__((format(printf, 4, 5))) static void
@@ -22,6 +26,16 @@ log_line(struct sim_machine *machine, int priority, uint64_t age_ns, const char 
 	(void)vsnprintf(line->text, sizeof(line->text), format, arguments);
 	va_end(arguments);
 	machine->log.line_ring.numbers[position % SIM_LOG_LENGTH] = position + 1;
+}
+
+void sim_log(struct sim_machine *machine, const char *format, ...)
+{
+	char text[SIM_LINE_SIZE];
+	va_list arguments;
+	va_start(arguments, format);
+	text_vformat(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	log_line(machine, LOG_WARNING, 0, "%s", text);
 }
 
 void sim_post_notice(struct sim_machine *machine, struct sim_notice notice)
@@ -60,15 +74,33 @@ static const char *xid_detail(uint32_t code)
 	}
 }
 
+bool sim_xid_name_process(struct sim_xid *xid)
+{
+	char path[48];
+	text_format(path, sizeof(path), "/proc/%d/comm", xid->pid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	ssize_t length = read(fd, xid->process, sizeof(xid->process) - 1);
+	close(fd);
+	xid->process[MAX(length, 0)] = '\0';
+	xid->process[strcspn(xid->process, "\n")] = '\0';
+	return length > 0;
+}
+
 /* From 570 the driver leaves out a process that it does not know (kernel_rc.c). */
 void sim_log_xid(struct sim_machine *machine, struct sim_xid xid)
 {
-	struct sim_pci_address address = machine->gpus[xid.gpu].address;
+	struct sim_gpu *gpu = &machine->gpus[xid.gpu];
+	struct sim_pci_address address = gpu->address;
 	char process[64] = "";
 	if (xid.pid)
 		text_format(process, sizeof(process), "pid=%d, name=%s, ", xid.pid, xid.process);
 	else if (machine->driver_branch < 570)
 		text_copy(process, sizeof(process), "pid='<unknown>', name=<unknown>, ");
+	if (!xid.unlogged && !atomic_exchange(&gpu->state.uuid_logged, true))
+		log_line(machine, LOG_WARNING, xid.age_ns, "NVRM: GPU at PCI:%04x:%02x:%02x: %s",
+			 address.domain, address.bus, address.device, gpu->uuid);
 	if (!xid.unlogged)
 		log_line(machine, LOG_WARNING, xid.age_ns,
 			 "NVRM: Xid (PCI:%04x:%02x:%02x%s): %u, %s%s", address.domain, address.bus,
@@ -78,16 +110,96 @@ void sim_log_xid(struct sim_machine *machine, struct sim_xid xid)
 		sim_post_notice(machine, (struct sim_notice){ SIM_NOTICE_XID, xid.gpu, xid.code });
 }
 
-/* The stage that failed, the firmware's start; its status; a source line (osinit.c, nv.c). */
+/*
+ * The line names the process in whose call the driver noticed (kernel_rc.c). Here that is the run's
+ * last caller, or else one of the machine's own processes.
+ */
+static struct sim_xid describe_loss(const struct sim_gpu *gpu)
+{
+	struct sim_xid xid = { .gpu = gpu->index,
+			       .code = SIM_XID_FALLEN_OFF_BUS,
+			       .unposted = true,
+			       .pid = gpu->state.last_caller };
+	if (gpu->state.open_count && sim_xid_name_process(&xid))
+		return xid;
+	const struct sim_process *own = sim_skip_ended(gpu, sim_processes_begin(gpu));
+	xid.pid = 0;
+	if (own && own < gpu->processes + gpu->own_process_count) {
+		const char *name = gpu->process_names[own - gpu->processes];
+		const char *slash = strrchr(name, '/');
+		xid.pid = (int32_t)own->pid;
+		text_copy(xid.process, sizeof(xid.process), slash ? slash + 1 : name);
+	}
+	return xid;
+}
+
+/* (osinit.c) */
+void sim_log_loss(struct sim_machine *machine, const struct sim_gpu *gpu)
+{
+	char address[SIM_ADDRESS_SIZE];
+	sim_log_xid(machine, describe_loss(gpu));
+	sim_post_notice(machine,
+			(struct sim_notice){ SIM_NOTICE_LOST, gpu->index, SIM_XID_FALLEN_OFF_BUS });
+	sim_log(machine, "NVRM: GPU %s: GPU has fallen off the bus.",
+		sim_address_text(gpu->address, address));
+	if (machine->driver_branch >= SIM_FIRST_RECOVERY_BRANCH && sim_gpu_has_gsp(machine, gpu))
+		sim_log(machine,
+			"NVRM: %sRcAndNotifyAllChannels_IMPL: RC all channels for critical error "
+			"%d.",
+			machine->driver_branch < FIRST_BRANCH_WITH_RECOVERY_IN_KRC ? "kgsp" : "krc",
+			SIM_XID_FALLEN_OFF_BUS);
+	sim_log(machine, "NVRM: A GPU crash dump has been created. If possible, please run\n"
+			 "NVRM: nvidia-bug-report.sh as root to collect this data before\n"
+			 "NVRM: the NVIDIA kernel module is unloaded.");
+}
+
+/* The first three lines are Linux's own, in Debian's form. */
+static void log_missing_firmware(struct sim_machine *machine, const struct sim_gpu *gpu,
+				 const char *address)
+{
+	/* Turing and GA100 share one file, and all later chips the other (nv-firmware.h). */
+	bool early = gpu->chip.architecture == SIM_TURING || !strcmp(gpu->chip.name, "GA100");
+	char file[80];
+	text_format(file, sizeof(file), "nvidia/%s/gsp_%s.bin", machine->driver_version,
+		    early ? "tu10x" : "ga10x");
+	for (int i = 0; i < 2; i++)
+		log_line(machine, LOG_ERR, 0, "nvidia %s: firmware: failed to load %s (-2)",
+			 address, file);
+	sim_log(machine, "nvidia %s: Direct firmware load for %s failed with error -2", address,
+		file);
+	sim_log(machine, "NVRM: RmFetchGspRmImages: No firmware image found");
+}
+
+/* Returns the stage that failed, its status, and a source line of 580.142 (osinit.c). */
+static const char *log_cause(struct sim_machine *machine, const struct sim_gpu *gpu,
+			     const char *address)
+{
+	enum sim_firmware_file file = machine->faults.firmware_file;
+	if (gpu->state.init_fails || file == SIM_FIRMWARE_MATCHING)
+		return "0x62:0x40:2015";
+	if (file == SIM_FIRMWARE_MISSING) {
+		log_missing_firmware(machine, gpu, address);
+		return "0x61:0x56:1927";
+	}
+	/* (kernel_gsp.c) */
+	if (file == SIM_FIRMWARE_STALE)
+		sim_log(machine,
+			"NVRM: _kgspFwContainerVerifyVersion: GSP firmware image version mismatch: "
+			"got version " HOST_STALE_FIRMWARE ", expected version %s",
+			machine->driver_version);
+	sim_log(machine, "NVRM: RmInitAdapter: Cannot initialize GSP firmware RM");
+	return "0x62:0x25:2028";
+}
+
+/* (osinit.c, nv.c) */
 void sim_log_failed_start(struct sim_machine *machine, const struct sim_gpu *gpu)
 {
 	char address[SIM_ADDRESS_SIZE];
 	sim_address_text(gpu->address, address);
-	log_line(machine, LOG_WARNING, 0, "NVRM: GPU %s: RmInitAdapter failed! (0x62:0x40:2015)",
-		 address);
-	log_line(machine, LOG_WARNING, 0,
-		 "NVRM: GPU %s: rm_init_adapter failed, device minor number %u", address,
-		 gpu->minor);
+	const char *cause = log_cause(machine, gpu, address);
+	sim_log(machine, "NVRM: GPU %s: RmInitAdapter failed! (%s)", address, cause);
+	sim_log(machine, "NVRM: GPU %s: rm_init_adapter failed, device minor number %u", address,
+		gpu->minor);
 }
 
 static int read_repeats(const struct fault *fault, uint32_t *count, uint64_t *age_ns,

@@ -28,6 +28,7 @@ enum sim_notice_kind {
 	SIM_NOTICE_CORRECTED,
 	SIM_NOTICE_UNCORRECTED,
 	SIM_NOTICE_RECOVERY,
+	SIM_NOTICE_LOST,
 };
 
 struct sim_notice {
@@ -69,6 +70,12 @@ static inline int sim_ring_slot(const struct sim_ring *ring, uint32_t *position)
 	return ring->numbers[slot] == *position + 1 ? (int)slot : -1;
 }
 
+/* At the priority that the driver's lines get. */
+__attribute__((format(printf, 2, 3))) void sim_log(struct sim_machine *machine, const char *format,
+						   ...);
+/* Fills in the name of xid->pid. Returns false if there is no such process. */
+bool sim_xid_name_process(struct sim_xid *xid);
 void sim_log_xid(struct sim_machine *machine, struct sim_xid xid);
+void sim_log_loss(struct sim_machine *machine, const struct sim_gpu *gpu);
 void sim_log_failed_start(struct sim_machine *machine, const struct sim_gpu *gpu);
 void sim_post_notice(struct sim_machine *machine, struct sim_notice notice);

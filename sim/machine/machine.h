@@ -22,6 +22,12 @@ struct rmt_error;
 #define SIM_PATH_SIZE 512
 #define SIM_ADDRESS_SIZE 20
 
+#define SIM_GPU_MAJOR 195
+/* The kernel picks these when the modules load. */
+#define SIM_UVM_MAJOR 235
+#define SIM_CAPS_MAJOR 236
+#define SIM_NVLINK_MAJOR 244
+
 #define SIM_DEFAULT_MACHINE "h100-x8"
 #define SIM_DEFAULT_DRIVER "580.142"
 /* Inside a run, this file holds the run directory (a final newline is allowed). */
@@ -80,6 +86,8 @@ enum sim_firmware_file {
 struct sim_faults {
 	_Atomic bool eperm; /* opening any /dev/nvidia* node fails with EPERM */
 	_Atomic bool no_driver; /* no module: no nodes, nothing under /proc/driver/nvidia */
+	_Atomic bool module_unloaded; /* its nodes are left, and opening one loads it */
+	_Atomic bool probe_fails; /* the module does not stay loaded */
 	_Atomic bool no_nodes; /* the module is loaded, but /dev has none of its nodes */
 	_Atomic bool kmsg_denied, steady, host_pids, hidden_pids;
 	_Atomic uint32_t stranger_pid; /* see host_processes.c */
@@ -107,6 +115,7 @@ struct sim_faults {
 struct sim_stats {
 	_Atomic uint64_t ioctls, gpu_opens; /* counted by the supervisor */
 	_Atomic uint64_t nvml_calls, nvml_inits, nvml_shutdowns; /* counted by the stand-in */
+	_Atomic uint64_t module_loads;
 };
 
 /* A stretch of time in which readings either move or stand still. Private to readings.c. */
@@ -126,6 +135,8 @@ struct sim_machine {
 	uint32_t cuda_version; /* 13000 for 13.0 */
 	uint64_t created_ns;
 	bool in_container; /* see sim_in_container() */
+	bool in_gvisor;
+	_Atomic uint32_t open_files; /* of the driver's nodes */
 	uint32_t cpu_count, numa_node_count;
 	uint32_t gpu_count;
 	struct sim_gpu gpus[SIM_MAX_GPUS];
@@ -148,13 +159,23 @@ static inline bool sim_in_container(const struct sim_machine *machine)
 	return machine->in_container || machine->faults.host_pids || machine->faults.hidden_pids;
 }
 
+/* gVisor makes every call itself, as the first process of a PID namespace (sandbox.go). */
+static inline uint32_t sim_listed_pid(const struct sim_machine *machine, uint32_t pid)
+{
+	return machine->in_gvisor ? 1 : pid;
+}
+
+static inline bool sim_module_loaded(const struct sim_machine *machine)
+{
+	return !machine->faults.no_driver && !machine->faults.module_unloaded;
+}
+
 #define SIM_FIRST_FIRMWARE_BRANCH 510
 
 static inline bool sim_gpu_has_gsp(const struct sim_machine *machine, const struct sim_gpu *gpu)
 {
 	return machine->driver_branch >= SIM_FIRST_FIRMWARE_BRANCH &&
-	       gpu->chip.architecture >= SIM_TURING && gpu->virtualization != SIM_VGPU_GUEST &&
-	       !gpu->state.no_gsp;
+	       gpu->chip.architecture >= SIM_TURING && !sim_gpu_is_guest(gpu) && !gpu->state.no_gsp;
 }
 
 /* Functions that return int give 0, or a negative number with `err` filled in. */
@@ -185,7 +206,16 @@ void sim_uuid_bytes(const struct sim_gpu *gpu, const struct sim_mig_instance *in
 struct sim_gpu *sim_gpu_by_minor(struct sim_machine *machine, uint32_t minor); /* or NULL */
 struct sim_gpu *sim_gpu_by_id(struct sim_machine *machine, uint32_t gpu_id); /* or NULL */
 bool sim_has_control_node(const struct sim_machine *machine);
+bool sim_has_capability_nodes(const struct sim_machine *machine);
 bool sim_gpu_has_node(const struct sim_machine *machine, const struct sim_gpu *gpu);
+/* Whether the driver's list of cards has the GPU. */
+bool sim_gpu_has_card(const struct sim_machine *machine, const struct sim_gpu *gpu);
+/* False if an open gets ENODEV. */
+bool sim_gpu_takes_opens(const struct sim_machine *machine, const struct sim_gpu *gpu);
+/* Whether the run has a node for the GPU, and neither a cgroup nor the driver refuses it. */
+bool sim_gpu_reachable(const struct sim_machine *machine, const struct sim_gpu *gpu);
+/* Whether a start would succeed, were one needed. */
+bool sim_gpu_can_start(const struct sim_machine *machine, const struct sim_gpu *gpu);
 bool sim_gpu_persistent(const struct sim_gpu *gpu);
 /* The version of the user-space libraries: the driver's, or a later one if they are mismatched. */
 void sim_library_version(const struct sim_machine *machine, bool mismatched, char *text,
@@ -267,6 +297,12 @@ void sim_machine_tick(struct sim_machine *machine, uint64_t now_ns);
  * kernel: its `information` in /proc, and its `config` and link files in /sys.
  */
 void sim_host_file_opened(struct sim_machine *machine, const char *path);
+
+/* module.c: for the supervisor. */
+
+/* Tries to load the module, as the kernel does for an open. Returns whether it stayed. */
+bool sim_module_request(struct sim_machine *machine);
+uint32_t sim_unbinds_waiting(const struct sim_machine *machine);
 
 /* faults.c */
 

@@ -16,7 +16,7 @@ uint32_t sim_gpu_open_delay_ms(const struct sim_gpu *gpu)
 
 void sim_gpu_settle(struct sim_gpu *gpu)
 {
-	bool held_by_processes = sim_process_count(gpu) > 0 && gpu->state.slow_start_ms == 0;
+	bool held_by_processes = sim_process_count(gpu) > 0 && !gpu->state.persistence_off;
 	bool started = gpu->state.open_count > 0 || sim_gpu_persistent(gpu) || held_by_processes;
 	gpu->state.started = started;
 	if (started)
@@ -56,6 +56,7 @@ void sim_machine_tick(struct sim_machine *machine, uint64_t now_ns)
 {
 	sim_cuda_reap(machine);
 	sim_cuda_sample(machine, now_ns);
+	sim_unbinds_tick(machine, now_ns);
 	for (uint32_t i = 0; i < machine->gpu_count; i++) {
 		struct sim_gpu *gpu = &machine->gpus[i];
 		struct sim_gpu_state *state = &gpu->state;

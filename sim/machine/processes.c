@@ -37,7 +37,8 @@ uint32_t sim_sampled_pid(const struct sim_machine *machine, const struct sim_pro
 {
 	bool inside = sim_in_container(machine) && !machine->faults.host_pids && !process->hidden;
 	bool translated = by_control && machine->driver_branch >= FIRST_TRANSLATING_BRANCH;
-	return inside && !translated ? process->pid ^ HOST_PID_BITS : process->pid;
+	uint32_t pid = sim_listed_pid(machine, process->pid);
+	return inside && !translated ? pid ^ HOST_PID_BITS : pid;
 }
 
 struct sim_shares sim_shares_of(const struct sim_gpu *gpu, sim_value load_percent)

@@ -273,6 +273,8 @@ void sim_read_totals(const struct sim_machine *machine, const struct sim_gpu *gp
 	sim_read_load_totals(machine, gpu, now_ns, totals);
 	totals->pcie_tx_bytes = carry_on(totals->pcie_tx_bytes, 0, gpu->state.copied_tx_bytes);
 	totals->pcie_rx_bytes = carry_on(totals->pcie_rx_bytes, 0, gpu->state.copied_rx_bytes);
+	if (gpu->state.vgpu_guest)
+		totals->energy_mj = totals->pcie_tx_bytes = totals->pcie_rx_bytes = SIM_NA;
 }
 
 /* Fills in the pace that readers are not using, then switches them over. */

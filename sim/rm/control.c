@@ -63,7 +63,10 @@ static rm_status check_access(const struct rm_call *call, const struct abi_contr
 	if (!fits)
 		return RM_NOT_SUPPORTED;
 	enum abi_priv privilege = call->caller->admin ? ABI_PRIV_ADMIN : ABI_PRIV_USER;
-	return control->priv > privilege ? RM_NO_PERMISSION : RM_OK;
+	/* The one right that controls need comes with CAP_SYS_NICE (client_resource.c). */
+	if (control->priv > privilege || (control->rights && !call->caller->admin))
+		return RM_NO_PERMISSION;
+	return control->test_only ? "NV_ERR_TEST_ONLY_CODE_NOT_ENABLED" : RM_OK;
 }
 
 /* A refusal leaves the caller's parameters as they were. */
@@ -119,6 +122,8 @@ rm_status rm_control(struct rm_call *call)
 	status = check_access(call, route.control, id);
 	if (!status)
 		status = rm_enter_gpu(call, call->object->gpu);
+	if (!status)
+		status = rm_vgpu_check_control(call, route);
 	if (status)
 		return status;
 	if (route.control && (route.control->gsp || for_firmware))

@@ -102,11 +102,9 @@ static rm_status get_timeslice(struct rm_call *call)
 	return RM_OK;
 }
 
-/* This needs the right that CAP_SYS_NICE gives. Here all channels get equal turns at any level. */
+/* Here all channels get equal turns at any level. */
 static rm_status set_interleave(struct rm_call *call)
 {
-	if (!call->caller->admin)
-		return RM_NO_PERMISSION;
 	return abi_get(call->params, "tsgInterleaveLevel") <=
 			       abi_const(call->abi, "NVA06C_CTRL_INTERLEAVE_LEVEL_HIGH")
 		       ? RM_OK

@@ -74,8 +74,9 @@ static rm_status get_pci_info(struct rm_call *call)
 {
 	const struct sim_gpu *gpu =
 		sim_gpu_by_id(call->model->machine, (uint32_t)abi_get(call->params, "gpuId"));
+	/* (gpu_mgr.c) */
 	if (!gpu)
-		return RM_INVALID_ARGUMENT;
+		return RM_NOT_FOUND;
 	abi_set(call->params, "domain", gpu->address.domain);
 	abi_set(call->params, "bus", gpu->address.bus);
 	abi_set(call->params, "slot", gpu->address.device);

@@ -133,7 +133,7 @@ static rm_status get_virtualization(struct rm_call *call)
 					     [SIM_PASS_THROUGH] = "NMOS",
 					     [SIM_VGPU_GUEST] = "VGX",
 					     [SIM_VGPU_HOST] = "HOST_VGPU" };
-	enum sim_virtualization mode = call->gpu->virtualization;
+	enum sim_virtualization mode = sim_gpu_virtualization(call->gpu);
 	abi_set(call->params, "virtualizationMode",
 		rm_const(call->abi, "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_", modes[mode]));
 	rm_set_if_present(call->params, "isGridBuild", mode == SIM_VGPU_GUEST);

@@ -56,7 +56,7 @@ static rm_status get_pids(struct rm_call *call)
 	SIM_FOR_EACH_PROCESS(process, call->gpu)
 		if (!process->hidden && holds_class(call, process, class))
 			for (unsigned i = 0; i <= process->further_clients; i++)
-				add_client(&list, process->pid);
+				add_client(&list, sim_listed_pid(machine, process->pid));
 	const struct rm_object *last_client = NULL;
 	for (const struct rm_object *object = call->model->clients; object;
 	     object = rm_object_next(object)) {
@@ -66,7 +66,7 @@ static rm_status get_pids(struct rm_call *call)
 		     object->parent->kind != &rm_channel_kind))
 			continue;
 		last_client = object->client;
-		add_client(&list, (uint32_t)last_client->root.process);
+		add_client(&list, sim_listed_pid(machine, (uint32_t)last_client->root.process));
 	}
 	size_t count = MIN(list.count, abi_count(call->params, "pidTbl"));
 	for (size_t i = 0; i < count; i++)
@@ -81,7 +81,8 @@ static sim_value video_bytes_of(const struct rm_call *call, uint64_t pid)
 	for (const struct rm_object *object = call->model->clients; object;
 	     object = rm_object_next(object))
 		if (object->kind == &rm_video_kind && object->gpu == call->gpu &&
-		    (uint64_t)object->client->root.process == pid)
+		    sim_listed_pid(call->model->machine, (uint32_t)object->client->root.process) ==
+			    pid)
 			bytes += object->storage->size;
 	return (sim_value)bytes;
 }
@@ -96,7 +97,7 @@ static void describe_process(const struct rm_call *call, struct abi_view info)
 				     .gpu_instance_id = SIM_NA,
 				     .compute_instance_id = SIM_NA };
 	SIM_FOR_EACH_PROCESS(process, gpu) {
-		if (process->pid != pid || process->hidden)
+		if (sim_listed_pid(call->model->machine, process->pid) != pid || process->hidden)
 			continue;
 		total.memory_bytes += sim_or(process->memory_bytes, 0);
 		total.gpu_instance_id = process->gpu_instance_id;

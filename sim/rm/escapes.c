@@ -5,12 +5,18 @@
 #include <string.h>
 
 #include "sim/rm/events.h"
+#include "sim/rm/nvproxy.h"
 #include "sim/rm/space.h"
 
 enum {
 	MAX_ESCAPE_SIZE = _IOC_SIZEMASK + 1,
 	FIRST_BRANCH_WITH_WHOLE_ARRAYS = 595,
 };
+
+bool rm_is_escape(const struct rm_call *call, const char *name)
+{
+	return !strcmp(abi_text(call->abi, call->escape_facts->key.name), name);
+}
 
 /* Any command but a query compares the versions, up to the first dot if relaxed (osapi.c). */
 static int check_version(struct rm_call *call)
@@ -36,12 +42,12 @@ static int list_cards(struct rm_call *call)
 	memset(card.bytes, 0, call->escape_size);
 	size_t count = 0;
 	for (uint32_t i = 0; i < machine->gpu_count; i++)
-		count += sim_gpu_bound(&machine->gpus[i]);
+		count += sim_gpu_has_card(machine, &machine->gpus[i]);
 	if (call->escape_size / card.type->size < count)
 		return -EINVAL;
 	for (uint32_t i = 0; count && i < machine->gpu_count; i++) {
 		const struct sim_gpu *gpu = &machine->gpus[i];
-		if (!sim_gpu_bound(gpu))
+		if (!sim_gpu_has_card(machine, gpu))
 			continue;
 		abi_set(card, "valid", true);
 		abi_set(card, "pci_info.domain", gpu->address.domain);
@@ -62,12 +68,13 @@ static int list_cards(struct rm_call *call)
 	return 0;
 }
 
+/* A start that fails leaves the status that it began with (osinit.c). */
 static int report_open(struct rm_call *call)
 {
 	bool failed = call->file->progress == FILE_FAILED;
 	abi_set(call->escape, "rc", (uint64_t)(failed ? -EIO : 0));
-	rm_status cause =
-		failed && call->file->gpu->state.lost ? "NV_ERR_GPU_IS_LOST" : RM_INVALID_STATE;
+	rm_status cause = failed && call->file->gpu->state.lost ? "NV_ERR_GPU_IS_LOST"
+								: "NV_ERR_OPERATING_SYSTEM";
 	abi_set(call->escape, "adapterStatus", rm_status_code(call->abi, failed ? cause : RM_OK));
 	return 0;
 }
@@ -157,7 +164,12 @@ static int dispatch(struct rm_call *call, uint32_t number)
 	    !allocates_event(call, handler))
 		return -EINVAL;
 	call->escape_facts = escape;
-	rm_status status = rm_injected_error(call, call->file->gpu);
+	bool proxied = call->model->machine->in_gvisor;
+	if (proxied && !nvproxy_accepts(call))
+		return -EINVAL;
+	rm_status status = proxied ? nvproxy_refusal(call) : RM_OK;
+	if (!status)
+		status = rm_injected_error(call, call->file->gpu);
 	if (handler.with_errno) {
 		int result = status ? -EINVAL : handler.with_errno(call);
 		if (!result)
@@ -173,6 +185,7 @@ static int dispatch(struct rm_call *call, uint32_t number)
 		status = run_handler(call, handler);
 	if (status == rm_blocked)
 		return rm_hold_while_hung(call);
+	call->model->refused_controls += status && handler.with_status == rm_control;
 	abi_set(call->escape, member,
 		status == rm_injected ? call->injected_code : rm_status_code(call->abi, status));
 	return 0;
@@ -182,7 +195,7 @@ static int dispatch(struct rm_call *call, uint32_t number)
 static int unwrap(struct rm_call *call, const struct abi_escape *wrapper, uint32_t *number,
 		  uint64_t *argument)
 {
-	if (!choose_layout(call, wrapper))
+	if (!choose_layout(call, wrapper) || call->model->machine->in_gvisor)
 		return -EINVAL;
 	if (!sim_caller_read(call->caller, *argument, call->escape.bytes, call->escape_size))
 		return -EFAULT;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define ACTION "NV2080_CTRL_EVENT_SET_NOTIFICATION_ACTION_"
+#define FIRST_BRANCH_THAT_POSTS_A_LOSS 555
 
 struct rm_event {
 	LIST_ENTRY(rm_event) among_listeners;
@@ -46,27 +47,41 @@ void rm_events_interrupt(struct rm_model *model, const struct sim_gpu *gpu, cons
 			post(event, 0, 0);
 }
 
+/* Drivers before 555 tell nobody, and the next two post the Xid (osinit.c). */
+static void notify_loss(struct rm_model *model, const struct sim_gpu *gpu, uint32_t xid)
+{
+	uint64_t unused = 0;
+	if (abi_find_const(model->abi, "NV2080_NOTIFIERS_GPU_UNAVAILABLE", &unused))
+		notify(model, gpu, "GPU_UNAVAILABLE", xid, 0);
+	else if (model->abi->branch >= FIRST_BRANCH_THAT_POSTS_A_LOSS)
+		notify(model, gpu, "RC_ERROR", xid, 0);
+}
+
 /* An Xid's second word would name a MIG instance (kernel_rc_notification.c, gpu.c). */
-void rm_events_follow_log(struct rm_model *model)
+static void post_notice(struct rm_model *model, struct sim_notice notice)
 {
 	static const char *const notifiers[] = { [SIM_NOTICE_XID] = "RC_ERROR",
 						 [SIM_NOTICE_CORRECTED] = "ECC_SBE",
-						 [SIM_NOTICE_UNCORRECTED] = "ECC_DBE",
-						 [SIM_NOTICE_RECOVERY] = "GPU_RECOVERY_ACTION" };
-	const struct sim_log *log = &model->machine->log;
-	for (int slot; (slot = sim_ring_slot(&log->notice_ring, &model->notices_seen)) >= 0;
-	     model->notices_seen++) {
-		struct sim_notice notice = log->notices[slot];
-		const struct sim_gpu *gpu = &model->machine->gpus[notice.gpu];
+						 [SIM_NOTICE_UNCORRECTED] = "ECC_DBE" };
+	const struct sim_gpu *gpu = &model->machine->gpus[notice.gpu];
+	if (!gpu->state.lost)
 		rm_firmware_event(model, gpu,
 				  notice.kind == SIM_NOTICE_XID ? "OS_ERROR_LOG" : "POST_EVENT", 0,
 				  0);
-		bool in_second_word = notice.kind == SIM_NOTICE_RECOVERY;
-		if (!gpu->state.lost)
-			notify(model, gpu, notifiers[notice.kind],
-			       in_second_word ? 0 : notice.value,
-			       in_second_word ? notice.value : 0);
-	}
+	if (notice.kind == SIM_NOTICE_LOST)
+		notify_loss(model, gpu, notice.value);
+	else if (notice.kind == SIM_NOTICE_RECOVERY)
+		notify(model, gpu, "GPU_RECOVERY_ACTION", 0, notice.value);
+	else if (!gpu->state.lost)
+		notify(model, gpu, notifiers[notice.kind], notice.value, 0);
+}
+
+void rm_events_follow_log(struct rm_model *model)
+{
+	const struct sim_log *log = &model->machine->log;
+	for (int slot; (slot = sim_ring_slot(&log->notice_ring, &model->notices_seen)) >= 0;
+	     model->notices_seen++)
+		post_notice(model, log->notices[slot]);
 }
 
 /* The generic class takes its real one from the parameters (alloc_free.c). */

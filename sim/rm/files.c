@@ -33,7 +33,8 @@ static uint64_t open_ends_ns(struct rm_model *model, const struct sim_gpu *gpu, 
 static void complete_open(struct rm_model *model, struct rm_file *file)
 {
 	const struct sim_gpu_state *state = &file->gpu->state;
-	bool fails = (state->lost || state->init_fails) && !state->started;
+	bool fails =
+		!state->started && (state->lost || !sim_gpu_can_start(model->machine, file->gpu));
 	if (fails && !state->lost)
 		sim_log_failed_start(model->machine, file->gpu);
 	if (file->progress == FILE_STARTING)
@@ -43,11 +44,28 @@ static void complete_open(struct rm_model *model, struct rm_file *file)
 		sim_gpu_opened(model->machine, file->gpu);
 }
 
+/*
+ * Linux loads the module that has claimed a node's major number (char_dev.c). Only the nodes of RM
+ * have a fixed one.
+ */
+static int reach_driver(struct sim_machine *machine, const struct sim_node *node)
+{
+	bool loads = node->kind == SIM_NODE_CONTROL || node->kind == SIM_NODE_GPU;
+	if (!sim_module_loaded(machine) && !(loads && sim_module_request(machine)))
+		return -ENXIO;
+	return !node->gpu || sim_gpu_takes_opens(machine, node->gpu) ? 0 : -ENODEV;
+}
+
 int rm_file_open(struct rm_call *call, struct sim_file *open, int flags)
 {
 	struct rm_model *model = call->model;
 	struct sim_gpu *gpu = open->node.gpu;
-	bool defers = flags & O_NONBLOCK && abi_escape(call->abi, "NV_ESC_WAIT_OPEN_COMPLETE");
+	int result = reach_driver(model->machine, &open->node);
+	if (result)
+		return result;
+	/* gVisor opens the host's node with the access mode alone (devutil.go). */
+	bool defers = flags & O_NONBLOCK && !model->machine->in_gvisor &&
+		      abi_escape(call->abi, "NV_ESC_WAIT_OPEN_COMPLETE");
 	uint64_t ends_ns = gpu ? open_ends_ns(model, gpu, call->now_ns) : 0;
 	if (ends_ns > call->now_ns && !defers)
 		return sim_hold_until(call->caller, ends_ns);
@@ -67,6 +85,7 @@ int rm_file_open(struct rm_call *call, struct sim_file *open, int flags)
 	if (file->progress == FILE_STARTING)
 		LIST_INSERT_HEAD(&model->starting_files, file, among_starting);
 	open->state = file;
+	model->machine->open_files++;
 	return 0;
 }
 
@@ -79,23 +98,6 @@ int rm_file_wait(struct rm_call *call)
 		return sim_hold_until(call->caller, ends_ns);
 	complete_open(call->model, call->file);
 	return 0;
-}
-
-uint64_t rm_files_tick(struct rm_model *model, uint64_t now_ns)
-{
-	uint64_t next_ns = UINT64_MAX;
-	for (struct rm_file *file = LIST_FIRST(&model->starting_files), *next; file; file = next) {
-		next = LIST_NEXT(file, among_starting);
-		uint64_t ends_ns = open_ends_ns(model, file->gpu, now_ns);
-		if (ends_ns > now_ns)
-			next_ns = MIN(next_ns, ends_ns);
-		else
-			complete_open(model, file);
-	}
-	for (uint32_t i = 0; i < model->machine->gpu_count; i++)
-		if (model->gpus[i].start_ends_ns <= now_ns)
-			model->gpus[i].start_ends_ns = 0;
-	return next_ns;
 }
 
 /* A GPU that stops takes its devices along, whoever holds them (osinit.c). */
@@ -113,8 +115,33 @@ static void stop_gpu(struct rm_model *model, const struct sim_gpu *gpu)
 		file->page_gpu = NULL;
 	struct rm_gpu *state = rm_gpu_of(model, gpu);
 	state->start_ends_ns = 0;
+	state->was_running = false;
 	state->pcie_cleared = (struct sim_totals){ 0 };
 	state->page = (struct rm_page){ 0 };
+}
+
+uint64_t rm_files_tick(struct rm_model *model, uint64_t now_ns)
+{
+	uint64_t next_ns = UINT64_MAX;
+	for (struct rm_file *file = LIST_FIRST(&model->starting_files), *next; file; file = next) {
+		next = LIST_NEXT(file, among_starting);
+		uint64_t ends_ns = open_ends_ns(model, file->gpu, now_ns);
+		if (ends_ns > now_ns)
+			next_ns = MIN(next_ns, ends_ns);
+		else
+			complete_open(model, file);
+	}
+	for (uint32_t i = 0; i < model->machine->gpu_count; i++) {
+		const struct sim_gpu *gpu = &model->machine->gpus[i];
+		struct rm_gpu *state = &model->gpus[i];
+		if (state->start_ends_ns <= now_ns)
+			state->start_ends_ns = 0;
+		/* A fault or an unbind may have stopped it. */
+		if (state->was_running && !gpu->state.started)
+			stop_gpu(model, gpu);
+		state->was_running = gpu->state.started;
+	}
+	return next_ns;
 }
 
 void rm_gpu_close(struct rm_model *model, struct sim_gpu *gpu)
@@ -144,6 +171,7 @@ void rm_file_close(struct rm_model *model, struct rm_file *file)
 	if (file->progress == FILE_STARTING)
 		LIST_REMOVE(file, among_starting);
 	file->open = NULL;
+	model->machine->open_files--;
 	while (file && !--file->references) {
 		struct rm_file *control = file->control;
 		destroy_file(model, file);

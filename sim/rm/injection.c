@@ -1,15 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The faults that make a call fail: `rm-error` and `fail-call`. */
-#include <string.h>
-
 #include "sim/rm/internal.h"
 
 const char rm_injected[] = "injected";
-
-static bool is_escape(const struct rm_call *call, const char *name)
-{
-	return !strcmp(abi_text(call->abi, call->escape_facts->key.name), name);
-}
 
 static bool names_call(const struct rm_call *call, struct sim_rm_call named)
 {
@@ -17,12 +10,12 @@ static bool names_call(const struct rm_call *call, struct sim_rm_call named)
 	case SIM_RM_ESCAPE:
 		return named.number == call->escape_facts->nr;
 	case SIM_RM_CONTROL:
-		return is_escape(call, "NV_ESC_RM_CONTROL") &&
+		return rm_is_escape(call, "NV_ESC_RM_CONTROL") &&
 		       named.number == abi_get(call->escape, "cmd");
 	case SIM_RM_CLASS:
-		if (is_escape(call, "NV_ESC_RM_ALLOC_MEMORY"))
+		if (rm_is_escape(call, "NV_ESC_RM_ALLOC_MEMORY"))
 			return named.number == abi_get(call->escape, "params.hClass");
-		return is_escape(call, "NV_ESC_RM_ALLOC") &&
+		return rm_is_escape(call, "NV_ESC_RM_ALLOC") &&
 		       named.number == abi_get(call->escape, "hClass");
 	default:
 		return false;

@@ -136,6 +136,7 @@ struct rm_page {
 /* What the driver keeps about a GPU while it runs. */
 struct rm_gpu {
 	uint64_t start_ends_ns; /* 0 unless it is starting */
+	bool was_running; /* at the last tick */
 	struct sim_totals pcie_cleared;
 	struct rm_ranges video_heap, groups, channels; /* the last two by their numbers */
 	LIST_HEAD(, rm_event) listeners;
@@ -173,7 +174,7 @@ struct rm_model {
 	LIST_HEAD(, rm_os_event) os_events;
 	uint32_t notices_seen;
 	struct rm_profiler profiler;
-	uint64_t rpc_count, wpr_number_misuses;
+	uint64_t rpc_count, wpr_number_misuses, refused_controls;
 	struct rm_route *routes;
 	size_t route_count;
 	struct rm_gpu gpus[SIM_MAX_GPUS];
@@ -284,6 +285,7 @@ int rm_hold_while_hung(struct rm_call *call);
 
 /* escapes.c */
 
+bool rm_is_escape(const struct rm_call *call, const char *name);
 int rm_ioctl(struct rm_call *call, uint32_t request, uint64_t argument);
 
 /* injection.c */
@@ -425,3 +427,8 @@ bool rm_mig_profiles(const struct rm_call *call);
 /* Refuses a question about the whole GPU's engines if MIG hides them from call->object. */
 rm_status rm_mig_check_engines(const struct rm_call *call);
 rm_status rm_mig_check_instance(const struct rm_call *call);
+
+/* vgpu_guest.c */
+
+/* Refuses what only the host's firmware could answer. */
+rm_status rm_vgpu_check_control(const struct rm_call *call, struct rm_route route);

@@ -22,4 +22,4 @@ sim_rm_sources = [sim_abi_tables, files(
   'mig.c', 'model.c', 'objects.c', 'os_events.c', 'page.c', 'page_sections.c', 'ranges.c',
   'recovery.c', 'space.c', 'storage.c', 'uvm.c', 'values.c', 'windows.c', 'work.c',
   'work_access.c', 'work_compute.c', 'work_copy.c', 'work_host.c', 'firmware.c',
-  'control_firmware.c', 'device.c')]
+  'control_firmware.c', 'device.c', 'nvproxy.c', 'nvproxy_lists.c', 'vgpu_guest.c')]

@@ -117,6 +117,9 @@ static void write_stats(struct sim_driver *driver, FILE *out)
 		const char *name;
 		uint64_t count;
 	} totals[] = {
+		{ "module_loads", model->machine->stats.module_loads },
+		{ "unbinds_waiting", sim_unbinds_waiting(model->machine) },
+		{ "refused_controls", model->refused_controls },
 		{ "objects_left", model->object_count },
 		{ "cpu_mappings", model->cpu_mapping_count },
 		{ "gpu_mappings", model->gpu_mapping_count },

@@ -80,6 +80,8 @@ bool rm_object_is_among(const struct rm_object *object, const char *names)
 rm_status rm_enter_gpu(struct rm_call *call, struct sim_gpu *gpu)
 {
 	call->gpu = gpu;
+	if (gpu && call->object)
+		gpu->state.last_caller = call->object->client->root.process;
 	if (gpu && gpu->state.hung)
 		return rm_blocked;
 	/* (control.c) */

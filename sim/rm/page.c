@@ -227,8 +227,7 @@ static rm_status construct(struct rm_call *call)
 	struct rm_model *model = call->model;
 	/* A GPU computes confidentially only for a CPU that does, and then the page is never made.
 	 */
-	if (can_poll(call) &&
-	    (call->gpu->virtualization == SIM_VGPU_GUEST || model->machine->faults.confidential))
+	if (can_poll(call) && (sim_gpu_is_guest(call->gpu) || model->machine->faults.confidential))
 		return RM_NOT_SUPPORTED;
 	struct rm_section_source source = { .model = model,
 					    .gpu = call->gpu,
@@ -304,8 +303,7 @@ static rm_status get_features(struct rm_call *call)
 {
 	uint64_t features = abi_const(call->abi, "RUSD_FEATURE_NON_POLLING") |
 			    abi_const(call->abi, "RUSD_FEATURE_POLLING");
-	abi_set(call->params, "supportedFeatures",
-		call->gpu->virtualization == SIM_VGPU_GUEST ? 0 : features);
+	abi_set(call->params, "supportedFeatures", sim_gpu_is_guest(call->gpu) ? 0 : features);
 	return RM_OK;
 }
 

@@ -1,25 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* What follows a channel's error (kernel_rc.c, kernel_rc_notification.c). */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "sim/rm/channel.h"
 #include "sim/rm/events.h"
-
-static void read_process_name(struct sim_xid *xid)
-{
-	char path[48];
-	text_format(path, sizeof(path), "/proc/%d/comm", xid->pid);
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return;
-	if (read(fd, xid->process, sizeof(xid->process) - 1) > 0)
-		xid->process[strcspn(xid->process, "\n")] = '\0';
-	close(fd);
-}
 
 /* The notifiers come last, so that whoever sees one finds the log line and the event. */
 void rm_channel_kill(struct rm_channel *channel, const char *xid_name, const char *format, ...)
@@ -35,7 +20,7 @@ void rm_channel_kill(struct rm_channel *channel, const char *xid_name, const cha
 	va_end(arguments);
 	text_format(xid.detail, sizeof(xid.detail), "Ch %08" PRIx64 ", %s", channel->id.start,
 		    cause);
-	read_process_name(&xid);
+	sim_xid_name_process(&xid);
 	sim_log_xid(model->machine, xid);
 	rm_events_follow_log(model);
 

@@ -117,8 +117,8 @@ enum rmt_status nodes_prepare(struct supervisor *supervisor, struct rmt_error *e
 /* The nodes that exist now. */
 size_t nodes_list(struct supervisor *supervisor, struct sim_node nodes[MAX_NODES]);
 bool node_find(struct supervisor *supervisor, const char *path, struct sim_node *node);
-/* `access` is a mask of R_OK, W_OK and X_OK. */
-bool node_permits(const struct sim_node *node, const struct sim_caller *caller, int access);
+/* `access` is a mask of R_OK, W_OK and X_OK. Returns 0 or a negative errno. */
+int node_check_access(const struct sim_node *node, const struct sim_caller *caller, int access);
 struct answer node_open(struct call *call, const struct sim_node *node, int flags);
 struct sim_file *file_by_target(struct supervisor *supervisor, const char *target);
 void files_collect_closed(struct supervisor *supervisor);

@@ -62,7 +62,7 @@ static void add_nodes(struct listing *listing)
 static void add_host_entries(struct listing *listing, const char *backing)
 {
 	if (!strcmp(listing->directory, "/dev") &&
-	    !sim_has_control_node(listing->supervisor->machine))
+	    !sim_has_capability_nodes(listing->supervisor->machine))
 		return;
 	DIR *directory = opendir(backing);
 	if (!directory)

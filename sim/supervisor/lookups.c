@@ -210,11 +210,7 @@ struct answer answer_access(struct call *call, int directory, uint64_t path, int
 		int allowed = S_ISDIR(status.st_mode) ? R_OK | X_OK : R_OK;
 		return answer_value(access & ~allowed ? -EACCES : 0);
 	}
-	if (!node_permits(&place.node, &call->caller, access))
-		return answer_value(-EACCES);
-	/* A device cgroup also judges access(). */
-	bool denied = place.node.kind != SIM_NODE_KMSG && call->supervisor->machine->faults.eperm;
-	return answer_value(access && denied ? -EPERM : 0);
+	return answer_value(node_check_access(&place.node, &call->caller, access));
 }
 
 struct answer answer_readlink(struct call *call, int directory, uint64_t path, uint64_t out,

@@ -20,12 +20,7 @@
 
 #define MEMFD_LINK "/memfd:"
 
-enum {
-	GPU_MAJOR = 195,
-	CONTROL_MINOR = 255,
-	CAPS_MAJOR = 236, /* the kernel picks one when the module loads */
-	UVM_MAJOR = 235, /* likewise */
-};
+#define CONTROL_MINOR 255
 
 static const struct fixed_node {
 	enum sim_node_kind kind;
@@ -34,11 +29,11 @@ static const struct fixed_node {
 	mode_t mode;
 } fixed_nodes[] = {
 	{ SIM_NODE_KMSG, "/dev/kmsg", 1, 11, 0644 },
-	{ SIM_NODE_CONTROL, "/dev/nvidiactl", GPU_MAJOR, CONTROL_MINOR, 0666 },
-	{ SIM_NODE_UVM, "/dev/nvidia-uvm", UVM_MAJOR, 0, 0666 },
+	{ SIM_NODE_CONTROL, "/dev/nvidiactl", SIM_GPU_MAJOR, CONTROL_MINOR, 0666 },
+	{ SIM_NODE_UVM, "/dev/nvidia-uvm", SIM_UVM_MAJOR, 0, 0666 },
 	/* nv-caps.c has the minors, and os.c the modes. */
-	{ SIM_NODE_MIG_CONFIG, CAPS_DIRECTORY "/nvidia-cap1", CAPS_MAJOR, 1, 0400 },
-	{ SIM_NODE_MIG_MONITOR, CAPS_DIRECTORY "/nvidia-cap2", CAPS_MAJOR, 2, 0444 },
+	{ SIM_NODE_MIG_CONFIG, CAPS_DIRECTORY "/nvidia-cap1", SIM_CAPS_MAJOR, 1, 0400 },
+	{ SIM_NODE_MIG_MONITOR, CAPS_DIRECTORY "/nvidia-cap2", SIM_CAPS_MAJOR, 2, 0444 },
 };
 
 enum rmt_status nodes_prepare(struct supervisor *supervisor, struct rmt_error *err)
@@ -68,6 +63,10 @@ size_t nodes_list(struct supervisor *supervisor, struct sim_node nodes[MAX_NODES
 			continue;
 		if (fixed->kind == SIM_NODE_MIG_MONITOR && machine->faults.no_mig_monitor)
 			continue;
+		/* gVisor makes only these two besides the GPUs' (vfs.go in runsc). */
+		if (machine->in_gvisor && fixed->kind != SIM_NODE_CONTROL &&
+		    fixed->kind != SIM_NODE_UVM)
+			continue;
 		struct sim_node *node = &nodes[count++];
 		*node = (struct sim_node){ .kind = fixed->kind,
 					   .number = makedev(fixed->major, fixed->minor),
@@ -81,7 +80,7 @@ size_t nodes_list(struct supervisor *supervisor, struct sim_node nodes[MAX_NODES
 		struct sim_node *node = &nodes[count++];
 		*node = (struct sim_node){ .kind = SIM_NODE_GPU,
 					   .gpu = gpu,
-					   .number = makedev(GPU_MAJOR, gpu->minor),
+					   .number = makedev(SIM_GPU_MAJOR, gpu->minor),
 					   .mode = 0666 };
 		text_format(node->path, sizeof(node->path), "/dev/nvidia%u", gpu->minor);
 	}
@@ -101,11 +100,18 @@ bool node_find(struct supervisor *supervisor, const char *path, struct sim_node 
 	return false;
 }
 
-/* Nodes belong to root, and R_OK, W_OK and X_OK are the mode bits of "others". */
-bool node_permits(const struct sim_node *node, const struct sim_caller *caller, int access)
+/*
+ * Nodes belong to root, and R_OK, W_OK and X_OK are the mode bits of "others". After the mode,
+ * Linux asks the device cgroup, even for F_OK (namei.c). Slurm's filter ignores the kind of access
+ * (ebpf.c), and a filter that lists what is allowed has no entry to match.
+ */
+int node_check_access(const struct sim_node *node, const struct sim_caller *caller, int access)
 {
 	mode_t allowed = caller->admin ? R_OK | W_OK : node->mode & S_IRWXO;
-	return !((mode_t)access & ~allowed);
+	if ((mode_t)access & ~allowed)
+		return -EACCES;
+	bool denied = caller->supervisor->machine->faults.eperm || (node->gpu && node->gpu->denied);
+	return denied && node->kind != SIM_NODE_KMSG ? -EPERM : 0;
 }
 
 static void file_destroy(struct supervisor *supervisor, struct sim_file *file)
@@ -168,14 +174,11 @@ static struct answer open_node(struct call *call, const struct sim_node *node, i
 		return answer_value(-ENOTDIR);
 	if ((flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL))
 		return answer_value(-EEXIST);
-	if (!node_permits(node, &call->caller, access))
-		return answer_value(-EACCES);
-	if (node->kind == SIM_NODE_KMSG)
-		return kmsg_open(call, flags);
-	/* A device cgroup refuses before the driver is reached. */
-	if (call->supervisor->machine->faults.eperm)
-		return answer_value(-EPERM);
-	return open_driver_file(call, node, flags);
+	int result = node_check_access(node, &call->caller, access);
+	if (result)
+		return answer_value(result);
+	return node->kind == SIM_NODE_KMSG ? kmsg_open(call, flags)
+					   : open_driver_file(call, node, flags);
 }
 
 struct answer node_open(struct call *call, const struct sim_node *node, int flags)

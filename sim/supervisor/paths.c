@@ -217,7 +217,7 @@ static void classify_device(struct supervisor *supervisor, struct place *place)
 	if (node_find(supervisor, place->path, &place->node)) {
 		place->kind = PLACE_NODE;
 	} else if (!strcmp(place->path, CAPS_DIRECTORY) &&
-		   sim_has_control_node(supervisor->machine)) {
+		   sim_has_capability_nodes(supervisor->machine)) {
 		place->kind = PLACE_FILE;
 		set_backing(place, supervisor->host_root);
 	} else {

@@ -99,6 +99,13 @@ class RawDriver:
         except OSError as error:
             return errno.errorcode[error.errno]
 
+    def access(self, path, mode):
+        failed = libc.access(path.encode(), mode)
+        return errno.errorcode[ctypes.get_errno()] if failed else "OK"
+
+    def exists(self, path):
+        return Path(path).exists()
+
     def close(self, fd):
         os.close(fd)
 

@@ -3,6 +3,7 @@
 
 import ast
 import functools
+import json
 import pickle
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+import table_files
 
 from . import raw_driver
 
@@ -53,6 +55,9 @@ class Remote:
 
     def fault(self, spec):
         assert self.system(self.program, "fault", spec) == 0
+
+    def fault_is_refused(self, spec):
+        return self.system(self.program, "fault", spec) == 2
 
     def nvml(self, expression):
         """Evaluates it with nvidia-ml-py, where gpu(N) is a handle in PCI order."""
@@ -103,12 +108,29 @@ def wait_for(find, patience=30):
     return found
 
 
+@pytest.fixture(scope="session")
+def facts_of(shared, tmp_path_factory):
+    """The file with a driver's facts: the independent extraction if there is one, or ours."""
+    tables = functools.cache(table_files.load)
+
+    @functools.cache
+    def find(driver):
+        path = shared / "rm-abi" / f"{driver}.json"
+        if not path.exists():
+            (facts,) = (facts for facts in tables() if facts["tag"] == driver)
+            path = tmp_path_factory.mktemp("facts") / path.name
+            path.write_text(json.dumps(facts))
+        return path
+
+    return find
+
+
 @pytest.fixture
-def start(build, shared):
+def start(build, facts_of):
     remotes = []
 
     def start_run(*options, driver=DEFAULT, facts=None):
-        facts = facts or shared / "rm-abi" / f"{driver}.json"
+        facts = facts or facts_of(driver)
         remotes.append(Remote(build / "sim/rmtool-sim", [f"--driver={driver}", *options], facts))
         return remotes[-1]
 

@@ -57,7 +57,7 @@ def test_nth_copy_faults_once(gpu):
     work = copy(buffer.address, buffer.address + 8, 8)
     gpu.fault("fail-copy:n=2")
     assert [first.run(work), first.run(work), second.run(work)] == ["done", 31, "done"]
-    assert "MMU Fault" in gpu.kernel_log()[0]
+    assert "MMU Fault" in gpu.kernel_log()[-1]
     totals = {"doorbells": 3, "copy_launches": 3, "copied_bytes": 16, "fail_copy_fired": 1}
     assert gpu.stats().items() >= totals.items()
 

@@ -153,6 +153,7 @@ def test_every_subdevice_control_answers_by_its_privilege(start, build, driver, 
         if control["priv"] == "internal":
             assert verdict == "NOT_SUPPORTED", name
         else:
-            assert (verdict == "INSUFFICIENT_PERMISSIONS") == (control["priv"] != "user"), name
+            guarded = control["priv"] != "user" or "rights" in control
+            assert (verdict == "INSUFFICIENT_PERMISSIONS") == guarded, name
         if verdict == "OK":
             zeros = rm.buffer(bytes(1 << 20))

@@ -55,6 +55,8 @@ def test_list_describes_machines_that_run(sim, shell):
     rows = [line.split("\t") for line in sim("list").stdout.splitlines()]
     assert {"h100-x8", "a100-mig", "rtx4090", "laptop", "gb10", "container"} <= {r[0] for r in rows}
     for name, count, driver, description in rows:
+        if name == "gvisor":  # It has neither file.
+            continue
         script = "ls /proc/driver/nvidia/gpus | wc -l; cat /sys/module/nvidia/version"
         assert shell(script, "--machine", name) == [count, driver]
         assert description
@@ -160,12 +162,14 @@ def test_kernel_log_gives_one_record_a_read_and_seeks(sim):
         assert not select.select([log], [], [], 0)[0]
         os.system("$SIM fault xid:gpu=1,code=48")
         select.select([log], [], [])
-        os.write(1, os.read(log, 8192))
+        os.write(1, os.read(log, 8192) + os.read(log, 8192))
         os.lseek(log, 0, os.SEEK_SET)
-        os.write(1, os.read(log, 8192))
+        os.write(1, os.read(log, 8192) + os.read(log, 8192))
     """
     result = sim("run", "--fault=xid:gpu=0,code=31", sys.executable, "-c", script)
-    assert [line.split("): ")[1][:2] for line in result.stdout.splitlines()] == ["48", "31"]
+    lines = result.stdout.splitlines()
+    assert all("NVRM: GPU at PCI:" in line for line in lines[::2])
+    assert [line.split("): ")[1][:2] for line in lines[1::2]] == ["48", "31"]
 
 
 def test_stats_live_and_final(shell, tmp_path):

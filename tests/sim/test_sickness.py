@@ -104,7 +104,7 @@ def test_log_and_events_can_differ(rm):
     rm.fault("xid:gpu=0,event-only,code=45")
     rm.fault("kmsg:text=NVRM: Xid (PCI:0000:19:00): 31, a=b, \x1b\n")
     assert [event[2] for event in drain(rm, fd)] == [45]
-    assert rm.kernel_log() == [
+    assert rm.kernel_log()[1:] == [
         "NVRM: Xid (PCI:0000:19:00): 62, Ch 00000008",
         r"NVRM: Xid (PCI:0000:19:00): 31, a=b, \x1b\x0a",
     ]
@@ -161,7 +161,7 @@ def test_recovery_action(start, driver):
         return
     assert rm.ask("GPU_GET_RECOVERY_ACTION")["action"] == 1
     assert rm.nvml("nvmlDeviceGetFieldValues(gpu(0), [230])[0].value.uiVal") == 1
-    assert rm.kernel_log()[1].endswith("from 0x4 (Drain and Reset) to 0x1 (GPU Reset Required)")
+    assert rm.kernel_log()[-1].endswith("from 0x4 (Drain and Reset) to 0x1 (GPU Reset Required)")
 
 
 def test_gpu_that_cannot_start(start):
@@ -177,7 +177,8 @@ def test_gpu_that_cannot_start(start):
 def test_xid_spellings(rm):
     rm.fault("xid:gpu=0,code=94,count=2,pid=7,comm=a b,instance=5,ci=0,text=Contained, SM")
     line = "NVRM: Xid (PCI:0000:19:00 GPU-I:05 GPU-CI:00): 94, pid=7, name=a b, Contained, SM"
-    assert rm.kernel_log() == [line] * 2
+    uuid = rm.nvml("nvmlDeviceGetUUID(gpu(0))")
+    assert rm.kernel_log() == [f"NVRM: GPU at PCI:0000:19:00: {uuid}", line, line]
 
 
 def test_wrapped_log_is_read_whole_and_tells_a_reader_left_behind(rm):

@@ -133,7 +133,7 @@ def test_acquire_waits_for_another_channel(gpu, channel):
 def test_unmapped_address_kills_only_its_own_channel(gpu, channel):
     other = Channel(gpu).open(channel.bell)
     assert channel.run(copy(NOWHERE + 8, channel.buffer.address + 4200, 4)) == 31
-    (line,) = gpu.kernel_log()
+    _, line = gpu.kernel_log()
     assert line.startswith(f"NVRM: Xid (PCI:0000:01:00): 31, pid={gpu.pid()}, name=python")
     assert line.endswith("@ 0x77_00000000. Fault is of type FAULT_PDE ACCESS_TYPE_VIRT_READ")
     fault = gpu.ask("NV906F_CTRL_CMD_GET_MMU_FAULT_INFO", {}, channel.handle)
@@ -145,7 +145,8 @@ def test_write_to_a_read_only_or_unmapped_page(gpu, channel):
     area = gpu.shared(flags={"ACCESS": "READ_ONLY"})
     assert channel.run(copy(area.address, area.address + 8, 4)) == 31
     assert Channel(gpu).open().run(copy(area.address, area.address + 4096, 4)) == 31
-    assert [line.split()[-2] for line in gpu.kernel_log()] == ["FAULT_RO_VIOLATION", "FAULT_PTE"]
+    kinds = [line.split()[-2] for line in gpu.kernel_log()[1:]]
+    assert kinds == ["FAULT_RO_VIOLATION", "FAULT_PTE"]
 
 
 def test_bad_streams(gpu):
