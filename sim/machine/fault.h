@@ -43,6 +43,7 @@ enum fault_key {
 	KEY_RATE,
 	KEY_NAME,
 	KEY_SEED,
+	KEY_UNTIL_INIT,
 	FAULT_KEYS
 };
 

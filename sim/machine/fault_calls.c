@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The faults that make single calls fail. */
+/* The faults that make single calls fail or take long. */
 #include <string.h>
 
 #include "fault.h"
@@ -18,44 +18,114 @@ static int find_nvml_call(const char *name, const char **call, struct rmt_error 
 			       "give one such as nvmlDeviceGetPowerUsage", err);
 }
 
-/* Entries are never reused for another call, so readers need no lock. */
-static int set_nvml_error(const struct fault *fault, struct rmt_error *err)
+static uint32_t named_gpu(const struct fault *fault)
+{
+	bool one_gpu = fault->texts[KEY_GPU] && fault->end_gpu - fault->first_gpu == 1;
+	return one_gpu ? fault->first_gpu->index : SIM_ANY_GPU;
+}
+
+/* Entries are never reused for another call, so readers need no lock. NULL follows a failure. */
+static struct sim_nvml_error *nvml_entry(const struct fault *fault, struct rmt_error *err)
 {
 	struct sim_faults *faults = &fault->machine->faults;
 	const char *call = "";
-	uint32_t code = 0, count = faults->nvml_error_count, i = 0;
-	if (find_nvml_call(fault->texts[KEY_CALL], &call, err) < 0 ||
-	    fault_number(fault, KEY_CODE, 0, 999, &code, err) < 0)
-		return -1;
-	while (i < count && strcmp(faults->nvml_errors[i].call, call) != 0)
-		i++;
-	if (i == SIM_MAX_NVML_ERRORS)
-		return sim_fail(err, RMT_ERR_ARGUMENT,
-				"at most %d NVML functions can be made to fail in one run",
-				SIM_MAX_NVML_ERRORS);
-	struct sim_nvml_error *error = &faults->nvml_errors[i];
-	error->code = (int)code;
-	if (i == count) {
-		text_copy(error->call, sizeof(error->call), call);
-		faults->nvml_error_count = count + 1;
+	if (find_nvml_call(fault->texts[KEY_CALL], &call, err) < 0)
+		return NULL;
+	uint32_t count = faults->nvml_error_count, gpu = named_gpu(fault);
+	struct sim_nvml_error *entry = faults->nvml_errors;
+	for (; entry < faults->nvml_errors + count; entry++)
+		if (!strcmp(entry->call, call) && entry->gpu == gpu)
+			return entry;
+	if (count == SIM_MAX_NVML_ERRORS) {
+		error_set(err, RMT_ERR_ARGUMENT,
+			  "at most %d NVML functions can be made to fail in one run",
+			  SIM_MAX_NVML_ERRORS);
+		return NULL;
 	}
+	text_copy(entry->call, sizeof(entry->call), call);
+	entry->gpu = gpu;
+	faults->nvml_error_count = count + 1;
+	return entry;
+}
+
+/* Likewise. */
+static struct sim_rm_error *rm_entry(const struct fault *fault, struct sim_rm_call call,
+				     struct rmt_error *err)
+{
+	struct sim_faults *faults = &fault->machine->faults;
+	uint32_t count = faults->rm_error_count, gpu = named_gpu(fault);
+	struct sim_rm_error *entry = faults->rm_errors;
+	for (; entry < faults->rm_errors + count; entry++)
+		if (entry->call.kind == call.kind && entry->call.number == call.number &&
+		    entry->gpu == gpu)
+			return entry;
+	if (count == SIM_MAX_RM_ERRORS) {
+		error_set(err, RMT_ERR_ARGUMENT,
+			  "at most %d driver calls can be made to fail in one run",
+			  SIM_MAX_RM_ERRORS);
+		return NULL;
+	}
+	entry->call = call;
+	entry->gpu = gpu;
+	faults->rm_error_count = count + 1;
+	return entry;
+}
+
+static int set_nvml_error(const struct fault *fault, struct rmt_error *err)
+{
+	uint32_t code = 0;
+	struct sim_nvml_error *entry = nvml_entry(fault, err);
+	if (!entry || fault_number(fault, KEY_CODE, 0, 999, &code, err) < 0)
+		return -1;
+	entry->code = (int)code;
 	return 0;
 }
 
 static int set_rm_error(const struct fault *fault, struct rmt_error *err)
 {
-	struct sim_machine *machine = fault->machine;
 	struct sim_rm_call call = { 0 };
 	uint32_t code = 0;
 	char status[128] = "NV_ERR_GENERIC";
 	if (fault->texts[KEY_CODE])
 		text_printable(status, sizeof(status), fault->texts[KEY_CODE]);
-	if (sim_rm_call_parse(machine, fault->texts[KEY_CALL], &call, err) < 0 ||
-	    sim_rm_status_parse(machine, status, &code, err) < 0)
+	if (sim_rm_call_parse(fault->machine, fault->texts[KEY_CALL], &call, err) < 0 ||
+	    sim_rm_status_parse(fault->machine, status, &code, err) < 0)
 		return -1;
-	bool one_gpu = fault->texts[KEY_GPU] && fault->end_gpu - fault->first_gpu == 1;
-	return sim_rm_error_set(&machine->faults, call,
-				one_gpu ? fault->first_gpu->index : SIM_ANY_GPU, code, err);
+	struct sim_rm_error *entry = rm_entry(fault, call, err);
+	if (entry)
+		entry->code = code;
+	return entry ? 0 : -1;
+}
+
+static int slow_nvml_call(const struct fault *fault, struct rmt_error *err)
+{
+	struct sim_nvml_error *entry = nvml_entry(fault, err);
+	if (entry)
+		entry->delay_ms = fault->numbers[KEY_MS];
+	return entry ? 0 : -1;
+}
+
+static int slow_call(const struct fault *fault, struct rmt_error *err)
+{
+	if (text_starts_with(fault->texts[KEY_CALL], "nvml"))
+		return slow_nvml_call(fault, err);
+	struct sim_rm_call call = { 0 };
+	if (sim_rm_call_parse(fault->machine, fault->texts[KEY_CALL], &call, err) < 0)
+		return -1;
+	if (call.kind == SIM_RM_ESCAPE)
+		return sim_fail(err, RMT_ERR_ARGUMENT,
+				"slow-call takes a control, a class or a function of NVML");
+	struct sim_rm_error *entry = rm_entry(fault, call, err);
+	if (entry)
+		entry->delay_ms = fault->numbers[KEY_MS];
+	return entry ? 0 : -1;
+}
+
+static void outdate_handles(struct sim_gpu *gpu, const struct fault *fault)
+{
+	struct sim_gpu_state *state = &gpu->state;
+	*(fault->texts[KEY_UNTIL_INIT] ? &state->stale_inits_ns : &state->stale_handles_ns) =
+		sim_now_ns();
 }
 
 static int fail_call(const struct fault *fault, struct rmt_error *err)
@@ -93,5 +163,9 @@ const struct fault_kind fault_call_kinds[] = {
 	  .change = garble_replies },
 	{ "nvml-error:call=NAME,code=N", "An NVML function returns that code",
 	  .change = set_nvml_error },
+	{ "slow-call:call=NAME,ms=N[,gpu=N]", "A control, a class or an NVML function takes N ms",
+	  .change = slow_call },
+	{ "nvml-stale-handle:gpu=N[,until-init]", "NVML's handles so far fail to give utilisation",
+	  .change_gpu = outdate_handles },
 	{ 0 },
 };

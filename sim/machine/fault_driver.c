@@ -20,6 +20,25 @@ static void slow_start(struct sim_gpu *gpu, const struct fault *fault)
 	gpu->state.ever_started = false;
 }
 
+static void slow_shutdown(struct sim_gpu *gpu, const struct fault *fault)
+{
+	gpu->state.slow_shutdown_ms = fault->numbers[KEY_MS];
+	gpu->state.persistence_off = true;
+}
+
+/* Before the run, the time must not pass while its command is still starting. */
+static int hold_locks(const struct fault *fault, struct rmt_error *err)
+{
+	(void)err;
+	struct sim_machine *machine = fault->machine;
+	uint32_t ms = fault->numbers[KEY_MS];
+	if (machine->running)
+		sim_locks_hold(machine, SIM_ALL_LOCKS, sim_now_ns() + ms * NS_PER_MS);
+	else
+		machine->locks.busy_ms = ms;
+	return 0;
+}
+
 /* Binding */
 
 /* These faults are states, not events; `unbind` plays the wait. */
@@ -133,6 +152,9 @@ const struct fault_kind fault_driver_kinds[] = {
 	  .gpu_flag = GPU_FLAG(forced_to_sleep), .change_gpu = put_to_sleep },
 	{ "slow-start:ms=N[,gpu=N]", "Persistence is off, and a start takes N ms",
 	  .change_gpu = slow_start },
+	{ "slow-shutdown:ms=N[,gpu=N]", "Persistence is off, and a shutdown takes N ms",
+	  .change_gpu = slow_shutdown },
+	{ "driver-busy:ms=N", "Someone holds all of RM's locks for N ms", .change = hold_locks },
 	{ "init-failed:gpu=N", "The driver has the GPU, but cannot start it", .obstacle = is_open,
 	  .gpu_flag = GPU_FLAG(init_fails), .change_gpu = fail_start, .change = fault_update_host },
 	{ "unbind:gpu=N", "The GPU is unbound from the driver, once nobody has it open",

@@ -59,6 +59,7 @@ static const struct {
 	[KEY_RATE] = { "rate", NUMBER, 0, 100000 },
 	[KEY_NAME] = { "name", REST },
 	[KEY_SEED] = { "seed", NUMBER, 0, UINT32_MAX },
+	[KEY_UNTIL_INIT] = { "until-init", BARE },
 };
 
 int sim_refuse_name(const char *what, const struct text_nearest *nearest, const char *advice,

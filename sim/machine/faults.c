@@ -41,7 +41,9 @@ static void clear_gpu(struct sim_gpu *gpu, const struct fault *fault)
 		set_flag(gpu, kind->gpu_flag, false);
 	fault_restore_processes(gpu);
 	state->lost = state->hot = state->overheated = false;
-	state->slow_start_ms = state->nvlinks_down = state->link_generation = state->link_width = 0;
+	state->slow_start_ms = state->slow_shutdown_ms = 0;
+	state->stale_handles_ns = state->stale_inits_ns = 0;
+	state->nvlinks_down = state->link_generation = state->link_width = 0;
 	for (size_t i = 0; i < COUNT(state->ecc_errors); i++)
 		state->ecc_errors[i][0] = state->ecc_errors[i][1] = 0;
 	state->recovery = SIM_RECOVERY_NONE;
@@ -68,9 +70,12 @@ static int clear_machine(const struct fault *fault, struct rmt_error *err)
 	faults->busy_dumps = faults->garble_percent = 0;
 	faults->firmware_file = SIM_FIRMWARE_MATCHING;
 	for (uint32_t i = 0; i < faults->rm_error_count; i++)
-		faults->rm_errors[i].code = 0;
-	for (uint32_t i = 0; i < faults->nvml_error_count; i++)
+		faults->rm_errors[i].code = faults->rm_errors[i].delay_ms = 0;
+	for (uint32_t i = 0; i < faults->nvml_error_count; i++) {
 		faults->nvml_errors[i].code = 0;
+		faults->nvml_errors[i].delay_ms = 0;
+	}
+	sim_locks_release(machine);
 	fault_clear_cuda(&machine->cuda);
 	sim_readings_change_pace(machine);
 	return fault_update_host(fault, err) < 0 ? -1 : sim_libraries_update(machine, err);

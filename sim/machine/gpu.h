@@ -284,7 +284,9 @@ struct sim_gpu_state {
 	_Atomic bool asleep; /* runtime suspended */
 	_Atomic bool forced_to_sleep; /* the `asleep` fault: it suspends whenever it is unused */
 	_Atomic bool started, ever_started;
-	_Atomic uint32_t slow_start_ms; /* the `slow-start` fault */
+	_Atomic uint32_t slow_start_ms, slow_shutdown_ms; /* the faults of those names */
+	/* `nvml-stale-handle`: NVML's handles, or its starts, from before this time are stale. */
+	_Atomic uint64_t stale_handles_ns, stale_inits_ns;
 	_Atomic uint32_t open_count;
 	_Atomic uint64_t idle_since_ns;
 	_Atomic int64_t video_bytes, bar1_bytes; /* held by the run's own processes */
@@ -340,7 +342,6 @@ struct sim_gpu {
 	char process_names[SIM_MAX_OWN_PROCESSES][256];
 
 	sim_value persistence; /* as configured; see sim_gpu_persistent() */
-	uint32_t start_ms; /* see sim_gpu_open_delay_ms() */
 	uint32_t suspend_after_ms; /* 0: no runtime suspend */
 	uint32_t page_interval_ms;
 

@@ -93,8 +93,6 @@ int sim_rm_call_parse(const struct sim_machine *machine, const char *name, struc
 /* Takes a name or a number. */
 int sim_rm_status_parse(const struct sim_machine *machine, const char *text, uint32_t *code,
 			struct rmt_error *err);
-int sim_rm_error_set(struct sim_faults *faults, struct sim_rm_call call, uint32_t gpu,
-		     uint32_t code, struct rmt_error *err);
 
 /* smi_file.c */
 

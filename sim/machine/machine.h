@@ -9,6 +9,7 @@
 #include "cuda.h"
 #include "gpu.h"
 #include "kernel_log.h"
+#include "locks.h"
 
 struct rmt_error;
 
@@ -52,9 +53,14 @@ struct sim_pci_device {
 	uint32_t generation, width;
 };
 
+#define SIM_ANY_GPU UINT32_MAX
+
+/* Both kinds of entry may make a call fail, or take long. `clear` sets both members to 0. */
 struct sim_nvml_error {
 	char call[64];
+	uint32_t gpu; /* or SIM_ANY_GPU, which takes in calls on no GPU */
 	_Atomic int code;
+	_Atomic uint32_t delay_ms;
 };
 
 struct sim_rm_call {
@@ -67,13 +73,16 @@ struct sim_rm_call {
 	uint32_t number;
 };
 
-#define SIM_ANY_GPU UINT32_MAX
-
 struct sim_rm_error {
 	struct sim_rm_call call;
-	uint32_t gpu; /* or SIM_ANY_GPU, which takes in calls on no GPU */
-	_Atomic uint32_t code; /* 0 once cleared */
+	uint32_t gpu;
+	_Atomic uint32_t code, delay_ms;
 };
+
+static inline bool sim_names_gpu(uint32_t named, const struct sim_gpu *gpu)
+{
+	return named == SIM_ANY_GPU || (gpu && named == gpu->index);
+}
 
 enum sim_firmware_file {
 	SIM_FIRMWARE_MATCHING,
@@ -115,7 +124,7 @@ struct sim_faults {
 struct sim_stats {
 	_Atomic uint64_t ioctls, gpu_opens; /* counted by the supervisor */
 	_Atomic uint64_t nvml_calls, nvml_inits, nvml_shutdowns; /* counted by the stand-in */
-	_Atomic uint64_t module_loads;
+	_Atomic uint64_t module_loads, cold_starts, all_gpu_lock_calls;
 };
 
 /* A stretch of time in which readings either move or stand still. Private to readings.c. */
@@ -136,6 +145,7 @@ struct sim_machine {
 	uint64_t created_ns;
 	bool in_container; /* see sim_in_container() */
 	bool in_gvisor;
+	_Atomic bool running; /* false while the faults of the command line are applied */
 	_Atomic uint32_t open_files; /* of the driver's nodes */
 	uint32_t cpu_count, numa_node_count;
 	uint32_t gpu_count;
@@ -143,6 +153,7 @@ struct sim_machine {
 	uint32_t pci_device_count;
 	struct sim_pci_device pci_devices[SIM_MAX_PCI_DEVICES];
 	struct sim_faults faults;
+	struct sim_locks locks;
 	struct sim_log log;
 	struct sim_stats stats;
 	struct sim_cuda cuda;
@@ -288,7 +299,7 @@ uint64_t sim_next_step_ns(const struct sim_machine *machine, const struct sim_gp
 uint32_t sim_gpu_open_delay_ms(const struct sim_gpu *gpu);
 /* Call once that delay is over: the GPU is now started and awake. */
 void sim_gpu_opened(struct sim_machine *machine, struct sim_gpu *gpu);
-/* The last close stops a GPU that has no persistence. */
+/* The last close stops a GPU that has no persistence, which may hold RM's locks for a while. */
 void sim_gpu_closed(struct sim_machine *machine, struct sim_gpu *gpu);
 /* Call every 100 ms or so: suspends GPUs that have been unused for long enough. */
 void sim_machine_tick(struct sim_machine *machine, uint64_t now_ns);

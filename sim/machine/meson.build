@@ -3,17 +3,16 @@ expat = libraries['expat']
 
 # All that a process needs to read the machine of its run.
 sim_machine_reader_sources = files('attach.c', 'condition.c', 'cuda_processes.c', 'garble.c',
-  'processes.c',
-  'readings.c')
+  'locks.c', 'processes.c', 'readings.c')
 
 sim_machine_library = static_library('sim-machine',
   sim_machine_reader_sources,
-  files('fault_cuda.c', 'libraries_cuda.c'),
-  files('builtin.c', 'chips.c', 'fault_processes.c', 'fault_spec.c', 'faults.c', 'host.c',
-        'host_driver.c', 'host_pci.c', 'host_processes.c', 'kernel_log.c', 'libraries.c',
-        'machine.c', 'power.c', 'rm_errors.c', 'smi_file.c', 'smi_machine.c', 'smi_values.c',
-        'builtin_h100.c', 'fault_calls.c', 'fault_driver.c', 'fault_gpu.c', 'module.c',
-        'guests.c', 'host_firmware.c', 'host_vgpu.c',
-        'tree.c'),
+  files('builtin.c', 'builtin_h100.c', 'chips.c', 'guests.c', 'machine.c',
+        'smi_file.c', 'smi_machine.c', 'smi_values.c'),
+  files('fault_calls.c', 'fault_cuda.c', 'fault_driver.c', 'fault_gpu.c', 'fault_processes.c',
+        'fault_spec.c', 'faults.c', 'rm_errors.c'),
+  files('host.c', 'host_driver.c', 'host_firmware.c', 'host_pci.c', 'host_processes.c',
+        'host_vgpu.c', 'tree.c'),
+  files('kernel_log.c', 'libraries.c', 'libraries_cuda.c', 'module.c', 'power.c'),
   dependencies: [base, expat, threads])
 sim_machine = declare_dependency(link_with: sim_machine_library, dependencies: [base, expat, threads])

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The stand-in NVML's functions that the `nvml-error` fault can name. */
+/* The stand-in NVML's functions that a fault can name. */
 #pragma once
 
 #include <stdbool.h>

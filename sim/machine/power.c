@@ -9,9 +9,8 @@
 
 uint32_t sim_gpu_open_delay_ms(const struct sim_gpu *gpu)
 {
-	uint32_t slow_start_ms = gpu->state.slow_start_ms;
-	uint32_t start_ms = slow_start_ms ? slow_start_ms : gpu->start_ms;
-	return (gpu->state.asleep ? WAKE_MS : 0) + (gpu->state.started ? 0 : start_ms);
+	uint32_t start_ms = gpu->state.started ? 0 : gpu->state.slow_start_ms;
+	return (gpu->state.asleep ? WAKE_MS : 0) + start_ms;
 }
 
 void sim_gpu_settle(struct sim_gpu *gpu)
@@ -35,9 +34,18 @@ void sim_gpu_opened(struct sim_machine *machine, struct sim_gpu *gpu)
 	gpu->state.ever_started = true;
 	bool was_asleep = atomic_exchange(&gpu->state.asleep, false);
 	bool was_started = atomic_exchange(&gpu->state.started, true);
+	machine->stats.cold_starts += !was_started;
 	if (was_asleep || !was_started)
 		sim_host_update_gpu(machine, gpu);
 	update_use_count(machine);
+}
+
+/* (rm_disable_adapter and rm_shutdown_adapter in osapi.c) */
+static void shut_down(struct sim_machine *machine, const struct sim_gpu *gpu)
+{
+	sim_locks_hold(machine, SIM_ALL_LOCKS,
+		       sim_now_ns() + gpu->state.slow_shutdown_ms * NS_PER_MS);
+	sim_host_update_gpu(machine, gpu);
 }
 
 void sim_gpu_closed(struct sim_machine *machine, struct sim_gpu *gpu)
@@ -47,7 +55,7 @@ void sim_gpu_closed(struct sim_machine *machine, struct sim_gpu *gpu)
 	if (--gpu->state.open_count == 0) {
 		sim_gpu_settle(gpu);
 		if (!gpu->state.started)
-			sim_host_update_gpu(machine, gpu);
+			shut_down(machine, gpu);
 	}
 	update_use_count(machine);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The `rm-error` fault, which names a call and a status as the driver's headers do. */
+/* The names of calls and statuses in faults, which are those of the driver's headers. */
 #include <string.h>
 
 #include "base/abi.h"
@@ -66,29 +66,5 @@ int sim_rm_status_parse(const struct sim_machine *machine, const char *text, uin
 				"32-bit number other than 0, not '%s'",
 				text);
 	*code = (uint32_t)number;
-	return 0;
-}
-
-/* Entries are never reused for another call, so readers need no lock. */
-int sim_rm_error_set(struct sim_faults *faults, struct sim_rm_call call, uint32_t gpu,
-		     uint32_t code, struct rmt_error *err)
-{
-	uint32_t count = faults->rm_error_count;
-	struct sim_rm_error *error = faults->rm_errors, *end = error + count;
-	while (error < end && (error->call.kind != call.kind || error->call.number != call.number ||
-			       error->gpu != gpu))
-		error++;
-	if (error < end) {
-		error->code = code;
-		return 0;
-	}
-	if (count == SIM_MAX_RM_ERRORS)
-		return sim_fail(err, RMT_ERR_ARGUMENT,
-				"at most %d driver calls can be made to fail in one run",
-				SIM_MAX_RM_ERRORS);
-	error->call = call;
-	error->gpu = gpu;
-	error->code = code;
-	faults->rm_error_count = count + 1;
 	return 0;
 }

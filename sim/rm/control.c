@@ -69,6 +69,14 @@ static rm_status check_access(const struct rm_call *call, const struct abi_contr
 	return control->test_only ? "NV_ERR_TEST_ONLY_CODE_NOT_ENABLED" : RM_OK;
 }
 
+/* A control that the kernel does not know may be for the object's firmware. */
+static rm_status take_locks(struct rm_call *call, const struct abi_control *control)
+{
+	return rm_take_locks(call, control ? control->api_lock : ABI_API_LOCK_READ,
+			     control ? control->gpu_locks : ABI_GPU_LOCKS_DEVICE,
+			     call->object->gpu);
+}
+
 /* A refusal leaves the caller's parameters as they were. */
 static rm_status run_handler(struct rm_call *call, struct rm_route route, uint64_t address)
 {
@@ -119,7 +127,9 @@ rm_status rm_control(struct rm_call *call)
 	if (!call->object)
 		return "NV_ERR_OBJECT_NOT_FOUND";
 
-	status = check_access(call, route.control, id);
+	status = take_locks(call, route.control);
+	if (!status)
+		status = check_access(call, route.control, id);
 	if (!status)
 		status = rm_enter_gpu(call, call->object->gpu);
 	if (!status)

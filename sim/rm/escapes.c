@@ -184,7 +184,7 @@ static int dispatch(struct rm_call *call, uint32_t number)
 	if (!status)
 		status = run_handler(call, handler);
 	if (status == rm_blocked)
-		return rm_hold_while_hung(call);
+		return rm_hold(call);
 	call->model->refused_controls += status && handler.with_status == rm_control;
 	abi_set(call->escape, member,
 		status == rm_injected ? call->injected_code : rm_status_code(call->abi, status));

@@ -7,26 +7,31 @@
 #include "sim/rm/events.h"
 #include "sim/rm/uvm.h"
 
-/* Another process ends a hang, so all that we can do is look again. */
-#define HANG_RETRY (20 * MILLISECOND)
-
-int rm_hold_while_hung(struct rm_call *call)
-{
-	return sim_hold_until(call->caller, call->now_ns + HANG_RETRY);
-}
-
-/* When an open of the GPU can end. All who open it meanwhile wait for the same start. */
+/*
+ * Returns when an open of the GPU ends, or should look again. All who open it meanwhile wait for
+ * the same start. Only a start needs RM's locks.
+ */
 static uint64_t open_ends_ns(struct rm_model *model, const struct sim_gpu *gpu, uint64_t now_ns)
 {
+	struct sim_machine *machine = model->machine;
 	struct rm_gpu *state = rm_gpu_of(model, gpu);
 	uint64_t delay_ns = sim_gpu_open_delay_ms(gpu) * (uint64_t)MILLISECOND;
 	if (gpu->state.hung)
-		return now_ns + HANG_RETRY;
+		return now_ns + RM_HANG_RETRY;
+	if (!state->start_ends_ns && !gpu->state.started) {
+		struct sim_lock_set held = sim_start_locks(machine, gpu);
+		uint64_t retry_ns = sim_locks_wait(
+			machine, (struct sim_lock_set){ SIM_API_WRITE, held.gpus }, now_ns);
+		if (retry_ns)
+			return retry_ns;
+		if (!gpu->state.lost)
+			sim_locks_hold(machine, held, now_ns + delay_ns);
+	}
 	if (!delay_ns || gpu->state.lost)
 		return now_ns;
 	if (!state->start_ends_ns)
 		state->start_ends_ns = now_ns + delay_ns;
-	return state->start_ends_ns;
+	return MIN(state->start_ends_ns, now_ns + SIM_LOCK_RETRY_NS);
 }
 
 /* A lost GPU cannot start, but one that was running still opens. */
@@ -155,8 +160,11 @@ static void destroy_file(struct rm_model *model, struct rm_file *file)
 {
 	for (struct rm_object *client = model->clients, *next; client; client = next) {
 		next = client->sibling;
-		if (client->root.file == file)
-			rm_object_destroy(model, client);
+		if (client->root.file != file)
+			continue;
+		model->machine->stats.all_gpu_lock_calls +=
+			client->class->free_locks == ABI_GPU_LOCKS_ALL;
+		rm_object_destroy(model, client);
 	}
 	if (file->gpu && file->progress == FILE_READY)
 		rm_gpu_close(model, file->gpu);

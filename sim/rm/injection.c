@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The faults that make a call fail: `rm-error` and `fail-call`. */
+/* The faults that make a call fail or take long: `rm-error`, `fail-call` and `slow-call`. */
 #include "sim/rm/internal.h"
 
 const char rm_injected[] = "injected";
@@ -27,12 +27,24 @@ rm_status rm_injected_error(struct rm_call *call, const struct sim_gpu *gpu)
 	const struct sim_faults *faults = &call->model->machine->faults;
 	for (uint32_t i = 0; call->escape_facts && i < faults->rm_error_count; i++) {
 		const struct sim_rm_error *error = &faults->rm_errors[i];
-		bool on_this_gpu = error->gpu == SIM_ANY_GPU || (gpu && error->gpu == gpu->index);
 		call->injected_code = error->code;
-		if (call->injected_code && on_this_gpu && names_call(call, error->call))
+		if (call->injected_code && sim_names_gpu(error->gpu, gpu) &&
+		    names_call(call, error->call))
 			return rm_injected;
 	}
 	return RM_OK;
+}
+
+uint32_t rm_injected_delay_ms(const struct rm_call *call, const struct sim_gpu *gpu)
+{
+	const struct sim_faults *faults = &call->model->machine->faults;
+	for (uint32_t i = 0; call->escape_facts && i < faults->rm_error_count; i++) {
+		const struct sim_rm_error *entry = &faults->rm_errors[i];
+		uint32_t delay_ms = entry->delay_ms;
+		if (delay_ms && sim_names_gpu(entry->gpu, gpu) && names_call(call, entry->call))
+			return delay_ms;
+	}
+	return 0;
 }
 
 rm_status rm_count_toward_failure(struct rm_call *call, rm_status (*handler)(struct rm_call *call))

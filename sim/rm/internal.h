@@ -30,6 +30,9 @@ extern const char rm_injected[];
 /* Not a status: the call does not return yet. Compared by address. */
 extern const char rm_blocked[];
 
+/* Another process ends a hang, so all that we can do is look again. */
+#define RM_HANG_RETRY (20 * MILLISECOND)
+
 enum {
 	RM_PAGE_SIZE = 4096,
 	RM_MAX_NOTIFIERS = 256,
@@ -135,7 +138,7 @@ struct rm_page {
 
 /* What the driver keeps about a GPU while it runs. */
 struct rm_gpu {
-	uint64_t start_ends_ns; /* 0 unless it is starting */
+	uint64_t start_ends_ns; /* 0 unless it is starting or waking */
 	bool was_running; /* at the last tick */
 	struct sim_totals pcie_cleared;
 	struct rm_ranges video_heap, groups, channels; /* the last two by their numbers */
@@ -189,6 +192,7 @@ struct rm_call {
 	struct rm_file *file;
 	const struct abi_escape *escape_facts;
 	uint32_t injected_code;
+	uint64_t retry_ns; /* with rm_blocked; 0 if a GPU hangs */
 	struct abi_view escape;
 	size_t escape_size;
 	struct rm_object *object;
@@ -281,7 +285,14 @@ struct rm_file *rm_owning_file(const struct rm_call *call);
 uint64_t rm_files_tick(struct rm_model *model, uint64_t now_ns);
 /* Undoes sim_gpu_opened(). */
 void rm_gpu_close(struct rm_model *model, struct sim_gpu *gpu);
-int rm_hold_while_hung(struct rm_call *call);
+
+/* locks.c */
+
+/* Blocks until the locks are free, and then for as long as `slow-call` has the call take. */
+rm_status rm_take_locks(struct rm_call *call, enum abi_api_lock api, enum abi_gpu_locks gpus,
+			const struct sim_gpu *gpu);
+/* The result of a call whose status is rm_blocked. */
+int rm_hold(struct rm_call *call);
 
 /* escapes.c */
 
@@ -292,6 +303,7 @@ int rm_ioctl(struct rm_call *call, uint32_t request, uint64_t argument);
 
 /* Whether `rm-error` makes this call fail. `gpu` is NULL until the call has reached one. */
 rm_status rm_injected_error(struct rm_call *call, const struct sim_gpu *gpu);
+uint32_t rm_injected_delay_ms(const struct rm_call *call, const struct sim_gpu *gpu);
 /* Runs the handler, unless this is the call that `fail-call` is waiting for. */
 rm_status rm_count_toward_failure(struct rm_call *call, rm_status (*handler)(struct rm_call *call));
 
@@ -329,6 +341,8 @@ rm_status rm_free(struct rm_call *call);
 
 /* mapping.c */
 
+/* As rm_enter_gpu() on call->gpu, with the locks of a mapping. A lost GPU is no obstacle. */
+rm_status rm_enter_mapping(struct rm_call *call);
 rm_status rm_map_memory(struct rm_call *call);
 rm_status rm_unmap_memory(struct rm_call *call);
 void rm_unmap_all(struct rm_model *model, struct rm_object *object);

@@ -7,6 +7,14 @@
 
 #include "sim/rm/memory.h"
 
+rm_status rm_enter_mapping(struct rm_call *call)
+{
+	if (rm_take_locks(call, ABI_API_LOCK_WRITE, ABI_GPU_LOCKS_DEVICE, call->gpu) ||
+	    (call->gpu && call->gpu->state.hung))
+		return rm_blocked;
+	return rm_injected_error(call, call->gpu);
+}
+
 /* Finds the memory and checks the device that the call names with it (mapping_cpu.c). */
 static rm_status find_memory(struct rm_call *call, struct abi_view request)
 {
@@ -24,7 +32,7 @@ static rm_status find_memory(struct rm_call *call, struct abi_view request)
 	if (belongs_to_client ? device != client : !is_device)
 		return "NV_ERR_INVALID_OBJECT_PARENT";
 	call->gpu = call->object->gpu;
-	return call->gpu && call->gpu->state.hung ? rm_blocked : rm_injected_error(call, call->gpu);
+	return rm_enter_mapping(call);
 }
 
 /* (mapping_cpu.c) */

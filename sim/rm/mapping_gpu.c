@@ -70,7 +70,7 @@ static rm_status find_mapper(struct rm_call *call)
 	call->gpu = device->gpu;
 	if (call->gpu != call->object->gpu)
 		return RM_INVALID_ARGUMENT;
-	return call->gpu->state.hung ? rm_blocked : rm_injected_error(call, call->gpu);
+	return rm_enter_mapping(call);
 }
 
 static bool has_flag(const struct rm_call *call, const char *field, const char *choice)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <linux/capability.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -81,19 +82,27 @@ static void on_close(struct sim_driver *driver, struct sim_file *file)
 	rm_firmware_follow(model_of(driver), sim_now_ns());
 }
 
-/* A GPU's `information` takes its lock and a power reference (nv-procfs.c). */
+static bool is_file_of(const char *path, const struct sim_gpu *gpu, const char *name)
+{
+	char address[SIM_ADDRESS_SIZE], ending[64];
+	text_format(ending, sizeof(ending), "/gpus/%s/%s", sim_address_text(gpu->address, address),
+		    name);
+	return text_ends_with(path, ending);
+}
+
+/* Two of a GPU's files in /proc take RM's API lock, and one asks the GPU (nv-procfs.c). */
 static int on_host_file(struct sim_driver *driver, struct sim_caller *caller, const char *path)
 {
 	struct rm_call call = start_call(driver, caller, NULL);
 	struct sim_machine *machine = call.model->machine;
-	for (uint32_t i = 0; i < machine->gpu_count; i++) {
-		if (!machine->gpus[i].state.hung)
+	for (uint32_t i = 0; strstr(path, "/gpus/") && i < machine->gpu_count; i++) {
+		const struct sim_gpu *gpu = &machine->gpus[i];
+		bool asks_gpu = is_file_of(path, gpu, "information");
+		if (!asks_gpu && !is_file_of(path, gpu, "power"))
 			continue;
-		char address[SIM_ADDRESS_SIZE], ending[64];
-		text_format(ending, sizeof(ending), "/gpus/%s/information",
-			    sim_address_text(machine->gpus[i].address, address));
-		if (text_ends_with(path, ending))
-			return rm_hold_while_hung(&call);
+		if (rm_take_locks(&call, ABI_API_LOCK_WRITE, ABI_GPU_LOCKS_NONE, gpu) ||
+		    (asks_gpu && gpu->state.hung))
+			return rm_hold(&call);
 	}
 	sim_host_file_opened(machine, path);
 	return 0;
@@ -118,6 +127,8 @@ static void write_stats(struct sim_driver *driver, FILE *out)
 		uint64_t count;
 	} totals[] = {
 		{ "module_loads", model->machine->stats.module_loads },
+		{ "cold_starts", model->machine->stats.cold_starts },
+		{ "all_gpu_lock_calls", model->machine->stats.all_gpu_lock_calls },
 		{ "unbinds_waiting", sim_unbinds_waiting(model->machine) },
 		{ "refused_controls", model->refused_controls },
 		{ "objects_left", model->object_count },
@@ -166,6 +177,7 @@ struct sim_driver *rm_model_create(struct sim_machine *machine)
 		.destroy = destroy,
 	};
 	model->machine = machine;
+	machine->running = true;
 	model->store = -1;
 	model->timer_offset_ns = (uint64_t)clock_wall() - sim_now_ns();
 	model->abi = abi_for_version(&sim_abi_tables, machine->driver_version);

@@ -257,9 +257,20 @@ static rm_status construct(struct rm_call *call, struct abi_view request, struct
 	return object->kind->construct ? object->kind->construct(call) : RM_OK;
 }
 
+/* The GPU of the object that an allocation goes below, if there is one. */
+static const struct sim_gpu *parent_gpu(const struct rm_call *call, struct abi_view request)
+{
+	struct rm_object *client = rm_client_find(call->model, (uint32_t)abi_get(request, "hRoot"));
+	const struct rm_object *parent =
+		client ? rm_object_find(client, (uint32_t)abi_get(request, "hObjectParent")) : NULL;
+	return parent ? parent->gpu : NULL;
+}
+
 rm_status rm_create_object(struct rm_call *call, struct abi_view request,
 			   const struct abi_class *class)
 {
+	if (rm_take_locks(call, ABI_API_LOCK_WRITE, class->alloc_locks, parent_gpu(call, request)))
+		return rm_blocked;
 	struct rm_object *object = calloc(1, sizeof(*object));
 	if (!object)
 		return RM_NO_MEMORY;
@@ -328,9 +339,12 @@ rm_status rm_free(struct rm_call *call)
 		return status;
 	struct rm_object *object =
 		rm_object_find(client, (uint32_t)abi_get(call->escape, "hObjectOld"));
-	if (object && reaches_hung_gpu(object))
+	const struct sim_gpu *gpu = object ? object->gpu : NULL;
+	enum abi_gpu_locks locks = object ? object->class->free_locks : ABI_GPU_LOCKS_NONE;
+	if (rm_take_locks(call, ABI_API_LOCK_WRITE, locks, gpu) ||
+	    (object && reaches_hung_gpu(object)))
 		return rm_blocked;
-	status = rm_injected_error(call, object ? object->gpu : NULL);
+	status = rm_injected_error(call, gpu);
 	if (object && !status)
 		rm_object_destroy(call->model, object);
 	return status;

@@ -65,7 +65,10 @@ static rm_status register_gpu(struct rm_call *call)
 		return "NV_ERR_GPU_UUID_NOT_FOUND";
 	if (call->file->uvm->has_gpu[gpu->index])
 		return INVALID_DEVICE;
-	rm_status status = rm_enter_gpu(call, gpu);
+	/* UVM makes a client and a device of its own (nv_gpu_ops.c). */
+	rm_status status = rm_take_locks(call, ABI_API_LOCK_WRITE, ABI_GPU_LOCKS_ALL, gpu);
+	if (!status)
+		status = rm_enter_gpu(call, gpu);
 	if (status)
 		return status;
 	sim_gpu_opened(call->model->machine, gpu);
@@ -253,7 +256,7 @@ static int run(struct rm_call *call, const struct command *command, uint64_t arg
 	rm_status status = call->file->uvm || command->comes_first ? command->answer(call)
 								   : "NV_ERR_ILLEGAL_ACTION";
 	if (status == rm_blocked)
-		return rm_hold_while_hung(call);
+		return rm_hold(call);
 	abi_set(call->params, "rmStatus", rm_status_code(call->abi, status));
 	return sim_caller_write(call->caller, argument, call->params.bytes, size) ? 0 : -EFAULT;
 }

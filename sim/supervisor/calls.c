@@ -16,6 +16,7 @@ struct held_call {
 	struct held_call *next;
 	struct seccomp_notif request;
 	uint64_t retry_ns;
+	struct sim_progress progress;
 };
 
 static struct answer on_openat(struct call *call)
@@ -158,14 +159,16 @@ static void send_answer(const struct call *call, struct answer answer)
 	(void)ioctl(call->supervisor->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-static void handle(struct supervisor *supervisor, const struct seccomp_notif *request,
-		   bool repeated)
+/* Returns whether the call is held, and then `pending` says how. */
+static bool handle(struct supervisor *supervisor, struct held_call *pending, bool repeated)
 {
+	const struct seccomp_notif *request = &pending->request;
 	struct call call = {
 		.supervisor = supervisor,
 		.caller = { .supervisor = supervisor,
 			    .thread = (pid_t)request->pid,
 			    .admin = supervisor->admin,
+			    .progress = pending->progress,
 			    .call_id = request->id,
 			    .fd = (int)request->data.args[0] },
 		.id = request->id,
@@ -179,48 +182,58 @@ static void handle(struct supervisor *supervisor, const struct seccomp_notif *re
 	struct answer answer = handler->answer ? handler->answer(&call) : answer_kernel();
 	if (answer.kind != ANSWER_LATER) {
 		send_answer(&call, answer);
-		return;
+		return false;
 	}
+	pending->retry_ns = call.caller.retry_ns;
+	pending->progress = call.caller.progress;
+	return true;
+}
 
-	struct held_call *held = malloc(sizeof(*held));
-	if (!held) {
-		send_answer(&call, answer_value(-ENOMEM));
-		return;
-	}
-	*held = (struct held_call){ supervisor->held, *request, call.caller.retry_ns };
-	supervisor->held = held;
+/* Held calls keep their order, so that the first to wait for a lock is the first to get it. */
+static void hold(struct supervisor *supervisor, const struct held_call *pending)
+{
+	struct held_call **link = &supervisor->held;
+	while (*link)
+		link = &(*link)->next;
+	*link = malloc(sizeof(**link));
+	if (*link)
+		**link = *pending;
+	else
+		send_answer(&(struct call){ .supervisor = supervisor, .id = pending->request.id },
+			    answer_value(-ENOMEM));
 }
 
 void calls_answer_next(struct supervisor *supervisor)
 {
-	struct seccomp_notif request = { 0 };
-	if (ioctl(supervisor->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
+	struct held_call pending = { 0 };
+	if (ioctl(supervisor->listener, SECCOMP_IOCTL_NOTIF_RECV, &pending.request) < 0)
 		return;
 	/* What the caller did before this call must have taken effect. */
 	files_collect_closed(supervisor);
-	handle(supervisor, &request, false);
+	if (handle(supervisor, &pending, false))
+		hold(supervisor, &pending);
+}
+
+static bool stays_held(struct supervisor *supervisor, struct held_call *held, uint64_t now_ns)
+{
+	if (held->retry_ns > now_ns)
+		return true;
+	return !ioctl(supervisor->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &held->request.id) &&
+	       handle(supervisor, held, true);
 }
 
 uint64_t calls_retry(struct supervisor *supervisor, uint64_t now_ns)
 {
-	struct held_call *waiting = supervisor->held;
-	supervisor->held = NULL;
-	while (waiting) {
-		struct held_call *held = waiting;
-		waiting = held->next;
-		if (held->retry_ns > now_ns) {
-			held->next = supervisor->held;
-			supervisor->held = held;
-			continue;
-		}
-		if (!ioctl(supervisor->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &held->request.id))
-			handle(supervisor, &held->request, true);
-		free(held);
-	}
-
 	uint64_t next_ns = UINT64_MAX;
-	for (const struct held_call *held = supervisor->held; held; held = held->next)
-		next_ns = MIN(next_ns, held->retry_ns);
+	for (struct held_call **link = &supervisor->held, *held; (held = *link);) {
+		if (stays_held(supervisor, held, now_ns)) {
+			next_ns = MIN(next_ns, held->retry_ns);
+			link = &held->next;
+		} else {
+			*link = held->next;
+			free(held);
+		}
+	}
 	return next_ns;
 }
 

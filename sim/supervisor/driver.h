@@ -60,12 +60,18 @@ struct sim_file {
 	unsigned other_opens; /* closes that are still to come before the last */
 };
 
+/* How far a driver has got with a call. It starts as zeros, and is kept while the call is held. */
+struct sim_progress {
+	uint64_t locked_ns; /* when the call got its locks */
+};
+
 /* The thread that is inside a system call. */
 struct sim_caller {
 	struct supervisor *supervisor;
 	pid_t thread;
 	bool admin; /* counts as having CAP_SYS_ADMIN */
 	uint64_t retry_ns;
+	struct sim_progress progress;
 	uint64_t call_id;
 	int fd; /* that an ioctl is made on */
 };
