@@ -416,7 +416,10 @@ enum rmt_status rmt_channel_submit(struct rmt_channel *channel, const struct rmt
 /* Submits a copy between two GPU addresses to a copy channel, in the same way. */
 enum rmt_status rmt_channel_copy(struct rmt_channel *channel, uint64_t to, uint64_t from,
 				 uint32_t size, uint64_t *ticket, struct rmt_error *err);
-/* RMT_ERR_BUSY if the time ran out, and RMT_ERR_FAILED if the channel did. Never hangs. */
+/*
+ * RMT_ERR_BUSY if the time ran out, and RMT_ERR_FAILED if the channel did. Never hangs. Before
+ * Hopper a ring can be lost, so this and the next ring again for work that takes over 50 ms.
+ */
 enum rmt_status rmt_channel_wait(struct rmt_channel *channel, uint64_t ticket, int64_t timeout_ns,
 				 struct rmt_error *err);
 /* Never hangs. */
@@ -465,7 +468,10 @@ struct rmt_event {
 	uint64_t reserved[2];
 };
 
-/* Up to 1,024 events of each index are kept. */
+/*
+ * Up to 1,024 events of each index are kept. RMT_ERR_NO_PERMISSION if none could arrive, as under
+ * MIG without its monitor capability.
+ */
 enum rmt_status rmt_event_subscribe(struct rmt_context *context, uint32_t index, bool subscribe,
 				    struct rmt_error *err);
 /* Takes the oldest. RMT_ERR_BUSY if none came in time. */
