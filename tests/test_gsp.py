@@ -98,7 +98,7 @@ def test_a_stream_takes_two_dumps_a_second_in_all_unless_asked(rmtool, options, 
     assert ("each window lasts 1500 ms" in result.err) == (window_s == 1.5)
 
 
-@pytest.mark.parametrize("machine", ["h100-x8", "container"])
+@pytest.mark.parametrize("machine", ["h100-x8", "container", "slurm-job"])
 def test_nothing_recommends_the_profiler_beside_other_gpus_even_hidden_ones(rmtool, machine):
     for line in "rpc-stats -d 0", "doorbell -d 0 -i 10ms -n 1":
         result = rmtool(f"gsp {line}", machine=machine)

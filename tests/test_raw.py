@@ -246,3 +246,9 @@ def test_controls_that_a_user_cannot_call_are_not_listed_as_a_users(live):
     }
     assert privileges["NV0080_CTRL_CMD_DMA_GET_PTE_INFO"] == "test_only"
     assert privileges["NV2080_CTRL_CMD_GPU_GET_NAME_STRING"] == "user"
+
+
+def test_gvisor_refuses_a_subscription_at_once(live):
+    run = live("gvisor")
+    run.refused("nv2080 event subscribe -d 0 -e RC_ERROR", 4, "sandbox", "on the host")
+    run.await_nothing_left()

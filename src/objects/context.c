@@ -19,6 +19,12 @@ void set_choice(struct abi_view params, const char *member, const char *field, c
 			abi_bits_put(params.abi, field, abi_const(params.abi, choice)));
 }
 
+/* With the right layout, RM's own refusals have a status code and no errno. */
+bool escape_was_blocked(const struct rm *rm, const struct rmt_error *err)
+{
+	return rm->tested && !rm->abi->is_partial && !err->code && err->status == RMT_ERR_FAILED;
+}
+
 enum rmt_status context_open(const struct gpu *gpu, const struct rm_start_watch *watch,
 			     struct rmt_context **out, struct rmt_error *err)
 {

@@ -60,5 +60,8 @@ bool context_holds_objects(const struct rmt_context *context);
 /* Frees all that the caller made, whatever its state. */
 void context_clear(struct rmt_context *context);
 
+/* Whether something in front of the driver, such as gVisor, has refused an escape. */
+bool escape_was_blocked(const struct rm *rm, const struct rmt_error *err);
+
 /* Sets a bit field of a member to a named value, such as the LOCATION in an `attr`. */
 void set_choice(struct abi_view params, const char *member, const char *field, const char *choice);

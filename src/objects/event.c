@@ -15,6 +15,10 @@
 #define FAMILY "NV2080_NOTIFIERS_*"
 #define PREFIX_LENGTH (sizeof(FAMILY) - 2)
 
+struct event_bytes {
+	_Alignas(8) uint8_t bytes[64];
+};
+
 const char *event_name(const struct abi *abi, uint32_t index)
 {
 	const char *name = abi_const_name(abi, FAMILY, index);
@@ -70,13 +74,46 @@ static enum rmt_status send_queue_escape(const struct rmt_context *context, cons
 	return rm_escape_send(&escape, fd, "", err);
 }
 
+/* RMT_ERR_BUSY if the queue is empty. */
+static enum rmt_status take_from_queue(const struct rm *rm, int fd, struct abi_view event,
+				       bool *has_more, struct rmt_error *err)
+{
+	struct rm_escape escape;
+	struct rmt_error cause;
+	struct abi_view params = rm_escape_prepare(&escape, rm, "NV_ESC_RM_GET_EVENT_DATA");
+	rm_escape_attach(&escape, "pEvent", (struct tap_part){ event.bytes, event.type->size });
+	enum rmt_status status = rm_escape_send(&escape, fd, "", &cause);
+	*has_more = !status && abi_get(params, "MoreEvents");
+	if (!status)
+		return RMT_OK;
+	if (rm_refused_with(rm, &cause, "NV_ERR_OPERATING_SYSTEM"))
+		return RMT_ERR_BUSY;
+	if (escape_was_blocked(rm, &cause))
+		return fail(
+			err, RMT_ERR_NO_PERMISSION,
+			"this sandbox forbids reading the driver's events, as gVisor does; listen "
+			"on the host");
+	return fail(err, status, "%s", cause.message);
+}
+
+static struct abi_view view_event(const struct rm *rm, struct event_bytes *room)
+{
+	return abi_view(rm->abi, abi_struct(rm->abi, "NvUnixEvent"), room->bytes);
+}
+
 /* It must block: with O_NONBLOCK the driver never wakes a poll(). */
 static enum rmt_status open_queue(struct rmt_context *context, struct rmt_error *err)
 {
+	const struct rm *rm = &context->device.rm;
+	struct event_bytes room = { 0 };
+	bool has_more = false;
 	int fd = rm_open_node(context->device.node, "a node for events");
 	if (fd < 0)
 		return never_ok(rm_node_error(err, context->device.node, -fd));
-	enum rmt_status status = send_queue_escape(context, "NV_ESC_ALLOC_OS_EVENT", fd, err);
+	/* gVisor accepts a subscription, and would refuse only once the first event has come. */
+	enum rmt_status status = take_from_queue(rm, fd, view_event(rm, &room), &has_more, err);
+	if (status != RMT_ERR_NO_PERMISSION)
+		status = send_queue_escape(context, "NV_ESC_ALLOC_OS_EVENT", fd, err);
 	if (status)
 		close(fd);
 	else
@@ -271,21 +308,14 @@ static enum rmt_status await_queue(struct rmt_context *context, int64_t timeout,
 	bool has_more = ppoll(&queue, 1, &limit, NULL) > 0 && (queue.revents & POLLIN);
 	/* Bounded, so that a storm of events cannot hold the caller here. */
 	for (int i = 0; has_more && i < 8 * EVENT_RING_SIZE; i++) {
-		_Alignas(8) uint8_t bytes[64] = { 0 };
-		struct abi_view event =
-			abi_view(rm->abi, abi_struct(rm->abi, "NvUnixEvent"), bytes);
-		struct rm_escape escape;
-		struct rmt_error cause;
-		struct abi_view params = rm_escape_prepare(&escape, rm, "NV_ESC_RM_GET_EVENT_DATA");
-		rm_escape_attach(&escape, "pEvent", (struct tap_part){ bytes, event.type->size });
-		if (rm_escape_send(&escape, context->event_fd, "", &cause)) {
-			/* That is how it says that the queue is empty. */
-			if (rm_refused_with(rm, &cause, "NV_ERR_OPERATING_SYSTEM"))
-				break;
-			return fail(err, cause.status, "%s", cause.message);
-		}
-		keep(context, event);
-		has_more = abi_get(params, "MoreEvents");
+		struct event_bytes room = { 0 };
+		struct abi_view event = view_event(rm, &room);
+		enum rmt_status status =
+			take_from_queue(rm, context->event_fd, event, &has_more, err);
+		if (!status)
+			keep(context, event);
+		else if (status != RMT_ERR_BUSY)
+			return status;
 	}
 	if (queue.revents & POLLHUP)
 		return fail(err, RMT_ERR_GPU_LOST,

@@ -98,8 +98,17 @@ static enum rmt_status fill_page_tables(struct rmt_memory *memory, struct rmt_er
 			   "NVOS46_FLAGS_CACHE_SNOOP_ENABLE");
 	if (memory->is_read_only)
 		set_choice(params, "flags", "NVOS46_FLAGS_ACCESS", "NVOS46_FLAGS_ACCESS_READ_ONLY");
-	enum rmt_status status = rm_escape_send(&escape, memory->context->device.rm.fd, "", err);
+	const struct rm *rm = &memory->context->device.rm;
+	struct rmt_error cause;
+	enum rmt_status status = rm_escape_send(&escape, rm->fd, "", &cause);
 	memory->gpu_address = status ? 0 : abi_get(params, "dmaOffset");
+	if (status && escape_was_blocked(rm, &cause))
+		return fail(
+			err, RMT_ERR_NO_PERMISSION,
+			"this sandbox forbids mapping memory for the GPU, which channels need too; "
+			"under gVisor, allow and ask for the graphics driver capability");
+	if (status && err)
+		*err = cause;
 	return status;
 }
 
