@@ -103,6 +103,11 @@ static enum rmt_status run_on(struct sim_machine *machine, const struct run_opti
 	if (status)
 		return status;
 
+	if (sim_driver_is_made_up(machine))
+		(void)fprintf(stderr,
+			      "rmtool: the simulator has no facts for driver %s, and plays made-up "
+			      "layouts\n",
+			      machine->driver_version);
 	struct sim_run run = { .machine = machine,
 			       .driver = rm_model_create(machine),
 			       .command = options->command,

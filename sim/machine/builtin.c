@@ -74,6 +74,7 @@ static void define_rtx4090(struct sim_machine *machine)
 	set_power(gpu, 21, 440);
 	set_traffic(gpu, 310, 1500);
 	RANGE(gpu, gpu_celsius, 36, 78);
+	RANGE(gpu, geforce_memory_celsius, 42, 86);
 	RANGE(gpu, fan_percent, 30, 74);
 	RANGE(gpu, fan_rpm, 1000, 2400);
 	sim_plug_gpus_into_root(machine);
@@ -208,6 +209,7 @@ static void define_rtx5090(struct sim_machine *machine)
 	RANGE(gpu, clocks, clocks(180, 405, 600), clocks(2850, 13801, 2300));
 	set_power_limits(gpu, 400, 575, 600);
 	set_power(gpu, 14, 560);
+	RANGE(gpu, geforce_memory_celsius, 40, 84);
 	sim_plug_gpus_into_root(machine);
 }
 

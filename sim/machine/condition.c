@@ -67,6 +67,10 @@ struct sim_row_remap sim_gpu_row_remap(const struct sim_gpu *gpu)
 	if (gpu->state.remap_pending) {
 		remap.pending = 1;
 		add(&remap.uncorrected, 1);
+		/* One bank has used its first spare row. */
+		int64_t banks = sim_or(remap.banks_max, 0) > 0;
+		add(&remap.banks_max, -banks);
+		add(&remap.banks_high, banks);
 	}
 	if (gpu->state.remap_failed)
 		remap.failed = 1;
@@ -141,7 +145,7 @@ static void keep_busy(const struct sim_gpu *gpu, struct sim_reading *reading)
 /* The board's sensors and the link's counters stay with the host. */
 static void hide_sensors(struct sim_reading *reading)
 {
-	reading->gpu_celsius = reading->memory_celsius = SIM_NA;
+	reading->gpu_celsius = reading->memory_celsius = reading->geforce_memory_celsius = SIM_NA;
 	reading->power_average_mw = reading->power_instant_mw = SIM_NA;
 	reading->module_average_mw = reading->module_instant_mw = SIM_NA;
 	reading->memory_average_mw = reading->fan_percent = reading->fan_rpm = SIM_NA;

@@ -36,6 +36,7 @@ void sim_cuda_leave(struct sim_machine *machine, struct sim_cuda_process *proces
 		return;
 	entry->ended = true;
 	gpu->state.video_bytes -= entry->memory_bytes;
+	gpu->state.heap_changes++;
 	entry->memory_bytes = 0;
 	process->busy_ns[gpu->index] = 0;
 }

@@ -44,6 +44,10 @@ enum fault_key {
 	KEY_NAME,
 	KEY_SEED,
 	KEY_UNTIL_INIT,
+	KEY_BEFORE,
+	KEY_BYTES,
+	KEY_GROW,
+	KEY_SAME_SIZE,
 	FAULT_KEYS
 };
 
@@ -72,9 +76,10 @@ struct fault_kind {
 #define CUDA_FLAG(member) offsetof(struct sim_machine, cuda.member)
 #define GPU_FLAG(member) offsetof(struct sim_gpu, state.member)
 
-/* fault_gpu.c, fault_driver.c and fault_calls.c. Each table ends with a NULL usage. */
+/* Each table has a file of its own, and ends with a NULL usage. */
 
-extern const struct fault_kind fault_gpu_kinds[], fault_driver_kinds[], fault_call_kinds[];
+extern const struct fault_kind fault_gpu_kinds[], fault_driver_kinds[], fault_call_kinds[],
+	fault_page_kinds[];
 
 /* faults.c */
 

@@ -54,6 +54,15 @@ static void degrade_link(struct sim_gpu *gpu, const struct fault *fault)
 	gpu->state.link_width = told ? fault->numbers[KEY_WIDTH] : 4;
 }
 
+static void damage_packets(struct sim_gpu *gpu, const struct fault *fault)
+{
+	struct sim_gpu_state *state = &gpu->state;
+	state->pcie_errors[SIM_PCIE_CRC] += fault->numbers[KEY_COUNT];
+	state->pcie_errors[SIM_PCIE_CORRECTABLE] += fault->numbers[KEY_COUNT];
+	if (fault->numbers[KEY_COUNT])
+		state->pcie_gpu_status = state->pcie_root_status = state->pcie_aer_status = true;
+}
+
 static void hold_load(struct sim_gpu *gpu, const struct fault *fault)
 {
 	gpu->state.load_percent = fault->numbers[KEY_PERCENT];
@@ -140,11 +149,16 @@ const struct fault_kind fault_gpu_kinds[] = {
 	  .gpu_flag = GPU_FLAG(remap_pending) },
 	{ "remap-failed:gpu=N", "A row could not be remapped", .obstacle = lacks_remapping,
 	  .gpu_flag = GPU_FLAG(remap_failed) },
-	{ "thermal:gpu=N[,software]", "The GPU is hot, and is slowed", .change_gpu = heat },
-	{ "power-cap:gpu=N", "The power limit slows the GPU", .gpu_flag = GPU_FLAG(power_capped) },
-	{ "power-brake:gpu=N", "The power supply slows the GPU", .gpu_flag = GPU_FLAG(braked) },
+	{ "thermal:gpu=N[,software]", "The GPU is hot, and is slowed", .change_gpu = heat,
+	  .change = fault_change_pace },
+	{ "power-cap:gpu=N", "The power limit slows the GPU", .gpu_flag = GPU_FLAG(power_capped),
+	  .change = fault_change_pace },
+	{ "power-brake:gpu=N", "The power supply slows the GPU", .gpu_flag = GPU_FLAG(braked),
+	  .change = fault_change_pace },
 	{ "pcie-degraded:gpu=N[,gen=G][,width=W]", "The GPU is busy on a slow or narrow link",
-	  .obstacle = has_no_such_width, .change_gpu = degrade_link },
+	  .obstacle = has_no_such_width, .change_gpu = degrade_link, .change = fault_change_pace },
+	{ "pcie-errors:gpu=N,count=C", "The link corrects C more damaged packets",
+	  .change_gpu = damage_packets },
 	{ "load:percent=N[,gpu=N]", "The GPU stays that busy", .gpu_flag = GPU_FLAG(load_held),
 	  .change_gpu = hold_load, .change = fault_change_pace },
 	{ "recovery:gpu=N,action=ACTION", "The driver asks for a reset, a reboot or a drain",

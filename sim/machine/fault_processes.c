@@ -60,6 +60,7 @@ static void put_process(struct sim_gpu *gpu, struct sim_process process,
 	process.compute = !process.graphics;
 	process.gpu_instance_id = instance ? instance->gpu_instance_id : SIM_NA;
 	process.compute_instance_id = instance ? instance->compute_instance_id : SIM_NA;
+	gpu->state.heap_changes++;
 	const struct sim_process *earlier = sim_find_process(gpu, process.pid);
 	if (earlier) {
 		gpu->processes[earlier - gpu->processes] = process;
@@ -122,8 +123,10 @@ const char *fault_exit_obstacle(const struct sim_gpu *gpu, const struct fault *f
 void fault_end_process(struct sim_gpu *gpu, const struct fault *fault)
 {
 	const struct sim_process *process = sim_find_process(gpu, fault->numbers[KEY_PID]);
-	if (process)
-		gpu->processes[process - gpu->processes].ended = true;
+	if (!process)
+		return;
+	gpu->processes[process - gpu->processes].ended = true;
+	gpu->state.heap_changes++;
 }
 
 void fault_hide_processes(struct sim_gpu *gpu, const struct fault *fault)

@@ -60,6 +60,10 @@ static const struct {
 	[KEY_NAME] = { "name", REST },
 	[KEY_SEED] = { "seed", NUMBER, 0, UINT32_MAX },
 	[KEY_UNTIL_INIT] = { "until-init", BARE },
+	[KEY_BEFORE] = { "before", WORD },
+	[KEY_BYTES] = { "bytes", NUMBER, 8, 512 },
+	[KEY_GROW] = { "grow", BARE },
+	[KEY_SAME_SIZE] = { "same-size", BARE },
 };
 
 int sim_refuse_name(const char *what, const struct text_nearest *nearest, const char *advice,

@@ -46,6 +46,9 @@ static void clear_gpu(struct sim_gpu *gpu, const struct fault *fault)
 	state->nvlinks_down = state->link_generation = state->link_width = 0;
 	for (size_t i = 0; i < COUNT(state->ecc_errors); i++)
 		state->ecc_errors[i][0] = state->ecc_errors[i][1] = 0;
+	for (size_t i = 0; i < COUNT(state->pcie_errors); i++)
+		state->pcie_errors[i] = 0;
+	state->pcie_gpu_status = state->pcie_root_status = state->pcie_aer_status = false;
 	state->recovery = SIM_RECOVERY_NONE;
 	state->withheld_bytes = 0;
 	state->rpc_rate = state->rpc_burst = 0;
@@ -129,11 +132,6 @@ static const struct fault_kind other_kinds[] = {
 	{ "cupti-untimed:count=C", "CUPTI's next C records have no times",
 	  .change = fault_leave_records_untimed },
 	{ "nvenc-limit:count=C", "Only C encoders may be open", .change = fault_limit_encoders },
-	{ "frozen-page[:gpu=N]", "The firmware stops writing the telemetry page",
-	  .gpu_flag = GPU_FLAG(page_frozen) },
-	{ "foreign-stamps", "The page's stamps are not on the GPU's timer",
-	  .flag = FLAG(foreign_stamps) },
-	{ "stale-page", "The telemetry page starts with old values", .flag = FLAG(stale_page) },
 	{ "pcie-clear", "Another program keeps clearing the PCIe counters",
 	  .flag = FLAG(pcie_clear) },
 	{ "steady", "Readings stand still, at the same values in every run", .flag = FLAG(steady),
@@ -145,7 +143,8 @@ static const struct fault_kind other_kinds[] = {
 const struct fault_kind *fault_kind_at(size_t position)
 {
 	static const struct fault_kind *const tables[] = { fault_gpu_kinds, fault_driver_kinds,
-							   fault_call_kinds, other_kinds };
+							   fault_call_kinds, fault_page_kinds,
+							   other_kinds };
 	for (size_t i = 0; i < COUNT(tables); i++)
 		for (const struct fault_kind *kind = tables[i]; kind->usage; kind++)
 			if (position-- == 0)

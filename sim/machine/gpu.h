@@ -55,7 +55,10 @@ enum sim_engine_kind {
 	SIM_ENGINE_SEC2,
 	SIM_ENGINE_SW,
 	SIM_ENGINE_KINDS,
-	SIM_ENGINE_NONE = SIM_ENGINE_KINDS, /* a class that belongs to no listed engine */
+	/* Only classes have these, since RM lists no such engines. */
+	SIM_ENGINE_NONE = SIM_ENGINE_KINDS,
+	SIM_ENGINE_DISPLAY,
+	SIM_ENGINE_SOFTWARE_ONLY, /* no hardware serves the class */
 };
 
 struct sim_chip {
@@ -76,6 +79,12 @@ static inline bool sim_averages_power(const struct sim_chip *chip)
 {
 	return chip->architecture > SIM_AMPERE ||
 	       (chip->architecture == SIM_AMPERE && chip->sm_minor != 0);
+}
+
+/* Of the GPU's virtual addresses. */
+static inline unsigned sim_address_bits(const struct sim_chip *chip)
+{
+	return chip->architecture >= SIM_HOPPER ? 57 : 49;
 }
 
 struct sim_engine {
@@ -104,7 +113,7 @@ enum sim_clock_reason {
 	SIM_REASON_HW_THERMAL = 1 << 6,
 	SIM_REASON_POWER_BRAKE = 1 << 7,
 	SIM_REASON_DISPLAY_CLOCKS = 1 << 8,
-	/* Only files from drivers newer than the tables have these two. */
+	/* From driver 615. */
 	SIM_REASON_BOARD_LIMIT = 1 << 9,
 	SIM_REASON_RELIABILITY = 1 << 10,
 };
@@ -121,6 +130,7 @@ struct sim_reading {
 	sim_value gpu_percent, memory_percent;
 	sim_value encoder_percent, decoder_percent, jpeg_percent, ofa_percent;
 	sim_value gpu_celsius, memory_celsius;
+	sim_value geforce_memory_celsius; /* which only the page shows */
 	sim_value power_average_mw, power_instant_mw;
 	sim_value module_average_mw, module_instant_mw, memory_average_mw;
 	sim_value fan_percent, fan_rpm;
@@ -131,6 +141,26 @@ struct sim_reading {
 /* Running totals since the driver was loaded: exact integrals of the readings. */
 struct sim_totals {
 	sim_value energy_mj, pcie_tx_bytes, pcie_rx_bytes;
+	int64_t capped_ns, idle_ns; /* by a load that moves; see sim_read_throttling() */
+};
+
+/* What keeps the clocks down. The first six are in the order of NVML's performance policies. */
+enum sim_throttle {
+	SIM_THROTTLE_POWER,
+	SIM_THROTTLE_SW_THERMAL,
+	SIM_THROTTLE_SYNC_BOOST,
+	SIM_THROTTLE_BOARD_LIMIT,
+	SIM_THROTTLE_IDLE,
+	SIM_THROTTLE_RELIABILITY,
+	SIM_THROTTLE_POLICIES,
+	SIM_THROTTLE_HW_THERMAL = SIM_THROTTLE_POLICIES,
+	SIM_THROTTLE_POWER_BRAKE,
+	SIM_THROTTLES,
+};
+
+/* For how long each has done so since the driver was loaded. */
+struct sim_throttling {
+	sim_value ns[SIM_THROTTLES];
 };
 
 /* GPUs */
@@ -253,6 +283,18 @@ enum sim_binding {
 	SIM_BOUND_TO_VFIO
 };
 
+enum sim_pcie_error {
+	SIM_PCIE_LINE_CODE,
+	SIM_PCIE_CRC,
+	SIM_PCIE_NAKS_RECEIVED,
+	SIM_PCIE_FAILED_L0S_EXITS,
+	SIM_PCIE_CORRECTABLE,
+	SIM_PCIE_NONFATAL,
+	SIM_PCIE_FATAL,
+	SIM_PCIE_UNSUPPORTED,
+	SIM_PCIE_ERROR_KINDS,
+};
+
 #define SIM_FIRST_RECOVERY_BRANCH 565
 
 struct sim_gpu_state {
@@ -263,6 +305,8 @@ struct sim_gpu_state {
 	_Atomic uint32_t nvlinks_down;
 	_Atomic bool nvlinks_asleep, first_nvlink_disabled;
 	_Atomic uint32_t link_generation, link_width; /* limits of a degraded link, or 0 */
+	_Atomic uint32_t pcie_errors[SIM_PCIE_ERROR_KINDS];
+	_Atomic bool pcie_gpu_status, pcie_root_status, pcie_aer_status; /* each shows an error */
 	_Atomic bool load_held;
 	_Atomic uint32_t load_percent;
 	_Atomic enum sim_recovery recovery;
@@ -288,7 +332,8 @@ struct sim_gpu_state {
 	/* `nvml-stale-handle`: NVML's handles, or its starts, from before this time are stale. */
 	_Atomic uint64_t stale_handles_ns, stale_inits_ns;
 	_Atomic uint32_t open_count;
-	_Atomic uint64_t idle_since_ns;
+	_Atomic uint64_t idle_since_ns, cold_start_ns;
+	_Atomic uint32_t heap_changes; /* allocations and frees that no call to RM has made */
 	_Atomic int64_t video_bytes, bar1_bytes; /* held by the run's own processes */
 	_Atomic int64_t copied_tx_bytes, copied_rx_bytes; /* what their work has moved over PCIe */
 };
@@ -330,6 +375,7 @@ struct sim_gpu {
 	sim_value shutdown_celsius, slowdown_celsius, gpu_max_celsius, memory_max_celsius;
 	struct sim_ecc ecc;
 	struct sim_row_remap row_remap;
+	struct sim_throttling throttling; /* when the run starts, if a file says */
 	struct sim_mig mig;
 	struct sim_vgpus vgpus;
 
@@ -358,6 +404,11 @@ static inline enum sim_virtualization sim_gpu_virtualization(const struct sim_gp
 static inline bool sim_gpu_is_guest(const struct sim_gpu *gpu)
 {
 	return sim_gpu_virtualization(gpu) == SIM_VGPU_GUEST;
+}
+
+static inline sim_value sim_gpu_max_generation(const struct sim_gpu *gpu)
+{
+	return sim_or(gpu->pcie_max_generation, gpu->pcie_device_max_generation);
 }
 
 static inline bool sim_gpu_bound(const struct sim_gpu *gpu)

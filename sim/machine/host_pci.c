@@ -103,8 +103,7 @@ static void write_gpu(struct sim_tree *tree, const struct sim_gpu *gpu, const ch
 	tree_print(tree, "subsystem_device", "0x%04x\n", gpu->subsystem_id);
 	tree_print(tree, "revision", "0x%02x\n", gpu->revision);
 	tree_print(tree, "irq", "%u\n", gpu->irq);
-	tree_print(tree, "max_link_speed", "%s\n",
-		   speed_text(sim_or(gpu->pcie_device_max_generation, gpu->pcie_max_generation)));
+	tree_print(tree, "max_link_speed", "%s\n", speed_text(sim_gpu_max_generation(gpu)));
 	tree_print(tree, "max_link_width", "%d\n", (int)sim_or(gpu->pcie_max_width, 0));
 	tree_make(tree, "%s/power", path);
 	host_write_pci_gpu(tree, gpu);

@@ -65,7 +65,7 @@ void sim_apply_process_use(const struct sim_gpu *gpu, struct sim_reading *readin
 /* readings.c */
 
 void sim_readings_start(struct sim_machine *machine);
-/* Call after a change to `steady` or to a held load. */
+/* Call after a change to `steady`, to a held load, or to what slows the clocks. */
 void sim_readings_change_pace(struct sim_machine *machine);
 
 /* power.c */

@@ -43,6 +43,7 @@ struct sim_gpu *sim_add_gpu(struct sim_machine *machine)
 	sim_mark_missing(&gpu->max_clocks, sizeof(gpu->max_clocks));
 	sim_mark_missing(&gpu->ecc, sizeof(gpu->ecc));
 	sim_mark_missing(&gpu->row_remap, sizeof(gpu->row_remap));
+	sim_mark_missing(&gpu->throttling, sizeof(gpu->throttling));
 	sim_mark_missing(&gpu->busy, sizeof(gpu->busy));
 	gpu->busy.step = 0;
 	gpu->idle = gpu->busy;

@@ -11,12 +11,13 @@
 #include "kernel_log.h"
 #include "locks.h"
 
+struct abi;
 struct rmt_error;
 
 #define SIM_MAX_PCI_DEVICES 192
 #define SIM_MAX_NVML_ERRORS 16
 #define SIM_MAX_RM_ERRORS 256
-#define SIM_MAX_CLASSES 96
+#define SIM_MAX_CLASSES 256
 #define SIM_MAX_ENGINES 64
 #define SIM_CYCLE_STEPS 600
 #define SIM_PACES 4
@@ -91,6 +92,12 @@ enum sim_firmware_file {
 	SIM_FIRMWARE_CORRUPT
 };
 
+/* The `page-insert` fault. */
+struct sim_page_insert {
+	uint32_t offset, bytes; /* the offset is in the layout of the driver's table */
+	bool grows, keeps_size;
+};
+
 /* Faults of the whole machine. Those of one GPU are in its `state`. */
 struct sim_faults {
 	_Atomic bool eperm; /* opening any /dev/nvidia* node fails with EPERM */
@@ -104,6 +111,7 @@ struct sim_faults {
 	_Atomic bool no_nvml, nvml_mismatch;
 	_Atomic bool no_mig_monitor; /* the capability's node is missing */
 	_Atomic bool stale_page; /* the page starts with old values: see sim_read_stale() */
+	struct sim_page_insert page_insert; /* set only before the run */
 	_Atomic bool pcie_clear; /* someone else keeps clearing RM's PCIe counters */
 	_Atomic bool foreign_stamps; /* the page's stamps are not the GPU's timer */
 	_Atomic bool confidential; /* confidential computing is on */
@@ -133,6 +141,9 @@ struct sim_pace {
 	sim_value loads[SIM_MAX_GPUS]; /* where the `load` fault holds one */
 	uint64_t since_ns;
 	struct sim_totals totals[SIM_MAX_GPUS];
+	struct sim_throttling throttling[SIM_MAX_GPUS];
+	/* Reasons that hold for the whole stretch, and those that come and go with the load. */
+	int64_t lasting_reasons[SIM_MAX_GPUS], passing_reasons[SIM_MAX_GPUS];
 };
 
 struct sim_machine {
@@ -240,10 +251,11 @@ struct sim_builtin {
 };
 extern const struct sim_builtin sim_builtins[]; /* ends with a NULL name */
 
-/* chips.c: the first two return how many they wrote. */
+/* chips.c and classes.c: the first two return how many they wrote. */
 
 size_t sim_gpu_engines(const struct sim_gpu *gpu, struct sim_engine engines[SIM_MAX_ENGINES]);
-size_t sim_gpu_classes(const struct sim_gpu *gpu, struct sim_class classes[SIM_MAX_CLASSES]);
+size_t sim_gpu_classes(const struct sim_machine *machine, const struct sim_gpu *gpu,
+		       struct sim_class classes[SIM_MAX_CLASSES]);
 uint32_t sim_gpc_tpc_count(const struct sim_chip *chip, uint32_t gpc);
 
 /* condition.c: what faults, and the run's own processes, have made of the GPU's members. */
@@ -259,6 +271,14 @@ bool sim_nvlink_active(const struct sim_gpu *gpu, uint32_t link);
 enum sim_recovery sim_gpu_need(const struct sim_gpu *gpu);
 /* That need, as this driver can name it. */
 sim_value sim_gpu_recovery(const struct sim_machine *machine, const struct sim_gpu *gpu);
+
+/* drivers.c */
+
+/* A branch without a table gets the made-up driver's, since its real layouts are unknown. */
+const struct abi *sim_played_abi(const struct sim_machine *machine);
+bool sim_driver_is_made_up(const struct sim_machine *machine);
+/* Of such a driver, only the version and the list of cards are played. */
+bool sim_driver_predates_tables(const struct sim_machine *machine);
 
 /* garble.c: may damage a reply that is about to go out. */
 void sim_garble(struct sim_machine *machine, void *reply, size_t size);
@@ -290,6 +310,12 @@ void sim_read_totals(const struct sim_machine *machine, const struct sim_gpu *gp
 /* The same, without what the work of the run's own channels has moved. */
 void sim_read_load_totals(const struct sim_machine *machine, const struct sim_gpu *gpu,
 			  uint64_t now_ns, struct sim_totals *totals);
+/* Grows continuously. Returns false if the GPU gives no reasons for its clocks. */
+bool sim_read_throttling(const struct sim_machine *machine, const struct sim_gpu *gpu,
+			 uint64_t now_ns, struct sim_throttling *throttling);
+/* The time for which any policy has kept the clocks down; overlaps are taken as complete. */
+int64_t sim_throttled_ns(const struct sim_throttling *throttling);
+int64_t sim_driver_age_ns(const struct sim_machine *machine, uint64_t now_ns);
 uint64_t sim_next_step_ns(const struct sim_machine *machine, const struct sim_gpu *gpu,
 			  uint64_t now_ns);
 

@@ -34,7 +34,10 @@ void sim_gpu_opened(struct sim_machine *machine, struct sim_gpu *gpu)
 	gpu->state.ever_started = true;
 	bool was_asleep = atomic_exchange(&gpu->state.asleep, false);
 	bool was_started = atomic_exchange(&gpu->state.started, true);
-	machine->stats.cold_starts += !was_started;
+	if (!was_started) {
+		machine->stats.cold_starts++;
+		gpu->state.cold_start_ns = sim_now_ns();
+	}
 	if (was_asleep || !was_started)
 		sim_host_update_gpu(machine, gpu);
 	update_use_count(machine);

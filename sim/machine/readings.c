@@ -84,6 +84,16 @@ static sim_value between(sim_value idle, sim_value busy, int64_t load, int64_t u
 	return (idle + (busy - idle) * load / FULL_LOAD) / unit * unit;
 }
 
+static bool is_capped(struct moment moment, int64_t load)
+{
+	return load > POWER_CAPPED_ABOVE && !sim_has(moment.held_load);
+}
+
+static bool load_moves(struct moment moment)
+{
+	return !moment.steady && !sim_has(moment.held_load) && moment.gpu->workload != SIM_FIXED;
+}
+
 /* What the totals are the integrals of, per second. */
 static struct sim_totals rates_at(struct moment moment)
 {
@@ -96,6 +106,8 @@ static struct sim_totals rates_at(struct moment moment)
 			between(idle->pcie_tx_bytes_per_s, busy->pcie_tx_bytes_per_s, load, KIB),
 		.pcie_rx_bytes =
 			between(idle->pcie_rx_bytes_per_s, busy->pcie_rx_bytes_per_s, load, KIB),
+		.capped_ns = is_capped(moment, load) ? NS_PER_S : 0,
+		.idle_ns = load < IDLE_BELOW ? NS_PER_S : 0,
 	};
 }
 
@@ -109,7 +121,7 @@ static void read_clocks(struct moment moment, int64_t load, struct sim_reading *
 		return;
 	}
 	int64_t steps_down = (int64_t)(gpu->index % 4) + load / 40 % 3;
-	if (load > POWER_CAPPED_ABOVE && !sim_has(moment.held_load)) {
+	if (is_capped(moment, load)) {
 		reading->clock_reasons |= SIM_REASON_SW_POWER_CAP;
 		steps_down += 6;
 	}
@@ -139,6 +151,7 @@ static void read_moment(struct moment moment, struct sim_reading *reading)
 	FOLLOW(ofa_percent, load, 1);
 	FOLLOW(gpu_celsius, heat, 1);
 	FOLLOW(memory_celsius, heat, 1);
+	FOLLOW(geforce_memory_celsius, heat, 1);
 	FOLLOW(fan_percent, heat, 1);
 	FOLLOW(fan_rpm, heat, 1);
 	FOLLOW(power_instant_mw, load, 10);
@@ -209,6 +222,7 @@ void sim_read_stale(const struct sim_gpu *gpu, struct sim_reading *reading)
 	make_stale(&reading->ofa_percent, 99);
 	make_stale(&reading->gpu_celsius, 11);
 	make_stale(&reading->memory_celsius, 11);
+	make_stale(&reading->geforce_memory_celsius, 11);
 	make_stale(&reading->power_average_mw, 1110);
 	make_stale(&reading->power_instant_mw, 1110);
 	make_stale(&reading->module_average_mw, 1110);
@@ -230,6 +244,8 @@ static void accrue(struct sim_totals *totals, struct sim_totals rates, uint64_t 
 	totals->energy_mj += amount(sim_or(rates.energy_mj, 0), duration_ns);
 	totals->pcie_tx_bytes += amount(sim_or(rates.pcie_tx_bytes, 0), duration_ns);
 	totals->pcie_rx_bytes += amount(sim_or(rates.pcie_rx_bytes, 0), duration_ns);
+	totals->capped_ns += amount(rates.capped_ns, duration_ns);
+	totals->idle_ns += amount(rates.idle_ns, duration_ns);
 }
 
 /* What would have accrued by `now_ns`, had the machine kept one pace since its creation. */
@@ -239,7 +255,7 @@ static struct sim_totals integral(const struct sim_machine *machine, const struc
 	uint64_t age = age_ns(machine, now_ns), interval = interval_ns(gpu);
 	struct moment moment = moment_at(pace, gpu, age);
 	struct sim_totals totals = { 0 };
-	if (moment.steady || sim_has(moment.held_load) || gpu->workload == SIM_FIXED) {
+	if (!load_moves(moment)) {
 		accrue(&totals, rates_at(moment), age);
 		return totals;
 	}
@@ -265,6 +281,8 @@ void sim_read_load_totals(const struct sim_machine *machine, const struct sim_gp
 	totals->energy_mj = carry_on(base.energy_mj, then.energy_mj, now.energy_mj);
 	totals->pcie_tx_bytes = carry_on(base.pcie_tx_bytes, then.pcie_tx_bytes, now.pcie_tx_bytes);
 	totals->pcie_rx_bytes = carry_on(base.pcie_rx_bytes, then.pcie_rx_bytes, now.pcie_rx_bytes);
+	totals->capped_ns = base.capped_ns + now.capped_ns - then.capped_ns;
+	totals->idle_ns = base.idle_ns + now.idle_ns - then.idle_ns;
 }
 
 void sim_read_totals(const struct sim_machine *machine, const struct sim_gpu *gpu, uint64_t now_ns,
@@ -275,6 +293,63 @@ void sim_read_totals(const struct sim_machine *machine, const struct sim_gpu *gp
 	totals->pcie_rx_bytes = carry_on(totals->pcie_rx_bytes, 0, gpu->state.copied_rx_bytes);
 	if (gpu->state.vgpu_guest)
 		totals->energy_mj = totals->pcie_tx_bytes = totals->pcie_rx_bytes = SIM_NA;
+}
+
+bool sim_read_throttling(const struct sim_machine *machine, const struct sim_gpu *gpu,
+			 uint64_t now_ns, struct sim_throttling *throttling)
+{
+	static const enum sim_clock_reason reasons[SIM_THROTTLES] = {
+		[SIM_THROTTLE_POWER] = SIM_REASON_SW_POWER_CAP,
+		[SIM_THROTTLE_SW_THERMAL] = SIM_REASON_SW_THERMAL,
+		[SIM_THROTTLE_SYNC_BOOST] = SIM_REASON_SYNC_BOOST,
+		[SIM_THROTTLE_BOARD_LIMIT] = SIM_REASON_BOARD_LIMIT,
+		[SIM_THROTTLE_IDLE] = SIM_REASON_IDLE,
+		[SIM_THROTTLE_RELIABILITY] = SIM_REASON_RELIABILITY,
+		[SIM_THROTTLE_HW_THERMAL] = SIM_REASON_HW_THERMAL,
+		[SIM_THROTTLE_POWER_BRAKE] = SIM_REASON_POWER_BRAKE,
+	};
+	const struct sim_pace *pace = current_pace(machine);
+	now_ns = MAX(now_ns, pace->since_ns);
+	struct sim_totals then = integral(machine, gpu, pace, pace->since_ns);
+	struct sim_totals now = integral(machine, gpu, pace, now_ns);
+	*throttling = pace->throttling[gpu->index];
+	for (enum sim_throttle kind = 0; kind < SIM_THROTTLES; kind++) {
+		if (pace->lasting_reasons[gpu->index] & reasons[kind])
+			throttling->ns[kind] += (int64_t)(now_ns - pace->since_ns);
+		else if (pace->passing_reasons[gpu->index] & reasons[kind])
+			throttling->ns[kind] += kind == SIM_THROTTLE_POWER
+							? now.capped_ns - then.capped_ns
+							: now.idle_ns - then.idle_ns;
+	}
+	return sim_has(gpu->busy.clock_reasons) && !sim_gpu_is_guest(gpu);
+}
+
+int64_t sim_throttled_ns(const struct sim_throttling *throttling)
+{
+	int64_t longest = 0;
+	for (enum sim_throttle kind = 0; kind < SIM_THROTTLE_POLICIES; kind++)
+		longest = MAX(longest, throttling->ns[kind]);
+	return longest;
+}
+
+int64_t sim_driver_age_ns(const struct sim_machine *machine, uint64_t now_ns)
+{
+	return DRIVER_AGE_S * NS_PER_S + (int64_t)age_ns(machine, now_ns);
+}
+
+/* A fault adds reasons that last, and may keep the GPU from idling. */
+static void sort_reasons(struct sim_pace *pace, const struct sim_gpu *gpu)
+{
+	struct moment moment = moment_at(pace, gpu, 0);
+	struct sim_reading reading;
+	read_moment(moment, &reading);
+	if (load_moves(moment))
+		reading.clock_reasons = SIM_REASON_IDLE;
+	sim_apply_condition(gpu, &reading);
+	int64_t reasons = sim_or(reading.clock_reasons, 0);
+	int64_t idle = load_moves(moment) ? reasons & SIM_REASON_IDLE : 0;
+	pace->lasting_reasons[gpu->index] = reasons & ~idle;
+	pace->passing_reasons[gpu->index] = load_moves(moment) ? SIM_REASON_SW_POWER_CAP | idle : 0;
 }
 
 /* Fills in the pace that readers are not using, then switches them over. */
@@ -290,6 +365,8 @@ void sim_readings_change_pace(struct sim_machine *machine)
 					 ? (sim_value)gpu->state.load_percent * FULL_LOAD / 100
 					 : SIM_NA;
 		sim_read_load_totals(machine, gpu, next->since_ns, &next->totals[i]);
+		sim_read_throttling(machine, gpu, next->since_ns, &next->throttling[i]);
+		sort_reasons(next, gpu);
 	}
 	machine->pace_index = index + 1;
 }
@@ -299,26 +376,44 @@ static sim_value before_creation(sim_value rate)
 	return sim_has(rate) ? rate * DRIVER_AGE_S : SIM_NA;
 }
 
+static void sum_cycle(struct sim_totals *sums, const struct sim_gpu *gpu)
+{
+	for (uint64_t step = 0; step < SIM_CYCLE_STEPS; step++) {
+		sums[step + 1] = sums[step];
+		accrue(&sums[step + 1], rates_at((struct moment){ gpu, step, false, SIM_NA }),
+		       NS_PER_S);
+	}
+}
+
+/* A built-in GPU has followed its cycle since the driver was loaded. */
+static struct sim_throttling throttling_at_start(const struct sim_gpu *gpu, struct sim_totals cycle)
+{
+	struct sim_throttling throttling;
+	for (enum sim_throttle kind = 0; kind < SIM_THROTTLES; kind++)
+		throttling.ns[kind] = sim_or(gpu->throttling.ns[kind], 0);
+	throttling.ns[SIM_THROTTLE_POWER] += before_creation(cycle.capped_ns / SIM_CYCLE_STEPS);
+	throttling.ns[SIM_THROTTLE_IDLE] += before_creation(cycle.idle_ns / SIM_CYCLE_STEPS);
+	return throttling;
+}
+
 void sim_readings_start(struct sim_machine *machine)
 {
-	machine->paces[0].since_ns = machine->created_ns;
+	struct sim_pace *pace = &machine->paces[0];
+	pace->since_ns = machine->created_ns;
 	for (uint32_t i = 0; i < machine->gpu_count; i++) {
 		const struct sim_gpu *gpu = &machine->gpus[i];
 		struct sim_totals rates = rates_at((struct moment){ gpu, 0, true, SIM_NA });
-		machine->paces[0].loads[i] = SIM_NA;
+		pace->loads[i] = SIM_NA;
 		bool counts_energy = gpu->chip.architecture >= SIM_VOLTA;
-		machine->paces[0].totals[i] = (struct sim_totals){
+		pace->totals[i] = (struct sim_totals){
 			.energy_mj = counts_energy ? before_creation(rates.energy_mj) : SIM_NA,
 			.pcie_tx_bytes = before_creation(rates.pcie_tx_bytes),
 			.pcie_rx_bytes = before_creation(rates.pcie_rx_bytes),
 		};
-		if (gpu->workload == SIM_FIXED)
-			continue;
-		struct sim_totals *sums = machine->cycle_sums[i];
-		for (uint64_t step = 0; step < SIM_CYCLE_STEPS; step++) {
-			sums[step + 1] = sums[step];
-			rates = rates_at((struct moment){ gpu, step, false, SIM_NA });
-			accrue(&sums[step + 1], rates, NS_PER_S);
-		}
+		if (gpu->workload != SIM_FIXED)
+			sum_cycle(machine->cycle_sums[i], gpu);
+		pace->throttling[i] =
+			throttling_at_start(gpu, machine->cycle_sums[i][SIM_CYCLE_STEPS]);
+		sort_reasons(pace, gpu);
 	}
 }

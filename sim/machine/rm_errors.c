@@ -8,12 +8,6 @@
 
 extern const struct abi_tables sim_abi_tables;
 
-static const struct abi *played_abi(const struct sim_machine *machine)
-{
-	const struct abi *abi = abi_for_version(&sim_abi_tables, machine->driver_version);
-	return abi ? abi : &sim_abi_tables.drivers[0];
-}
-
 /* Whether any driver has the name, so that one fault can be tried on all of them. */
 static bool is_known(const struct abi_list *list, struct text_nearest *nearest)
 {
@@ -31,7 +25,7 @@ static bool is_known(const struct abi_list *list, struct text_nearest *nearest)
 int sim_rm_call_parse(const struct sim_machine *machine, const char *name, struct sim_rm_call *call,
 		      struct rmt_error *err)
 {
-	const struct abi *abi = played_abi(machine);
+	const struct abi *abi = sim_played_abi(machine);
 	const struct abi_escape *escape = abi_escape(abi, name);
 	const struct abi_class *class = abi_class(abi, name);
 	const struct abi_control *control = abi_control(abi, name);
@@ -58,7 +52,7 @@ int sim_rm_status_parse(const struct sim_machine *machine, const char *text, uin
 {
 	uint64_t number = 0;
 	bool known = text_starts_with(text, "NV_ERR_")
-			     ? abi_find_const(played_abi(machine), text, &number)
+			     ? abi_find_const(sim_played_abi(machine), text, &number)
 			     : parse_integer(text, &number, NULL) == RMT_OK;
 	if (!known || !number || number > UINT32_MAX)
 		return sim_fail(err, RMT_ERR_ARGUMENT,

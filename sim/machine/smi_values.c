@@ -19,6 +19,7 @@ enum form {
 	WATTS,
 	BYTES,
 	RATE,
+	DURATION,
 	WIDTH,
 	BANKS,
 	PSTATE,
@@ -38,6 +39,7 @@ static const struct {
 	[WATTS] = { "W", "68.57 W", 1000, UINT32_MAX },
 	[BYTES] = { "MiB", "81559 MiB", MIB, INT64_C(1) << 42 },
 	[RATE] = { "KB/s", "502 KB/s", KIB, INT64_C(1) << 42 },
+	[DURATION] = { "us", "7015662857 us", 1000, INT64_MAX / 16 },
 	[WIDTH] = { "x", "16x", 1, 63 },
 	[BANKS] = { "bank(s)", "640 bank(s)", 1, INT32_MAX },
 	[PSTATE] = { "", "P0", 1, 15 },
@@ -53,6 +55,8 @@ struct field {
 #define GPU(member) offsetof(struct sim_gpu, member)
 #define LINK "pci/pci_gpu_link_info/"
 #define CEILING "power_readings/gpu_ceiling_power_limit/" /* from driver 610 */
+#define COUNTER "clocks_event_reasons_counters/clocks_event_reasons_counters_"
+#define THROTTLED(kind) GPU(throttling.ns[SIM_THROTTLE_##kind])
 #define HISTOGRAM "remapped_rows/row_remapper_histogram/row_remapper_histogram_"
 
 /* "gpu_power_readings" is looked up by its older name, "power_readings". */
@@ -71,6 +75,11 @@ static const struct field gpu_fields[] = {
 	{ "pci/rx_util", RATE, GPU(busy.pcie_rx_bytes_per_s) },
 	{ "fan_speed", PERCENT, GPU(busy.fan_percent) },
 	{ "performance_state", PSTATE, GPU(busy.pstate) },
+	{ COUNTER "sw_power_cap", DURATION, THROTTLED(POWER) },
+	{ COUNTER "sync_boost", DURATION, THROTTLED(SYNC_BOOST) },
+	{ COUNTER "sw_therm_slowdown", DURATION, THROTTLED(SW_THERMAL) },
+	{ COUNTER "hw_therm_slowdown", DURATION, THROTTLED(HW_THERMAL) },
+	{ COUNTER "hw_power_brake", DURATION, THROTTLED(POWER_BRAKE) },
 	{ "fb_memory_usage/total", BYTES, GPU(memory.total) },
 	{ "fb_memory_usage/reserved", BYTES, GPU(memory.reserved) },
 	{ "fb_memory_usage/used", BYTES, GPU(memory.used) },

@@ -1,85 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Controls about the PCIe link (kern_bus_ctrl.c). */
+/* The counters of the PCIe link, which the firmware keeps (ctrl2080bus.h). */
 #include <string.h>
 
 #include "sim/rm/internal.h"
 
-#define LINK_CAP "NV2080_CTRL_BUS_INFO_PCIE_LINK_CAP_"
-#define LINK_STATUS "NV2080_CTRL_BUS_INFO_PCIE_LINK_CTRL_STATUS_"
 /* How often the `pcie-clear` fault strikes. */
 #define FOREIGN_CLEAR_INTERVAL (25 * MILLISECOND)
-
-static rm_status get_pci_info(struct rm_call *call)
-{
-	const struct sim_gpu *gpu = call->gpu;
-	abi_set(call->params, "pciDeviceId", (uint32_t)gpu->device_id << 16 | gpu->vendor_id);
-	abi_set(call->params, "pciSubSystemId",
-		(uint32_t)gpu->subsystem_id << 16 | gpu->subsystem_vendor_id);
-	abi_set(call->params, "pciRevisionId", gpu->revision);
-	abi_set(call->params, "pciExtDeviceId", gpu->device_id);
-	return RM_OK;
-}
-
-static sim_value device_generation(const struct sim_gpu *gpu)
-{
-	return sim_or(gpu->pcie_device_max_generation, gpu->pcie_max_generation);
-}
-
-/* This word counts generations from 0. */
-sim_value rm_pcie_generations(const struct abi *abi, const struct sim_gpu *gpu,
-			      const struct sim_reading *reading)
-{
-	if (!sim_has(gpu->pcie_max_generation) || !sim_has(reading->pcie_generation))
-		return SIM_NA;
-	return (sim_value)(rm_bits(abi, LINK_CAP, "GEN", (uint64_t)gpu->pcie_max_generation - 1) |
-			   rm_bits(abi, LINK_CAP, "CURR_LEVEL",
-				   (uint64_t)reading->pcie_generation - 1) |
-			   rm_bits(abi, LINK_CAP, "GPU_GEN", (uint64_t)device_generation(gpu) - 1));
-}
-
-/* A speed's code is its generation. */
-static sim_value link_word(const struct abi *abi, const char *speed_bits, sim_value generation,
-			   const char *width_bits, sim_value width)
-{
-	if (!sim_has(generation) || !sim_has(width))
-		return SIM_NA;
-	return (sim_value)(abi_bits_put(abi, speed_bits, (uint64_t)generation) |
-			   abi_bits_put(abi, width_bits, (uint64_t)width));
-}
-
-static rm_status get_info(struct rm_call *call)
-{
-	const struct abi *abi = call->abi;
-	const struct sim_gpu *gpu = call->gpu;
-	struct sim_reading reading;
-	sim_read(call->model->machine, gpu, call->now_ns, &reading);
-	const struct rm_info known[] = {
-		{ "PCIE_GPU_LINK_CTRL_STATUS",
-		  link_word(abi, LINK_STATUS "LINK_SPEED", reading.pcie_generation,
-			    LINK_STATUS "LINK_WIDTH", reading.pcie_width) },
-		{ "PCIE_GPU_LINK_CAPS", link_word(abi, LINK_CAP "MAX_SPEED", device_generation(gpu),
-						  LINK_CAP "MAX_WIDTH", gpu->pcie_max_width) },
-		{ "PCIE_ROOT_LINK_CAPS",
-		  link_word(abi, LINK_CAP "MAX_SPEED", gpu->pcie_max_generation,
-			    LINK_CAP "MAX_WIDTH", gpu->pcie_max_width) },
-		{ "PCIE_GEN_INFO", rm_pcie_generations(abi, gpu, &reading) },
-		{ "TYPE", (sim_value)abi_const(abi, "NV2080_CTRL_BUS_INFO_TYPE_PCI_EXPRESS") },
-		{ "SYSMEM_CONNECTION_TYPE",
-		  (sim_value)rm_const(abi, "NV2080_CTRL_BUS_INFO_INDEX_SYSMEM_CONNECTION_TYPE_",
-				      gpu->has_c2c ? "C2C" : "PCIE") },
-		{ "INTLINE", gpu->irq },
-		{ "DOMAIN_NUMBER", gpu->address.domain },
-		{ "BUS_NUMBER", gpu->address.bus },
-		{ "DEVICE_NUMBER", gpu->address.device },
-	};
-	const struct rm_info_list list = { .count_member = "busInfoListSize",
-					   .list_member = "busInfoList",
-					   .max_count = "NV2080_CTRL_BUS_INFO_MAX_LIST_SIZE",
-					   .prefix = "NV2080_CTRL_BUS_INFO_INDEX_",
-					   .known = known,
-					   .known_count = COUNT(known) };
-	return rm_answer_info_list(call, &list);
-}
 
 static bool selects(const struct rm_call *call, const char *counter)
 {
@@ -94,7 +20,7 @@ static void give_counter(const struct rm_call *call, const char *counter, int64_
 			   (size_t)__builtin_ctzll(abi_const(call->abi, counter)), (uint64_t)count);
 }
 
-/* The simulated link has no errors but the machine's replays. */
+/* The link has no errors but the machine's replays, and those of `pcie-errors`. */
 static rm_status get_error_counters(struct rm_call *call)
 {
 	if (!sim_has(call->gpu->pcie_replays))
@@ -103,6 +29,12 @@ static rm_status get_error_counters(struct rm_call *call)
 	memset(call->params.bytes, 0, call->params.type->size);
 	abi_set(call->params, "pexCounterMask", mask);
 	give_counter(call, "NV2080_CTRL_BUS_PEX_COUNTER_REPLAY_COUNT", call->gpu->pcie_replays);
+	const _Atomic uint32_t *errors = call->gpu->state.pcie_errors;
+	give_counter(call, "NV2080_CTRL_BUS_PEX_COUNTER_LCRC_ERRORS_COUNT", errors[SIM_PCIE_CRC]);
+	if (selects(call, "NV2080_CTRL_BUS_PEX_COUNTER_TOTAL_CORR_ERROR_COUNT"))
+		abi_set(call->params, "pexTotalCorrectableErrors", errors[SIM_PCIE_CORRECTABLE]);
+	if (selects(call, "NV2080_CTRL_BUS_PEX_COUNTER_CORR_ERROR_COUNT"))
+		abi_set(call->params, "pexCorrectableErrors", errors[SIM_PCIE_CORRECTABLE]);
 	return RM_OK;
 }
 
@@ -147,8 +79,5 @@ const struct rm_control rm_bus_controls[] = {
 	{ "NV2080_CTRL_CMD_BUS_GET_PEX_UTIL_COUNTERS", get_traffic },
 	{ "NV2080_CTRL_CMD_BUS_CLEAR_PEX_UTIL_COUNTERS", clear_traffic },
 	{ "NV2080_CTRL_CMD_BUS_GET_PEX_COUNTERS", get_error_counters },
-	{ "NV2080_CTRL_CMD_BUS_GET_INFO", get_info },
-	{ "NV2080_CTRL_CMD_BUS_GET_INFO_V2", get_info },
-	{ "NV2080_CTRL_CMD_BUS_GET_PCI_INFO", get_pci_info },
 	{ 0 },
 };

@@ -157,7 +157,7 @@ static rm_status get_channel_state(struct rm_call *call)
 	if (!object)
 		return RM_NOT_FOUND;
 	const struct rm_channel *channel = object->channel;
-	abi_set(call->params, "bBound", channel->has_runlist);
+	rm_set_if_present(call->params, "bBound", channel->has_runlist);
 	abi_set(call->params, "bRunlistSet", channel->has_runlist);
 	abi_set(call->params, "bEnabled", channel->enabled && !channel->killed);
 	abi_set(call->params, "bScheduled", channel->enabled && !channel->killed);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Controls about engines and their classes (subdevice_ctrl_gpu_kernel.c, kernel_graphics.c). */
-#include <stdlib.h>
 #include <string.h>
 
 #include "sim/rm/internal.h"
@@ -20,6 +19,8 @@ static rm_status give_list(const struct rm_call *call, const char *count_member,
 	size_t room = abi_get(call->params, count_member);
 	abi_set(call->params, count_member, list->count);
 	if (abi_member(call->params, list_member, NULL)->kind != ABI_POINTER) {
+		if (list->count > abi_count(call->params, list_member))
+			return no_room;
 		for (size_t i = 0; i < list->count; i++)
 			abi_set_at(call->params, list_member, i, list->words[i]);
 		return RM_OK;
@@ -78,16 +79,11 @@ static bool find_engine(const struct rm_call *call, const char *type_member,
 bool rm_gpu_has_class(const struct rm_call *call, const struct abi_class *class)
 {
 	struct sim_class classes[SIM_MAX_CLASSES];
-	for (size_t i = 0, count = sim_gpu_classes(call->gpu, classes); i < count; i++)
+	for (size_t i = 0, count = sim_gpu_classes(call->model->machine, call->gpu, classes);
+	     i < count; i++)
 		if (!strcmp(classes[i].name, abi_text(call->abi, class->key.name)))
-			return true;
+			return classes[i].engine != SIM_ENGINE_SOFTWARE_ONLY;
 	return false;
-}
-
-static int compare_words(const void *a, const void *b)
-{
-	uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
-	return (first > second) - (first < second);
 }
 
 /* With no engine, all of the GPU's classes (gpu_resource_desc.c). */
@@ -95,12 +91,14 @@ static rm_status give_classes(const struct rm_call *call, const struct sim_engin
 {
 	struct sim_class classes[SIM_MAX_CLASSES];
 	struct word_list list = { 0 };
-	for (size_t i = 0, count = sim_gpu_classes(call->gpu, classes); i < count; i++) {
+	for (size_t i = 0, count = sim_gpu_classes(call->model->machine, call->gpu, classes);
+	     i < count; i++) {
 		const struct abi_class *class = abi_class(call->abi, classes[i].name);
-		if (class && (!engine || engine->kind == classes[i].engine))
-			list.words[list.count++] = class->id;
+		uint64_t id = class ? class->id : 0;
+		bool exists = class || abi_find_const(call->abi, classes[i].name, &id);
+		if (exists && (!engine || engine->kind == classes[i].engine))
+			list.words[list.count++] = (uint32_t)id;
 	}
-	qsort(list.words, list.count, sizeof(list.words[0]), compare_words);
 	return give_list(call, "numClasses", "classList", &list, "NV_ERR_INVALID_PARAM_STRUCT");
 }
 
@@ -109,14 +107,25 @@ static rm_status get_classes(struct rm_call *call)
 	return give_classes(call, NULL);
 }
 
+/* Both refusals reach the kernel's log (subdevice_ctrl_gpu_kernel.c). */
 static rm_status get_engine_classes(struct rm_call *call)
 {
 	struct sim_engine engine;
 	rm_status status = rm_mig_check_instance(call);
-	if (status)
+	if (status) {
+		sim_log(call->model->machine,
+			"NVRM: nvCheckOkFailedNoLog: Check failed: [%s] (0x%08X) returned from "
+			"kmigmgrGetInstanceRefFromDevice @ subdevice_ctrl_gpu_kernel.c",
+			status, rm_status_code(call->abi, status));
 		return status;
-	return find_engine(call, "engineType", &engine) ? give_classes(call, &engine)
-							: RM_INVALID_ARGUMENT;
+	}
+	if (find_engine(call, "engineType", &engine))
+		return give_classes(call, &engine);
+	sim_log(call->model->machine,
+		"NVRM: subdeviceCtrlCmdGpuGetEngineClasslist_IMPL: "
+		"NV2080_CTRL_CMD_GPU_GET_ENGINE_CLASSLIST Invalid engine ID 0x%x",
+		(unsigned)abi_get(call->params, "engineType"));
+	return RM_INVALID_ARGUMENT;
 }
 
 /* (kernel_ce_ctrl.c) */

@@ -5,7 +5,6 @@
 
 #include "sim/rm/internal.h"
 
-#define FIRST_HISTORY_BRANCH 555
 #define HEAP_BYTES (96 * MIB)
 #define BOOT_ALLOCATIONS 5200
 #define ALLOCATION_BYTES 4096
@@ -185,12 +184,11 @@ static rm_status encode_dump(struct rm_call *call, struct encoding *out)
 		machine->faults.busy_dumps--;
 		return "NV_ERR_STATE_IN_USE";
 	}
-	/* 555 has the component, but is played with the facts of 550. */
-	const struct abi *newest = abi_for_version(call->abi->tables, "999");
-	if (abi_get(call->params, "component") != abi_const(newest, "NVDUMP_COMPONENT_ENG_KGSP"))
-		return RM_NOT_SUPPORTED;
-	if (machine->driver_branch < FIRST_HISTORY_BRANCH)
+	uint64_t component = 0;
+	if (!abi_find_const(call->abi, "NVDUMP_COMPONENT_ENG_KGSP", &component))
 		return RM_INVALID_ARGUMENT;
+	if (abi_get(call->params, "component") != component)
+		return RM_NOT_SUPPORTED;
 	if (!has_gsp(call))
 		return "NV_ERR_MISSING_TABLE_ENTRY";
 	out->size = 0;

@@ -107,6 +107,14 @@ static const char *mig_mode(const struct sim_mig *mig)
 	return mig->enabled ? "ENABLED" : "DISABLED";
 }
 
+/* The headers have no name for this index, but real firmware answers it. */
+static sim_value unnamed_info(const struct rm_call *call, uint64_t index)
+{
+	(void)call;
+	return index == 0x11 ? 0 : SIM_NA;
+}
+
+/* The constant answers are those of a GeForce RTX 3060. */
 static rm_status get_info(struct rm_call *call)
 {
 	const struct sim_gpu *gpu = call->gpu;
@@ -117,13 +125,20 @@ static rm_status get_info(struct rm_call *call)
 		{ "GPU_SM_VERSION", rm_sm_version(&gpu->chip) },
 		{ "SYSMEM_ACCESS", true },
 		{ "DISPLAY_ENABLED", !gpu->data_center },
+		{ "GEMINI_BOARD", false },
+		{ "GLOBAL_POISON_FUSE_ENABLED", gpu->data_center && sim_has(gpu->mig.enabled) },
+		{ "GPU_DEBUGGING_CAPABILITY", true },
+		{ "GPU_PROFILING_CAPABILITY", true },
+		{ "DMABUF_CAPABILITY", true },
+		{ "CMP_SKU", false },
 	};
 	const struct rm_info_list list = { .count_member = "gpuInfoListSize",
 					   .list_member = "gpuInfoList",
 					   .max_count = "NV2080_CTRL_GPU_INFO_MAX_LIST_SIZE",
 					   .prefix = "NV2080_CTRL_GPU_INFO_INDEX_",
 					   .known = known,
-					   .known_count = COUNT(known) };
+					   .known_count = COUNT(known),
+					   .other = unnamed_info };
 	return rm_answer_info_list(call, &list);
 }
 
@@ -137,6 +152,24 @@ static rm_status get_virtualization(struct rm_call *call)
 	abi_set(call->params, "virtualizationMode",
 		rm_const(call->abi, "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_", modes[mode]));
 	rm_set_if_present(call->params, "isGridBuild", mode == SIM_VGPU_GUEST);
+	return RM_OK;
+}
+
+/* The firmware decides; here the name does. GeForce and data-centre boards have no bit. */
+static rm_status get_brands(struct rm_call *call)
+{
+	static const struct {
+		const char *word, *brand;
+	} brands[] = { { "Quadro", "QUADRO" },
+		       { "NVIDIA RTX", "QUADRO" },
+		       { "NVS", "NVS" },
+		       { "TITAN", "TITAN" } };
+	uint64_t bits = 0;
+	for (size_t i = 0; i < COUNT(brands); i++)
+		if (strstr(call->gpu->name, brands[i].word))
+			bits |= rm_const(call->abi, "NV0080_CTRL_GPU_GET_BRAND_CAPS_",
+					 brands[i].brand);
+	abi_set(call->params, "brands", bits);
 	return RM_OK;
 }
 
@@ -197,6 +230,7 @@ const struct rm_control rm_gpu_controls[] = {
 	{ "NV2080_CTRL_CMD_GPU_GET_DRAIN_AND_RESET_STATUS", get_drain_status },
 	{ "NV2080_CTRL_CMD_TIMER_GET_TIME", get_time },
 	{ "NV0080_CTRL_CMD_GPU_GET_VIRTUALIZATION_MODE", get_virtualization },
+	{ "NV0080_CTRL_CMD_GPU_GET_BRAND_CAPS", get_brands },
 	{ "NV0080_CTRL_CMD_GPU_GET_NUM_SUBDEVICES", count_subdevices },
 	{ 0 },
 };

@@ -41,6 +41,8 @@ static rm_status get_info(struct rm_call *call)
 		{ "LARGEST_FREE_REGION_SIZE_KB", kib(memory.free) },
 		{ "BUS_WIDTH", gpu->chip.memory_bus_bits },
 		{ "L2CACHE_SIZE", gpu->chip.l2_bytes },
+		{ "FB_TAX_SIZE_KB", 0 },
+		{ "NUMA_NODE_ID", UINT32_MAX }, /* the memory is no node of the system's */
 		{ "IS_ZERO_FB", !sim_has(gpu->memory.total) },
 	};
 	const struct rm_info_list list = { .count_member = "fbInfoListSize",

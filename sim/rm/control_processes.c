@@ -27,7 +27,8 @@ static bool holds_class(const struct rm_call *call, const struct sim_process *pr
 	if (!strcmp(abi_text(call->abi, class->impl), rm_subdevice_kind.name))
 		return true;
 	struct sim_class classes[SIM_MAX_CLASSES];
-	for (size_t i = 0, count = sim_gpu_classes(call->gpu, classes); i < count; i++)
+	for (size_t i = 0, count = sim_gpu_classes(call->model->machine, call->gpu, classes);
+	     i < count; i++)
 		if (classes[i].engine == SIM_ENGINE_GR &&
 		    abi_class(call->abi, classes[i].name) == class)
 			return strstr(classes[i].name, "COMPUTE") ? process->compute

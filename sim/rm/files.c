@@ -115,14 +115,11 @@ static void stop_gpu(struct rm_model *model, const struct sim_gpu *gpu)
 				rm_object_destroy(model, child);
 		}
 	}
-	struct rm_file *file;
-	LIST_FOREACH(file, &rm_gpu_of(model, gpu)->page.files, among_page_files)
-		file->page_gpu = NULL;
 	struct rm_gpu *state = rm_gpu_of(model, gpu);
 	state->start_ends_ns = 0;
 	state->was_running = false;
 	state->pcie_cleared = (struct sim_totals){ 0 };
-	state->page = (struct rm_page){ 0 };
+	rm_page_forget(&state->page);
 }
 
 uint64_t rm_files_tick(struct rm_model *model, uint64_t now_ns)

@@ -131,9 +131,20 @@ struct rm_page {
 	bool ready;
 	LIST_HEAD(, rm_object) objects;
 	LIST_HEAD(, rm_file) files;
-	sim_value free_bytes; /* of video memory, when the kernel last wrote */
+	struct rm_heaps {
+		sim_value free_bytes, instance_free_bytes[SIM_MAX_MIG_INSTANCES];
+		uint64_t changes;
+	} heaps; /* when the kernel last wrote */
+	uint32_t shown_instance; /* the position of the MIG instance whose heap changed last */
 	uint64_t next_poll_ns; /* 0 while nobody asks for polling */
 	_Alignas(uint64_t) uint8_t bytes[RM_PAGE_SIZE];
+};
+
+/* How the `page-insert` fault has moved the page away from the layout of the driver's table. */
+struct rm_page_layout {
+	size_t size;
+	struct sim_page_insert insert;
+	size_t cut_offset, cut_bytes; /* members that have made room */
 };
 
 /* What the driver keeps about a GPU while it runs. */
@@ -157,6 +168,7 @@ struct rm_model {
 	struct sim_machine *machine;
 	const struct abi *abi;
 	bool predates_tables; /* only the version and the list of cards are known */
+	struct rm_page_layout page_layout;
 	uint64_t timer_offset_ns;
 	LIST_HEAD(, rm_file) starting_files;
 	struct rm_object *clients;
@@ -266,6 +278,8 @@ struct rm_info_list {
 	size_t known_count;
 	/* May refuse an index before it is looked up. */
 	rm_status (*check)(const struct rm_call *call, uint64_t index);
+	/* Answers an index that `known` lacks, or gives SIM_NA. */
+	sim_value (*other)(const struct rm_call *call, uint64_t index);
 };
 
 rm_status rm_answer_info_list(struct rm_call *call, const struct rm_info_list *list);
@@ -353,10 +367,11 @@ int rm_mmap(struct rm_call *call, const struct sim_mmap *request);
 /* control.c. Each table ends with a NULL name. */
 
 extern const struct rm_control rm_client_controls[], rm_gpu_controls[], rm_bus_controls[],
-	rm_memory_controls[], rm_engine_controls[], rm_nvlink_controls[], rm_mig_controls[],
-	rm_process_controls[], rm_sensor_controls[], rm_register_controls[], rm_page_controls[],
-	rm_surface_controls[], rm_table_controls[], rm_channel_controls[], rm_event_controls[],
-	rm_confidential_controls[], rm_firmware_controls[], rm_profiler_controls[];
+	rm_bus_info_controls[], rm_memory_controls[], rm_engine_controls[], rm_nvlink_controls[],
+	rm_mig_controls[], rm_process_controls[], rm_sensor_controls[], rm_register_controls[],
+	rm_page_controls[], rm_surface_controls[], rm_table_controls[], rm_channel_controls[],
+	rm_event_controls[], rm_confidential_controls[], rm_firmware_controls[],
+	rm_profiler_controls[];
 
 bool rm_routes_create(struct rm_model *model);
 rm_status rm_control(struct rm_call *call);
@@ -367,32 +382,15 @@ extern const struct rm_kind rm_page_kind;
 
 /* Call when the use of video memory or of BAR1 has changed. */
 void rm_page_update_memory(struct rm_model *model, const struct sim_gpu *gpu);
+/* Files that show the page keep what they have. */
+void rm_page_forget(struct rm_page *page);
 /* Polls where it is due, and returns when it next is. */
 uint64_t rm_pages_tick(struct rm_model *model, uint64_t now_ns);
 
-/* page_sections.c */
+/* control_bus_info.c */
 
-struct rm_section_source {
-	const struct rm_model *model;
-	const struct sim_gpu *gpu;
-	struct sim_reading reading;
-	uint64_t now_ns;
-};
-
-struct rm_section {
-	const char *member;
-	const char *element; /* the constant that indexes the member, if it is an array */
-	const char *poll_group; /* NULL if the kernel writes it */
-	/* Returns false if the GPU has no such reading. */
-	bool (*fill)(struct abi_view section, const struct rm_section_source *source);
-};
-
-extern const struct rm_section rm_sections[]; /* ends with a NULL member */
-
-/* Before driver 560, what the kernel writes lies bare at the start of the page. */
-void rm_fill_early_header(struct abi_view page, const struct rm_section_source *source);
-
-/* control_bus.c */
+/* As the indices of the control and of the page end. */
+extern const char *const rm_pcie_error_names[SIM_PCIE_ERROR_KINDS];
 
 sim_value rm_pcie_generations(const struct abi *abi, const struct sim_gpu *gpu,
 			      const struct sim_reading *reading);
@@ -419,6 +417,14 @@ struct rm_wpr rm_wpr_of(const struct rm_call *call);
 bool rm_nvlink_connects(const struct sim_gpu *a, const struct sim_gpu *b);
 
 /* control_sensors.c */
+
+/* What a section of the page, or a sample, is filled from. */
+struct rm_section_source {
+	const struct rm_model *model;
+	const struct sim_gpu *gpu;
+	struct sim_reading reading;
+	uint64_t now_ns;
+};
 
 sim_value rm_pstate_bit(const struct sim_reading *reading);
 /* Fills the engines of the GPU's Nth utilisation sample. */

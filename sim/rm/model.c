@@ -11,9 +11,8 @@
 #include "base/text.h"
 #include "sim/rm/channel.h"
 #include "sim/rm/events.h"
+#include "sim/rm/page.h"
 #include "sim/rm/uvm.h"
-
-extern const struct abi_tables sim_abi_tables;
 
 static struct rm_model *model_of(struct sim_driver *driver)
 {
@@ -180,10 +179,9 @@ struct sim_driver *rm_model_create(struct sim_machine *machine)
 	machine->running = true;
 	model->store = -1;
 	model->timer_offset_ns = (uint64_t)clock_wall() - sim_now_ns();
-	model->abi = abi_for_version(&sim_abi_tables, machine->driver_version);
-	model->predates_tables = !model->abi;
-	if (!model->abi)
-		model->abi = &sim_abi_tables.drivers[0];
+	model->abi = sim_played_abi(machine);
+	model->predates_tables = sim_driver_predates_tables(machine);
+	model->page_layout = rm_page_lay_out(model->abi, machine->faults.page_insert);
 	if (rm_routes_create(model))
 		return &model->driver;
 	free(model);

@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include "sim/rm/memory.h"
+#include "sim/rm/page.h"
 
-#define STAMP "lastModifiedTimestamp"
+/* The firmware is still busy with itself after it has booted. */
+#define FIRST_POLL_AFTER (300 * MILLISECOND)
 #define STALE_AGE (3600 * SECOND)
 #define FIRMWARE_AGE (24 * STALE_AGE)
 /* Fills a section while it is marked as being written, so that a careless reader is found out. */
@@ -26,6 +28,15 @@ static void store_bytes(volatile uint8_t *to, const uint8_t *from, size_t size)
 		to[i] = from ? from[i] : HALF_WRITTEN;
 }
 
+/* A section that no stamp guards changes by whole words, so that no number in it is ever torn. */
+static void store_words(_Atomic uint64_t *to, const uint8_t *from, size_t size)
+{
+	for (uint64_t word = 0; size; size -= sizeof(word), from += sizeof(word)) {
+		memcpy(&word, from, sizeof(word));
+		atomic_store_explicit(to++, word, memory_order_relaxed);
+	}
+}
+
 /* A section starts with its stamp. The exchanges order the data between them. */
 static void store_section(void *place, const uint8_t *draft, size_t size, uint64_t busy,
 			  uint64_t done)
@@ -33,8 +44,12 @@ static void store_section(void *place, const uint8_t *draft, size_t size, uint64
 	_Atomic uint64_t *stamp = place;
 	uint8_t *data = (uint8_t *)place + sizeof(*stamp);
 	atomic_exchange(stamp, busy);
-	store_bytes(data, NULL, size - sizeof(*stamp));
-	store_bytes(data, draft + sizeof(*stamp), size - sizeof(*stamp));
+	if (busy) {
+		store_bytes(data, NULL, size - sizeof(*stamp));
+		store_bytes(data, draft + sizeof(*stamp), size - sizeof(*stamp));
+	} else {
+		store_words(stamp + 1, draft + sizeof(*stamp), size - sizeof(*stamp));
+	}
 	atomic_exchange(stamp, done);
 }
 
@@ -55,33 +70,54 @@ static uint64_t firmware_time_ns(const struct rm_model *model, uint64_t now_ns)
 	return rm_timer_ns(model, now_ns);
 }
 
+enum stamp {
+	BY_KERNEL,
+	BY_FIRMWARE,
+	UNSTAMPED
+};
+
+/* The firmware stamps the time. The kernel counts, with odd numbers while it writes. */
+static void store_everywhere(struct rm_model *model, const struct rm_section_source *source,
+			     size_t place, uint8_t *draft, size_t size, enum stamp stamp)
+{
+	struct rm_page *page = &rm_gpu_of(model, source->gpu)->page;
+	uint64_t busy = 0, done = 0;
+	if (!size)
+		return;
+	if (stamp == BY_FIRMWARE) {
+		busy = abi_const(model->abi, "RUSD_TIMESTAMP_WRITE_IN_PROGRESS");
+		done = firmware_time_ns(model, source->now_ns);
+	} else if (stamp == BY_KERNEL) {
+		memcpy(&done, page->bytes + place, sizeof(done));
+		busy = MAX(done, abi_const(model->abi, "RUSD_SEQ_START")) + 1;
+		done = busy + 1;
+	}
+	sim_garble(model->machine, draft, size);
+	sim_garble(model->machine, &done, sizeof(done));
+	store_section(page->bytes + place, draft, size, busy, done);
+	const struct rm_file *file;
+	LIST_FOREACH(file, &page->files, among_page_files)
+		store_section(file->page_copy + place, draft, size, busy, done);
+}
+
 static void write_section(struct rm_model *model, const struct rm_section *section,
 			  const struct rm_section_source *source)
 {
 	const struct abi *abi = model->abi;
-	struct rm_page *page = &rm_gpu_of(model, source->gpu)->page;
-	struct abi_view current = find_section(page_view(abi, page->bytes), section);
-	if (!current.type)
+	const struct rm_page_layout *layout = &model->page_layout;
+	uint8_t *bytes = rm_gpu_of(model, source->gpu)->page.bytes;
+	struct abi_view listed = find_section(page_view(abi, bytes), section);
+	if (!listed.type)
 		return;
-	uint8_t draft[RM_PAGE_SIZE];
-	memset(draft, 0, current.type->size);
-	if (!section->fill(abi_view(abi, current.type, draft), source))
+	_Alignas(uint64_t) uint8_t draft[RM_PAGE_SIZE];
+	memset(draft, 0, listed.type->size);
+	if (!section->fill(abi_view(abi, listed.type, draft), source))
 		return;
-
-	/* The firmware stamps the time. The kernel counts, with odd numbers while it writes. */
-	uint64_t busy = abi_const(abi, "RUSD_TIMESTAMP_WRITE_IN_PROGRESS");
-	uint64_t done = firmware_time_ns(model, source->now_ns);
-	if (!section->poll_group) {
-		busy = MAX(abi_get(current, STAMP), abi_const(abi, "RUSD_SEQ_START")) + 1;
-		done = busy + 1;
-	}
-	sim_garble(model->machine, draft, current.type->size);
-	sim_garble(model->machine, &done, sizeof(done));
-	size_t offset = (size_t)(current.bytes - page->bytes);
-	store_section(current.bytes, draft, current.type->size, busy, done);
-	const struct rm_file *file;
-	LIST_FOREACH(file, &page->files, among_page_files)
-		store_section(file->page_copy + offset, draft, current.type->size, busy, done);
+	size_t offset = (size_t)(listed.bytes - bytes);
+	size_t size = rm_page_reshape(layout, bytes, offset, draft, listed.type->size);
+	enum stamp stamp = section->poll_group ? BY_FIRMWARE : BY_KERNEL;
+	store_everywhere(model, source, rm_page_place(layout, offset), draft, size,
+			 section->unstamped_branch == abi->branch ? UNSTAMPED : stamp);
 }
 
 static void poll_groups(struct rm_model *model, const struct rm_section_source *source,
@@ -94,6 +130,11 @@ static void poll_groups(struct rm_model *model, const struct rm_section_source *
 		    mask & group)
 			write_section(model, section, source);
 	}
+	uint8_t draft[RM_PAGE_SIZE];
+	size_t place = 0;
+	size_t size = rm_page_made_up_section(
+		&model->page_layout, rm_gpu_of(model, source->gpu)->page.bytes, &place, draft);
+	store_everywhere(model, source, place, draft, size, BY_FIRMWARE);
 }
 
 /* Copies some members of the GPU's page to all who have mapped it. */
@@ -110,7 +151,8 @@ static void publish(const struct rm_page *page, struct abi_view view, const char
 	atomic_thread_fence(memory_order_seq_cst);
 }
 
-/* 550 counts the beginning and the end of a write each in its own base, and 535 by ones. */
+/* 550 counts the beginning and the end of a write each in its own base, and the first drivers by
+ * ones. */
 static void advance_sequence(const struct rm_page *page, struct abi_view view, const char *base)
 {
 	uint64_t step = 1;
@@ -119,12 +161,40 @@ static void advance_sequence(const struct rm_page *page, struct abi_view view, c
 	publish(page, view, (const char *const[]){ "seq", NULL });
 }
 
+static struct rm_heaps heaps_of(const struct sim_gpu *gpu)
+{
+	struct rm_heaps heaps = { .changes = gpu->state.heap_changes };
+	heaps.free_bytes = sim_gpu_memory(gpu).free;
+	for (uint32_t i = 0; i < gpu->mig.instance_count; i++)
+		heaps.instance_free_bytes[i] =
+			sim_instance_memory(gpu, &gpu->mig.instances[i]).free;
+	return heaps;
+}
+
+static void follow_heaps(struct rm_page *page, const struct sim_gpu *gpu)
+{
+	struct rm_heaps heaps = heaps_of(gpu);
+	for (uint32_t i = 0; i < gpu->mig.instance_count; i++)
+		if (!page->ready ||
+		    heaps.instance_free_bytes[i] != page->heaps.instance_free_bytes[i])
+			page->shown_instance = i;
+	page->heaps = heaps;
+}
+
+/* Other processes allocate and free without a call to this model. */
+static bool heaps_have_changed(const struct rm_page *page, const struct sim_gpu *gpu)
+{
+	struct rm_heaps heaps = heaps_of(gpu);
+	return memcmp(&heaps, &page->heaps, sizeof(heaps)) != 0;
+}
+
 static void write_kernel_part(struct rm_model *model, const struct rm_section_source *source)
 {
 	static const char *const early_members[] = { "bar1Size", "bar1AvailSize", "totalPmaMemory",
 						     "freePmaMemory", NULL };
 	struct rm_page *page = &rm_gpu_of(model, source->gpu)->page;
 	struct abi_view view = page_view(model->abi, page->bytes);
+	follow_heaps(page, source->gpu);
 	if (!abi_has(view, "pmaMemoryInfo")) {
 		advance_sequence(page, view, "RUSD_SEQ_BASE0");
 		rm_fill_early_header(view, source);
@@ -139,7 +209,6 @@ static void write_kernel_part(struct rm_model *model, const struct rm_section_so
 	for (const struct rm_section *section = rm_sections; section->member; section++)
 		if (!section->poll_group)
 			write_section(model, section, source);
-	page->free_bytes = sim_gpu_memory(source->gpu).free;
 	page->ready = true;
 }
 
@@ -173,8 +242,9 @@ static void schedule(struct rm_model *model, const struct sim_gpu *gpu, uint32_t
 		     uint64_t now_ns)
 {
 	uint64_t step_ns = sim_next_step_ns(model->machine, gpu, now_ns);
+	uint64_t due_ns = MIN(step_ns, now_ns + interval_ms * (uint64_t)MILLISECOND);
 	rm_gpu_of(model, gpu)->page.next_poll_ns =
-		MIN(step_ns, now_ns + interval_ms * (uint64_t)MILLISECOND);
+		MAX(due_ns, gpu->state.cold_start_ns + FIRST_POLL_AFTER);
 }
 
 static void start_polling(struct rm_call *call, uint64_t mask)
@@ -205,9 +275,7 @@ uint64_t rm_pages_tick(struct rm_model *model, uint64_t now_ns)
 	uint64_t next_ns = UINT64_MAX;
 	for (uint32_t i = 0; i < model->machine->gpu_count; i++) {
 		const struct rm_page *page = &model->gpus[i].page;
-		/* A fault may have taken or returned memory. */
-		if (page->ready &&
-		    page->free_bytes != sim_gpu_memory(&model->machine->gpus[i]).free)
+		if (page->ready && heaps_have_changed(page, &model->machine->gpus[i]))
 			rm_page_update_memory(model, &model->machine->gpus[i]);
 		if (page->next_poll_ns && page->next_poll_ns <= now_ns)
 			poll_gpu(model, &model->machine->gpus[i], now_ns);
@@ -220,6 +288,21 @@ uint64_t rm_pages_tick(struct rm_model *model, uint64_t now_ns)
 static bool can_poll(const struct rm_call *call)
 {
 	return abi_control(call->abi, "NV00DE_CTRL_CMD_REQUEST_DATA_POLL");
+}
+
+/* The first drivers free the page with its last object. They also have no heap on it. */
+static bool outlives_objects(const struct abi *abi)
+{
+	struct abi_view page = page_view(abi, NULL);
+	return abi_has(page, "totalPmaMemory") || abi_has(page, "pmaMemoryInfo");
+}
+
+void rm_page_forget(struct rm_page *page)
+{
+	struct rm_file *file;
+	LIST_FOREACH(file, &page->files, among_page_files)
+		file->page_gpu = NULL;
+	*page = (struct rm_page){ 0 };
 }
 
 static rm_status construct(struct rm_call *call)
@@ -239,8 +322,9 @@ static rm_status construct(struct rm_call *call)
 	if (!can_poll(call))
 		return RM_OK;
 
-	/* The page outlives its clients, so it holds whatever was polled last. */
-	if (model->machine->faults.stale_page && !demand_on(model, call->gpu).mask) {
+	/* A page that outlives its objects holds whatever was polled last. */
+	if (model->machine->faults.stale_page && outlives_objects(call->abi) &&
+	    !demand_on(model, call->gpu).mask) {
 		sim_read_stale(call->gpu, &source.reading);
 		source.now_ns -= STALE_AGE;
 		poll_groups(model, &source, UINT64_MAX);
@@ -251,14 +335,17 @@ static rm_status construct(struct rm_call *call)
 
 static void destruct(struct rm_model *model, struct rm_object *object)
 {
-	(void)model;
-	if (object->page.among_pages.le_prev)
-		LIST_REMOVE(object, page.among_pages);
+	if (!object->page.among_pages.le_prev)
+		return;
+	LIST_REMOVE(object, page.among_pages);
+	struct rm_page *page = &rm_gpu_of(model, object->gpu)->page;
+	if (LIST_EMPTY(&page->objects) && !outlives_objects(model->abi))
+		rm_page_forget(page);
 }
 
 static uint64_t mappable_bytes(const struct rm_call *call)
 {
-	return page_view(call->abi, NULL).type->size;
+	return call->model->page_layout.size;
 }
 
 static rm_status map(struct rm_call *call, struct rm_cpu_mapping *mapping)

@@ -3,11 +3,12 @@
  * What each section of the telemetry page holds (cl00de.h). A section is never written if the GPU
  * has none of its readings; a single missing reading is 0.
  */
-#include "sim/rm/internal.h"
+#include "sim/rm/page.h"
 
 enum {
 	STEPS_PER_DEGREE = 256,
 	NARROWEST_HBM_BUS_BITS = 1024,
+	FIRST_BRANCH_WITH_GEFORCE_MEMORY_SENSOR = 590,
 };
 
 /* Returns whether there was a value. */
@@ -38,8 +39,9 @@ static bool fill_heap(struct abi_view section, const struct rm_section_source *s
 {
 	const struct sim_gpu *gpu = source->gpu;
 	struct sim_memory heap = sim_gpu_memory(gpu);
+	uint32_t shown = source->model->gpus[gpu->index].page.shown_instance;
 	if (rm_mig_in_use(gpu))
-		heap = sim_instance_memory(gpu, &gpu->mig.instances[gpu->mig.instance_count - 1]);
+		heap = sim_instance_memory(gpu, &gpu->mig.instances[shown]);
 	if (!sim_has(heap.used) || !sim_has(heap.free))
 		return false;
 	put(section, "totalPmaMemory", heap.used + heap.free);
@@ -60,19 +62,63 @@ static bool put_clock(struct abi_view section, const char *domain, sim_value mhz
 	return put(clock, "targetClkMHz", mhz);
 }
 
+/* Real firmware leaves the SM clock at 0. */
 static bool fill_clocks(struct abi_view section, const struct rm_section_source *source)
 {
 	const struct sim_clocks *clocks = &source->reading.clocks;
 	bool any = put_clock(section, "GRAPHICS", clocks->graphics_mhz);
 	any |= put_clock(section, "MEMORY", clocks->memory_mhz);
 	any |= put_clock(section, "VIDEO", clocks->video_mhz);
-	any |= put_clock(section, "SM", clocks->sm_mhz);
 	return any;
 }
 
 static bool fill_reasons(struct abi_view section, const struct rm_section_source *source)
 {
-	return put(section, "reasonMask", source->reading.clock_reasons);
+	sim_value reasons = source->reading.clock_reasons;
+	uint64_t unused = 0;
+	if (sim_has(reasons) &&
+	    !abi_find_const(section.abi, "RUSD_CLK_THROTTLE_REASON_BOARD_LIMIT", &unused))
+		reasons &= ~(SIM_REASON_BOARD_LIMIT | SIM_REASON_RELIABILITY);
+	return put(section, "reasonMask", reasons);
+}
+
+/*
+ * A time is kept for each of several clock levels. NVML's figure is the time below TURBO_BOOST. The
+ * others are our own, and differ so that a reader of the wrong one is found out.
+ */
+static void put_violation(struct abi_view violation, int64_t ns, int64_t below_max_ns)
+{
+	const struct rm_info points[] = {
+		{ "MAX_CLOCK", below_max_ns },
+		{ "TURBO_BOOST", ns },
+		{ "3D_BOOST", ns / 2 },
+		{ "RATED_TDP", ns / 4 },
+	};
+	for (size_t i = 0; i < COUNT(points); i++) {
+		uint64_t point = rm_const(violation.abi, "RUSD_PERF_POINT_", points[i].name);
+		abi_set(violation, "perfPointMask",
+			abi_get(violation, "perfPointMask") | BIT(point));
+		abi_set_at(violation, "timeNs", point, (uint64_t)points[i].value);
+	}
+}
+
+static bool fill_throttling(struct abi_view section, const struct rm_section_source *source)
+{
+	const struct sim_machine *machine = source->model->machine;
+	struct sim_throttling times;
+	if (!sim_read_throttling(machine, source->gpu, source->now_ns, &times))
+		return fill_reasons(section, source);
+	int64_t extra_ns = sim_driver_age_ns(machine, source->now_ns) / 8;
+	for (enum sim_throttle policy = 0; policy < SIM_THROTTLE_POLICIES; policy++) {
+		int64_t ns = times.ns[policy];
+		put_violation(abi_at(section, "violation", policy), ns,
+			      policy == SIM_THROTTLE_POWER ? ns + extra_ns : ns);
+	}
+	int64_t any_ns = sim_throttled_ns(&times);
+	put_violation(abi_at(section, "globalViolation", 0), any_ns, any_ns + extra_ns);
+	abi_set(section, "supportedViolationTimeMask", BIT(SIM_THROTTLE_POLICIES) - 1);
+	abi_set(section, "referenceTimeNs", rm_timer_ns(source->model, source->now_ns));
+	return fill_reasons(section, source);
 }
 
 static void put_engine(struct abi_view section, const struct sim_gpu *gpu, const char *engine,
@@ -184,8 +230,11 @@ static bool fill_hbm_temperature(struct abi_view section, const struct rm_sectio
 
 static bool fill_memory_temperature(struct abi_view section, const struct rm_section_source *source)
 {
+	sim_value celsius = source->reading.memory_celsius;
+	if (section.abi->branch >= FIRST_BRANCH_WITH_GEFORCE_MEMORY_SENSOR)
+		celsius = sim_or(celsius, source->reading.geforce_memory_celsius);
 	return !uses_hbm_place(section.abi, source->gpu) &&
-	       put_celsius(section, "temperature", source->reading.memory_celsius);
+	       put_celsius(section, "temperature", celsius);
 }
 
 static bool fill_row_remap(struct abi_view section, const struct rm_section_source *source)
@@ -199,7 +248,16 @@ static bool fill_row_remap(struct abi_view section, const struct rm_section_sour
 	put(section, "info.isPending", remap.pending);
 	put(section, "info.hasFailureOccurred", remap.failed);
 	put(section, "info.uncorrectableRows", remap.uncorrected);
+	/* A row is inactive until the reset that completes its remapping. */
+	put(section, "info.uncorrectableRowsInactive", remap.pending);
 	return put(section, "info.correctableRows", remap.corrected);
+}
+
+/* No simulated GPU has spare banks, so the section holds only its stamp. */
+static bool fill_bank_remap(struct abi_view section, const struct rm_section_source *source)
+{
+	(void)section;
+	return sim_has(source->gpu->row_remap.corrected);
 }
 
 static bool fill_average_power(struct abi_view section, const struct rm_section_source *source)
@@ -224,6 +282,11 @@ static bool fill_pcie(struct abi_view section, const struct rm_section_source *s
 		abi_set_at(section, "info.data",
 			   abi_const(section.abi, "RUSD_BUS_DATA_PCIE_GEN_INFO"),
 			   (uint64_t)generations);
+	for (enum sim_pcie_error kind = 0; kind < SIM_PCIE_ERROR_KINDS; kind++)
+		abi_set_at(section, "info.data",
+			   rm_const(section.abi, "RUSD_BUS_DATA_PCIE_GPU_LINK_",
+				    rm_pcie_error_names[kind]),
+			   source->gpu->state.pcie_errors[kind]);
 	return sim_has(generations);
 }
 
@@ -252,11 +315,12 @@ const struct rm_section rm_sections[] = {
 	{ "pmaMemoryInfo", NULL, NULL, fill_heap },
 	{ "clkPublicDomainInfos", NULL, "CLOCK", fill_clocks },
 	{ "clkThrottleReason", NULL, "PERF", fill_reasons },
-	{ "clkThrottleInfo", NULL, "PERF", fill_reasons },
+	{ "clkThrottleInfo", NULL, "PERF", fill_throttling, .unstamped_branch = 615 },
 	{ "perfDevUtil", NULL, "PERF", fill_utilization },
 	{ "perfCurrentPstate", NULL, "PERF", fill_pstate },
 	{ "memEcc", NULL, "MEMORY", fill_ecc },
 	{ "memRowRemap", NULL, "MEMORY", fill_row_remap },
+	{ "memBankRemap", NULL, "MEMORY", fill_bank_remap },
 	{ "powerLimitGpu", NULL, "POWER", fill_power_limits },
 	{ "avgPowerUsage", NULL, "POWER", fill_average_power },
 	{ "instPowerUsage", NULL, "POWER", fill_instant_power },

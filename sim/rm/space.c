@@ -10,7 +10,7 @@
 
 static uint64_t address_limit(const struct sim_gpu *gpu)
 {
-	return gpu->chip.architecture >= SIM_HOPPER ? BIT(57) : BIT(49);
+	return BIT(sim_address_bits(&gpu->chip));
 }
 
 struct rm_space *rm_space_hold(struct rm_space *space)

@@ -171,7 +171,7 @@ static rm_status map_on_gpu(struct rm_call *call, struct abi_view attributes,
 	draft.space = gpu ? call->file->uvm->spaces[gpu->index] : NULL;
 	if (!draft.space)
 		return INVALID_DEVICE;
-	if (rm_range_end(&draft.range) > BIT(gpu->chip.architecture >= SIM_HOPPER ? 57 : 49))
+	if (rm_range_end(&draft.range) > BIT(sim_address_bits(&gpu->chip)))
 		return OUT_OF_RANGE;
 	if (draft.storage->place == RM_VIDEO && draft.storage->gpu != gpu)
 		return RM_NOT_SUPPORTED;

@@ -105,6 +105,11 @@ static rm_status answer_entry(const struct rm_call *call, const struct rm_info_l
 			return RM_OK;
 		}
 	}
+	sim_value value = list->other ? list->other(call, index) : SIM_NA;
+	if (sim_has(value)) {
+		abi_set(entry, "data", (uint64_t)value);
+		return RM_OK;
+	}
 	bool exists = list->max_count && index < abi_const(call->abi, list->max_count);
 	return exists ? RM_NOT_SUPPORTED : RM_INVALID_ARGUMENT;
 }

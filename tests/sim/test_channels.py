@@ -155,7 +155,9 @@ def test_overwritten_ring_is_not_lost(gpu):
     assert first.outcome() == second.outcome() == "done"
 
 
-def test_stopped_channel_stays_pending_until_started_and_rung(gpu):
+@pytest.mark.parametrize("driver", ["580.142", "610.57.04"])
+def test_stopped_channel_stays_pending_until_started_and_rung(drive, driver):
+    gpu = drive(driver=driver)
     channel = Channel(gpu).open()
     gpu.ask("NVA06C_CTRL_CMD_GPFIFO_SCHEDULE", {"bEnable": 0}, channel.group)
     assert channel.run(patience=A_WHILE) == "pending"

@@ -155,7 +155,7 @@ def test_hung_gpu_holds_only_its_own_calls(rm):
     assert "BLOCKED" not in [rm.result(ticket, 30) for ticket in held]
 
 
-@pytest.mark.parametrize("driver", DRIVERS[:2])
+@pytest.mark.parametrize("driver", ["545.29.06", "550.163.01"])
 def test_nonblocking_open_defers_the_start_from_550(start, driver):
     rm = start("--fault=slow-start:ms=600000", driver=driver)
     opening = rm.begin("open", "/dev/nvidia0", os.O_RDWR | os.O_NONBLOCK)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from .driving import GIB, KIB, MIB, READ_WRITE, SYSTEM, VIDEO
-from .remote import DRIVERS, every_driver
+from .remote import every_driver
 from .test_page import map_page
 
 CONTROL_NODE = "/dev/nvidiactl"
@@ -163,9 +163,9 @@ def test_read_only_memory(gpu):
 @pytest.mark.parametrize(
     ("driver", "options", "verdict"),
     [
-        (DRIVERS[5], ["--admin"], "INSUFFICIENT_PERMISSIONS"),
-        (DRIVERS[6], [], "INSUFFICIENT_PERMISSIONS"),
-        (DRIVERS[6], ["--admin"], "OK"),
+        ("575.64.05", ["--admin"], "INSUFFICIENT_PERMISSIONS"),
+        ("580.142", [], "INSUFFICIENT_PERMISSIONS"),
+        ("580.142", ["--admin"], "OK"),
     ],
 )
 def test_physical_address_needs_an_administrator_from_580(drive, driver, options, verdict):

@@ -109,9 +109,9 @@ def test_kernel_sections_are_valid_at_once(start, driver):
     assert [bar1["bar1Size"], bar1["bar1AvailSize"]] == rm.info(
         "FB", "BAR1_SIZE", "BAR1_AVAIL_SIZE"
     )[1]
-    if rm.facts.branch == 535:
+    if rm.facts.branch < 550:
         assert page["seq"] % 2 == 0
-    elif rm.facts.branch == 550:
+    elif rm.facts.branch < 560:
         assert page["seq"] % (2**20 - 1) == -page["seq"] % 2**20
     else:
         assert bar1[STAMP] > rm.facts.const("RUSD_SEQ_START")
@@ -166,6 +166,16 @@ def test_page_outlives_its_clients_and_is_shared(rm):
     assert rm.page(map_page(rm)[1]) == rm.page(fd)
 
 
+def test_on_545_the_page_goes_with_its_last_object(start):
+    rm = start(driver="545.29.06").use()
+    handle, fd = map_page(rm)
+    poll(rm, handle, "CLOCK")
+    next_write(rm, fd, "clkPublicDomainInfos")
+    rm.free(handle)
+    assert rm.page(map_page(rm)[1])["clkPublicDomainInfos"][STAMP] == 0
+    assert rm.page(fd)["clkPublicDomainInfos"][STAMP] > 0
+
+
 def test_stale_page_is_replaced_by_the_first_poll(start):
     rm = start("--fault=stale-page").use()
     handle, fd = map_page(rm)
@@ -211,8 +221,8 @@ def test_confidential_machine_has_no_page(start):
     assert rm.alloc(rm.subdevice, PAGE, {})[0] == "NOT_SUPPORTED"
 
 
-def test_unknown_driver_refuses_the_newest_known_layouts(start, shared):
-    rm = start(driver="999.10", facts=shared / "rm-abi" / f"{DRIVERS[-1]}.json").use()
+def test_unknown_driver_refuses_the_newest_known_layouts(start, facts_of):
+    rm = start(driver="999.10", facts=facts_of(DRIVERS[-1])).use()
     page, size, fd = prepare(rm)
     assert rm.map_memory(rm.subdevice, page, size + 1, fd)[0] == "OK"
     assert rm.verdict("NVLINK_GET_NVLINK_STATUS") == "INVALID_ARGUMENT"

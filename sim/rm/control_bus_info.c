@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+/* Controls that describe the GPU's bus (kern_bus_ctrl.c, kernel_bif.c). */
+#include <string.h>
+
+#include "sim/rm/internal.h"
+
+#define BUS_INFO "NV2080_CTRL_BUS_INFO_"
+#define LINK_CAP BUS_INFO "PCIE_LINK_CAP_"
+#define LINK_STATUS BUS_INFO "PCIE_LINK_CTRL_STATUS_"
+#define LINK_INDEX BUS_INFO "INDEX_PCIE_GPU_LINK_"
+
+/* As a GeForce RTX 3060 gives them. The first two are the link's registers, less speed and width.
+ */
+enum {
+	OTHER_CAPABILITY_BITS = 0x00453c00,
+	OTHER_STATUS_BITS = 0x10000140,
+	DMA_FLAGS = 5,
+	ASLM_STATUS = 9,
+	BAR2_BYTES = 32 << 20,
+};
+
+static rm_status get_pci_info(struct rm_call *call)
+{
+	const struct sim_gpu *gpu = call->gpu;
+	abi_set(call->params, "pciDeviceId", (uint32_t)gpu->device_id << 16 | gpu->vendor_id);
+	abi_set(call->params, "pciSubSystemId",
+		(uint32_t)gpu->subsystem_id << 16 | gpu->subsystem_vendor_id);
+	abi_set(call->params, "pciRevisionId", gpu->revision);
+	abi_set(call->params, "pciExtDeviceId", gpu->device_id);
+	return RM_OK;
+}
+
+static sim_value device_generation(const struct sim_gpu *gpu)
+{
+	return sim_or(gpu->pcie_device_max_generation, gpu->pcie_max_generation);
+}
+
+/* This word counts generations from 0. */
+sim_value rm_pcie_generations(const struct abi *abi, const struct sim_gpu *gpu,
+			      const struct sim_reading *reading)
+{
+	if (!sim_has(gpu->pcie_max_generation) || !sim_has(reading->pcie_generation))
+		return SIM_NA;
+	return (sim_value)(rm_bits(abi, LINK_CAP, "GEN", (uint64_t)gpu->pcie_max_generation - 1) |
+			   rm_bits(abi, LINK_CAP, "CURR_LEVEL",
+				   (uint64_t)reading->pcie_generation - 1) |
+			   rm_bits(abi, LINK_CAP, "GPU_GEN", (uint64_t)device_generation(gpu) - 1));
+}
+
+static void put_bar(struct abi_view params, size_t index, uint64_t address, uint64_t bytes)
+{
+	struct abi_view bar = abi_at(params, "pciBarInfo", index);
+	abi_set(bar, "barOffset", address);
+	abi_set(bar, "barSize", bytes / MIB);
+	abi_set(bar, "barSizeBytes", bytes);
+}
+
+/* RM always counts a fourth BAR, for I/O ports, which is empty here (kern_bus_gm107.c). */
+static rm_status get_bars(struct rm_call *call)
+{
+	const struct sim_gpu *gpu = call->gpu;
+	memset(call->params.bytes, 0, call->params.type->size);
+	abi_set(call->params, "pciBarCount", 4);
+	put_bar(call->params, 0, gpu->bar0_address, gpu->bar0_bytes);
+	put_bar(call->params, 1, gpu->bar1_address, (uint64_t)sim_or(gpu->bar1.total, 0));
+	put_bar(call->params, 2, gpu->bar0_address + BAR2_BYTES, BAR2_BYTES);
+	return RM_OK;
+}
+
+/* A speed's code is its generation. */
+static sim_value link_word(const struct abi *abi, const char *speed_bits, sim_value generation,
+			   const char *width_bits, sim_value width, uint64_t other_bits)
+{
+	if (!sim_has(generation) || !sim_has(width))
+		return SIM_NA;
+	return (sim_value)(abi_bits_put(abi, speed_bits, (uint64_t)generation) |
+			   abi_bits_put(abi, width_bits, (uint64_t)width) | other_bits);
+}
+
+static bool has_root_port(const struct sim_machine *machine, const struct sim_gpu *gpu)
+{
+	for (uint32_t i = 0; i < machine->pci_device_count; i++) {
+		const struct sim_pci_device *device = &machine->pci_devices[i];
+		if (device->kind == SIM_PCI_GPU && device->unit == gpu->index)
+			return device->parent >= 0;
+	}
+	return false;
+}
+
+const char *const rm_pcie_error_names[SIM_PCIE_ERROR_KINDS] = {
+	[SIM_PCIE_LINE_CODE] = "LINECODE_ERRORS",
+	[SIM_PCIE_CRC] = "CRC_ERRORS",
+	[SIM_PCIE_NAKS_RECEIVED] = "NAKS_RECEIVED",
+	[SIM_PCIE_FAILED_L0S_EXITS] = "FAILED_L0S_EXITS",
+	[SIM_PCIE_CORRECTABLE] = "CORRECTABLE_ERRORS",
+	[SIM_PCIE_NONFATAL] = "NONFATAL_ERRORS",
+	[SIM_PCIE_FATAL] = "FATAL_ERRORS",
+	[SIM_PCIE_UNSUPPORTED] = "UNSUPPORTED_REQUESTS",
+};
+
+static sim_value take_latched(_Atomic bool *latch, const struct abi *abi, const char *bit)
+{
+	return atomic_exchange(latch, false) ? (sim_value)rm_const(abi, BUS_INFO, bit) : 0;
+}
+
+/* Reading a status register clears it for everyone, as does a counter's index with "_CLEAR". */
+static sim_value read_errors(const struct rm_call *call, uint64_t index)
+{
+	const struct abi *abi = call->abi;
+	struct sim_gpu_state *state = &call->gpu->state;
+	if (index == abi_const(abi, LINK_INDEX "ERRORS"))
+		return take_latched(&state->pcie_gpu_status, abi, "PCIE_LINK_ERRORS_CORR_ERROR");
+	if (index == abi_const(abi, LINK_INDEX "AER"))
+		return take_latched(&state->pcie_aer_status, abi, "PCIE_LINK_AER_CORR_BAD_TLP");
+	if (index == abi_const(abi, BUS_INFO "INDEX_PCIE_ROOT_LINK_ERRORS"))
+		return has_root_port(call->model->machine, call->gpu)
+			       ? take_latched(&state->pcie_root_status, abi,
+					      "PCIE_LINK_ERRORS_CORR_ERROR")
+			       : 0;
+	for (enum sim_pcie_error kind = 0; kind < SIM_PCIE_ERROR_KINDS; kind++) {
+		char clearing[64];
+		text_format(clearing, sizeof(clearing), "%s_CLEAR", rm_pcie_error_names[kind]);
+		if (index == rm_const(abi, LINK_INDEX, rm_pcie_error_names[kind]))
+			return state->pcie_errors[kind];
+		if (index == rm_const(abi, LINK_INDEX, clearing))
+			return atomic_exchange(&state->pcie_errors[kind], 0);
+	}
+	return SIM_NA;
+}
+
+/* The GPU's own capability register gives the speed that both ends can do. */
+static rm_status get_info(struct rm_call *call)
+{
+	const struct abi *abi = call->abi;
+	const struct sim_gpu *gpu = call->gpu;
+	struct sim_reading reading;
+	sim_read(call->model->machine, gpu, call->now_ns, &reading);
+	sim_value status =
+		link_word(abi, LINK_STATUS "LINK_SPEED", reading.pcie_generation,
+			  LINK_STATUS "LINK_WIDTH", reading.pcie_width, OTHER_STATUS_BITS);
+	sim_value caps =
+		link_word(abi, LINK_CAP "MAX_SPEED", sim_gpu_max_generation(gpu),
+			  LINK_CAP "MAX_WIDTH", gpu->pcie_max_width, OTHER_CAPABILITY_BITS);
+	sim_value generations = rm_pcie_generations(abi, gpu, &reading);
+	sim_value type = (sim_value)abi_const(abi, BUS_INFO "TYPE_PCI_EXPRESS");
+	bool rooted = has_root_port(call->model->machine, gpu);
+	uint64_t space_mib = BIT(sim_address_bits(&gpu->chip)) / MIB;
+	const struct rm_info known[] = {
+		{ "PCIE_GPU_LINK_CTRL_STATUS", status },
+		{ "PCIE_GPU_LINK_CAPS", caps },
+		{ "PCIE_GEN_INFO", generations },
+		{ "PCIE_ROOT_LINK_CAPS", rooted ? caps : 0 },
+		{ "PCIE_ROOT_LINK_CTRL_STATUS", rooted ? status : 0 },
+		{ "PCIE_DOWNSTREAM_LINK_CAPS", rooted ? caps : 0 },
+		{ "PCIE_DOWNSTREAM_LINK_CTRL_STATUS", rooted ? status : 0 },
+		{ "PCIE_UPSTREAM_LINK_CAPS", caps },
+		{ "PCIE_UPSTREAM_LINK_CTRL_STATUS", status },
+		{ "PCIE_UPSTREAM_GEN_INFO", generations },
+		{ "PCIE_BOARD_LINK_CAPS", caps },
+		{ "PCIE_BOARD_LINK_CTRL_STATUS", status },
+		{ "PCIE_BOARD_GEN_INFO", generations },
+		{ "PCIE_GEN2_INFO", generations },
+		{ "PCIE_ASLM_STATUS", ASLM_STATUS },
+		{ "PCIE_GPU_CYA_ASPM",
+		  (sim_value)rm_bits(abi, BUS_INFO, "PCIE_GPU_CYA_ASPM_VALID", 1) },
+		{ "PCIE_LINK_WIDTH_SWITCH_ERROR_COUNT", 0 },
+		{ "PCIE_LINK_SPEED_SWITCH_ERROR_COUNT", 0 },
+		{ "MSI_INFO", true },
+		{ "TYPE", type },
+		{ "INTERFACE_TYPE", type },
+		{ "GPU_INTERFACE_TYPE", type },
+		{ "CAPS", sim_has(gpu->memory.total)
+				  ? 0
+				  : (sim_value)abi_const(abi, BUS_INFO "CAPS_CHIP_INTEGRATED") },
+		{ "COHERENT_DMA_FLAGS", DMA_FLAGS },
+		{ "NONCOHERENT_DMA_FLAGS", DMA_FLAGS },
+		{ "GPU_GART_SIZE", (uint32_t)space_mib },
+		{ "GPU_GART_SIZE_HI", (sim_value)(space_mib >> 32) },
+		{ "GPU_GART_FLAGS",
+		  (sim_value)rm_bits(abi, BUS_INFO, "GPU_GART_FLAGS_UNIFIED", 1) },
+		{ "SYSMEM_CONNECTION_TYPE",
+		  (sim_value)rm_const(abi, BUS_INFO "INDEX_SYSMEM_CONNECTION_TYPE_",
+				      gpu->has_c2c ? "C2C" : "PCIE") },
+		{ "INTLINE", gpu->irq },
+		{ "DOMAIN_NUMBER", gpu->address.domain },
+		{ "BUS_NUMBER", gpu->address.bus },
+		{ "DEVICE_NUMBER", gpu->address.device },
+	};
+	const struct rm_info_list list = { .count_member = "busInfoListSize",
+					   .list_member = "busInfoList",
+					   .max_count = BUS_INFO "MAX_LIST_SIZE",
+					   .prefix = BUS_INFO "INDEX_",
+					   .known = known,
+					   .known_count = COUNT(known),
+					   .other = read_errors };
+	return rm_answer_info_list(call, &list);
+}
+
+const struct rm_control rm_bus_info_controls[] = {
+	{ "NV2080_CTRL_CMD_BUS_GET_INFO", get_info },
+	{ "NV2080_CTRL_CMD_BUS_GET_INFO_V2", get_info },
+	{ "NV2080_CTRL_CMD_BUS_GET_PCI_INFO", get_pci_info },
+	{ "NV2080_CTRL_CMD_BUS_GET_PCI_BAR_INFO", get_bars },
+	{ 0 },
+};
