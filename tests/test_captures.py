@@ -143,6 +143,9 @@ def check(rmtool, path, source):
     gpus = sorted(log.findall("gpu"), key=lambda gpu: gpu.get("id").lower())
     for index, (gpu, row) in enumerate(zip(gpus, rows, strict=True)):
         expected = expected_of(gpu, with_nvml=not faults)
+        if faults:  # The page has no SM clock, so that comes from another reading or from none.
+            assert row["sm_clock_mhz"] in (None, expected["graphics_clock_mhz"])
+            del expected["sm_clock_mhz"]
         expected |= {"index": index, "state": "ok", "driver_version": version, "read_errors": 0}
         # nvidia-smi rounds each size to MiB, so its parts need not add up, but the driver's do.
         for name in ("mem_free_bytes", "mem_reserved_bytes", "bar1_free_bytes"):
@@ -160,6 +163,15 @@ def test_a_real_file_comes_back(rmtool, path, source):
     check(rmtool, path, source)
 
 
+@pytest.mark.parametrize("path", CAPTURES, ids=lambda path: path.stem)
+def test_selftest_passes_on_a_real_file(rmtool, path):
+    rows = rmtool.json("selftest", machine=path).rows
+    assert {row["result"] for row in rows} == {"pass", "skip"}
+    has_table = int(ElementTree.parse(path).findtext("driver_version").split(".")[0]) >= 535
+    compared = {row["result"] for row in rows if row["check"] == "nvml_agrees"}
+    assert compared == {"pass" if has_table else "skip"}
+
+
 @pytest.mark.parametrize("source", ["rm", "nvml"])
 def test_a_troubled_gpu_comes_back(rmtool, shared, tmp_path, source):
     """The real files are of idle, healthy GPUs, whose zeros would hide a mix-up."""
@@ -173,7 +185,8 @@ def test_a_troubled_gpu_comes_back(rmtool, shared, tmp_path, source):
         element.text = str(count)
     for count, element in enumerate(gpu.find("utilization"), 1):
         element.text = f"{11 * count} %"
-    for name in ("board_limit", "reliability"):
+    # This driver's page has no bits for these two.
+    for name in ("board_limit", "reliability") if source == "nvml" else ():
         ElementTree.SubElement(gpu.find("clocks_event_reasons"), f"clocks_event_reason_{name}")
     for element in gpu.find("clocks_event_reasons")[1:]:
         element.text = "Active"

@@ -184,6 +184,17 @@ def memory_of(process):
     return None if memory == NOT_SUPPORTED else memory
 
 
+def with_rounding(expected):
+    """nvidia-smi's sizes need not add up, so the machine moves one part by a few MiB."""
+    moved = re.compile(r"\.reserved$|MemoryInfo\(d\)\.(used|free|bar1Free)$")
+    return {
+        call: pytest.approx(value, abs=3 * MIB)
+        if moved.search(call) and type(value) is int
+        else value
+        for call, value in expected.items()
+    }
+
+
 def expected_of_instance(instance):
     return {
         "nvmlDeviceGetGpuInstanceId(d)": number(instance, "gpu_instance_id"),
@@ -210,10 +221,10 @@ def test_a_real_file_comes_back_unchanged(build, path):
         assert session("nvmlSystemGetCudaDriverVersion()") == 1000 * major + 10 * minor
         assert session("nvmlDeviceGetCount()") == len(log.findall("gpu"))
         for index, gpu in enumerate(log.findall("gpu")):
-            expected = expected_of(gpu)
+            expected = with_rounding(expected_of(gpu))
             assert answers(session, f"gpu({index})", expected) == expected
             for slot, instance in enumerate(gpu.findall("mig_devices/mig_device")):
-                expected = expected_of_instance(instance)
+                expected = with_rounding(expected_of_instance(instance))
                 device = f"nvmlDeviceGetMigDeviceHandleByIndex(gpu({index}), {slot})"
                 assert answers(session, device, expected) == expected
 

@@ -7,6 +7,7 @@
 #define MAX_MINOR 253 /* 254 and 255 are the modeset and control nodes */
 #define NO_MINOR UINT32_MAX
 #define MAX_MIG_SLICES 7
+#define MOST_ROUNDING (3 * (int64_t)MIB)
 
 static sim_value total_of(sim_value given, sim_value sram, sim_value dram)
 {
@@ -31,6 +32,20 @@ static void count_slices(struct sim_gpu *gpu)
 		uint32_t slices = (instance->sm_count + sms_per_slice / 2) / MAX(sms_per_slice, 1);
 		instance->slices = slices < 1 ? 1 : MIN(slices, MAX_MIG_SLICES);
 	}
+}
+
+/*
+ * nvidia-smi rounds each part to MiB, so they may miss the total, which a driver's never do. The
+ * reserved part takes the difference, or the free part where nothing is reserved.
+ */
+static void add_up(struct sim_memory *memory)
+{
+	if (!sim_has(memory->total) || !sim_has(memory->used) || !sim_has(memory->free))
+		return;
+	int64_t missing = memory->total - memory->used - memory->free - sim_or(memory->reserved, 0);
+	sim_value *part = sim_or(memory->reserved, 0) > 0 ? &memory->reserved : &memory->free;
+	if (llabs(missing) <= MOST_ROUNDING && *part + missing >= 0)
+		*part += missing;
 }
 
 static uint64_t slot_of(const struct sim_gpu *gpu)
@@ -74,6 +89,12 @@ bool smi_finish_gpu(struct smi_reader *reader)
 	total_ecc(&gpu->ecc.since_load);
 	total_ecc(&gpu->ecc.lifetime);
 	count_slices(gpu);
+	add_up(&gpu->memory);
+	add_up(&gpu->bar1);
+	for (uint32_t i = 0; i < gpu->mig.instance_count; i++) {
+		add_up(&gpu->mig.instances[i].memory);
+		add_up(&gpu->mig.instances[i].bar1);
+	}
 	gpu->workload = SIM_FIXED;
 	gpu->idle = gpu->busy;
 	return check_unique(reader);
