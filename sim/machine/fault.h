@@ -48,6 +48,7 @@ enum fault_key {
 	KEY_BYTES,
 	KEY_GROW,
 	KEY_SAME_SIZE,
+	KEY_PROTECTED_PCIE,
 	FAULT_KEYS
 };
 

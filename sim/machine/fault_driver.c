@@ -4,12 +4,14 @@
 
 #include "fault.h"
 
+#define FIRST_BRANCH_WITH_PROTECTED_PCIE 550
+
 /* Starting and sleeping */
 
 static void put_to_sleep(struct sim_gpu *gpu, const struct fault *fault)
 {
 	(void)fault;
-	if (gpu->state.open_count == 0 && !gpu->state.lost)
+	if (sim_gpu_may_suspend(gpu))
 		gpu->state.asleep = true;
 }
 
@@ -108,6 +110,21 @@ static int fail_probe(const struct fault *fault, struct rmt_error *err)
 	return fault_update_host(fault, err);
 }
 
+static const char *lacks_protected_pcie(const struct sim_gpu *gpu, const struct fault *fault)
+{
+	(void)gpu;
+	bool too_old = fault->machine->driver_branch < FIRST_BRANCH_WITH_PROTECTED_PCIE;
+	return fault->texts[KEY_PROTECTED_PCIE] && too_old ? "has a driver without that mode"
+							   : NULL;
+}
+
+static int protect_pcie(const struct fault *fault, struct rmt_error *err)
+{
+	(void)err;
+	fault->machine->faults.protected_pcie = fault->texts[KEY_PROTECTED_PCIE];
+	return 0;
+}
+
 /* The firmware */
 
 static void load_firmware(struct sim_gpu *gpu, const struct fault *fault)
@@ -148,7 +165,7 @@ static int replace_firmware(const struct fault *fault, struct rmt_error *err)
 }
 
 const struct fault_kind fault_driver_kinds[] = {
-	{ "asleep:gpu=N|all", "The GPU suspends whenever it is unused",
+	{ "asleep:gpu=N|all", "The GPU suspends whenever it is idle",
 	  .gpu_flag = GPU_FLAG(forced_to_sleep), .change_gpu = put_to_sleep },
 	{ "slow-start:ms=N[,gpu=N]", "Persistence is off, and a start takes N ms",
 	  .change_gpu = slow_start },
@@ -179,7 +196,8 @@ const struct fault_kind fault_driver_kinds[] = {
 	  .flag = FLAG(no_mig_monitor) },
 	{ "no-scrub", "New memory holds old data", .flag = FLAG(no_scrub),
 	  .change = fault_update_host },
-	{ "confidential", "Confidential computing is on", .flag = FLAG(confidential) },
+	{ "confidential[:protected-pcie]", "Confidential computing is on",
+	  .obstacle = lacks_protected_pcie, .flag = FLAG(confidential), .change = protect_pcie },
 	{ "vgpu-guest", "The GPUs are vGPUs, seen from inside a virtual machine",
 	  .gpu_flag = GPU_FLAG(vgpu_guest) },
 	{ "no-gsp[:gpu=N]", "The GPU runs without GSP firmware", .gpu_flag = GPU_FLAG(no_gsp) },

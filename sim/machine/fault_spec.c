@@ -64,6 +64,7 @@ static const struct {
 	[KEY_BYTES] = { "bytes", NUMBER, 8, 512 },
 	[KEY_GROW] = { "grow", BARE },
 	[KEY_SAME_SIZE] = { "same-size", BARE },
+	[KEY_PROTECTED_PCIE] = { "protected-pcie", BARE },
 };
 
 int sim_refuse_name(const char *what, const struct text_nearest *nearest, const char *advice,

@@ -170,10 +170,7 @@ struct sim_pci_address {
 	uint8_t bus, device, function;
 };
 
-/*
- * Bytes. nvidia-smi rounds each figure to MiB, so in a loaded file they may miss the total by one;
- * `reserved` is SIM_NA in old files. For RM, the heap size is used + free.
- */
+/* Bytes. `reserved` is SIM_NA in old files. For RM, the heap size is used + free. */
 struct sim_memory {
 	sim_value total, reserved, used, free;
 };
@@ -326,12 +323,13 @@ struct sim_gpu_state {
 	_Atomic uint32_t rpc_rate,
 		rpc_burst; /* other programs' calls: each second; still to come */
 	_Atomic bool asleep; /* runtime suspended */
-	_Atomic bool forced_to_sleep; /* the `asleep` fault: it suspends whenever it is unused */
+	_Atomic bool woken; /* and the host tree does not show it yet */
+	_Atomic bool forced_to_sleep; /* the `asleep` fault: it suspends whenever it is idle */
 	_Atomic bool started, ever_started;
 	_Atomic uint32_t slow_start_ms, slow_shutdown_ms; /* the faults of those names */
 	/* `nvml-stale-handle`: NVML's handles, or its starts, from before this time are stale. */
 	_Atomic uint64_t stale_handles_ns, stale_inits_ns;
-	_Atomic uint32_t open_count;
+	_Atomic uint32_t open_count, channel_count;
 	_Atomic uint64_t idle_since_ns, cold_start_ns;
 	_Atomic uint32_t heap_changes; /* allocations and frees that no call to RM has made */
 	_Atomic int64_t video_bytes, bar1_bytes; /* held by the run's own processes */
@@ -409,6 +407,11 @@ static inline bool sim_gpu_is_guest(const struct sim_gpu *gpu)
 static inline sim_value sim_gpu_max_generation(const struct sim_gpu *gpu)
 {
 	return sim_or(gpu->pcie_max_generation, gpu->pcie_device_max_generation);
+}
+
+static inline bool sim_gpu_can_sleep(const struct sim_gpu *gpu)
+{
+	return gpu->suspend_after_ms || gpu->state.forced_to_sleep;
 }
 
 static inline bool sim_gpu_bound(const struct sim_gpu *gpu)

@@ -74,7 +74,7 @@ void host_write_pci_gpu(struct sim_tree *tree, const struct sim_gpu *gpu)
 	char path[HOST_PCI_PATH_SIZE];
 	host_gpu_path(tree->machine, gpu, path);
 	bool lost = gpu->state.lost, asleep = gpu->state.asleep;
-	bool sleeps = gpu->suspend_after_ms != 0 || gpu->state.forced_to_sleep;
+	bool sleeps = sim_gpu_can_sleep(gpu);
 	struct sim_reading link = gpu->busy;
 	sim_apply_condition(gpu, &link);
 

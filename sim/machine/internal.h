@@ -72,6 +72,12 @@ void sim_readings_change_pace(struct sim_machine *machine);
 
 /* Starts or stops an unused GPU, after a change to what keeps it running. */
 void sim_gpu_settle(struct sim_gpu *gpu);
+bool sim_gpu_may_suspend(const struct sim_gpu *gpu);
+
+/* wake.c */
+
+/* The supervisor brings the host tree into line, before anyone next reads it. */
+void sim_gpu_wake(struct sim_machine *machine, struct sim_gpu *gpu);
 
 /* module.c */
 

@@ -115,6 +115,7 @@ struct sim_faults {
 	_Atomic bool pcie_clear; /* someone else keeps clearing RM's PCIe counters */
 	_Atomic bool foreign_stamps; /* the page's stamps are not the GPU's timer */
 	_Atomic bool confidential; /* confidential computing is on */
+	_Atomic bool protected_pcie; /* in its mode for several GPUs */
 	_Atomic bool nvml_skew; /* NVML's readings are far from the driver's */
 	_Atomic uint32_t calls_until_failure; /* the `fail-call` fault; 0: none is to fail */
 	_Atomic uint32_t copies_until_failure; /* likewise, `fail-copy` */
@@ -132,7 +133,7 @@ struct sim_faults {
 struct sim_stats {
 	_Atomic uint64_t ioctls, gpu_opens; /* counted by the supervisor */
 	_Atomic uint64_t nvml_calls, nvml_inits, nvml_shutdowns; /* counted by the stand-in */
-	_Atomic uint64_t module_loads, cold_starts, all_gpu_lock_calls;
+	_Atomic uint64_t module_loads, cold_starts, wakeups, all_gpu_lock_calls;
 };
 
 /* A stretch of time in which readings either move or stand still. Private to readings.c. */
@@ -327,13 +328,18 @@ uint32_t sim_gpu_open_delay_ms(const struct sim_gpu *gpu);
 void sim_gpu_opened(struct sim_machine *machine, struct sim_gpu *gpu);
 /* The last close stops a GPU that has no persistence, which may hold RM's locks for a while. */
 void sim_gpu_closed(struct sim_machine *machine, struct sim_gpu *gpu);
-/* Call every 100 ms or so: suspends GPUs that have been unused for long enough. */
+/* Call every 100 ms or so: suspends GPUs that have had no call for long enough. */
 void sim_machine_tick(struct sim_machine *machine, uint64_t now_ns);
 /*
  * Call when a path of the host tree is opened. A few files wake a sleeping GPU, as they do in the
  * kernel: its `information` in /proc, and its `config` and link files in /sys.
  */
 void sim_host_file_opened(struct sim_machine *machine, const char *path);
+
+/* wake.c */
+
+/* Any call to RM wakes every GPU that is running, whichever it is about. */
+void sim_wake_for_call(struct sim_machine *machine);
 
 /* module.c: for the supervisor. */
 

@@ -3,7 +3,7 @@ expat = libraries['expat']
 
 # All that a process needs to read the machine of its run.
 sim_machine_reader_sources = files('attach.c', 'condition.c', 'cuda_processes.c', 'garble.c',
-  'locks.c', 'processes.c', 'readings.c')
+  'locks.c', 'processes.c', 'readings.c', 'wake.c')
 
 sim_machine_library = static_library('sim-machine',
   sim_machine_reader_sources,

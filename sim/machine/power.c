@@ -32,14 +32,13 @@ void sim_gpu_opened(struct sim_machine *machine, struct sim_gpu *gpu)
 {
 	gpu->state.open_count++;
 	gpu->state.ever_started = true;
-	bool was_asleep = atomic_exchange(&gpu->state.asleep, false);
+	sim_gpu_wake(machine, gpu);
 	bool was_started = atomic_exchange(&gpu->state.started, true);
 	if (!was_started) {
 		machine->stats.cold_starts++;
 		gpu->state.cold_start_ns = sim_now_ns();
-	}
-	if (was_asleep || !was_started)
 		sim_host_update_gpu(machine, gpu);
+	}
 	update_use_count(machine);
 }
 
@@ -63,18 +62,36 @@ void sim_gpu_closed(struct sim_machine *machine, struct sim_gpu *gpu)
 	update_use_count(machine);
 }
 
+/* Power management is fine-grained: an open node does not keep a GPU awake, but work does. */
+bool sim_gpu_may_suspend(const struct sim_gpu *gpu)
+{
+	SIM_FOR_EACH_PROCESS(process, gpu)
+		if (process->real)
+			return false;
+	return !gpu->state.channel_count && !gpu->state.lost && !gpu->state.hung;
+}
+
+static void show_wakeups(struct sim_machine *machine)
+{
+	for (uint32_t i = 0; i < machine->gpu_count; i++)
+		if (atomic_exchange(&machine->gpus[i].state.woken, false))
+			sim_host_update_gpu(machine, &machine->gpus[i]);
+}
+
 void sim_machine_tick(struct sim_machine *machine, uint64_t now_ns)
 {
 	sim_cuda_reap(machine);
 	sim_cuda_sample(machine, now_ns);
 	sim_unbinds_tick(machine, now_ns);
+	show_wakeups(machine);
 	for (uint32_t i = 0; i < machine->gpu_count; i++) {
 		struct sim_gpu *gpu = &machine->gpus[i];
 		struct sim_gpu_state *state = &gpu->state;
 		uint64_t after_ms =
 			state->forced_to_sleep ? FORCED_SUSPEND_AFTER_MS : gpu->suspend_after_ms;
-		if (after_ms == 0 || state->asleep || state->open_count > 0 || state->lost ||
-		    state->hung || now_ns < state->idle_since_ns + after_ms * NS_PER_MS)
+		if (after_ms == 0 || state->asleep ||
+		    now_ns < state->idle_since_ns + after_ms * NS_PER_MS ||
+		    !sim_gpu_may_suspend(gpu))
 			continue;
 		state->asleep = true;
 		sim_host_update_gpu(machine, gpu);
@@ -100,13 +117,8 @@ static bool wakes(const char *path, const struct sim_gpu *gpu)
 
 void sim_host_file_opened(struct sim_machine *machine, const char *path)
 {
-	for (uint32_t i = 0; i < machine->gpu_count; i++) {
-		struct sim_gpu *gpu = &machine->gpus[i];
-		bool can_sleep = gpu->suspend_after_ms != 0 || gpu->state.forced_to_sleep;
-		if (!can_sleep || !wakes(path, gpu))
-			continue;
-		gpu->state.idle_since_ns = sim_now_ns();
-		if (atomic_exchange(&gpu->state.asleep, false))
-			sim_host_update_gpu(machine, gpu);
-	}
+	for (uint32_t i = 0; i < machine->gpu_count; i++)
+		if (sim_gpu_can_sleep(&machine->gpus[i]) && wakes(path, &machine->gpus[i]))
+			sim_gpu_wake(machine, &machine->gpus[i]);
+	show_wakeups(machine);
 }

@@ -149,6 +149,7 @@ static rm_status enrol(struct rm_call *call, struct rm_channel *channel)
 				     channel->privileged));
 	abi_set(call->params, "cid", ++model->channels_made);
 	model->channel_count++;
+	channel->gpu->state.channel_count++;
 	model->privileged_channel_count += channel->privileged;
 
 	/* Blackwell numbers channels by runlist, so it needs one from the start. */
@@ -191,6 +192,7 @@ static void destruct(struct rm_model *model, struct rm_object *object)
 		rm_ranges_remove(&rm_gpu_of(model, channel->gpu)->channels, &channel->id);
 		LIST_REMOVE(channel, in_group);
 		model->channel_count--;
+		channel->gpu->state.channel_count--;
 		model->privileged_channel_count -= channel->privileged;
 	}
 	rm_group_end(model, &channel->own_group);

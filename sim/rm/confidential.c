@@ -4,6 +4,8 @@
 
 #include "sim/rm/internal.h"
 
+#define SYSTEM "NV_CONF_COMPUTE_SYSTEM_"
+
 const struct rm_kind rm_confidential_kind = { .name = "ConfidentialComputeApi" };
 
 static rm_status get_capabilities(struct rm_call *call)
@@ -17,9 +19,18 @@ static rm_status get_capabilities(struct rm_call *call)
 		{ "ccFeature", "FEATURE_HCC_ENABLED" },
 	};
 	memset(call->params.bytes, 0, call->params.type->size);
-	for (size_t i = 0; call->model->machine->faults.confidential && i < COUNT(when_on); i++)
+	const struct sim_faults *faults = &call->model->machine->faults;
+	if (!faults->confidential)
+		return RM_OK;
+	for (size_t i = 0; i < COUNT(when_on); i++)
 		abi_set(call->params, when_on[i].member,
-			rm_const(call->abi, "NV_CONF_COMPUTE_SYSTEM_", when_on[i].value));
+			rm_const(call->abi, SYSTEM, when_on[i].value));
+	/* RM then says that the feature is off, though it takes the same paths. */
+	if (faults->protected_pcie) {
+		abi_set(call->params, "ccFeature", rm_const(call->abi, SYSTEM, "FEATURE_DISABLED"));
+		rm_set_if_present(call->params, "multiGpuMode",
+				  rm_const(call->abi, SYSTEM, "MULTI_GPU_MODE_PROTECTED_PCIE"));
+	}
 	return RM_OK;
 }
 

@@ -11,6 +11,7 @@ static rm_status construct_client(struct rm_call *call)
 {
 	call->object->root.file = rm_owning_file(call);
 	call->object->root.process = sim_caller_process(call->caller);
+	call->object->root.admin = call->caller->admin;
 	return RM_OK;
 }
 

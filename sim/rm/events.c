@@ -21,7 +21,15 @@ static void post(const struct rm_event *event, uint32_t info32, uint32_t info16)
 	rm_os_event_post(event->target, event->without_data ? NULL : &posted);
 }
 
-/* Every subdevice of the GPU that has armed the index hears it, whoever owns it. */
+/* Under MIG, a client without an instance needs a privilege (gpu_rmapi.c). */
+static bool may_hear(const struct rm_object *subdevice)
+{
+	const struct rm_object *client = subdevice->client;
+	return !rm_mig_in_use(subdevice->gpu) || client->root.admin ||
+	       rm_child_of_kind(client, &rm_mig_monitor_kind);
+}
+
+/* Every subdevice of the GPU that has armed the index, and may hear it, does so. */
 static void notify(struct rm_model *model, const struct sim_gpu *gpu, const char *name,
 		   uint32_t info32, uint32_t info16)
 {
@@ -29,11 +37,13 @@ static void notify(struct rm_model *model, const struct sim_gpu *gpu, const char
 	uint8_t disabled = (uint8_t)abi_const(model->abi, ACTION "DISABLE");
 	const struct rm_event *event;
 	LIST_FOREACH(event, &rm_gpu_of(model, gpu)->listeners, among_listeners)
-		if (event->index == index && event->source->subdevice.actions[index] != disabled)
+		if (event->index == index && event->source->subdevice.actions[index] != disabled &&
+		    may_hear(event->source))
 			post(event, info32, info16);
 	LIST_FOREACH(event, &rm_gpu_of(model, gpu)->listeners, among_listeners)
 		if (event->source->subdevice.actions[index] ==
-		    abi_const(model->abi, ACTION "SINGLE"))
+			    abi_const(model->abi, ACTION "SINGLE") &&
+		    may_hear(event->source))
 			event->source->subdevice.actions[index] = disabled;
 }
 

@@ -161,6 +161,7 @@ static void destroy_file(struct rm_model *model, struct rm_file *file)
 			continue;
 		model->machine->stats.all_gpu_lock_calls +=
 			client->class->free_locks == ABI_GPU_LOCKS_ALL;
+		sim_wake_for_call(model->machine);
 		rm_object_destroy(model, client);
 	}
 	if (file->gpu && file->progress == FILE_READY)

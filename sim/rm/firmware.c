@@ -137,6 +137,17 @@ static void follow_burst(struct rm_model *model, struct rm_firmware *firmware, u
 		add_foreign_call(model, firmware, now_ns - count * spacing_ns);
 }
 
+/* Every GPU adds to the profiler's one list, and no lock guards it (rpc.c). */
+static void count_race(struct rm_model *model)
+{
+	uint32_t running = 0;
+	for (uint32_t i = 0; i < model->machine->gpu_count; i++)
+		running += firmware_of(model, &model->machine->gpus[i]) != NULL;
+	bool racing = model->profiler.on && running > 1;
+	model->profiler.races += racing && !model->profiler.racing;
+	model->profiler.racing = racing;
+}
+
 void rm_firmware_follow(struct rm_model *model, uint64_t now_ns)
 {
 	for (uint32_t i = 0; i < model->machine->gpu_count; i++) {
@@ -159,6 +170,7 @@ void rm_firmware_follow(struct rm_model *model, uint64_t now_ns)
 			follow_burst(model, firmware, atomic_exchange(&gpu->state.rpc_burst, 0),
 				     now_ns);
 	}
+	count_race(model);
 }
 
 static rm_status switch_profiler(struct rm_call *call)
@@ -177,6 +189,7 @@ static rm_status switch_profiler(struct rm_call *call)
 	} else {
 		return RM_INVALID_ARGUMENT;
 	}
+	count_race(call->model);
 	return RM_OK;
 }
 

@@ -33,7 +33,8 @@ struct rm_firmware {
 
 /* One for the whole driver (rpc.c). */
 struct rm_profiler {
-	bool on;
+	bool on, racing;
+	uint64_t races;
 	uint64_t since_ns, elapsed_ns;
 	struct rm_message *entries;
 	size_t count, room;

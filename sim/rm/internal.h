@@ -116,6 +116,7 @@ struct rm_object {
 		struct {
 			struct rm_file *file;
 			pid_t process;
+			bool admin; /* when it was made */
 			uint32_t handles_made;
 			struct rm_ranges handles;
 		} root;

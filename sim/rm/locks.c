@@ -40,6 +40,9 @@ rm_status rm_take_locks(struct rm_call *call, enum abi_api_lock api, enum abi_gp
 		if (delay_ns)
 			sim_locks_hold(machine, set, call->now_ns + delay_ns);
 	}
+	/* A file in /proc takes the lock without entering RM's API. */
+	if (call->file)
+		sim_wake_for_call(machine);
 	uint64_t end_ns = progress->locked_ns + delay_ns;
 	return end_ns <= call->now_ns
 		       ? RM_OK

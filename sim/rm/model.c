@@ -127,6 +127,7 @@ static void write_stats(struct sim_driver *driver, FILE *out)
 	} totals[] = {
 		{ "module_loads", model->machine->stats.module_loads },
 		{ "cold_starts", model->machine->stats.cold_starts },
+		{ "wakeups", model->machine->stats.wakeups },
 		{ "all_gpu_lock_calls", model->machine->stats.all_gpu_lock_calls },
 		{ "unbinds_waiting", sim_unbinds_waiting(model->machine) },
 		{ "refused_controls", model->refused_controls },
@@ -145,6 +146,7 @@ static void write_stats(struct sim_driver *driver, FILE *out)
 		{ "rpcs", model->rpc_count },
 		{ "rpc_profiler_on", model->profiler.on },
 		{ "rpc_profiler_entries", model->profiler.count },
+		{ "rpc_profiler_races", model->profiler.races },
 		{ "wpr_number_misused", model->wpr_number_misuses },
 	};
 	for (size_t i = 0; i < COUNT(totals); i++)

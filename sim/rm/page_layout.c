@@ -40,12 +40,12 @@ static size_t place_of_insert(const struct rm_page_layout *layout)
  */
 static void make_up(const struct rm_page_layout *layout, const uint8_t *page, uint8_t *out)
 {
-	const uint8_t *pushed = page + rm_page_place(layout, layout->insert.offset);
-	for (uint32_t at = 0, word = 0; at < layout->insert.bytes; at += sizeof(word)) {
-		word = 0;
-		if (pushed + at < page + layout->size)
-			memcpy(&word, pushed + at, sizeof(word));
-		word = word < 4 ? word + 1 + at % 60 : word / 4 * 3;
+	size_t pushed = rm_page_place(layout, layout->insert.offset);
+	for (uint32_t at = 0; at < layout->insert.bytes; at += sizeof(uint32_t)) {
+		uint32_t real = 0;
+		if (pushed + at < layout->size)
+			memcpy(&real, page + pushed + at, sizeof(real));
+		uint32_t word = real < 4 ? real + 1 + at % 60 : real / 4 * 3;
 		memcpy(out + at, &word, sizeof(word));
 	}
 }

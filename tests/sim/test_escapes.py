@@ -175,8 +175,8 @@ def test_deferred_start_completes(start):
 
 def test_information_file_wakes_a_sleeping_gpu(start):
     rm = start("--machine=laptop")
-    address, status = rm.runtime_status()
-    assert status == "suspended"
+    address, _ = rm.runtime_status()
+    wait_for(lambda: rm.runtime_status()[1] == "suspended")
     assert "Model:" in rm.read_file(f"/proc/driver/nvidia/gpus/{address}/information")
     assert rm.runtime_status()[1] == "active"
     wait_for(lambda: rm.runtime_status()[1] == "suspended")

@@ -8,6 +8,7 @@ import pytest
 
 from .channels import A_WHILE, HOST, PATIENCE, Channel, method
 from .remote import DRIVERS, every_driver
+from .test_controls import open_session
 
 EVENT = "NV01_EVENT_OS_EVENT"
 SOFTWARE, TIMER, HOST_INTERRUPT, CHANNEL_ERROR = 0, 11, 35, 37
@@ -130,3 +131,15 @@ def test_lost_gpu_hangs_up(gpu):
     gpu.fault("clear")
     gpu.ask("EVENT_SET_TRIGGER")
     assert gpu.poll(fd, 0) == POLLIN
+
+
+@pytest.mark.parametrize("privilege", [None, "monitor", "admin"])
+def test_under_mig_only_privileged_clients_hear(start, privilege):
+    rm = start("--machine=a100-mig", *["--admin"] * (privilege == "admin")).use()
+    fd, handle = listen(rm, CHANNEL_ERROR, SINGLE, node="/dev/nvidia0")
+    if privilege == "monitor":
+        assert open_session(rm, "MONITOR", 2) == "OK"
+    rm.fault("xid:gpu=0,code=48")
+    assert drain(rm, fd) == [(handle, CHANNEL_ERROR, 48)] * bool(privilege)
+    # An event that was withheld leaves its index armed.
+    assert arm(rm, CHANNEL_ERROR) == ("OK" if privilege else "INVALID_STATE")

@@ -126,3 +126,21 @@ def test_each_version_has_its_own_numbers(start, shared, driver, facts, answers,
     assert rm.stats()["wpr_number_misused"] == bool(answers)
     assert dump(rm)[0] == history
     assert bool(read_registers(rm, 0x88A824, 0x88A828)) == bool(answers)
+
+
+@pytest.mark.parametrize(("machine", "races"), [("h100-x8", 2), ("rtx4090", 0)])
+def test_the_profiler_races_whenever_two_gpus_run(start, machine, races):
+    rm = start(f"--machine={machine}").use()
+    for command in ("ENABLE", "ENABLE", "DISABLE", "ENABLE"):
+        request = {"rpcProfileCmd": rm.facts.const(f"NV0000_CTRL_PROFILE_RPC_CMD_{command}")}
+        rm.ask("NV0000_CTRL_CMD_DIAG_PROFILE_RPC", request, rm.client)
+    assert rm.stats()["rpc_profiler_races"] == races
+
+
+def test_a_second_gpu_that_starts_later_races_too(start):
+    rm = start("--fault=slow-start:ms=1").use()
+    request = {"rpcProfileCmd": rm.facts.const("NV0000_CTRL_PROFILE_RPC_CMD_ENABLE")}
+    rm.ask("NV0000_CTRL_CMD_DIAG_PROFILE_RPC", request, rm.client)
+    assert rm.stats()["rpc_profiler_races"] == 0
+    rm.attach(1)
+    assert rm.stats()["rpc_profiler_races"] == 1

@@ -4,6 +4,8 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from .test_events import SOFTWARE, open_events, try_event
 from .test_page import map_page, next_write, poll, prepare
 
@@ -111,3 +113,14 @@ def test_vgpu_guest_logs_most_controls_that_it_lacks(start):
     words = "Unsupported ROUTE_TO_PHYSICAL control 0x20801819 was called on vGPU guest"
     assert rm.kernel_log() == [f"NVRM: serverControl_ValidateCookie: {words}"] * 2
     assert rm.nvml("nvmlDeviceGetVirtualizationMode(gpu(0))") == 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "answer"), [("confidential", (2, 0)), ("confidential:protected-pcie", (0, 1))]
+)
+def test_protected_pcie_says_that_the_feature_is_off(start, fault, answer):
+    rm = start(f"--fault={fault}").use()
+    handle = rm.make(rm.client, "NV_CONFIDENTIAL_COMPUTE", {})
+    reply = rm.ask("NV_CONF_COMPUTE_CTRL_CMD_SYSTEM_GET_CAPABILITIES", None, handle)
+    assert (reply["ccFeature"], reply["multiGpuMode"]) == answer
+    assert rm.alloc(rm.subdevice, "RM_USER_SHARED_DATA", {})[0] == "NOT_SUPPORTED"

@@ -94,6 +94,21 @@ def test_on_615_the_clock_events_advance_without_a_stamp(start):
     assert (section[STAMP], section["reasonMask"] & 4) == (0, 4)
 
 
+@pytest.mark.parametrize(("driver", "mask"), [("610.57.04", 4), ("615.71.09", 4 | 1 << 9)])
+def test_the_board_limit_has_a_bit_from_615(start, tmp_path, driver, mask):
+    reasons = "".join(
+        f"<clocks_event_reason_{name}>Active</clocks_event_reason_{name}>"
+        for name in ("sw_power_cap", "board_limit")
+    )
+    (tmp_path / "smi.xml").write_text(
+        "<nvidia_smi_log><gpu id='00000000:01:00.0'>"
+        f"<clocks_event_reasons>{reasons}</clocks_event_reasons></gpu></nvidia_smi_log>"
+    )
+    rm = start(f"--machine={tmp_path}/smi.xml", driver=driver).use()
+    fd = polling(rm, "PERF")
+    assert wait_for(lambda: rm.page(fd)["clkThrottleInfo"]["reasonMask"]) == mask
+
+
 def test_row_remapping_agrees_with_its_controls(start):
     rm = start("--admin", "--fault=remap-pending:gpu=0", driver="595.71.05").use()
     info = next_write(rm, polling(rm, "MEMORY"), "memRowRemap")["memRowRemap"]["info"]
