@@ -99,10 +99,7 @@ def test_turings_doorbell_serves_where_amperes_is_refused(live):
 
 
 def test_page_entries_are_a_gap_where_only_the_drivers_tests_may_ask(live):
-    refusal = (
-        "rm-error:call=NV0080_CTRL_CMD_DMA_GET_PTE_INFO,code=NV_ERR_TEST_ONLY_CODE_NOT_ENABLED"
-    )
-    run = live(driver="610.57.04", faults=[refusal])
+    run = live(driver="610.57.04")
     run.alloc(at=0x100000)
     row = run.row("context info -d 0")
     assert (row["gpu_va"], row["missing"]["pte_valid"]) == ("0x100000", "not_supported")
@@ -207,6 +204,7 @@ def test_an_administrator_gets_no_privileged_channel(live):
     [
         ({"machine": "a100-mig"}, "MIG is on"),
         ({"faults": ["confidential"]}, "confidential computing is on"),
+        ({"faults": ["confidential:protected-pcie"]}, "confidential computing is on (protected"),
         ({"driver": "999.10"}, "--untested-driver"),
         ({"driver": "615.71.09"}, "--untested-driver"),
         ({"driver": "525.60.13"}, "needs driver 535"),
