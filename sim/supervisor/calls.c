@@ -189,18 +189,17 @@ static bool handle(struct supervisor *supervisor, struct held_call *pending, boo
 	return true;
 }
 
-/* Held calls keep their order, so that the first to wait for a lock is the first to get it. */
 static void hold(struct supervisor *supervisor, const struct held_call *pending)
 {
-	struct held_call **link = &supervisor->held;
-	while (*link)
-		link = &(*link)->next;
-	*link = malloc(sizeof(**link));
-	if (*link)
-		**link = *pending;
-	else
+	struct held_call *held = malloc(sizeof(*held));
+	if (!held) {
 		send_answer(&(struct call){ .supervisor = supervisor, .id = pending->request.id },
 			    answer_value(-ENOMEM));
+		return;
+	}
+	*held = *pending;
+	held->next = supervisor->held;
+	supervisor->held = held;
 }
 
 void calls_answer_next(struct supervisor *supervisor)
@@ -222,17 +221,32 @@ static bool stays_held(struct supervisor *supervisor, struct held_call *held, ui
 	       handle(supervisor, held, true);
 }
 
+static struct held_call *reversed(struct held_call *list)
+{
+	struct held_call *result = NULL;
+	for (struct held_call *next; list; list = next) {
+		next = list->next;
+		list->next = result;
+		result = list;
+	}
+	return result;
+}
+
+/* The oldest goes first, so that the first to wait for a lock is the first to get it. */
 uint64_t calls_retry(struct supervisor *supervisor, uint64_t now_ns)
 {
 	uint64_t next_ns = UINT64_MAX;
-	for (struct held_call **link = &supervisor->held, *held; (held = *link);) {
-		if (stays_held(supervisor, held, now_ns)) {
-			next_ns = MIN(next_ns, held->retry_ns);
-			link = &held->next;
-		} else {
-			*link = held->next;
+	struct held_call *held = reversed(supervisor->held);
+	supervisor->held = NULL;
+	for (struct held_call *next; held; held = next) {
+		next = held->next;
+		if (!stays_held(supervisor, held, now_ns)) {
 			free(held);
+			continue;
 		}
+		next_ns = MIN(next_ns, held->retry_ns);
+		held->next = supervisor->held;
+		supervisor->held = held;
 	}
 	return next_ns;
 }
