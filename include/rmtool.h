@@ -151,6 +151,11 @@ enum rmt_field {
 	RMT_COMPUTE_MODE,
 	RMT_PERSISTENCE_ENABLED,
 	RMT_RECOVERY_ACTION,
+	RMT_SW_POWER_CAP_TIME_US,
+	RMT_SYNC_BOOST_TIME_US,
+	RMT_SW_THERMAL_SLOWDOWN_TIME_US,
+	RMT_HW_THERMAL_SLOWDOWN_TIME_US,
+	RMT_HW_POWER_BRAKE_SLOWDOWN_TIME_US,
 
 	RMT_FIELD_COUNT /* of this release */
 };
@@ -187,7 +192,7 @@ struct rmt_gpu_info {
 	char reserved[96];
 };
 
-/* Lists the GPUs that have a device node here. It starts and wakes none. May hang. */
+/* Lists the GPUs that this container or job may use. It starts and wakes none. May hang. */
 enum rmt_status rmt_gpu_list(struct rmt_gpu_info gpus[RMT_MAX_GPUS], size_t *count,
 			     struct rmt_error *err);
 
@@ -196,7 +201,8 @@ struct rmt_gpu;
 
 /*
  * `which` is an index, a PCI address, or a UUID or a unique prefix of it. This starts or wakes the
- * GPU, and keeps it awake until it is closed. May hang.
+ * GPU, and holds it until it is closed. If the layout of the driver's page has to be proved, it
+ * waits for a round of the firmware, at most 1.2 s. May hang.
  */
 enum rmt_status rmt_gpu_open(const char *which, struct rmt_gpu **out, struct rmt_error *err);
 /* Accepts NULL. May hang. */

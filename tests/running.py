@@ -23,6 +23,7 @@ from pathlib import Path
 # Only a failing test waits this long.
 PATIENCE = 60
 NOTICE = "rmtool: these values are simulated"
+NO_FACTS = "rmtool: the simulator has no facts"
 TWELVE = (
     "power_mw",
     "energy_counter_mj",
@@ -68,7 +69,11 @@ class Result:
 
     @property
     def messages(self):
-        return [line for line in self.err.split("\n") if line and line != NOTICE]
+        return [
+            line
+            for line in self.err.split("\n")
+            if line and not line.startswith((NOTICE, NO_FACTS))
+        ]
 
 
 class Rmtool:

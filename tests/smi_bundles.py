@@ -6,6 +6,7 @@ import subprocess
 from xml.etree import ElementTree
 
 REASONS = "clocks_event_reasons"
+COUNTERS = f"{REASONS}_counters"
 # Where `nvidia-smi -q -x` has each field of --query-gpu, and the unit that only it adds.
 PLACES = {
     "name": "product_name",
@@ -37,6 +38,16 @@ PLACES = {
             "sw_thermal_slowdown",
             "sync_boost",
         )
+    },
+    **{
+        f"{COUNTERS}.{name}": f"{COUNTERS}/{COUNTERS}_{element}"
+        for name, element in {
+            "sw_power_cap": "sw_power_cap",
+            "sync_boost": "sync_boost",
+            "sw_thermal_slowdown": "sw_therm_slowdown",
+            "hw_thermal_slowdown": "hw_therm_slowdown",
+            "hw_power_brake_slowdown": "hw_power_brake",
+        }.items()
     },
     **{
         f"memory.{part}": f"fb_memory_usage/{part}"

@@ -143,9 +143,8 @@ def check(rmtool, path, source):
     gpus = sorted(log.findall("gpu"), key=lambda gpu: gpu.get("id").lower())
     for index, (gpu, row) in enumerate(zip(gpus, rows, strict=True)):
         expected = expected_of(gpu, with_nvml=not faults)
-        if faults:  # The page has no SM clock, so that comes from another reading or from none.
-            assert row["sm_clock_mhz"] in (None, expected["graphics_clock_mhz"])
-            del expected["sm_clock_mhz"]
+        if row["sources"].get("sm_clock_mhz") == "page":  # It has 0 there.
+            expected["sm_clock_mhz"] = expected["graphics_clock_mhz"]
         expected |= {"index": index, "state": "ok", "driver_version": version, "read_errors": 0}
         # nvidia-smi rounds each size to MiB, so its parts need not add up, but the driver's do.
         for name in ("mem_free_bytes", "mem_reserved_bytes", "bar1_free_bytes"):

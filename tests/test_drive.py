@@ -98,6 +98,16 @@ def test_turings_doorbell_serves_where_amperes_is_refused(live):
     assert all(row["verified"] for row in run.rows("mem bandwidth -d 0 --size=1M"))
 
 
+def test_under_gvisor_memory_works_and_the_rest_names_the_missing_capability(live):
+    run = live("gvisor")
+    handle = run.alloc(type="video", content="kept")
+    assert run.read(handle, "--size=4") == b"kept"
+    for line in f"mem map -d 0 -h {handle}", "channel create -d 0 -e ce", "mem bandwidth -d 0":
+        assert "graphics driver capability" in run(line, 4).messages[-1]
+    run("resserve stop")
+    run.await_nothing_left()
+
+
 def test_page_entries_are_a_gap_where_only_the_drivers_tests_may_ask(live):
     run = live(driver="610.57.04")
     run.alloc(at=0x100000)

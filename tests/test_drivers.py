@@ -13,6 +13,7 @@ DRIVERS = sorted(path.stem for path in (Path(__file__).parent.parent / "abi").gl
 GPUS = {"h100-x8": 3, "rtx4090": 0, "a100-mig": 0, "gb10": 0}
 RATES = ("pcie_tx_kbps", "pcie_rx_kbps")
 ONLY_FROM_RM = {"mem_shared_with_system", "fan_speed_rpm", "mig_instances"}
+TIMES = {f"{kind}_slowdown_time_us" for kind in ("sw_thermal", "hw_thermal", "hw_power_brake")}
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +52,12 @@ def test_the_drivers_are_found():
 def test_every_driver_gives_the_same_reading(read, machine, driver):
     row, reference = read(machine, driver), read(machine, source="nvml")
     assert row["driver_version"] == driver
+    if machine == "rtx4090" and driver >= "590":  # NVML refuses it, and only the page has it.
+        assert row["sources"]["mem_temperature_c"] == "page"
+        row = row | {"mem_temperature_c": None}
     assert_agree(row, reference)
     too_new = {"recovery_action"} if driver < "565" else set()
+    too_new |= TIMES if driver < "575" else set()
     assert set(values(row)) >= set(values(reference)) - too_new
 
 
@@ -112,7 +117,10 @@ def test_an_older_driver_without_nvml_fails_and_says_why(rmtool):
 def test_an_unknown_driver_gives_no_wrong_value(read, machine, source):
     row, reference = read(machine, "999.10", source), read(machine)
     assert_agree(row, reference)
-    assert "page" not in row["sources"].values()
+    # Its sections are in reverse order, so only what a control confirms can be proved.
+    assert {name for name, source in row["sources"].items() if source == "page"} <= {
+        "temperature_c"
+    }
     assert (row["name"], row["uuid"]) == (reference["name"], reference["uuid"])
     if source == "auto":
         assert set(values(row)) >= set(values(reference)) - ONLY_FROM_RM

@@ -178,7 +178,7 @@ def test_no_gsp_no_privilege_and_sleep_are_told_plainly(live):
 @pytest.mark.parametrize(
     ("driver", "line", "phrase"),
     [
-        ("550.163.01", "rpc-stats", "needs driver 560 or newer, not 550.163.01; --profiler"),
+        ("550.163.01", "rpc-stats", "needs driver 555.58 or newer, not 550.163.01; --profiler"),
         ("535.288.01", "rpc-stats --profiler", "needs driver 550"),
         ("470.256.02", "firmware", "needs driver 535"),
     ],

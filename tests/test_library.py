@@ -67,7 +67,8 @@ def test_an_own_source_is_merged_by_uuid(probe):
     [("lost", "lost", "OK"), ("hang", "hung", "TIMEOUT"), ("asleep", "asleep", "NVML_INIT")],
 )
 def test_the_sampler_serves_the_other_gpus(probe, fault, state, status):
-    rows = probe("sample", status, faults=[f"{fault}:gpu=2"]).rows
+    stopped = ["slow-start:ms=1,gpu=2"] if fault == "asleep" else []
+    rows = probe("sample", status, faults=[*stopped, f"{fault}:gpu=2"]).rows
     assert [row["state"] for row in rows] == ["ok"] * 2 + [state] + ["ok"] * 5
     assert [bool(row["power_mw"][0]) for row in rows] == [True] * 2 + [False] + [True] * 5
 

@@ -371,7 +371,8 @@ def test_waking_takes_a_flag(rmtool, command):
 
 
 def test_nvml_does_not_wake_a_gpu_for_anothers_sake(rmtool):
-    result = rmtool.json("sample power -n 1 -d 0", faults=["asleep:gpu=5"])
+    # The driver itself wakes a sleeping GPU that runs, at any call. This one is stopped.
+    result = rmtool.json("sample power -n 1 -d 0", faults=["slow-start:ms=1,gpu=5", "asleep:gpu=5"])
     assert result.rows[0]["missing"] == {"energy_counter_mj": "no_source"}
     assert (result.stats["gpu_opens"], result.stats["nvml_calls"]) == (1, 0)
 

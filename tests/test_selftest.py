@@ -23,6 +23,7 @@ BREAKS = {
     "memory": refusal("NV2080_CTRL_CMD_FB_GET_INFO"),
     "engines": refusal("NV2080_CTRL_CMD_GPU_GET_ENGINE_CLASSLIST"),
     "page_size": {"driver": "999.10"},
+    "page_layout": {"driver": "999.10"},
     "page_updates": {"faults": ["frozen-page"]},
     "page_clock": {"faults": ["foreign-stamps"]},
     "utilization_ring": refusal("NV2080_CTRL_CMD_PERF_GET_GPUMON_PERFMON_UTIL_SAMPLES_V2"),
@@ -94,6 +95,8 @@ def test_a_healthy_gpu_passes_every_check_and_leaves_nothing(rmtool, smi):
     assert others.pop("vgpu") == "skip"
     # An H100 has no encoder, and a migration needs a second GPU.
     assert others.pop("encoder") == others.pop("migration") == "skip"
+    # This host has several GPUs.
+    assert others.pop("rpc_profiler") == "skip"
     assert others in ({}, {"pcie_unit": "skip"}), result.rows
     expected = [*BREAKS, "smi_agrees", *ACTIVE_BREAKS, "migration"]
     assert list(results(result.rows)) == expected

@@ -186,7 +186,7 @@ def memory_of(process):
 
 def with_rounding(expected):
     """nvidia-smi's sizes need not add up, so the machine moves one part by a few MiB."""
-    moved = re.compile(r"\.reserved$|MemoryInfo\(d\)\.(used|free|bar1Free)$")
+    moved = re.compile(r"\.(reserved|free)$|MemoryInfo\(d\)\.(used|free|bar1Free)$")
     return {
         call: pytest.approx(value, abs=3 * MIB)
         if moved.search(call) and type(value) is int

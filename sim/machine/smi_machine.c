@@ -36,16 +36,19 @@ static void count_slices(struct sim_gpu *gpu)
 
 /*
  * nvidia-smi rounds each part to MiB, so they may miss the total, which a driver's never do. The
- * reserved part takes the difference, or the free part where nothing is reserved.
+ * reserved and the free part share the difference, so that each still rounds to what was shown.
  */
 static void add_up(struct sim_memory *memory)
 {
 	if (!sim_has(memory->total) || !sim_has(memory->used) || !sim_has(memory->free))
 		return;
 	int64_t missing = memory->total - memory->used - memory->free - sim_or(memory->reserved, 0);
-	sim_value *part = sim_or(memory->reserved, 0) > 0 ? &memory->reserved : &memory->free;
-	if (llabs(missing) <= MOST_ROUNDING && *part + missing >= 0)
-		*part += missing;
+	int64_t to_reserved = sim_or(memory->reserved, 0) > MOST_ROUNDING ? missing / 2 : 0;
+	if (llabs(missing) > MOST_ROUNDING || memory->free + missing - to_reserved < 0)
+		return;
+	memory->free += missing - to_reserved;
+	if (to_reserved)
+		memory->reserved += to_reserved;
 }
 
 static uint64_t slot_of(const struct sim_gpu *gpu)

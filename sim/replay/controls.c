@@ -43,6 +43,11 @@ static int answer(const struct request *request, struct object *object, uint32_t
 	char place[64];
 	if (!entry && index_list_answer(request, first, params, &result))
 		return result;
+	/* A recorder whose table did not fit took MIG for off, and recorded what follows from that.
+	 */
+	if (!first && replay->has_newer_table &&
+	    !strcmp(name, "NV2080_CTRL_CMD_GPU_GET_ACTIVE_PARTITION_IDS"))
+		return escape_refuse(request, "NV_ERR_NOT_SUPPORTED");
 	if (!entry)
 		return unrecorded(replay, "%s%s%s", name, object_place(origin->gpu, place),
 				  first ? " with these inputs" : "");

@@ -138,6 +138,8 @@ enum rmt_status replay_prepare_machine(struct sim_driver *driver, const char *ru
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	text_copy(replay->machine->run_dir, sizeof(replay->machine->run_dir), run_dir);
 	nvml_describe_library(replay, replay->machine);
+	if (replay->has_newer_table && setenv(REPLAYED_LAYOUTS_VARIABLE, replay->abi->tag, 1))
+		return fail(err, RMT_ERR_FAILED, "out of memory");
 	*out = replay->machine;
 	return RMT_OK;
 }

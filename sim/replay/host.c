@@ -242,6 +242,31 @@ static struct entry *entry_for(const struct replay *replay, const char *path,
 	return entry;
 }
 
+/*
+ * A client may ask about the module and a GPU's binding where the recorded one did not. The
+ * control node opened only if the module was live, and a GPU that the driver listed was bound.
+ */
+static bool infer_from_driver(struct replay *replay, const char *path, enum sim_intent intent,
+			      struct sim_found *found, int *result)
+{
+	static const char devices[] = "/sys/bus/pci/devices/";
+	const struct entry *node = entry_at(replay, "/dev/nvidiactl", "open");
+	const struct entry *version = entry_at(replay, "/sys/module/nvidia/version", "read");
+	int error = node ? reply_now(replay, node)->error : ENOENT;
+	bool is_live = error == 0 || error == EPERM || error == EACCES ||
+		       (version && !reply_now(replay, version)->error);
+	*result = is_live ? 0 : -ENOENT;
+	if (!strcmp(path, "/sys/module/nvidia/initstate")) {
+		*found = (struct sim_found){ SIM_FOUND_TEXT, "live", strlen("live") };
+		return node;
+	}
+	found->kind = SIM_FOUND_FOLDER;
+	if (!strcmp(path, "/proc/driver/nvidia") && intent == SIM_TO_LOOK)
+		return node && !is_live;
+	return intent == SIM_TO_LOOK && is_live && text_ends_with(path, "/driver") &&
+	       (text_starts_with(path, devices) || text_starts_with(path, "/sys/devices/pci"));
+}
+
 /* Other operations on the path, or on what is below it, still tell whether it is there. */
 static int infer(struct replay *replay, const char *path, enum sim_intent intent,
 		 struct sim_found *found)
@@ -250,6 +275,9 @@ static int infer(struct replay *replay, const char *path, enum sim_intent intent
 	const struct reply *reply = other ? reply_now(replay, other) : NULL;
 	if (reply ? reply->error == ENOENT : is_known_to_be_absent(replay, path))
 		return -ENOENT;
+	int result = 0;
+	if (!other && infer_from_driver(replay, path, intent, found, &result))
+		return result;
 	/* The list of a process's descriptors is left out of a recording on purpose. */
 	bool is_listable = !other && text_starts_with(path, "/proc/") &&
 			   !text_starts_with(path, "/proc/driver");

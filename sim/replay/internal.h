@@ -71,6 +71,7 @@ struct object {
 struct replay {
 	struct sim_driver driver;
 	const struct abi *abi;
+	bool has_newer_table; /* for the recorded driver than the recorder had */
 	unsigned omissions; /* what the recorder left out */
 	struct entry *entries; /* by key */
 	size_t entry_count, entry_capacity;

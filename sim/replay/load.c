@@ -444,6 +444,9 @@ static void read_head(struct loader *loader, json_object *line)
 	replay->abi = abi_for_version(&sim_abi_tables, layouts);
 	if (!replay->abi)
 		complain(loader, "layouts", "the version of a driver whose layouts rmtool has");
+	const char *driver = json_object_get_string(member(line, "driver"));
+	const struct abi *own = driver ? abi_for_version(&sim_abi_tables, driver) : NULL;
+	replay->has_newer_table = own && own != replay->abi;
 	json_object *replaced = member(line, "names_replaced");
 	if (!json_object_is_type(replaced, json_type_boolean))
 		complain(loader, "names_replaced", "true or false");

@@ -64,6 +64,28 @@ static int attach(const struct request *request, struct abi_view params, const s
 	return attach_page(replay, mapping, file->memory, abi_get(params, "length"));
 }
 
+/* RM maps the page at any length up to its size, so each recorded length speaks for others. */
+static struct entry *find_by_length(const struct replay *replay, const struct entry *origin,
+				    uint64_t length, uint64_t flags)
+{
+	uint64_t too_long = abi_const(replay->abi, "NV_ERR_INVALID_LIMIT");
+	char prefix[KEY_SIZE];
+	text_format(prefix, sizeof(prefix), "map %s " PAGE_CLASS " 0 ", origin->gpu);
+	for (struct entry *entry = replay->entries; entry < replay->entries + replay->entry_count;
+	     entry++) {
+		if (!text_starts_with(entry->key, prefix))
+			continue;
+		char *rest = NULL;
+		uint64_t recorded = strtoull(entry->key + strlen(prefix), &rest, 10);
+		const struct reply *reply = reply_now(replay, entry);
+		bool decides = reply->status ? reply->status == too_long && length >= recorded
+					     : length <= recorded;
+		if (decides && !reply->error && strtoull(rest, NULL, 10) == flags)
+			return entry;
+	}
+	return NULL;
+}
+
 int mapping_prepare(const struct request *request)
 {
 	struct replay *replay = request->replay;
@@ -77,6 +99,8 @@ int mapping_prepare(const struct request *request)
 	uint64_t flags = abi_get(params, "flags");
 	struct entry *entry = entry_find(replay, "map %s %s %" PRIu64 " %" PRIu64 " %" PRIu64,
 					 origin->gpu, origin->class, offset, length, flags);
+	if (!entry && !offset && !strcmp(origin->class, PAGE_CLASS))
+		entry = find_by_length(replay, origin, length, flags);
 	char place[64];
 	if (!entry)
 		return unrecorded(replay,

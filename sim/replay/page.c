@@ -15,7 +15,8 @@
 #define STILL_RUNNING (1500 * MILLISECOND)
 
 enum {
-	MAX_SECTIONS = 64
+	MAX_SECTIONS = 64,
+	MAX_GUESSED_SIZE = 16384,
 };
 
 struct section {
@@ -50,9 +51,15 @@ static bool is_count(const struct abi *abi, uint64_t stamp)
 	return abi_find_const(abi, "RUSD_SEQ_START", &start) && stamp >= start;
 }
 
-static void find_sections(const struct abi *abi, size_t size, struct history *history)
+/* The size tells the layout, whichever driver was recorded. */
+static void find_sections(const struct abi_tables *tables, size_t size, struct history *history)
 {
-	const struct abi_struct *type = abi_struct(abi, "NV00DE_SHARED_DATA");
+	const struct abi *abi = NULL;
+	const struct abi_struct *type = NULL;
+	for (size_t i = 0; i < tables->driver_count && !(type && type->size == size); i++) {
+		abi = &tables->drivers[i];
+		type = abi_struct(abi, "NV00DE_SHARED_DATA");
+	}
 	for (size_t i = 0; type && type->size == size && i < type->member_count; i++) {
 		const struct abi_member *member = &abi->tables->members[type->first_member + i];
 		if (!abi_has(abi_view(abi, abi_struct_at(abi, member->type), NULL), STAMP))
@@ -61,6 +68,25 @@ static void find_sections(const struct abi *abi, size_t size, struct history *hi
 			history->sections[history->count++] =
 				(struct section){ member->offset + j * member->element_size,
 						  member->element_size, END_OF_TIME };
+	}
+}
+
+/* On a page of unknown layout, the stamps are the largest set of nearly equal large words. */
+static void guess_sections(const uint8_t *frame, size_t size, struct history *history)
+{
+	const size_t word = sizeof(uint64_t);
+	for (size_t i = 0; i + word <= size; i += word) {
+		struct history guess = { 0 };
+		uint64_t stamp = stamp_in(frame, &(struct section){ i });
+		for (size_t j = 0; stamp >> 32 && j + word <= size && guess.count < MAX_SECTIONS;
+		     j += word) {
+			uint64_t other = stamp_in(frame, &(struct section){ j });
+			if (MAX(stamp, other) - MIN(stamp, other) <= STILL_RUNNING)
+				guess.sections[guess.count++] =
+					(struct section){ j, word, END_OF_TIME };
+		}
+		if (guess.count > history->count)
+			*history = guess;
 	}
 }
 
@@ -96,7 +122,12 @@ static void study(const struct replay *replay, const struct entry *entry, uint8_
 		  struct history *history)
 {
 	uint64_t stamps[MAX_SECTIONS] = { 0 };
-	find_sections(replay->abi, entry->in.size, history);
+	find_sections(replay->abi->tables, entry->in.size, history);
+	if (!history->count && entry->in.size <= MAX_GUESSED_SIZE) {
+		recording_decode_bytes(entry->replies[entry->reply_count - 1].out.text, frame,
+				       entry->in.size);
+		guess_sections(frame, entry->in.size, history);
+	}
 	for (size_t i = 0; history->count && i < entry->reply_count; i++) {
 		recording_decode_bytes(entry->replies[i].out.text, frame, entry->in.size);
 		if (!i)

@@ -40,12 +40,14 @@ enum rmt_status rmt_gpu_open(const char *which, struct rmt_gpu **out, struct rmt
 	struct rmt_gpu *gpu = calloc(1, sizeof(*gpu));
 	if (!gpu)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
-	status = rm_source_open(&gpu->source, &chosen, ALL_FIELDS, NULL, err);
-	if (status)
+	status = rm_source_open(&gpu->source, &chosen, (struct rm_request){ ALL_FIELDS }, err);
+	if (status) {
 		free(gpu);
-	else
-		*out = gpu;
-	return status;
+		return status;
+	}
+	page_await_trial(&gpu->source);
+	*out = gpu;
+	return RMT_OK;
 }
 
 void rmt_gpu_close(struct rmt_gpu *gpu)
@@ -68,6 +70,7 @@ enum rmt_status rmt_gpu_read(struct rmt_gpu *gpu, const enum rmt_field *fields, 
 		return status;
 	reading_clear(page, RMT_GAP_NO_SOURCE);
 	reading_clear(controls, RMT_GAP_NO_SOURCE);
+	page_advance_trial(&gpu->source);
 	page_await(&gpu->source.page, wanted, page);
 
 	field_set rest = wanted & ~reading_fields_with(page, RMT_GAP_NONE);

@@ -12,6 +12,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* A replay names here the table with which its recording was made, if there is a newer one. */
+#define REPLAYED_LAYOUTS_VARIABLE "RMTOOL_SIM_LAYOUTS"
+
 struct abi_tables;
 
 /* The facts of a range of driver versions. It ends at the next table, or with its branch. */

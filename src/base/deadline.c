@@ -19,6 +19,18 @@ void deadlines_begin(struct deadlines *deadlines, int64_t answer, int64_t start)
 	deadlines->first_due = clock_now() + answer;
 }
 
+void deadlines_defer_start(const struct deadlines *deadlines, struct bell *bell,
+			   bool (*another_goes_first)(const void *context), const void *context)
+{
+	int64_t until = clock_now() + MIN(deadlines->answer, deadlines->start) / 4;
+	for (;;) {
+		uint32_t rings = bell_count(bell);
+		if (!another_goes_first(context) || clock_now() >= until)
+			return;
+		bell_wait(bell, rings, until);
+	}
+}
+
 void stopwatch_run(struct stopwatch *watch, const struct deadlines *deadlines)
 {
 	watch->due = clock_now() + deadlines->answer;

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "base/bell.h"
 #include "base/clock.h"
 #include "base/error.h"
 
@@ -25,6 +26,12 @@ struct stopwatch {
 };
 
 void deadlines_begin(struct deadlines *deadlines, int64_t answer, int64_t start);
+/*
+ * A GPU's start blocks the opening of every other, and may never end. So this waits a moment
+ * while GPUs that already run have yet to answer.
+ */
+void deadlines_defer_start(const struct deadlines *deadlines, struct bell *bell,
+			   bool (*another_goes_first)(const void *context), const void *context);
 
 /* Before calls that may hang. */
 void stopwatch_run(struct stopwatch *watch, const struct deadlines *deadlines);

@@ -37,11 +37,6 @@ static enum rmt_status rm_job(const struct job_call *job, struct rmt_error *err)
 	return status;
 }
 
-static void copy_users(struct gpu_users *to, const struct gpu_users *from)
-{
-	memcpy(to, from, offsetof(struct gpu_users, items) + from->count * sizeof(*from->items));
-}
-
 /* Graphics drivers make compute objects too, and only NVML knows who really runs CUDA. */
 static bool has_unclear_kind(const struct gpu_users *users)
 {
@@ -72,7 +67,7 @@ static enum rmt_status ask_rm(struct invocation *call, struct targets *targets,
 		out->users_gap = users ? RMT_GAP_NONE : targets_gap(targets, position);
 		out->devices_gap = out->users_gap;
 		if (users)
-			copy_users(&out->users, users);
+			users_copy(&out->users, users);
 		if (!users && is_open_to_nvml && (request->wanted & CENSUS_PROCESSES))
 			request->users_from_nvml |= BIT(position);
 		if (users && has_unclear_kind(users))
@@ -174,7 +169,7 @@ static void take_answer(struct targets *targets, const struct request *request, 
 	if ((request->kinds_from_nvml & BIT(position)) && has_users)
 		take_kinds(&out->users, &answer->users);
 	if ((request->users_from_nvml & BIT(position)) && has_users) {
-		copy_users(&out->users, &answer->users);
+		users_copy(&out->users, &answer->users);
 		out->users_gap = RMT_GAP_NONE;
 		targets->inventory.gpus[position].state = RMT_STATE_OK;
 		*error = (struct rmt_error){ 0 };

@@ -140,6 +140,11 @@ struct row *add_gpu_row(struct invocation *call, const struct inventory *invento
 		row_set_text(rows, row, "driver_version", inventory->driver_version);
 	row_set_text(rows, row, "state", rmt_state_name(gpu->state));
 	set_pci_fields(call, row, gpu->address);
+	/* The driver knows these two where a sandbox hides sysfs. */
+	if (gpu->vendor_id) {
+		row_set(rows, row, "pci_vendor_id", gpu->vendor_id);
+		row_set(rows, row, "pci_device_id", gpu->device_id);
+	}
 	return row;
 }
 

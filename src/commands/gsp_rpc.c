@@ -95,7 +95,7 @@ static const struct field stats_fields[] = {
 /* The full table if it loads, since the product's own names few controls. */
 static const struct abi *table_of_names(const struct inventory *inventory)
 {
-	const struct rm rm = { .abi = abi_for_version(&rm_tables, inventory->driver_version) };
+	const struct rm rm = { .abi = rm_abi_for(inventory->driver_version) };
 	const struct abi *full = NULL;
 	return control_table_load(&rm, &full, NULL) ? rm.abi : full;
 }

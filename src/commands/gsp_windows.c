@@ -132,7 +132,7 @@ static bool profiler_would_do(const struct run *run, const struct rpc_follower *
 	return profiler_is_safe(run) && follower->is_about_history &&
 	       (follower->error.status == RMT_ERR_NO_PERMISSION ||
 		follower->error.status == RMT_ERR_NOT_SUPPORTED) &&
-	       rpc_profiler_exists(abi_for_version(&rm_tables, version));
+	       rpc_profiler_exists(rm_abi_for(version));
 }
 
 /* Returns the positions of the GPUs that have failed since the last time. */

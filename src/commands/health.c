@@ -210,6 +210,7 @@ static enum rmt_status find_gpus(struct examination *exam, struct rmt_error *err
 	if (status) {
 		targets->chosen = 0;
 		*driver_error = *err;
+		exam->host.gpus_are_withheld = targets->inventory.gpus[0].is_withheld;
 		if (!targets->inventory.count)
 			inventory_from_host(&targets->inventory, RMT_STATE_OK);
 	} else if (!targets->driver_answers && exam->call->worst == RMT_ERR_NO_PERMISSION) {

@@ -49,7 +49,7 @@ const struct command_option device_option = {
 
 const struct command_option all_option = {
 	.name = "all",
-	.help = "Also show the host's GPUs that have no device node here",
+	.help = "Also show the host's GPUs that this container or job was not given",
 };
 
 const struct command_option wake_option = {

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "base/util.h"
 #include "commands/table.h"
+#include "commands/targets.h"
 #include "commands/watch.h"
 #include "gpu/engine.h"
+#include "worker/wakeup.h"
 
 /* Copy engines have no public measure. */
 static const struct {
@@ -45,6 +47,21 @@ static void fill_engines(struct invocation *call, const struct inventory *invent
 	}
 }
 
+/* A stream with a count is a script's question, which wants its answer at once. */
+static void await_driver(struct invocation *call)
+{
+	if (!call->report.stream || argument(call, &count_option).given)
+		return;
+	wakeup_catch_interrupts();
+	targets_await_driver(call);
+}
+
+static enum rmt_status sample_columns(struct invocation *call, struct rmt_error *err)
+{
+	await_driver(call);
+	return watch_columns(call, err);
+}
+
 static enum rmt_status sample_engines(struct invocation *call, struct rmt_error *err)
 {
 	const char *text = argument(call, &engine_option).text;
@@ -63,6 +80,7 @@ static enum rmt_status sample_engines(struct invocation *call, struct rmt_error 
 	for (size_t i = 0; i < COUNT(measured_engines); i++)
 		if (is_chosen(call, measured_engines[i].kind))
 			fields |= field_bit(measured_engines[i].field);
+	await_driver(call);
 	return watch(call, invocation_wants(call, "utilization_percent") ? fields : 0, fill_engines,
 		     err);
 }
@@ -89,7 +107,7 @@ const struct command sample_engine_command = {
 		.options = OPTIONS(SAMPLE_OPTIONS), .subject = "gpu", .fields = WATCH_FIELDS, \
 		.columns = GPU_COLUMNS "," exact_columns,                                     \
 		.table_columns = "index,state," short_columns, .streams = true,               \
-		.remote = REMOTE_READ, .run = watch_columns,                                  \
+		.remote = REMOTE_READ, .run = sample_columns,                                 \
 	}
 
 #define CLOCKS "graphics_clock_mhz,sm_clock_mhz,mem_clock_mhz,video_clock_mhz,pstate"

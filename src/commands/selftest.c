@@ -15,6 +15,7 @@ struct selftest {
 	const struct check *check;
 	const char *smi;
 	unsigned counts[CHECK_SKIP + 1];
+	struct jobs openers; /* of the check `open`, which hold the GPUs until the end */
 };
 
 static const char *next_name(const char *list)
@@ -116,8 +117,9 @@ static void add_outcome(struct selftest *test, const struct job *job)
 		add_row(test, job->gpu, finding->result, finding->why, finding->evidence);
 		return;
 	}
-	add_row(test, job->gpu, status == RMT_ERR_NOT_SUPPORTED ? CHECK_SKIP : CHECK_FAIL,
-		job->error.message, finding ? finding->evidence : "");
+	bool cannot_run = status == RMT_ERR_NOT_SUPPORTED || rm_sandbox_refused(&job->error);
+	add_row(test, job->gpu, cannot_run ? CHECK_SKIP : CHECK_FAIL, job->error.message,
+		finding ? finding->evidence : "");
 	enum rmt_state state = state_of_status(status);
 	/* A refused control is one check's matter, but a node that will not open is every check's.
 	 */
@@ -141,6 +143,9 @@ static const char *reason_to_skip(const struct selftest *test, const struct gpu 
 	bool wakes = argument(test->call, &wake_option).given;
 	if (check->is_active && !argument(test->call, &active_option).given)
 		return "it creates objects; --active allows that";
+	if (check->needs_one_gpu && inventory->count > 1 &&
+	    !argument(test->call, &check_option).given)
+		return "with several GPUs, a flaw in the driver lets it crash the kernel";
 	if (!gpu)
 		return NULL;
 	if (gpu->state == RMT_STATE_ASLEEP && !wakes)
@@ -162,11 +167,16 @@ static const char *reason_to_skip(const struct selftest *test, const struct gpu 
 	return NULL;
 }
 
-static enum rmt_status run_check(struct selftest *test, struct rmt_error *err)
+/* A check that is not shown runs for its effect, and gets a row only if it fails. */
+static enum rmt_status run_check(struct selftest *test, bool is_shown, struct rmt_error *err)
 {
+	static const struct job_kind holding = { check_job, sizeof(struct finding),
+						 .lingers = true };
 	const struct check *check = test->check;
 	const struct job_kind kind = { check_job, sizeof(struct finding), check->opens_gpu };
-	struct jobs jobs = { .kind = &kind, .context = test };
+	struct jobs passing = { 0 };
+	struct jobs *jobs = check == &open_check ? &test->openers : &passing;
+	*jobs = (struct jobs){ .kind = jobs == &passing ? &kind : &holding, .context = test };
 	struct {
 		const struct gpu *gpu;
 		const char *skip;
@@ -179,19 +189,21 @@ static enum rmt_status run_check(struct selftest *test, struct rmt_error *err)
 		plan[count].gpu = gpu;
 		plan[count].skip = reason_to_skip(test, gpu, plan[count].why);
 		if (!plan[count++].skip)
-			jobs.items[jobs.count++].gpu = gpu;
+			jobs->items[jobs->count++].gpu = gpu;
 	}
 	int64_t deadline = (int64_t)argument(test->call, &deadline_option).number;
 	int64_t start_deadline = (int64_t)argument(test->call, &start_deadline_option).number;
 	enum rmt_status status =
-		jobs_run(&jobs, deadline + check->duration, start_deadline + check->duration, err);
+		jobs_run(jobs, deadline + check->duration, start_deadline + check->duration, err);
 	for (size_t i = 0, job = 0; !status && i < count; i++) {
-		if (plan[i].skip)
+		const struct job *outcome = plan[i].skip ? NULL : &jobs->items[job++];
+		if (outcome && (is_shown || outcome->error.status))
+			add_outcome(test, outcome);
+		else if (is_shown)
 			add_row(test, plan[i].gpu, CHECK_SKIP, plan[i].skip, "");
-		else
-			add_outcome(test, &jobs.items[job++]);
 	}
-	jobs_free(&jobs);
+	if (jobs == &passing)
+		jobs_free(jobs);
 	return status;
 }
 
@@ -203,6 +215,15 @@ static bool is_chosen(const struct invocation *call, const struct check *check)
 	while (list && !names(list, check))
 		list = next_name(list);
 	return list != NULL;
+}
+
+/* One check alone starts a GPU only once anyway. */
+static bool needs_gpus_held(const struct invocation *call)
+{
+	size_t count = 0;
+	for (const struct check *const *check = checks; *check; check++)
+		count += is_chosen(call, *check) && ((*check)->needs_rm || (*check)->opens_gpu);
+	return count > 1;
 }
 
 static enum rmt_status run_selftest(struct invocation *call, struct rmt_error *err)
@@ -219,9 +240,10 @@ static enum rmt_status run_selftest(struct invocation *call, struct rmt_error *e
 	}
 	for (const struct check *const *check = checks; !status && *check; check++) {
 		test.check = *check;
-		if (is_chosen(call, *check))
-			status = run_check(&test, err);
+		if (is_chosen(call, *check) || (*check == &open_check && needs_gpus_held(call)))
+			status = run_check(&test, is_chosen(call, *check), err);
 	}
+	jobs_free(&test.openers);
 	if (!status)
 		status = invocation_emit(call, err);
 	if (status)

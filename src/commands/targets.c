@@ -3,8 +3,15 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "base/util.h"
 #include "gpu/selector.h"
+#include "host/files.h"
+#include "host/module.h"
+#include "host/pci.h"
+#include "worker/wakeup.h"
+
+#define DRIVER_CHECK (200 * MILLISECOND)
 
 static enum rmt_status run_jobs(const struct invocation *call, struct jobs *jobs,
 				struct rmt_error *err)
@@ -192,6 +199,26 @@ static void mark_shunned(struct targets *targets)
 	}
 }
 
+void targets_await_driver(struct invocation *call)
+{
+	int64_t patience = (int64_t)argument(call, &start_deadline_option).number;
+	int64_t until = clock_now() + patience;
+	char limit[32];
+	char message[128];
+	if (module_find() != MODULE_ABSENT || !pci_has_gpu_for_nvidia())
+		return;
+	format_duration(limit, sizeof(limit), patience);
+	text_format(message, sizeof(message),
+		    "the driver is not loaded; waiting for it for %s (--start-deadline)", limit);
+	remark(call, NULL, message);
+	/* The nodes come after the module, and the GPUs' after the control node. */
+	for (bool is_ready = false;
+	     !is_ready && clock_now() < until && !wakeup_was_interrupted();) {
+		is_ready = module_find() != MODULE_ABSENT && host_access(RM_CONTROL_NODE) == 0;
+		clock_sleep_until(MIN(clock_now() + DRIVER_CHECK, until));
+	}
+}
+
 enum rmt_status targets_find(struct invocation *call, struct targets *targets,
 			     struct rmt_error *err)
 {
@@ -238,7 +265,7 @@ void targets_complain_briefly(struct invocation *call, const struct targets *tar
 void remark_asleep(struct invocation *call, const struct gpu *gpu)
 {
 	if (gpu->state == RMT_STATE_ASLEEP && gpu->index >= 0)
-		remark(call, gpu, "it is asleep, and was left so; --wake wakes it");
+		remark(call, gpu, "it is asleep, and was not opened; --wake wakes it");
 }
 
 enum rmt_status require_rm(const struct targets *targets, struct rmt_error *err)

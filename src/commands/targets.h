@@ -14,6 +14,11 @@ struct targets {
 	struct rmt_error errors[RMT_MAX_GPUS];
 };
 
+/*
+ * For a command that goes on watching. If the host has a GPU but its driver is not loaded yet, as
+ * early in a boot, this waits for it until --start-deadline or Ctrl-C.
+ */
+void targets_await_driver(struct invocation *call);
 /* Lists the GPUs and applies --device and --all. It opens and wakes none. */
 enum rmt_status targets_find(struct invocation *call, struct targets *targets,
 			     struct rmt_error *err);

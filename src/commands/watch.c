@@ -94,6 +94,10 @@ static enum rmt_status take_sample(struct watch *watch, struct rmt_error *err)
 	for (size_t i = 0; i < watch->crew.board->station_count; i++) {
 		struct view view;
 		crew_view(&watch->crew, i, now, &view);
+		/* The driver may have been replaced while the stream ran. */
+		if (*view.driver_version)
+			text_copy(watch->targets.inventory.driver_version,
+				  sizeof(view.driver_version), view.driver_version);
 		watch->fill(call, &watch->targets.inventory, &view);
 		mention_troubles(watch, i, &view);
 	}
@@ -111,12 +115,18 @@ static bool await_tick(struct watch *watch, int64_t tick)
 	return now - tick < STALL || crew_sleep_until(&watch->crew, now + STALL);
 }
 
+/* 0 for no end. */
+static uint64_t count_of_samples(const struct watch *watch)
+{
+	bool streams = watch->call->report.stream && watch->targets.driver_answers;
+	return streams ? argument(watch->call, &count_option).number : 1;
+}
+
 static enum rmt_status take_samples(struct watch *watch, struct rmt_error *err)
 {
 	struct invocation *call = watch->call;
 	struct board *board = watch->crew.board;
-	bool streams = call->report.stream && watch->targets.driver_answers;
-	uint64_t left = streams ? argument(call, &count_option).number : 1;
+	uint64_t left = count_of_samples(watch);
 	int64_t interval = board->settings.interval;
 	if (!crew_await_first_reading(&watch->crew))
 		return RMT_OK;
@@ -146,6 +156,7 @@ static void set_up_board(struct watch *watch, field_set fields, field_set prefer
 		.sources = argument(call, &source_option).number,
 		.interval = interval.text ? (int64_t)interval.number : SECOND,
 		.read_on_ticks = true,
+		.is_single = count_of_samples(watch) == 1,
 		.wake = argument(call, &wake_option).given,
 	};
 	board->inventory = watch->targets.inventory;

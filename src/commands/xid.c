@@ -7,12 +7,14 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "commands/gpu_rows.h"
 #include "commands/table.h"
 #include "commands/targets.h"
 #include "commands/xid_events.h"
 #include "gpu/selector.h"
 #include "health/log_reader.h"
 #include "host/kernel_log.h"
+#include "host/module.h"
 #include "worker/wakeup.h"
 
 #define LOOK_PERIOD (100 * MILLISECOND)
@@ -226,7 +228,7 @@ static enum rmt_status read_all(struct listing *listing, struct rmt_error *err)
 		if (!status && call->report.stream)
 			status = flush(listing, true, err);
 		if (status || call->is_closed || wakeup_was_interrupted() ||
-		    (reader && log_reader_has_ended(reader)))
+		    (reader ? log_reader_has_ended(reader) : !listing->events))
 			return status;
 		if (reader)
 			log_reader_wait(reader, LOOK_PERIOD);
@@ -272,6 +274,13 @@ static enum rmt_status open_sources(struct listing *listing, struct rmt_error *e
 		error_set(err, status,
 			  "Xids are unknown: %s; run as root, or give a saved log to --log",
 			  err->message);
+	/* Such a sandbox never has the log, so a row of gaps says so, and the command succeeds. */
+	if (status && !path && !call->report.stream && module_find() == MODULE_PROXIED) {
+		remark(call, NULL,
+		       "Xids are unknown: this sandbox has no kernel log; ask the host");
+		set_remaining_gaps(call, rows_add(&call->rows), RMT_GAP_NO_SOURCE);
+		return RMT_OK;
+	}
 	if (!call->report.stream)
 		return status;
 	wakeup_catch_interrupts();
@@ -305,7 +314,7 @@ static void add_summary(struct listing *listing)
 	error_set(&error, RMT_ERR_FAILED,
 		  "%" PRIu64 " Xids are left out: a summary holds %d pairs of device and code",
 		  history->left_out, HISTORY_SIZE);
-	if (log_reader_parser(listing->reader)->is_rate_limited)
+	if (listing->reader && log_reader_parser(listing->reader)->is_rate_limited)
 		remark(listing->call, NULL,
 		       "the driver left firmware errors out, so counts are too low");
 	if (history->left_out)
@@ -332,7 +341,8 @@ static enum rmt_status run_list(struct invocation *call, struct rmt_error *err)
 		status = open_sources(&listing, err);
 	if (!status)
 		status = read_all(&listing, err);
-	if (!status && !call->report.stream && log_reader_shortfall(listing.reader))
+	if (!status && !call->report.stream && listing.reader &&
+	    log_reader_shortfall(listing.reader))
 		remark(call, NULL, log_reader_shortfall(listing.reader));
 	if (!status && listing.history)
 		add_summary(&listing);

@@ -45,11 +45,14 @@ struct xid_events {
 static enum rmt_status pass_events(struct mailbox *box, struct rmt_context *context)
 {
 	uint32_t index = 0;
+	int64_t next_look = 0;
 	enum rmt_status status =
 		event_parse(context->device.rm.abi, "RC_ERROR", &index, &box->error);
 	if (!status)
 		status = rmt_event_subscribe(context, index, true, &box->error);
 	while ((!status || status == RMT_ERR_BUSY) && !box->stopped) {
+		if (gpu_check_binding(&box->gpu, &next_look, &box->error))
+			return box->error.status;
 		if (box->written - box->taken == RING_SIZE) {
 			clock_sleep_until(clock_now() + STOP_CHECK);
 			continue;

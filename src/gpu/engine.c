@@ -97,14 +97,31 @@ static enum rmt_status fetch_list(struct rm_control *control, uint32_t object, c
 	return status;
 }
 
+static enum rmt_status list_types(const struct rm_device *device, struct class_list *out,
+				  struct rmt_error *err)
+{
+	const char *pointer_form = "NV2080_CTRL_CMD_GPU_GET_ENGINES";
+	struct rm_control control;
+	if (!rm_needs_inline_form(&device->rm, pointer_form)) {
+		rm_control_prepare(&control, &device->rm, pointer_form);
+		return fetch_list(&control, device->subdevice, "engineCount", "engineList", out,
+				  err);
+	}
+	struct abi_view params =
+		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_GPU_GET_ENGINES_V2");
+	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
+	size_t room = MIN(abi_count(params, "engineList"), COUNT(out->ids));
+	out->count = status ? 0 : MIN(abi_get(params, "engineCount"), room);
+	for (size_t i = 0; i < out->count; i++)
+		out->ids[i] = abi_get_at(params, "engineList", i);
+	return status;
+}
+
 enum rmt_status engines_list(const struct rm_device *device, struct engine out[MAX_ENGINES],
 			     size_t *count, struct rmt_error *err)
 {
-	struct rm_control control;
 	struct class_list types = { 0 };
-	rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_GPU_GET_ENGINES");
-	enum rmt_status status =
-		fetch_list(&control, device->subdevice, "engineCount", "engineList", &types, err);
+	enum rmt_status status = list_types(device, &types, err);
 	*count = 0;
 	for (size_t i = 0; i < types.count && *count < MAX_ENGINES; i++) {
 		out[*count].type = types.ids[i];

@@ -219,7 +219,7 @@ enum rmt_status gsp_read_history(const struct rm_device *device, struct rpc_hist
 	size_t size = 0;
 	if (!abi_find_const(rm->abi, "NVDUMP_COMPONENT_ENG_KGSP", &component))
 		return fail(err, RMT_ERR_NOT_SUPPORTED,
-			    "reading the RPC history needs driver 560 or newer, not %s",
+			    "reading the RPC history needs driver 555.58 or newer, not %s",
 			    rm->version);
 	uint8_t *bytes = calloc(1, DUMP_ROOM);
 	if (!bytes)

@@ -8,7 +8,10 @@
 
 #include "base/text.h"
 #include "base/trace.h"
+#include "base/util.h"
+#include "gpu/labels.h"
 #include "host/files.h"
+#include "host/module.h"
 #include "host/pci.h"
 #include "rm/device.h"
 
@@ -42,6 +45,20 @@ static bool find_value(const char *text, const char *key, char *out, size_t size
 	return *out != '\0';
 }
 
+static void identify_by_controls(struct gpu *gpu)
+{
+	struct rm_device device;
+	struct labels labels;
+	if (!rm_gpu_is_running(gpu->gpu_id) ||
+	    rm_device_open(&device, gpu->gpu_id, gpu->minor, NULL, NULL))
+		return;
+	labels_clear(&labels, RMT_GAP_NO_SOURCE);
+	labels_read(&device, BIT(LABEL_UUID) | BIT(LABEL_NAME), &labels, NULL);
+	rm_device_close(&device);
+	text_copy(gpu->uuid, sizeof(gpu->uuid), labels.text[LABEL_UUID]);
+	text_copy(gpu->name, sizeof(gpu->name), labels.text[LABEL_NAME]);
+}
+
 void gpu_identify(struct gpu *gpu)
 {
 	char text[2048];
@@ -49,6 +66,8 @@ void gpu_identify(struct gpu *gpu)
 	int result = read_proc_entry(gpu, "information", text, sizeof(text));
 	trace_end_errno(&span, -result);
 	gpu->identified = true;
+	if (result == -ENOENT && gpu->index >= 0 && module_find() == MODULE_PROXIED)
+		identify_by_controls(gpu);
 	if (result < 0)
 		return;
 	find_value(text, "Model:", gpu->name, sizeof(gpu->name));
@@ -69,6 +88,27 @@ bool gpu_is_asleep(const struct gpu *gpu)
 	char status[32];
 	pci_read(gpu->address, "power/runtime_status", status, sizeof(status));
 	return text_starts_with(status, "suspend"); /* -ed or -ing */
+}
+
+enum rmt_status gpu_check_binding(const struct gpu *gpu, int64_t *next_look, struct rmt_error *err)
+{
+	int64_t now = clock_now();
+	if (now < *next_look)
+		return RMT_OK;
+	*next_look = now + UNBIND_CHECK;
+	if (!pci_is_unbound(gpu->address))
+		return RMT_OK;
+	return fail(err, RMT_ERR_GPU_LOST,
+		    "it is being unbound from the driver, so rmtool has let go of it");
+}
+
+bool gpu_awaits_unbind(const struct gpu *gpu)
+{
+	char address[PCI_ADDRESS_SIZE];
+	char path[128];
+	format_pci_address(address, gpu->address);
+	text_format(path, sizeof(path), PROC_GPUS "/%s", address);
+	return pci_is_unbound(gpu->address) && host_access(path) == 0;
 }
 
 /* Wakes a suspended GPU. */
@@ -99,13 +139,22 @@ static int check_node(const struct gpu *gpu, char path[RM_NODE_SIZE])
 	return gpu->minor < 0 ? 0 : host_may_open(path);
 }
 
+/*
+ * Slurm leaves every node in /dev, and its device rules deny those of other jobs' GPUs. A container
+ * that has lost its access differs in that the control node is denied too.
+ */
+static bool is_withheld(int node_result)
+{
+	return node_result == -EPERM && host_may_open(RM_CONTROL_NODE) == 0;
+}
+
 static void observe(struct gpu *gpu)
 {
 	char path[RM_NODE_SIZE];
 	int result = check_node(gpu, path);
 	bool asleep = gpu_is_asleep(gpu);
 	gpu->can_suspend = asleep || can_suspend(gpu);
-	if (result == -EACCES || result == -EPERM)
+	if ((result == -EACCES || result == -EPERM) && !is_withheld(result))
 		gpu->state = RMT_STATE_DENIED;
 	else if (asleep)
 		gpu->state = RMT_STATE_ASLEEP;
@@ -155,8 +204,11 @@ void inventory_number(struct inventory *inventory)
 	for (size_t i = 0; i < inventory->count; i++) {
 		char path[RM_NODE_SIZE];
 		struct gpu *gpu = &inventory->gpus[i];
+		int result = check_node(gpu, path);
+		gpu->is_alone = inventory->count == 1;
+		gpu->is_withheld = is_withheld(result);
 		bool is_elsewhere =
-			gpu->minor < 0 ? rest_are_elsewhere : check_node(gpu, path) == -ENOENT;
+			gpu->minor < 0 ? rest_are_elsewhere : result == -ENOENT || gpu->is_withheld;
 		gpu->index = is_elsewhere ? -1 : next++;
 	}
 }
@@ -247,11 +299,32 @@ enum rmt_status inventory_scan(struct inventory *inventory, struct rmt_error *er
 	return status;
 }
 
+void gpu_find_node(struct gpu *gpu)
+{
+	struct rm rm;
+	struct rm_card cards[RMT_MAX_GPUS];
+	size_t count = 0;
+	if (rm_open(&rm, NULL))
+		return;
+	rm_list_cards(&rm, cards, &count, NULL);
+	rm_close(&rm);
+	/* RM makes the id from the PCI address, so it stays the same. */
+	for (size_t i = 0; i < count; i++)
+		if (cards[i].gpu_id == gpu->gpu_id)
+			gpu->minor = (int)cards[i].minor;
+}
+
 enum rmt_status inventory_require_gpu(const struct inventory *inventory, struct rmt_error *err)
 {
 	for (size_t i = 0; i < inventory->count; i++)
 		if (inventory->gpus[i].index >= 0)
 			return RMT_OK;
+	if (inventory->count && inventory->gpus[0].is_withheld)
+		return fail(
+			err, RMT_ERR_NOT_FOUND,
+			"the driver has %zu GPUs, but the device rules of this job or container "
+			"allow none (EPERM); ask for one, as with srun --gpus=1",
+			inventory->count);
 	if (inventory->count)
 		return fail(err, RMT_ERR_NOT_FOUND,
 			    "the driver has %zu GPUs, but none has a device node here; run "

@@ -143,7 +143,7 @@ static enum rmt_status read_virtualization(const struct rm_device *device, char 
 	static const struct named_constant names[] = {
 		{ "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_NONE", "none" },
 		{ "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_NMOS", "pass_through" },
-		{ "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_VGX", "vgpu_guest" },
+		{ "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_VGX", VGPU_GUEST },
 		{ "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_HOST_VGPU", "vgpu_host" },
 		{ "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_HOST_VSGA", "vsga_host" },
 	};

@@ -16,6 +16,9 @@ enum label {
 	LABEL_COUNT
 };
 
+/* One of the texts of LABEL_VIRTUALIZATION. */
+#define VGPU_GUEST "vgpu_guest"
+
 /* A set of labels has a bit for each. */
 #define ALL_LABELS ((1U << LABEL_COUNT) - 1)
 

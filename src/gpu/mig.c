@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "host/files.h"
 
-enum rmt_status mig_is_enabled(const struct rm_device *device, bool *enabled, struct rmt_error *err)
+enum rmt_status mig_read_mode(const struct rm_device *device, bool *enabled, struct rmt_error *err)
 {
 	static const struct rm_info_control form = { "NV2080_CTRL_CMD_GPU_GET_INFO_V2",
 						     "gpuInfoListSize", "gpuInfoList" };
@@ -36,6 +36,28 @@ enum rmt_status mig_count_instances(const struct rm_device *device, uint32_t *co
 	/* The first id stands for the whole GPU. */
 	uint32_t ids = abi_get(params, "partitionCount");
 	*count = ids ? ids - 1 : 0;
+	return status;
+}
+
+enum rmt_status mig_is_enabled(const struct rm_device *device, bool *enabled, struct rmt_error *err)
+{
+	struct rmt_error refusal = { 0 };
+	enum rmt_status status = mig_read_mode(device, enabled, &refusal);
+	bool is_refused = refusal.code && !status_is_sickness(status) &&
+			  (status != RMT_ERR_FAILED ||
+			   rm_refused_with(&device->rm, &refusal, "NV_ERR_INVALID_ARGUMENT"));
+	if (status && is_refused) {
+		/* This control has never changed its size, and works exactly while MIG is on. */
+		uint32_t count = 0;
+		enum rmt_status second = mig_count_instances(device, &count, NULL);
+		*enabled = second == RMT_OK;
+		if (second == RMT_OK || second == RMT_ERR_NOT_SUPPORTED)
+			return RMT_OK;
+		if (status == RMT_ERR_NOT_SUPPORTED)
+			status = refusal.status = RMT_ERR_FAILED;
+	}
+	if (status && err)
+		*err = refusal;
 	return status;
 }
 

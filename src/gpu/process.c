@@ -63,18 +63,27 @@ static size_t add_memory(const struct rm_device *device, struct gpu_process *pro
 	return count;
 }
 
+enum rmt_status processes_attached(const struct rm_device *device, uint32_t pids[MAX_PROCESSES],
+				   size_t *count, struct rmt_error *err)
+{
+	uint32_t own_pid = getpid();
+	size_t listed = 0;
+	enum rmt_status status = processes_holding(
+		device, abi_class(device->rm.abi, "NV20_SUBDEVICE_0")->id, pids, &listed, err);
+	*count = 0;
+	for (size_t i = 0; i < listed; i++)
+		if (pids[i] != own_pid)
+			pids[(*count)++] = pids[i];
+	return status;
+}
+
 enum rmt_status processes_list(const struct rm_device *device, struct gpu_processes *out,
 			       struct rmt_error *err)
 {
 	uint32_t pids[MAX_PROCESSES];
-	uint32_t own_pid = getpid();
-	size_t count = 0;
-	enum rmt_status status = processes_holding(
-		device, abi_class(device->rm.abi, "NV20_SUBDEVICE_0")->id, pids, &count, err);
-	out->count = 0;
-	for (size_t i = 0; i < count; i++)
-		if (pids[i] != own_pid)
-			out->items[out->count++] = (struct gpu_process){ .pid = pids[i] };
+	enum rmt_status status = processes_attached(device, pids, &out->count, err);
+	for (size_t i = 0; i < out->count; i++)
+		out->items[i] = (struct gpu_process){ .pid = pids[i] };
 	for (size_t done = 0; done < out->count;)
 		done += add_memory(device, out->items + done, out->count - done);
 	return status;

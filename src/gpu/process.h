@@ -26,7 +26,10 @@ struct gpu_processes {
 	struct gpu_process items[MAX_PROCESSES];
 };
 
-/* All but this one. */
+/* All that have the GPU open but this one. */
+enum rmt_status processes_attached(const struct rm_device *device, uint32_t pids[MAX_PROCESSES],
+				   size_t *count, struct rmt_error *err);
+/* The same, with their memory. */
 enum rmt_status processes_list(const struct rm_device *device, struct gpu_processes *out,
 			       struct rmt_error *err);
 enum rmt_status processes_add_classes(const struct rm_device *device,

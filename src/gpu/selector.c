@@ -116,7 +116,8 @@ enum rmt_status selector_apply(const struct selector *selector, const struct inv
 		}
 		if (!here && elsewhere)
 			return fail(err, RMT_ERR_NOT_FOUND,
-				    "GPU '%s' has no device node here; pass it into this container",
+				    "GPU '%s' has no device node here that may be opened; pass it "
+				    "into this container, or ask for it in this job",
 				    item->text);
 		if (!here)
 			return not_found(item, inventory, err);

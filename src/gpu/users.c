@@ -7,7 +7,6 @@
 #include "base/util.h"
 #include "gpu/engine.h"
 #include "gpu/mig.h"
-#include "gpu/use_ring.h"
 
 static int by_pid(const void *first, const void *second)
 {
@@ -27,6 +26,30 @@ struct gpu_user *users_find(struct gpu_users *users, uint32_t pid)
 	return bsearch(&key, users->items, users->count, sizeof(key), by_pid);
 }
 
+void users_copy(struct gpu_users *to, const struct gpu_users *from)
+{
+	memcpy(to, from, offsetof(struct gpu_users, items) + from->count * sizeof(*from->items));
+}
+
+/* Spreads the pid over 64 bits, so that two sets hardly ever have the same sum. */
+static uint64_t scatter(uint32_t pid)
+{
+	uint64_t product = pid * UINT64_C(0x9e3779b97f4a7c15);
+	return product ^ product >> 29;
+}
+
+bool users_may_have_changed(const struct rm_device *device, const struct users_reader *reader)
+{
+	uint32_t pids[MAX_PROCESSES];
+	uint64_t sum = 0;
+	size_t count = 0;
+	if (processes_attached(device, pids, &count, NULL))
+		return true;
+	for (size_t i = 0; i < count; i++)
+		sum += scatter(pids[i]);
+	return sum != reader->pid_sum;
+}
+
 /* A 3D class is named by its family and one letter, as AMPERE_B is. */
 static bool is_3d_class(const char *name)
 {
@@ -40,7 +63,8 @@ static enum rmt_status prepare(const struct rm_device *device, struct users_read
 	const struct abi *abi = device->rm.abi;
 	struct class_list classes;
 	enum rmt_status status = mig_is_enabled(device, &reader->has_mig, err);
-	if (state_of_status(status) != RMT_STATE_OK)
+	/* What RM tells of a process depends on MIG, so an unknown mode leaves the list to NVML. */
+	if (status && status != RMT_ERR_NOT_SUPPORTED)
 		return status;
 	/* The client may be one already. */
 	if (reader->has_mig)
@@ -107,8 +131,10 @@ enum rmt_status users_read(const struct rm_device *device, struct users_reader *
 	status = processes_list(device, attached, err);
 	if (status == RMT_ERR_NO_PERMISSION && reader->monitor_error.status && err)
 		*err = reader->monitor_error;
+	reader->pid_sum = 0;
 	for (size_t i = 0; i < attached->count; i++) {
 		const struct gpu_process *process = &attached->items[i];
+		reader->pid_sum += scatter(process->pid);
 		bool is_placed = reader->has_mig && process->knows_memory;
 		out->items[out->count++] = (struct gpu_user){
 			.pid = process->pid,
@@ -121,65 +147,54 @@ enum rmt_status users_read(const struct rm_device *device, struct users_reader *
 	}
 	free(attached);
 	users_sort(out);
-	bool needs_kinds = !reader->skips_kinds;
-	for (size_t i = 0; i < out->count; i++)
-		needs_kinds |= !out->items[i].memory_bytes;
-	if (!status && needs_kinds)
+	size_t attached_count = out->count;
+	size_t with_memory = 0;
+	uint64_t others_sum = 0;
+	for (size_t i = 0; i < out->count; i++) {
+		with_memory += out->items[i].memory_bytes != 0;
+		others_sum += out->items[i].memory_bytes ? 0 : scatter(out->items[i].pid);
+	}
+	/* Where memory is counted at all, an onlooker cannot become a user without taking some. */
+	bool knows_the_others = with_memory == attached_count ||
+				(with_memory && others_sum == reader->onlooker_sum);
+	if (!status && !(reader->skips_kinds && knows_the_others))
 		status = add_kinds(device, reader, out, err);
 	drop_onlookers(out);
+	reader->onlooker_sum = !status && out->count == with_memory ? others_sum : 0;
 	return status;
 }
 
 /* Each sample charges its whole period to one process, so shares show only over many samples. */
-static enum rmt_gap share_out(struct abi_view ring, bool in_first_namespace,
-			      struct gpu_users *users)
+void users_share_out(struct gpu_users *users, const struct use_history *history, enum rmt_gap gap)
 {
-	uint32_t busy[MAX_PROCESSES] = { 0 };
-	uint32_t periods = 0;
+	uint32_t busy[MAX_PROCESSES];
 	bool is_busy = false;
 	bool names_a_process = false;
-	for (size_t i = 0; i < abi_count(ring, "samples"); i++) {
-		struct abi_view sample = abi_at(ring, "samples", i);
-		uint64_t use = abi_get(sample, "gr.util");
-		uint32_t pid = abi_get(sample, "gr.procId");
-		if (!abi_get(sample, "base.timeStamp") || use > FULLY_BUSY)
-			continue;
-		periods++;
-		is_busy |= use > 0;
-		names_a_process |= pid > 0;
-		/* RM clears this member once it has turned the host's pid into ours. */
-		bool is_ours = in_first_namespace || !abi_get(sample, "gr.pOsPidInfo");
-		const struct gpu_user *user = is_ours ? users_find(users, pid) : NULL;
+	memset(busy, 0, users->count * sizeof(*busy));
+	for (size_t i = 0; i < history->count; i++) {
+		const struct use_sample *sample = &history->samples[i];
+		const struct gpu_user *user =
+			sample->is_foreign ? NULL : users_find(users, sample->pid);
+		is_busy |= sample->use > 0;
+		names_a_process |= sample->pid > 0;
 		if (user)
-			busy[user - users->items] += use;
+			busy[user - users->items] += sample->use;
 	}
-	if (!periods || (is_busy && !names_a_process))
-		return RMT_GAP_NOT_SUPPORTED;
-	for (size_t i = 0; i < users->count; i++)
-		users->items[i].utilization_percent = (busy[i] / periods + 50) / 100;
-	return RMT_GAP_NONE;
-}
-
-static enum rmt_gap read_ring(const struct rm_device *device, bool in_first_namespace,
-			      struct gpu_users *users)
-{
-	struct abi_view ring = use_ring_layout(device->rm.abi);
-	if (!ring.type || users->has_mig)
-		return RMT_GAP_NOT_SUPPORTED;
-	/* Older drivers leave the host's pids in the samples, whoever asks. */
-	if (!in_first_namespace && !abi_has(ring, "samples.gr.pOsPidInfo"))
-		return RMT_GAP_NO_SOURCE;
-	enum rmt_status status = use_ring_read(device, &ring, NULL);
-	enum rmt_gap gap =
-		status ? gap_of_status(status) : share_out(ring, in_first_namespace, users);
-	free(ring.bytes);
-	return gap;
+	if (!gap && (!history->count || (is_busy && !names_a_process)))
+		gap = RMT_GAP_NOT_SUPPORTED;
+	for (size_t i = 0; i < users->count; i++) {
+		users->items[i].utilization_gap = gap;
+		users->items[i].utilization_percent =
+			gap ? 0 : (busy[i] / history->count + 50) / 100;
+	}
 }
 
 void users_add_utilization(const struct rm_device *device, bool in_first_namespace,
 			   struct gpu_users *users)
 {
-	enum rmt_gap gap = users->count ? read_ring(device, in_first_namespace, users) : 0;
-	for (size_t i = 0; i < users->count; i++)
-		users->items[i].utilization_gap = gap;
+	struct use_history history = { 0 };
+	if (users->count && !users->has_mig)
+		users_share_out(
+			users, &history,
+			use_history_read(&history, device, in_first_namespace, clock_now()));
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "gpu/process.h"
+#include "gpu/use_ring.h"
 #include "vendor/nvml.h"
 
 enum {
@@ -47,6 +48,8 @@ struct users_reader {
 			   */
 	bool is_prepared, has_mig;
 	struct rmt_error monitor_error;
+	uint64_t pid_sum; /* of the processes that had the GPU open at the last reading */
+	uint64_t onlooker_sum; /* of those among them that were no users */
 	size_t class_count;
 	struct {
 		uint32_t id;
@@ -57,9 +60,15 @@ struct users_reader {
 /* Leaves utilisation as RMT_GAP_NOT_SUPPORTED. Every call here may hang. */
 enum rmt_status users_read(const struct rm_device *device, struct users_reader *reader,
 			   struct gpu_users *out, struct rmt_error *err);
+/* With one call, and so with one hold of every GPU's lock. True after a failure too. */
+bool users_may_have_changed(const struct rm_device *device, const struct users_reader *reader);
 /* `in_first_namespace` tells whether our pids are the host's. A failure becomes a gap. */
 void users_add_utilization(const struct rm_device *device, bool in_first_namespace,
 			   struct gpu_users *users);
+/* Gives each its part of the samples, or else `gap` if that is not RMT_GAP_NONE. */
+void users_share_out(struct gpu_users *users, const struct use_history *history, enum rmt_gap gap);
+/* Touches only as much memory as the processes take. */
+void users_copy(struct gpu_users *to, const struct gpu_users *from);
 /* NULL if there is none. */
 struct gpu_user *users_find(struct gpu_users *users, uint32_t pid);
 void users_sort(struct gpu_users *users);

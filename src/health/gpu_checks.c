@@ -69,7 +69,7 @@ static void check_response(const struct view *view, struct finding *finding)
 		finding->status = RMT_ERR_TIMEOUT;
 		break;
 	case RMT_STATE_ASLEEP:
-		finding_conclude(finding, VERDICT_UNKNOWN, "asleep, and left so",
+		finding_conclude(finding, VERDICT_UNKNOWN, "asleep, and not opened",
 				 "none; --wake wakes and checks it");
 		break;
 	case RMT_STATE_DENIED:
@@ -78,7 +78,9 @@ static void check_response(const struct view *view, struct finding *finding)
 		break;
 	default:
 		if (view->gpu.index < 0)
-			finding_conclude(finding, VERDICT_UNKNOWN, "it has no device node here",
+			finding_conclude(finding, VERDICT_UNKNOWN,
+					 view->gpu.is_withheld ? "it is another job's"
+							       : "it has no device node here",
 					 "check it from the host");
 		else if (view->error.status)
 			finding_conclude(finding, VERDICT_UNKNOWN, "it could not be read",
@@ -215,7 +217,9 @@ static void check_nvlink(const struct view *view, struct finding *finding)
 	finding_note(finding, "%" PRId64 " of %" PRId64 " NVLinks up", active, links);
 	if (active >= links)
 		return;
-	if (!takes_bridges(view))
+	if (!active && view->gpu.is_alone)
+		finding_note(finding, "as on a host's only GPU, which has no peer to link to");
+	else if (!takes_bridges(view))
 		finding_conclude(finding, VERDICT_FAIL, "NVLinks are down",
 				 "check the fabric manager, then reset the GPU");
 	else if (active)

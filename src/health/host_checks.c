@@ -8,11 +8,6 @@
 #include "host/pci.h"
 #include "vendor/nvml.h"
 
-enum {
-	PCI_VENDOR_NVIDIA = 0x10de,
-	PCI_BASE_CLASS_DISPLAY = 3,
-};
-
 struct bus_search {
 	const struct inventory *inventory;
 	struct host_facts *facts;
@@ -30,8 +25,7 @@ static bool visit_function(const char *name, void *context)
 	for (size_t i = 0; i < search->inventory->count; i++)
 		if (compare_pci_addresses(search->inventory->gpus[i].address, address) == 0)
 			return true;
-	if (pci_describe(address, &function) || function.vendor_id != PCI_VENDOR_NVIDIA ||
-	    function.class_code >> 16 != PCI_BASE_CLASS_DISPLAY)
+	if (pci_describe(address, &function) || !pci_is_nvidia_gpu(&function))
 		return true;
 	/* A vGPU host has many virtual functions, which are for its guests. */
 	if (pci_read(address, "physfn/vendor", parent, sizeof(parent)) == 0)
@@ -149,6 +143,9 @@ static void check_driver(const struct host_facts *facts, struct finding *finding
 	} else if (error->status == RMT_ERR_NO_DRIVER) {
 		cause = "no NVIDIA driver is loaded";
 		action = "install the driver, and run modprobe nvidia";
+	} else if (error->status == RMT_ERR_NOT_FOUND && facts->gpus_are_withheld) {
+		cause = "the device rules allow no GPU";
+		action = "ask for a GPU in this job, or restart the container";
 	} else if (error->status == RMT_ERR_NOT_FOUND) {
 		cause = "the driver has no GPU";
 	}

@@ -15,6 +15,7 @@ struct host_facts {
 	char driver_version[64];
 	struct rmt_error driver_error; /* why the driver cannot be asked, or has no GPU */
 	struct rmt_error access_error; /* why a GPU's node does not open */
+	bool gpus_are_withheld; /* from this job, by its device rules */
 	bool has_tried_nvml; /* it started, or its file has the module's version */
 	struct rmt_error nvml_error;
 	bool has_listed_bus;

@@ -2,6 +2,7 @@
 #include "host/module.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -25,6 +26,19 @@ struct process_search {
 	int64_t until;
 	bool found;
 };
+
+enum module_presence module_find(void)
+{
+	char state[16];
+	int result = host_read("/sys/module/nvidia/initstate", state, sizeof(state));
+	if (result != -ENOENT)
+		return result || strcmp(state, "live") == 0 ? MODULE_PRESENT : MODULE_ABSENT;
+	if (host_access("/proc/driver/nvidia") == 0)
+		return host_access("/proc/driver/nvidia/gpus") == -ENOENT ? MODULE_PROXIED
+									  : MODULE_PRESENT;
+	bool can_tell = host_access("/sys/module") == 0 || host_access("/proc/driver") == 0;
+	return can_tell ? MODULE_ABSENT : MODULE_PRESENT;
+}
 
 static bool add_holder(const char *name, void *context)
 {

@@ -4,6 +4,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum module_presence {
+	MODULE_PRESENT, /* also where neither sysfs nor procfs can tell */
+	MODULE_ABSENT, /* also while it is being loaded or unloaded */
+	MODULE_PROXIED, /* a sandbox such as gVisor passes on only the calls that it knows */
+};
+
+/* Ask before opening a node or starting NVML, since both make the kernel load an absent module. */
+enum module_presence module_find(void);
+
 /*
  * Names the modules and the visible processes that keep NVIDIA's module from being unloaded. A
  * large host has too many open files to look at, so the search ends at `until`.

@@ -9,6 +9,10 @@
 #include "base/util.h"
 #include "host/files.h"
 
+enum {
+	PCI_CLASS_3D_CONTROLLER = 0x0302
+};
+
 /* With a NULL `attribute`, the function's own folder. */
 static void pci_path(char out[PATH_MAX], struct pci_address address, const char *attribute)
 {
@@ -46,6 +50,21 @@ static int read_id(struct pci_address address, const char *attribute, uint16_t *
 	int result = read_number(address, attribute, UINT16_MAX, &number);
 	*out = (uint16_t)number;
 	return result;
+}
+
+bool pci_is_unbound(struct pci_address address)
+{
+	char path[PATH_MAX];
+	pci_path(path, address, "driver");
+	/* A sandbox shows no PCI device at all. */
+	return host_access(path) == -ENOENT && host_access("/sys/bus/pci/drivers/nvidia") == 0;
+}
+
+bool pci_is_3d_controller(struct pci_address address)
+{
+	uint64_t class_code = 0;
+	return read_number(address, "class", UINT32_MAX, &class_code) == 0 &&
+	       class_code >> 8 == PCI_CLASS_3D_CONTROLLER;
 }
 
 static bool names_function(const char *name, struct pci_address *address)
@@ -187,4 +206,22 @@ const char *pci_relation(const struct pci_function *a, const struct pci_function
 	if (a->numa_node != b->numa_node)
 		return "SYS";
 	return a->root[0] && !strcmp(a->root, b->root) ? "PHB" : "NODE";
+}
+
+static bool look_for_gpu(const char *name, void *context)
+{
+	bool *found = context;
+	struct pci_address address;
+	struct pci_function function;
+	*found = parse_pci_address(name, &address) && pci_describe(address, &function) == 0 &&
+		 pci_is_nvidia_gpu(&function) &&
+		 (!*function.driver || strcmp(function.driver, "nvidia") == 0);
+	return !*found;
+}
+
+bool pci_has_gpu_for_nvidia(void)
+{
+	bool found = false;
+	host_list("/sys/bus/pci/devices", look_for_gpu, &found);
+	return found;
 }

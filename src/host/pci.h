@@ -22,6 +22,22 @@ int pci_describe(struct pci_address address, struct pci_function *out);
 /* As host_read(). Some attributes, such as config and current_link_speed, wake the device. */
 int pci_read(struct pci_address address, const char *attribute, char *out, size_t size);
 
+/*
+ * Whether the kernel has begun to take the function from the nvidia driver, or has done so. Its
+ * driver link goes first, even while the unbind waits for the GPU's last user.
+ */
+bool pci_is_unbound(struct pci_address address);
+/* Whether some NVIDIA GPU on the bus has no driver yet, or that of NVIDIA. */
+bool pci_has_gpu_for_nvidia(void);
+/* Whether it is a "3D controller", as data-centre GPUs are, and not a VGA one. */
+bool pci_is_3d_controller(struct pci_address address);
+
+static inline bool pci_is_nvidia_gpu(const struct pci_function *function)
+{
+	const unsigned nvidia = 0x10de, display_class = 3;
+	return function->vendor_id == nvidia && function->class_code >> 16 == display_class;
+}
+
 struct pci_nic {
 	char name[32]; /* the RDMA name, such as mlx5_0, if it has one; else the interface's */
 	struct pci_function function;

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "host/files.h"
+#include "host/module.h"
 
 /* The kernel gives its first PID namespace this fixed inode. */
 #define FIRST_NAMESPACE "pid:[4026531836]"
@@ -47,6 +48,9 @@ static const char *status_value(const char *status, const char *key)
 
 enum pid_namespace host_pid_namespace(void)
 {
+	/* The driver sees only gVisor's own process, whose number means another one in here. */
+	if (module_find() == MODULE_PROXIED)
+		return PID_NAMESPACE_UNMOUNTED;
 	char link[64];
 	char status[8192];
 	if (host_read_link("/proc/self/ns/pid", link, sizeof(link)) < 0)

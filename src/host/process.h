@@ -10,7 +10,7 @@
 enum pid_namespace {
 	PID_NAMESPACE_FIRST, /* the host's, which sees every process */
 	PID_NAMESPACE_NESTED,
-	PID_NAMESPACE_UNMOUNTED, /* /proc belongs to another, so its numbers are not ours */
+	PID_NAMESPACE_UNMOUNTED, /* the numbers in /proc are not those that the driver gives */
 };
 
 enum pid_standing {

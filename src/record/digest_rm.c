@@ -293,7 +293,7 @@ void digest_find_driver(struct digest *digest)
 		if (event.header->is_answer && is_named(&event, "NV_ESC_CHECK_VERSION_STR"))
 			abi_get_text(escape_of(digest, &event), "versionString", digest->driver,
 				     sizeof(digest->driver));
-	const struct abi *nearest = abi_for_version(&rm_tables, digest->driver);
+	const struct abi *nearest = rm_abi_for(digest->driver);
 	if (nearest)
 		digest->abi = nearest;
 }

@@ -30,6 +30,16 @@ bool rm_is_running(const struct rm *rm, uint32_t gpu_id)
 	return find_instance(rm, gpu_id, &instance, NULL) == RMT_OK;
 }
 
+bool rm_gpu_is_running(uint32_t gpu_id)
+{
+	struct rm rm;
+	if (rm_open(&rm, NULL))
+		return false;
+	bool is_running = rm_connect(&rm, NULL) == RMT_OK && rm_is_running(&rm, gpu_id);
+	rm_close(&rm);
+	return is_running;
+}
+
 static enum rmt_status start(struct rm_device *device, const struct rm_start_watch *watch,
 			     struct rmt_error *err)
 {
@@ -86,8 +96,11 @@ void rm_device_close(struct rm_device *device)
 	device->fd = -1;
 }
 
+static const struct rm_info_control inline_memory_info = { "NV2080_CTRL_CMD_FB_GET_INFO_V2",
+							   "fbInfoListSize", "fbInfoList" };
 const struct rm_info_control rm_memory_info = { "NV2080_CTRL_CMD_FB_GET_INFO", "fbInfoListSize",
-						"fbInfoList", "NV2080_CTRL_FB_INFO" };
+						"fbInfoList", "NV2080_CTRL_FB_INFO",
+						&inline_memory_info };
 const struct rm_info_control rm_bus_info = { "NV2080_CTRL_CMD_BUS_GET_INFO_V2", "busInfoListSize",
 					     "busInfoList" };
 
@@ -97,6 +110,8 @@ enum rmt_status rm_get_info_of(const struct rm *rm, uint32_t object,
 {
 	assert(count <= RM_MAX_INFO_INDICES);
 	const struct abi *abi = rm->abi;
+	if (form->inline_form && rm_needs_inline_form(rm, form->control))
+		form = form->inline_form;
 	struct rm_control control;
 	struct abi_view params = rm_control_prepare(&control, rm, form->control);
 	_Alignas(8) uint8_t list[RM_MAX_INFO_INDICES * 16] = { 0 };

@@ -24,6 +24,8 @@ struct rm_start_watch {
 void rm_node_path(char path[RM_NODE_SIZE], uint32_t minor);
 /* Needs rm_connect(). Starts nothing. */
 bool rm_is_running(const struct rm *rm, uint32_t gpu_id);
+/* The same, through a client of its own. */
+bool rm_gpu_is_running(uint32_t gpu_id);
 
 /* `watch` may be NULL. */
 enum rmt_status rm_device_open(struct rm_device *device, uint32_t gpu_id, uint32_t minor,
@@ -34,6 +36,7 @@ void rm_device_close(struct rm_device *device);
 struct rm_info_control {
 	const char *control, *count, *list;
 	const char *entry; /* the entries' type, if `list` is a pointer to them */
+	const struct rm_info_control *inline_form; /* for a sandbox that refuses the pointer */
 };
 
 /* Sizes of the heap and BAR1, in KiB. Unlike its _V2 form, it has never changed. */

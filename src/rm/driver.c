@@ -13,7 +13,19 @@
 #include "base/trace.h"
 #include "base/util.h"
 #include "host/files.h"
+#include "host/module.h"
 #include "rm/object.h"
+
+/* Only requests in the layouts with which a recording was made find their answers in it. */
+static const char *replayed_layouts(void)
+{
+	return secure_getenv(REPLAYED_LAYOUTS_VARIABLE);
+}
+
+const struct abi *rm_abi_for(const char *version)
+{
+	return abi_for_version(&rm_tables, replayed_layouts() ? replayed_layouts() : version);
+}
 
 const struct abi *rm_newest_abi(void)
 {
@@ -123,6 +135,13 @@ bool rm_module_version(char *version, size_t size)
 	return false;
 }
 
+enum rmt_status rm_not_loaded(struct rmt_error *err)
+{
+	return fail(err, RMT_ERR_NO_DRIVER,
+		    "no NVIDIA driver: the module behind " RM_CONTROL_NODE " is not loaded; run "
+		    "modprobe nvidia, or pass the GPUs into the container");
+}
+
 static enum rmt_status absent_driver(struct rmt_error *err)
 {
 	char version[64];
@@ -131,9 +150,7 @@ static enum rmt_status absent_driver(struct rmt_error *err)
 			    "driver %s is loaded, but " RM_CONTROL_NODE " is missing; run "
 			    "nvidia-modprobe to create the nodes, or pass them into this container",
 			    version);
-	return fail(err, RMT_ERR_NO_DRIVER,
-		    "no NVIDIA driver: cannot open " RM_CONTROL_NODE "; check that the module is "
-		    "loaded (lsmod | grep nvidia) and, in a container, that GPUs are passed in");
+	return rm_not_loaded(err);
 }
 
 enum rmt_status rm_node_error(struct rmt_error *err, const char *path, int errnum)
@@ -184,7 +201,11 @@ static enum rmt_status query_version(struct rm *rm, struct rmt_error *err)
 
 enum rmt_status rm_open(struct rm *rm, struct rmt_error *err)
 {
-	*rm = (struct rm){ .fd = rm_open_node(RM_CONTROL_NODE, RM_CONTROL_NODE) };
+	enum module_presence module = module_find();
+	*rm = (struct rm){ .fd = -1, .is_proxied = module == MODULE_PROXIED };
+	if (module == MODULE_ABSENT)
+		return never_ok(rm_not_loaded(err));
+	rm->fd = rm_open_node(RM_CONTROL_NODE, RM_CONTROL_NODE);
 	if (rm->fd < 0)
 		return never_ok(rm_node_error(err, RM_CONTROL_NODE, -rm->fd));
 	enum rmt_status status = query_version(rm, err);
@@ -193,8 +214,8 @@ enum rmt_status rm_open(struct rm *rm, struct rmt_error *err)
 		return status;
 	}
 	unsigned branch = strtoul(rm->version, NULL, 10);
-	rm->abi = abi_for_version(&rm_tables, rm->version);
-	rm->tested = rm->abi && rm->abi->branch == branch;
+	rm->abi = rm_abi_for(rm->version);
+	rm->tested = rm->abi && (rm->abi->branch == branch || replayed_layouts());
 	return RMT_OK;
 }
 

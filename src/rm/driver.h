@@ -16,6 +16,7 @@ struct rm {
 	int fd;
 	const struct abi *abi; /* NULL for a driver that is older than every table */
 	bool tested; /* the table is of this very branch */
+	bool is_proxied; /* a sandbox filters the calls */
 	char version[64];
 	uint32_t client; /* 0 until rm_connect() */
 };
@@ -26,11 +27,15 @@ struct rm_card {
 	uint32_t gpu_id, minor;
 };
 
-/* Opens the control node and picks the table. Starts no GPU. */
+/* Opens the control node and picks the table. Loads no module, and starts no GPU. */
 enum rmt_status rm_open(struct rm *rm, struct rmt_error *err);
 /* Frees the client, and so all of its objects. */
 void rm_close(struct rm *rm);
 const struct abi *rm_newest_abi(void);
+/* The table for a driver, or NULL if that is older than all. */
+const struct abi *rm_abi_for(const char *version);
+/* Describes the lack of a loaded module, and returns RMT_ERR_NO_DRIVER. */
+enum rmt_status rm_not_loaded(struct rmt_error *err);
 /* The loaded module's version from sysfs or procfs, or false if none is loaded. */
 bool rm_module_version(char *version, size_t size);
 

@@ -10,6 +10,9 @@
 #include "base/trace.h"
 #include "base/util.h"
 
+/* RM gives no object this handle. */
+#define NO_OBJECT UINT32_MAX
+
 static enum rmt_status lacking(const struct rm *rm, const char *name, struct rmt_error *err)
 {
 	return fail(err, RMT_ERR_NOT_SUPPORTED, "driver %s has no %s", rm->version, name);
@@ -102,9 +105,9 @@ void rm_control_point(struct rm_control *control, const char *member, void *buff
 	abi_set(control->params, member, (uintptr_t)buffer);
 }
 
-enum rmt_status rm_control_parts(const struct rm *rm, uint32_t object, uint32_t id,
-				 const char *name, const struct tap_part *memory, size_t count,
-				 struct rmt_error *err)
+static enum rmt_status send_control(const struct rm *rm, uint32_t object, uint32_t id,
+				    const char *name, const struct tap_part *memory, size_t count,
+				    struct rmt_error *err)
 {
 	struct rm_escape escape;
 	struct abi_view header = rm_escape_prepare(&escape, rm, "NV_ESC_RM_CONTROL");
@@ -114,18 +117,55 @@ enum rmt_status rm_control_parts(const struct rm *rm, uint32_t object, uint32_t 
 	abi_set(header, "paramsSize", memory->size);
 	for (size_t i = 0; i < count; i++)
 		rm_escape_attach(&escape, i ? NULL : "params", memory[i]);
-	enum rmt_status status = rm_escape_send(&escape, rm->fd, name, err);
+	return rm_escape_send(&escape, rm->fd, name, err);
+}
+
+enum rmt_status rm_control_parts(const struct rm *rm, uint32_t object, uint32_t id,
+				 const char *name, const struct tap_part *memory, size_t count,
+				 struct rmt_error *err)
+{
+	struct rmt_error failure;
+	if (send_control(rm, object, id, name, memory, count, &failure) == RMT_OK)
+		return RMT_OK;
+	uint32_t code = failure.code;
+	/*
+	 * gVisor answers "not supported" to each control that is not on its list. It then gives the
+	 * same answer for an object that does not exist, which RM would have noticed.
+	 */
+	if (rm->is_proxied && failure.status == RMT_ERR_NOT_SUPPORTED &&
+	    send_control(rm, NO_OBJECT, id, name, memory, count, NULL) == RMT_ERR_NOT_SUPPORTED)
+		error_set(&failure, RMT_ERR_NO_PERMISSION,
+			  "%s failed: this sandbox does not pass it on to the driver; ask from the "
+			  "host (NV_ERR_NOT_SUPPORTED)",
+			  name);
 	/* This is how RM refuses a layout of another size. */
-	uint32_t code = abi_get(header, "status");
-	if (status && !rm->tested && code == abi_const(rm->abi, "NV_ERR_INVALID_ARGUMENT")) {
-		status = fail(err, RMT_ERR_NOT_FOUND,
-			      "%s failed: driver %s may lay it out otherwise than %s does; a newer "
-			      "rmtool may know it (NV_ERR_INVALID_ARGUMENT)",
-			      name, rm->version, rm->abi->tag);
-		if (err)
-			err->code = code;
-	}
-	return status;
+	else if ((!rm->tested || rm->abi->is_partial) &&
+		 rm_refused_with(rm, &failure, "NV_ERR_INVALID_ARGUMENT"))
+		error_set(&failure, RMT_ERR_NOT_FOUND,
+			  "%s failed: driver %s may lay it out otherwise than rmtool expects; a "
+			  "newer rmtool may know it (NV_ERR_INVALID_ARGUMENT)",
+			  name, rm->version);
+	failure.code = code;
+	if (err)
+		*err = failure;
+	return never_ok(failure.status);
+}
+
+bool rm_sandbox_refused(const struct rmt_error *err)
+{
+	return err->status == RMT_ERR_NO_PERMISSION &&
+	       err->code == abi_const(rm_newest_abi(), "NV_ERR_NOT_SUPPORTED");
+}
+
+bool rm_needs_inline_form(const struct rm *rm, const char *pointer_form)
+{
+	return rm->is_proxied || !abi_control(rm->abi, pointer_form);
+}
+
+bool rm_locks_all_gpus(const struct abi *abi, const char *control)
+{
+	const struct abi_control *facts = abi_control(abi, control);
+	return facts && facts->gpu_locks == ABI_GPU_LOCKS_ALL;
 }
 
 enum rmt_status rm_control_send(struct rm_control *control, uint32_t object, struct rmt_error *err)

@@ -55,6 +55,16 @@ enum rmt_status rm_control_parts(const struct rm *rm, uint32_t object, uint32_t 
 				 const char *name, const struct tap_part *memory, size_t count,
 				 struct rmt_error *err);
 
+/* Whether a sandbox kept the control from the driver, so that its answer is unknown. */
+bool rm_sandbox_refused(const struct rmt_error *err);
+/*
+ * A control whose list lies behind a pointer keeps its size in every driver, so it is preferred.
+ * This tells where its _V2 form must serve instead, as under gVisor.
+ */
+bool rm_needs_inline_form(const struct rm *rm, const char *pointer_form);
+/* Whether this control makes every other GPU's calls wait. */
+bool rm_locks_all_gpus(const struct abi *abi, const char *control);
+
 struct rm_mapping {
 	/* Set by the caller. */
 	const char *node; /* the control node for system memory, else the GPU's */

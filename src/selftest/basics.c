@@ -29,7 +29,11 @@ static enum rmt_status check_driver(const struct probe *probe)
 	if (status)
 		return status;
 	note(probe, "driver=%s table=%s", rm.version, rm.abi ? rm.abi->tag : "none");
-	status = rm.abi ? rm_connect(&rm, probe->err) : RMT_OK;
+	/* Any call to RM wakes a GPU that sleeps while it is open. */
+	bool may_call = rm.abi;
+	for (size_t i = 0; i < probe->inventory->count; i++)
+		may_call &= probe->inventory->gpus[i].state != RMT_STATE_ASLEEP;
+	status = may_call ? rm_connect(&rm, probe->err) : RMT_OK;
 	rm_close(&rm);
 	if (status)
 		return status;
@@ -56,15 +60,11 @@ static enum rmt_status check_listing(const struct probe *probe)
 
 const struct check listing_check = { "listing", check_listing };
 
+/* The node stays open, since without persistence each later check would start the GPU anew. */
 static enum rmt_status check_open(const struct probe *probe)
 {
 	const struct gpu *gpu = probe->gpu;
-	struct rm rm;
-	bool was_running = false;
-	if (rm_open(&rm, NULL) == RMT_OK) {
-		was_running = rm_connect(&rm, NULL) == RMT_OK && rm_is_running(&rm, gpu->gpu_id);
-		rm_close(&rm);
-	}
+	bool was_running = rm_gpu_is_running(gpu->gpu_id);
 	struct rm_device device;
 	int64_t began = clock_now();
 	enum rmt_status status =
@@ -73,10 +73,7 @@ static enum rmt_status check_open(const struct probe *probe)
 	note(probe, "was_running=%d open_us=%" PRId64, was_running, took / MICROSECOND);
 	if (status)
 		return status;
-	probe->watch->notify(probe->watch->context, true);
-	began = clock_now();
-	rm_device_close(&device);
-	note(probe, "close_us=%" PRId64, (clock_now() - began) / MICROSECOND);
+	rm_close(&device.rm);
 	return conclude(probe, CHECK_PASS, "%s in %.1f ms", was_running ? "opened" : "started",
 			(double)took / MILLISECOND);
 }

@@ -62,11 +62,12 @@ int64_t median_of(int64_t *values, size_t count)
 enum rmt_status with_source(const struct probe *probe,
 			    enum rmt_status (*body)(const struct probe *, struct rm_source *))
 {
+	const struct rm_request request = { ALL_FIELDS, .watch = probe->watch };
 	struct rm_source source;
-	enum rmt_status status =
-		rm_source_open(&source, probe->gpu, ALL_FIELDS, probe->watch, probe->err);
+	enum rmt_status status = rm_source_open(&source, probe->gpu, request, probe->err);
 	if (status)
 		return status;
+	page_await_trial(&source);
 	status = body(probe, &source);
 	/* If this stops the GPU, it takes as long as a start. */
 	probe->watch->notify(probe->watch->context, true);

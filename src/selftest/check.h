@@ -17,7 +17,6 @@ struct finding {
 };
 
 struct probe {
-
 	const struct gpu *gpu; /* NULL in a check of the host */
 	const struct rm_device *device; /* NULL unless the check opens the GPU */
 	const struct rm_start_watch *watch;
@@ -39,6 +38,7 @@ struct check {
 	bool opens_gpu;
 	bool touches_all_gpus;
 	bool is_active; /* it creates objects or runs work */
+	bool needs_one_gpu; /* with several GPUs, it runs only if --check names it */
 };
 
 /* Harmless ones first; ends in NULL. */
@@ -61,7 +61,7 @@ enum rmt_status with_source(const struct probe *probe,
 /* clang-format off */
 #define ALL_CHECKS(X) \
 	X(driver) X(listing) X(open) X(identity) X(control_times) X(memory) X(engines) \
-	X(page_size) X(page_updates) X(page_clock) \
+	X(page_size) X(page_layout) X(page_updates) X(page_clock) \
 	X(utilization_ring) X(nvlink) X(nvlink_counters) X(ecc_status) X(pcie_counters) \
 	X(gsp_firmware) X(gsp_history) X(gsp_wpr) X(vgpu) \
 	X(nvml_agrees) X(smi_agrees) \

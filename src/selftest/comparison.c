@@ -23,6 +23,7 @@ static const struct {
 	{ UTILIZATION_FIELDS, 10, 0 },
 	{ HEAP_FIELDS | FIELDS(BAR1_USED_BYTES, BAR1_FREE_BYTES), 16 * MIB, 0 },
 	{ THROUGHPUT_FIELDS, 20000, 25 },
+	{ SLOWDOWN_TIME_FIELDS, 1500000, 0 },
 };
 
 /* A live value may lie anywhere between the witness's readings before and after it. */
@@ -97,7 +98,7 @@ enum rmt_status compare_with(const struct probe *probe, struct rm_source *source
 
 	int compared = 0;
 	char names[300] = "";
-	FOR_EACH_FIELD(field, tally.compared[0] | tally.compared[1])
+	for (field_set rest = tally.compared[0] | tally.compared[1]; rest; rest &= rest - 1)
 		compared++;
 	FOR_EACH_FIELD(field, disputed(&tally))
 		text_append(names, sizeof(names), "%s%s", *names ? ", " : "",

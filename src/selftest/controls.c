@@ -21,7 +21,8 @@ static enum rmt_status read_required(const struct probe *probe, const struct rm_
 		return RMT_OK;
 	if (!cause.status)
 		return fail(probe->err, RMT_ERR_NOT_SUPPORTED, "this GPU gives no %s%s",
-			    rmt_field_name(needed), source->mig_enabled ? " while MIG is on" : "");
+			    rmt_field_name(needed),
+			    source->mig == MIG_ON ? " while MIG is on" : "");
 	*probe->err = cause;
 	return cause.status;
 }

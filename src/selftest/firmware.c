@@ -127,8 +127,10 @@ static enum rmt_status check_rpc_profiler(const struct probe *probe)
 			summary.all_calls.count, summary.calls.covered_ns / MILLISECOND);
 }
 
-const struct check rpc_profiler_check = { "rpc_profiler", check_rpc_profiler, PROFILE_TIME,
-					  .of_host = true, .is_active = true };
+const struct check rpc_profiler_check = {
+	"rpc_profiler",	 check_rpc_profiler, PROFILE_TIME,
+	.of_host = true, .is_active = true,  .needs_one_gpu = true
+};
 
 static enum rmt_status compare_vgpus(const struct probe *probe, const struct vgpu_layout *layout,
 				     const struct nvml *nvml)

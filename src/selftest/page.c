@@ -6,7 +6,6 @@
 #include "base/util.h"
 #include "selftest/check.h"
 
-#define STAMP "lastModifiedTimestamp"
 #define LONGEST_WATCH (3500 * MILLISECOND)
 #define LOOK_PERIOD (500 * MICROSECOND)
 /* Between the firmware's stamp and our reading of the timer, on a busy host. */
@@ -16,46 +15,71 @@ enum {
 	ROUNDS = 3
 };
 
-static enum rmt_status try_length(const struct probe *probe, struct rm_mapping *mapping,
-				  size_t length, bool *fits)
+static enum rmt_status skip_without_page(const struct probe *probe, const struct rm_source *source)
 {
-	const struct rm *rm = &probe->device->rm;
-	mapping->length = length;
-	enum rmt_status status = rm_map(rm, mapping, probe->err);
-	rm_unmap(rm, mapping);
-	*fits = !status;
-	return status && rm_refused_with(rm, probe->err, "NV_ERR_INVALID_LIMIT") ? RMT_OK : status;
+	bool is_absent = source->page_error.status == RMT_ERR_NOT_FOUND ||
+			 source->page_error.status == RMT_ERR_NOT_SUPPORTED;
+	return conclude(probe, is_absent ? CHECK_SKIP : CHECK_FAIL, "%s",
+			source->page_error.message);
+}
+
+static enum rmt_status judge_size(const struct probe *probe, struct rm_source *source)
+{
+	const struct page_map *map = &source->map;
+	struct page_map known;
+	if (!source->page_mapping.address)
+		return skip_without_page(probe, source);
+	page_map_assume(map->abi, &known);
+	note(probe, "longest_mapping=%zu expected=%zu layout=%s", map->size, known.size,
+	     map->abi->tag);
+	if (map->size == known.size)
+		return conclude(probe, CHECK_PASS, "it maps at %zu bytes and refuses %zu, as on %s",
+				map->size, map->size + 1, map->abi->tag);
+	return conclude(probe, CHECK_FAIL,
+			"it maps up to %zu bytes, and no known layout has that size; only the "
+			"sections that checks confirm are used",
+			map->size);
 }
 
 static enum rmt_status check_page_size(const struct probe *probe)
 {
-	const struct rm_device *device = probe->device;
-	struct page_layout layout;
-	if (!page_layout_find(device->rm.abi, ALL_FIELDS, &layout))
-		return conclude(probe, CHECK_SKIP, "driver %s has no telemetry page",
-				device->rm.version);
-	struct rm_mapping mapping;
-	enum rmt_status status = page_allocate(device, &mapping, probe->err);
-	size_t fitting = 0;
-	for (size_t too_long = PAGE_MAX_SIZE + 1; !status && too_long - fitting > 1;) {
-		size_t length = (fitting + too_long) / 2;
-		bool fits = false;
-		status = try_length(probe, &mapping, length, &fits);
-		*(fits ? &fitting : &too_long) = length;
-	}
-	if (status)
-		return status;
-	note(probe, "longest_mapping=%zu expected=%zu", fitting, layout.size);
-	if (fitting == layout.size)
-		return conclude(probe, CHECK_PASS, "it maps at %zu bytes and refuses %zu", fitting,
-				fitting + 1);
-	return conclude(
-		probe, CHECK_FAIL,
-		"it maps up to %zu bytes, not %zu, so its layout is unknown and it is not used",
-		fitting, layout.size);
+	return with_source(probe, judge_size);
 }
 
-const struct check page_size_check = { "page_size", check_page_size, .opens_gpu = true };
+const struct check page_size_check = { "page_size", check_page_size, PAGE_FIRST_WAIT,
+				       .needs_rm = true };
+
+/* Also where the layout is known: that tries the proof which unknown drivers depend on. */
+static enum rmt_status prove_layout(const struct probe *probe, struct rm_source *source)
+{
+	if (!source->page_mapping.address)
+		return skip_without_page(probe, source);
+	page_prove_anew(source);
+	const struct page_map map = source->map;
+	size_t moved = 0;
+	for (const struct page_place *place = map.places; place < map.places + map.count; place++) {
+		moved += place->is_found && place->offset != place->home;
+		if (place->is_found)
+			note(probe, "%s.%u=%u", place->name, place->home, place->offset);
+		else
+			note(probe, "%s.%u=unproved", place->name, place->home);
+	}
+	size_t found = page_map_count_found(&map);
+	if (found == map.count && !moved)
+		return conclude(probe, CHECK_PASS, "all %zu sections lie where %s has them", found,
+				map.abi->tag);
+	return conclude(probe, CHECK_FAIL,
+			"checks confirm %zu of the %zu sections of %s, and %zu of those have moved",
+			found, map.count, map.abi->tag, moved);
+}
+
+static enum rmt_status check_page_layout(const struct probe *probe)
+{
+	return with_source(probe, prove_layout);
+}
+
+const struct check page_layout_check = { "page_layout", check_page_layout, 3 * PAGE_FIRST_WAIT,
+					 .needs_rm = true };
 
 /* Every GPU fills the clocks' section, and it is the first that the firmware writes for us. */
 static uint64_t clock_stamp(const struct page *page)
@@ -79,31 +103,21 @@ static uint64_t await_round(const struct page *page, uint64_t before, int64_t un
 
 static void note_sections(const struct probe *probe, const struct rm_source *source)
 {
-	const struct abi *abi = source->device.rm.abi;
-	struct abi_view page =
-		abi_view(abi, abi_struct(abi, "NV00DE_SHARED_DATA"), (void *)source->page.bytes);
-	for (size_t i = 0; i < page.type->member_count; i++) {
-		const struct abi_member *member =
-			&abi->tables->members[page.type->first_member + i];
-		const char *name = abi_text(abi, member->name);
-		for (size_t j = 0; member->kind == ABI_STRUCT && j < member->count; j++)
-			if (abi_has(abi_at(page, name, j), STAMP))
-				note(probe, "stamp.%s.%zu=%" PRIu64, name, j,
-				     abi_get(abi_at(page, name, j), STAMP));
+	const struct page_map *map = &source->map;
+	size_t element = 0;
+	for (size_t i = 0; i < map->count; i++) {
+		const struct page_place *place = &map->places[i];
+		uint64_t stamp = 0;
+		element = i && place->name == place[-1].name ? element + 1 : 0;
+		page_copy(&stamp, source->page.bytes + place->offset, sizeof(stamp));
+		if (place->is_found)
+			note(probe, "stamp.%s.%zu=%" PRIu64, place->name, element, stamp);
 	}
-}
-
-static enum rmt_status skip_without_page(const struct probe *probe, const struct rm_source *source)
-{
-	bool is_absent = source->page_error.status == RMT_ERR_NOT_FOUND ||
-			 source->page_error.status == RMT_ERR_NOT_SUPPORTED;
-	return conclude(probe, is_absent ? CHECK_SKIP : CHECK_FAIL, "%s",
-			source->page_error.message);
 }
 
 static enum rmt_status watch_updates(const struct probe *probe, struct rm_source *source)
 {
-	if (!source->page.bytes)
+	if (!source->page.bytes || !source->page.layout.poll_mask)
 		return skip_without_page(probe, source);
 	int64_t began = clock_now();
 	int64_t seen[ROUNDS];
@@ -136,7 +150,7 @@ const struct check page_updates_check = { "page_updates", check_page_updates, LO
 
 static enum rmt_status compare_clocks(const struct probe *probe, struct rm_source *source)
 {
-	if (!source->page.bytes)
+	if (!source->page.bytes || !source->page.layout.poll_mask)
 		return skip_without_page(probe, source);
 	uint64_t stamp = await_round(&source->page, clock_stamp(&source->page),
 				     clock_now() + PAGE_FIRST_WAIT);

@@ -134,6 +134,8 @@ static unsigned read_station(size_t position, int64_t now, struct rmt_reading *r
 	reading->read_errors += seen.records[position].earlier_read_errors;
 	if (memchr(reading->gap, GAP_PENDING, RMT_FIELD_COUNT))
 		reading_set_gaps(reading, reading_fields_with(reading, GAP_PENDING), RMT_GAP_STALE);
+	if (station->is_unbound)
+		return STATE_RELEASED;
 	if (reading->state != RMT_STATE_OK || !is_pending)
 		return reading->state;
 	/* The page may be read before the UUID is, which would start each series twice. */
@@ -250,7 +252,7 @@ static int64_t next_tick(int64_t now)
 
 int64_t monitor_tick(int64_t now, bool has_news)
 {
-	if (has_news)
+	if (has_news || user_watch_has_news(&samplers.users))
 		next_review = MIN(next_review, last_review + SHORTEST_REVIEW_PERIOD);
 	bool reviews = now >= next_review || !samplers_have_settled(&samplers);
 	bool has_new_crew = false;

@@ -8,6 +8,8 @@
 #include "base/util.h"
 #include "gpu/selector.h"
 #include "host/files.h"
+#include "host/module.h"
+#include "serve/monitor.h"
 #include "serve/runner.h"
 #include "serve/server.h"
 
@@ -43,7 +45,7 @@ static uint64_t take_fingerprint(void)
 {
 	char version[64] = "";
 	rm_module_version(version, sizeof(version));
-	uint64_t sum = hash_text(version);
+	uint64_t sum = hash_text(version) + module_find();
 	host_list("/proc/driver/nvidia/gpus", add_name, &sum);
 	host_list("/dev", add_node, &sum);
 	return sum;
@@ -166,14 +168,16 @@ static uint32_t choose(const struct inventory *inventory, struct rmt_error *err)
 
 static void set_up_board(struct board *board, const struct inventory *inventory)
 {
+	field_set windowed = 0;
+	field_set_of(window_fields, WINDOW_COUNT, 0, &windowed, NULL);
 	board->settings = (struct board_settings){
 		.fields = ALL_FIELDS,
 		.labels = BIT(LABEL_NAME) | BIT(LABEL_UUID) | BIT(LABEL_VBIOS) | BIT(LABEL_SERIAL),
 		.sources = argument(&server.call, &source_option).number,
 		.interval = (int64_t)server_argument("interval").number,
 		.saves_wakeups = true,
-		/* These cost driver calls, and no window is kept of them. */
-		.unhurried = THROUGHPUT_FIELDS | FIELD(ENERGY_COUNTER_MJ),
+		/* Where the page lacks them they cost calls, and no window is kept of them. */
+		.unhurried = ALL_FIELDS & ~windowed,
 		.wake = argument(&server.call, &wake_option).given,
 	};
 	board->inventory = *inventory;

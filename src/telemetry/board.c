@@ -8,10 +8,44 @@
 #include "telemetry/nvml_source.h"
 #include "telemetry/rm_source.h"
 
-int64_t board_pace(const struct board *board, enum rmt_field field)
+#define LOCK_SLOT (625 * MILLISECOND)
+
+enum lock_use board_lock_use(const struct board *board, enum lane_id lane, enum rmt_field field)
 {
-	int64_t pace = field_pace(field);
-	return board->settings.unhurried & field_bit(field) ? MAX(pace, PACE_SLOW) : pace;
+	field_set bit = field_bit(field);
+	if (lane != LANE_CONTROL && lane != LANE_NVML)
+		return LOCK_USE_NONE;
+	if (bit & NVLINK_FIELDS)
+		return LOCK_USE_NVLINK;
+	if (field == RMT_RECOVERY_ACTION)
+		return LOCK_USE_RECOVERY;
+	return bit & FIELD(MIG_INSTANCES) & board->locks_all_gpus ? LOCK_USE_SHARES : LOCK_USE_NONE;
+}
+
+int64_t board_lock_period(const struct board *board)
+{
+	return (int64_t)board->station_count * LOCK_USE_COUNT * LOCK_SLOT;
+}
+
+int64_t board_lock_turn(const struct board *board, const struct station *station, enum lock_use use,
+			int64_t after)
+{
+	int64_t period = board_lock_period(board);
+	int64_t slot = (station - board->stations) * LOCK_USE_COUNT + use;
+	int64_t first = board->first_tick + (slot + 1) * LOCK_SLOT;
+	if (!board->first_tick)
+		return after + period;
+	return after < first ? first : first + ((after - first) / period + 1) * period;
+}
+
+int64_t board_pace(const struct board *board, enum lane_id lane, enum rmt_field field)
+{
+	field_set unhurried = board->settings.unhurried;
+	if (board_lock_use(board, lane, field) != LOCK_USE_NONE)
+		return board_lock_period(board);
+	if (lane == LANE_CONTROL)
+		unhurried |= board->locks_all_gpus;
+	return unhurried & field_bit(field) ? MAX(field_pace(field), PACE_SLOW) : field_pace(field);
 }
 
 bool board_uses_rm(const struct board *board)
@@ -38,6 +72,16 @@ struct station *board_add(struct board *board, const struct gpu *gpu, bool has_d
 	station->wanted = board->settings.fields;
 	/* No real GPU has confirmed the unit of RM's PCIe counters yet. */
 	station->nvml_first = THROUGHPUT_FIELDS | board->settings.nvml_first;
+	const struct abi *abi = rm_abi_for(board->inventory.driver_version);
+	board->locks_all_gpus = abi ? controls_locking_all_gpus(abi) : 0;
+	/*
+	 * Where there is no page, a monitor leaves the load to NVML, which has a cheaper way. The
+	 * heap goes with it, so that only one thread wakes for each tick.
+	 */
+	struct page_map map;
+	bool has_page = abi && page_map_assume(abi, &map);
+	if (board->settings.saves_wakeups)
+		station->nvml_first |= UTILIZATION_FIELDS | (has_page ? 0 : HEAP_FIELDS);
 	/* That is how we learn that it is idle, and should be let go. */
 	if (gpu->can_suspend && !board->settings.wake)
 		station->wanted |= FIELD(GPU_UTILIZATION_PERCENT);
@@ -107,15 +151,22 @@ void lane_enter(struct board *board, struct station *station, enum lane_id lane)
 		stopwatch_run_first(&station->lanes[lane].stopwatch, &board->deadlines);
 }
 
+field_set station_doubts(const struct station *station)
+{
+	return station->doubts_reasons ? FIELD(CLOCKS_EVENT_REASONS) : 0;
+}
+
 static field_set left_open_by(const struct station *station, enum lane_id lane)
 {
 	struct rmt_reading reading;
 	field_set open = ALL_FIELDS;
 	if (!station->lanes[lane].covers)
 		return open;
+	bool hurries = lane == LANE_PAGE && station->hurries;
 	lane_take(station, lane, &reading);
 	FOR_EACH_FIELD(field, station->lanes[lane].covers) {
-		if (!gap_allows_fallback(reading.gap[field]))
+		enum rmt_gap gap = reading.gap[field];
+		if (!gap_allows_fallback(gap) && !(hurries && gap == GAP_PENDING))
 			open &= ~field_bit(field);
 	}
 	return open;
@@ -124,16 +175,18 @@ static field_set left_open_by(const struct station *station, enum lane_id lane)
 field_set lane_needs(const struct station *station, enum lane_id lane)
 {
 	field_set needs = station->lanes[lane].covers;
+	const field_set nvml_first[LANE_COUNT] = {
+		[LANE_PAGE] = station_doubts(station), [LANE_CONTROL] = station->nvml_first
+	};
 	for (enum lane_id above = 0; above < lane && needs; above++)
-		needs &= left_open_by(station, above) |
-			 (above == LANE_CONTROL ? station->nvml_first : 0);
-	/* RM's counters also fill in while NVML is slow to start, or stuck. */
-	if (lane == LANE_CONTROL && (needs & THROUGHPUT_FIELDS)) {
+		needs &= left_open_by(station, above) | nvml_first[above];
+	/* RM's controls fill in for these while NVML is slow to start, or stuck. */
+	if (lane == LANE_CONTROL && (needs & station->nvml_first)) {
 		struct rmt_reading nvml;
 		lane_take(station, LANE_NVML, &nvml);
 		bool is_current = clock_now() < station->lanes[LANE_NVML].stopwatch.due;
 		if (is_current)
-			needs &= ~(THROUGHPUT_FIELDS & reading_fields_with(&nvml, RMT_GAP_NONE));
+			needs &= ~(station->nvml_first & reading_fields_with(&nvml, RMT_GAP_NONE));
 	}
 	return needs;
 }

@@ -25,6 +25,7 @@ enum lane_id {
 struct lane {
 	field_set covers;
 	struct stopwatch stopwatch;
+	_Atomic int64_t overtaken; /* when a call last came back while a slower one had not */
 	CELL(struct rmt_reading) latest;
 };
 
@@ -32,8 +33,8 @@ struct lane {
 struct note {
 	struct labels labels; /* GAP_PENDING until they are read */
 	struct rmt_error error; /* why the source gives nothing */
-	struct rmt_error page_error;
 	struct gpu gpu;
+	char driver_version[64]; /* as the GPU was last opened; empty before */
 };
 
 enum {
@@ -47,8 +48,12 @@ struct station {
 	field_set nvml_first; /* where NVML's value goes before a control's */
 	_Atomic uint32_t state; /* enum rmt_state, or STATE_PENDING until the GPU has answered */
 	_Atomic bool resting; /* closed, so that it may fall asleep */
+	_Atomic bool is_unbound; /* closed, so that the kernel can take it from the driver */
+	_Atomic bool hurries; /* any source that can answer now goes before a page that cannot */
+	_Atomic bool doubts_reasons; /* NVML's clock event reasons go before the page's */
 	_Atomic int64_t firmware_seen; /* when the page last changed */
 	CELL(struct note) rm_note, nvml_note;
+	CELL(struct rmt_error) page_error; /* why the page gives nothing, or only a part */
 	struct lane lanes[LANE_COUNT];
 };
 
@@ -60,6 +65,7 @@ struct board_settings {
 	int64_t interval;
 	/* Readers come only on ticks, so a value from the tick before is too old for them. */
 	bool read_on_ticks;
+	bool is_single; /* only one reading is taken */
 	bool wake;
 	/* The page is looked at half as often between ticks, and sources skip idle turns. */
 	bool saves_wakeups;
@@ -70,6 +76,7 @@ struct board_settings {
 struct board {
 	struct board_settings settings;
 	struct deadlines deadlines;
+	field_set locks_all_gpus; /* the fields whose controls do, beyond those that always do */
 	struct inventory inventory; /* all GPUs, since NVML touches them all */
 	struct bell bell; /* rings when a gap, a state or one of the next two changes */
 	_Atomic int64_t first_tick; /* 0 until the first reading was taken */
@@ -82,9 +89,29 @@ struct board {
 struct station *board_add(struct board *board, const struct gpu *gpu, bool has_driver);
 void board_start_ticking(struct board *board, int64_t first_tick);
 void board_stop(struct board *board);
-int64_t board_pace(const struct board *board, enum rmt_field field);
+int64_t board_pace(const struct board *board, enum lane_id lane, enum rmt_field field);
 bool board_uses_rm(const struct board *board);
 bool board_uses_nvml(const struct board *board);
+
+/*
+ * Some calls take every GPU's lock, and so stall all programs on the host. A board's GPUs take
+ * turns at them, which keeps them under two a second however many GPUs there are.
+ */
+enum lock_use {
+	LOCK_USE_NVLINK,
+	LOCK_USE_RECOVERY,
+	LOCK_USE_PROCESSES,
+	LOCK_USE_SHARES, /* of processes; under MIG there are none, and the instances are counted */
+	LOCK_USE_COUNT,
+	LOCK_USE_NONE = LOCK_USE_COUNT,
+};
+
+enum lock_use board_lock_use(const struct board *board, enum lane_id lane, enum rmt_field field);
+/* How long it is from one turn to the next. */
+int64_t board_lock_period(const struct board *board);
+/* The first turn after this time. */
+int64_t board_lock_turn(const struct board *board, const struct station *station, enum lock_use use,
+			int64_t after);
 
 /* For readers */
 
@@ -92,6 +119,7 @@ struct view {
 	struct rmt_reading reading;
 	struct labels labels;
 	struct gpu gpu;
+	char driver_version[64]; /* empty unless the GPU was opened */
 	struct rmt_error error; /* what is wrong with the GPU, or with its only source */
 	struct rmt_error nvml_error, page_error; /* why a source that was asked gives nothing */
 };
@@ -108,6 +136,8 @@ bool lane_is_late(const struct board *board, const struct station *station, enum
 
 /* For sources */
 
+/* The fields for which NVML goes before the page. */
+field_set station_doubts(const struct station *station);
 /* The fields and labels that the more trusted sources have left to this one. */
 field_set lane_needs(const struct station *station, enum lane_id lane);
 unsigned station_nvml_labels(const struct board *board, const struct station *station);

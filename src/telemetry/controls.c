@@ -33,6 +33,11 @@ static enum rmt_status send(const struct query *query, struct rm_control *contro
 	return rm_control_send(control, query->device->subdevice, query->err);
 }
 
+static enum rmt_status mig_is_unknown(const struct query *query)
+{
+	return fail(query->err, RMT_ERR_NOT_FOUND, "the driver does not say whether MIG is on");
+}
+
 static enum rmt_status read_memory(const struct query *query)
 {
 	static const char *const indices[] = { "NV2080_CTRL_FB_INFO_INDEX_TOTAL_RAM_SIZE",
@@ -93,7 +98,9 @@ static void put_newest_sample(const struct query *query, struct abi_view ring)
 static enum rmt_status read_utilization(const struct query *query)
 {
 	struct abi_view ring = use_ring_layout(query->abi);
-	if (query->source->mig_enabled || !ring.type)
+	if (query->source->mig == MIG_UNKNOWN)
+		return mig_is_unknown(query);
+	if (query->source->mig == MIG_ON || !ring.type)
 		return RMT_OK;
 	enum rmt_status status = use_ring_read(query->device, &ring, query->err);
 	if (!status)
@@ -230,7 +237,7 @@ static enum rmt_status read_remapped_rows(const struct query *query)
 static enum rmt_status read_mig_mode(const struct query *query)
 {
 	bool enabled = false;
-	enum rmt_status status = mig_is_enabled(query->device, &enabled, query->err);
+	enum rmt_status status = mig_read_mode(query->device, &enabled, query->err);
 	if (!status)
 		put(query, RMT_MIG_ENABLED, enabled);
 	return status;
@@ -239,7 +246,9 @@ static enum rmt_status read_mig_mode(const struct query *query)
 static enum rmt_status read_mig_instances(const struct query *query)
 {
 	uint32_t count = 0;
-	if (!query->source->mig_enabled)
+	if (query->source->mig == MIG_UNKNOWN)
+		return mig_is_unknown(query);
+	if (query->source->mig == MIG_OFF)
 		return RMT_OK;
 	enum rmt_status status = mig_count_instances(query->device, &count, query->err);
 	if (!status)
@@ -252,7 +261,7 @@ static enum rmt_status read_compute_capability(const struct query *query)
 	const char *index = "NV2080_CTRL_GR_INFO_INDEX_SM_VERSION";
 	uint32_t version = 0;
 	/* Under MIG the graphics engine answers only those who have joined an instance. */
-	if (query->source->mig_enabled)
+	if (query->source->mig == MIG_ON)
 		return RMT_OK;
 	enum rmt_status status =
 		rm_get_info(query->device, &graphics_info, &index, 1, &version, query->err);
@@ -299,35 +308,54 @@ static enum rmt_status read_recovery_action(const struct query *query)
 			   RMT_RECOVERY_ACTION);
 }
 
+static const struct {
+	field_set fields;
+	enum rmt_status (*read)(const struct query *query);
+} readers[] = {
+	{ MEMORY_FIELDS | FIELD(MEM_SHARED_WITH_SYSTEM), read_memory },
+	{ BAR1_FIELDS, read_bar1 },
+	{ UTILIZATION_FIELDS, read_utilization },
+	{ FIELD(PSTATE), read_pstate },
+	{ FIELDS(PCIE_GENERATION, PCIE_WIDTH), read_link },
+	{ FIELD(PCIE_GENERATION_MAX), read_fastest_link },
+	{ FIELD(PCIE_WIDTH_MAX), read_widest_link },
+	{ FIELD(PCIE_REPLAYS), read_replays },
+	{ NVLINK_FIELDS, read_nvlinks },
+	{ FIELD(ECC_ENABLED), read_ecc_mode },
+	{ REMAP_FIELDS, read_remapped_rows },
+	{ FIELD(MIG_ENABLED), read_mig_mode },
+	{ FIELD(MIG_INSTANCES), read_mig_instances },
+	{ FIELD(COMPUTE_CAPABILITY), read_compute_capability },
+	{ FIELD(COMPUTE_MODE), read_compute_mode },
+	{ FIELD(RECOVERY_ACTION), read_recovery_action },
+};
+
+field_set controls_group_of(enum rmt_field field)
+{
+	for (size_t i = 0; i < COUNT(readers); i++)
+		if (readers[i].fields & field_bit(field))
+			return readers[i].fields;
+	return THROUGHPUT_FIELDS;
+}
+
+field_set controls_locking_all_gpus(const struct abi *abi)
+{
+	field_set fields = use_ring_locks_all_gpus(abi) ? UTILIZATION_FIELDS : 0;
+	if (rm_locks_all_gpus(abi, "NV2080_CTRL_CMD_GPU_GET_ACTIVE_PARTITION_IDS"))
+		fields |= FIELD(MIG_INSTANCES);
+	return fields;
+}
+
 void controls_read(const struct rm_source *source, field_set fields, struct rmt_reading *reading,
 		   struct rmt_error *err)
 {
-	static const struct {
-		field_set fields;
-		enum rmt_status (*read)(const struct query *query);
-	} readers[] = {
-		{ MEMORY_FIELDS | FIELD(MEM_SHARED_WITH_SYSTEM), read_memory },
-		{ BAR1_FIELDS, read_bar1 },
-		{ UTILIZATION_FIELDS, read_utilization },
-		{ FIELD(PSTATE), read_pstate },
-		{ FIELDS(PCIE_GENERATION, PCIE_WIDTH), read_link },
-		{ FIELD(PCIE_GENERATION_MAX), read_fastest_link },
-		{ FIELD(PCIE_WIDTH_MAX), read_widest_link },
-		{ FIELD(PCIE_REPLAYS), read_replays },
-		{ NVLINK_FIELDS, read_nvlinks },
-		{ FIELD(ECC_ENABLED), read_ecc_mode },
-		{ REMAP_FIELDS, read_remapped_rows },
-		{ FIELD(MIG_ENABLED), read_mig_mode },
-		{ FIELD(MIG_INSTANCES), read_mig_instances },
-		{ FIELD(COMPUTE_CAPABILITY), read_compute_capability },
-		{ FIELD(COMPUTE_MODE), read_compute_mode },
-		{ FIELD(RECOVERY_ACTION), read_recovery_action },
-	};
 	const struct query query = { source, &source->device, source->device.rm.abi, reading, err };
 	for (size_t i = 0; i < COUNT(readers) && reading->state == RMT_STATE_OK; i++) {
 		if (!(readers[i].fields & fields))
 			continue;
 		reading_set_gaps(reading, readers[i].fields, RMT_GAP_NOT_SUPPORTED);
+		if (source->is_vgpu_guest && (readers[i].fields & HOST_ONLY_FIELDS))
+			continue;
 		enum rmt_status status = readers[i].read(&query);
 		if (status)
 			reading_fail(reading, readers[i].fields, status);
@@ -342,4 +370,14 @@ enum rmt_status timer_read(const struct rm_device *device, uint64_t *time, struc
 	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
 	*time = abi_get(params, "time_nsec");
 	return status;
+}
+
+enum rmt_status heartbeat_send(const struct rm_device *device, struct rmt_error *err)
+{
+	const char *index = "NV2080_CTRL_BUS_INFO_INDEX_PCIE_GPU_LINK_CTRL_STATUS";
+	uint64_t time = 0;
+	uint32_t word = 0;
+	if (rm_locks_all_gpus(device->rm.abi, "NV2080_CTRL_CMD_TIMER_GET_TIME"))
+		return rm_get_info(device, &rm_bus_info, &index, 1, &word, err);
+	return timer_read(device, &time, err);
 }

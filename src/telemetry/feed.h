@@ -2,14 +2,16 @@
 /* The loops that keep a board's lanes fresh. Each runs until the board stops, and may hang. */
 #pragma once
 
-#include "rm/device.h"
+#include <pthread.h>
+
 #include "telemetry/board.h"
+#include "telemetry/rm_source.h"
 #include "vendor/nvml.h"
 
 /* More to do with an open GPU on each turn, under the same deadline. */
 struct rm_chore {
 	/* May be NULL. `is_new` the first time after each opening. */
-	void (*run)(void *context, size_t station, const struct rm_device *device, bool is_new);
+	void (*run)(void *context, size_t station, const struct rm_source *source, bool is_new);
 	void *context;
 };
 
@@ -23,6 +25,12 @@ bool nvml_starts_a_gpu(const struct inventory *inventory);
 /* One for the board. It loads NVML only once that is needed, unless `table` stands in. */
 void nvml_feed_run(struct board *board, const struct nvml *table);
 
+/* Lets another thread give a lane more threads. Initialise the lock, and leave the rest zeroed. */
+struct lane_relief {
+	pthread_mutex_t lock;
+	struct schedule *schedule;
+};
+
 /* How one source serves its lane. */
 struct lane_service {
 	struct board *board;
@@ -30,8 +38,13 @@ struct lane_service {
 	enum lane_id lane;
 	/* With no fields, it is only asked for a sign of life. */
 	void (*read)(void *context, field_set fields, struct rmt_reading *reading);
-	bool (*should_end)(void *context); /* may be NULL */
 	void *context;
+
+	/* Each of the rest may be NULL. */
+	field_set (*group_of)(enum rmt_field field); /* the fields that share its call; else all */
+	void (*chore)(void *context); /* follows each turn's calls, under the same deadline */
+	bool (*should_end)(void *context);
+	struct lane_relief *relief; /* for a source that can be in several calls at once */
 };
 
 /*
@@ -39,6 +52,10 @@ struct lane_service {
  * board stops or the service ends, or with the state of a GPU that turned out lost or hung.
  */
 enum rmt_state lane_serve(const struct lane_service *service);
+/* Adds a thread if a slow call holds each that the lane has. Call it a few times a second. */
+void lane_relieve(struct lane_relief *relief);
+/* How long to leave alone a call that gave this gap, after `pause` the last time. 0 for a value. */
+int64_t pause_after_gap(enum rmt_gap gap, int64_t pause);
 /* Returns early, and false, if the board stops. */
 bool board_sleep_until(struct board *board, int64_t time);
 /* The next moment that is `lead` ahead of a tick. */

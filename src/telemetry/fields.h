@@ -21,7 +21,7 @@
 	X(GRAPHICS_CLOCK_MHZ, "graphics_clock_mhz", TICK, UNSIGNED, MEGAHERTZ, GAUGE, "GR-CLOCK", \
 	  "Graphics clock") \
 	X(SM_CLOCK_MHZ, "sm_clock_mhz", TICK, UNSIGNED, MEGAHERTZ, GAUGE, "SM-CLOCK", \
-	  "Streaming multiprocessor clock") \
+	  "Streaming multiprocessor clock; the graphics clock where the page holds 0 for it") \
 	X(MEM_CLOCK_MHZ, "mem_clock_mhz", TICK, UNSIGNED, MEGAHERTZ, GAUGE, "MEM-CLOCK", \
 	  "Memory clock") \
 	X(TEMPERATURE_C, "temperature_c", TICK, SIGNED, CELSIUS, GAUGE, "TEMP", \
@@ -155,5 +155,15 @@
 	X(RECOVERY_ACTION, "recovery_action", SLOW, UNSIGNED, NONE, GAUGE, NULL, \
 	  "What the driver asks for: 0 nothing, 1 a reset, 2 a reboot, 3 an end to peer traffic, " \
 	  "4 an end to all work and a reset, 5 recovery of the IMEX domain, " \
-	  "6 a reset of its PCIe bus, 7 a reboot of the whole system")
+	  "6 a reset of its PCIe bus, 7 a reboot of the whole system") \
+	X(SW_POWER_CAP_TIME_US, "sw_power_cap_time_us", SLOW, UNSIGNED, MICROSECONDS, COUNTER, NULL, \
+	  "Time for which the power limit has held the clocks down") \
+	X(SYNC_BOOST_TIME_US, "sync_boost_time_us", SLOW, UNSIGNED, MICROSECONDS, COUNTER, NULL, \
+	  "Time for which slower GPUs of its sync boost group have held the clocks down") \
+	X(SW_THERMAL_SLOWDOWN_TIME_US, "sw_thermal_slowdown_time_us", SLOW, UNSIGNED, MICROSECONDS, COUNTER, NULL, \
+	  "Time for which the firmware has held the clocks down for heat") \
+	X(HW_THERMAL_SLOWDOWN_TIME_US, "hw_thermal_slowdown_time_us", SLOW, UNSIGNED, MICROSECONDS, COUNTER, NULL, \
+	  "Time for which the hardware has held the clocks down for heat") \
+	X(HW_POWER_BRAKE_SLOWDOWN_TIME_US, "hw_power_brake_slowdown_time_us", SLOW, UNSIGNED, MICROSECONDS, COUNTER, NULL, \
+	  "Time for which the power supply's brake has held the clocks down")
 /* clang-format on */

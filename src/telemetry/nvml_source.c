@@ -37,14 +37,6 @@ static void put(const struct query *query, enum rmt_field field, unsigned long l
 	reading_put(query->reading, field, (int64_t)value, RMT_FROM_NVML, clock_now());
 }
 
-static enum rmt_field first_field(const struct reader *reader)
-{
-	enum rmt_field field = 0;
-	while (!(reader->fields & field_bit(field)))
-		field++;
-	return field;
-}
-
 /* Defines a reader of one field, by a call that takes the listed arguments; `value` is its result.
  */
 #define DEFINE_READER(name, type, function, ...)                                \
@@ -53,7 +45,7 @@ static enum rmt_field first_field(const struct reader *reader)
 		type value = 0;                                                 \
 		int result = ASK(query, function, __VA_ARGS__);                 \
 		if (result == NVML_OK)                                          \
-			put(query, first_field(reader), value);                 \
+			put(query, first_field(reader->fields), value);         \
 		return result;                                                  \
 	}
 #define UNUSED (&(unsigned){ 0 })
@@ -89,7 +81,7 @@ DEFINE_READER(read_compute_mode, unsigned, nvmlDeviceGetComputeMode, &value)
 DEFINE_READER(read_persistence, unsigned, nvmlDeviceGetPersistenceMode, &value)
 
 /* The ECC fields come in fours: corrected and uncorrected, volatile and then aggregate. */
-#define ECC_KIND(reader) ((first_field(reader) - RMT_ECC_CORRECTED_VOLATILE) % 4)
+#define ECC_KIND(reader) ((first_field((reader)->fields) - RMT_ECC_CORRECTED_VOLATILE) % 4)
 #define ECC_ARGUMENTS(reader)                                     \
 	ECC_KIND(reader) % 2 ? NVML_UNCORRECTED : NVML_CORRECTED, \
 		ECC_KIND(reader) / 2 ? NVML_AGGREGATE : NVML_VOLATILE
@@ -116,7 +108,7 @@ static int read_temperature(const struct query *query, const struct reader *read
 	struct nvml_temperature temperature = { NVML_TEMPERATURE_VERSION, NVML_GPU_SENSOR };
 	int result = ASK(query, nvmlDeviceGetTemperatureV, &temperature);
 	if (result == NVML_OK)
-		put(query, first_field(reader), temperature.celsius);
+		put(query, first_field(reader->fields), temperature.celsius);
 	return result;
 }
 
@@ -125,7 +117,7 @@ static int read_pstate(const struct query *query, const struct reader *reader)
 	unsigned state = NVML_NO_PSTATE;
 	int result = ASK(query, nvmlDeviceGetPerformanceState, &state);
 	if (result == NVML_OK && state != NVML_NO_PSTATE)
-		put(query, first_field(reader), state);
+		put(query, first_field(reader->fields), state);
 	return result;
 }
 
@@ -135,7 +127,7 @@ static int read_compute_capability(const struct query *query, const struct reade
 	int minor = 0;
 	int result = ASK(query, nvmlDeviceGetCudaComputeCapability, &major, &minor);
 	if (result == NVML_OK && major > 0)
-		put(query, first_field(reader), major * 10LL + minor);
+		put(query, first_field(reader->fields), major * 10LL + minor);
 	return result;
 }
 
@@ -144,29 +136,60 @@ static int read_limit_range(const struct query *query, const struct reader *read
 	unsigned range[2] = { 0 };
 	int result = ASK(query, nvmlDeviceGetPowerManagementLimitConstraints, &range[0], &range[1]);
 	for (size_t i = 0; result == NVML_OK && i < COUNT(range); i++)
-		put(query, first_field(reader) + i, range[i]);
+		put(query, first_field(reader->fields) + i, range[i]);
 	return result;
 }
 
-static int read_by_id(const struct query *query, const struct reader *reader)
+static int read_field_value(const struct query *query, unsigned id, long long *value)
 {
-	struct nvml_field_value field = { .id = reader->argument };
+	struct nvml_field_value field = { .id = id };
 	int result = ASK(query, nvmlDeviceGetFieldValues, 1, &field);
 	/* A library that is older than the id calls it a bad argument. */
 	if (result == NVML_OK)
 		result = field.result == NVML_BAD_ARGUMENT ? NVML_UNSUPPORTED : field.result;
-	if (result != NVML_OK)
-		return result;
 	double real = field.value.as_double;
 	bool fits = real > (double)-LARGEST_VALUE && real < (double)LARGEST_VALUE;
-	long long value = field.type == NVML_AS_DOUBLE	   ? (fits ? (long long)real : INT64_MAX)
-			  : field.type == NVML_AS_UNSIGNED ? field.value.as_unsigned
-			  : field.type == NVML_AS_SIGNED   ? (long long)field.value.as_signed
-			  : field.type == NVML_AS_SHORT	   ? field.value.as_short
-							   : field.value.as_long;
-	/* Boards without the sensor answer 0. */
-	if (value || reader->fields == FIELD(RECOVERY_ACTION))
-		put(query, first_field(reader), value);
+	*value = field.type == NVML_AS_DOUBLE	  ? (fits ? (long long)real : INT64_MAX)
+		 : field.type == NVML_AS_UNSIGNED ? field.value.as_unsigned
+		 : field.type == NVML_AS_SIGNED	  ? (long long)field.value.as_signed
+		 : field.type == NVML_AS_SHORT	  ? field.value.as_short
+						  : field.value.as_long;
+	return result;
+}
+
+/* Three ids have moved, and others had their numbers before. 0 if this library's is unknown. */
+static unsigned find_slowdown_id(const struct query *query, unsigned id)
+{
+	enum {
+		FIRST_EARLIER_ID = 251
+	};
+	if (id < NVML_SW_THERMAL_TIME_FIELD)
+		return id;
+	if (!query->lessons->slowdown_ids) {
+		char version[GPU_TEXT_SIZE + 1] = "";
+		nvml_call(query->nvml, nvmlSystemGetDriverVersion, version, GPU_TEXT_SIZE);
+		bool is_earlier = abi_compare_versions(version, "575") >= 0 &&
+				  abi_compare_versions(version, "580.66") < 0;
+		query->lessons->slowdown_ids = abi_compare_versions(version, "580.82") >= 0
+						       ? SLOWDOWN_IDS_CURRENT
+					       : is_earlier ? SLOWDOWN_IDS_EARLIER
+							    : SLOWDOWN_IDS_UNKNOWN;
+	}
+	if (query->lessons->slowdown_ids == SLOWDOWN_IDS_EARLIER)
+		return id - NVML_SW_THERMAL_TIME_FIELD + FIRST_EARLIER_ID;
+	return query->lessons->slowdown_ids == SLOWDOWN_IDS_CURRENT ? id : 0;
+}
+
+static int read_by_id(const struct query *query, const struct reader *reader)
+{
+	bool is_time = reader->fields & SLOWDOWN_TIME_FIELDS;
+	unsigned id = is_time ? find_slowdown_id(query, reader->argument) : reader->argument;
+	long long value = 0;
+	int result = id ? read_field_value(query, id, &value) : NVML_NO_FUNCTION;
+	/* Boards without a sensor answer 0 for it. */
+	if (result == NVML_OK && (value || is_time || reader->fields == FIELD(RECOVERY_ACTION)))
+		put(query, first_field(reader->fields),
+		    is_time ? (unsigned long long)value / MICROSECOND : (unsigned long long)value);
 	return result;
 }
 
@@ -200,7 +223,7 @@ static int read_bar1(const struct query *query, const struct reader *reader)
 	int result = ASK(query, nvmlDeviceGetBAR1MemoryInfo, &bar1);
 	unsigned long long values[] = { bar1.total, bar1.used, bar1.free };
 	for (size_t i = 0; result == NVML_OK && i < COUNT(values); i++)
-		put(query, first_field(reader) + i, values[i]);
+		put(query, first_field(reader->fields) + i, values[i]);
 	return result;
 }
 
@@ -209,8 +232,8 @@ static int read_utilization(const struct query *query, const struct reader *read
 	struct nvml_utilization rates = { 0 };
 	int result = ASK(query, nvmlDeviceGetUtilizationRates, &rates);
 	if (result == NVML_OK) {
-		put(query, first_field(reader), rates.gpu);
-		put(query, first_field(reader) + 1, rates.memory);
+		put(query, first_field(reader->fields), rates.gpu);
+		put(query, first_field(reader->fields) + 1, rates.memory);
 	}
 	return result;
 }
@@ -221,7 +244,7 @@ static int read_remapped_rows(const struct query *query, const struct reader *re
 	int result = ASK(query, nvmlDeviceGetRemappedRows, &values[0], &values[1], &values[2],
 			 &values[3]);
 	for (size_t i = 0; result == NVML_OK && i < COUNT(values); i++)
-		put(query, first_field(reader) + i, values[i]);
+		put(query, first_field(reader->fields) + i, values[i]);
 	return result;
 }
 
@@ -301,10 +324,27 @@ static const struct reader readers[] = {
 	{ FIELD(COMPUTE_MODE), read_compute_mode },
 	{ FIELD(PERSISTENCE_ENABLED), read_persistence },
 	{ FIELD(RECOVERY_ACTION), read_by_id, NVML_RECOVERY_ACTION_FIELD },
+	{ FIELD(SW_POWER_CAP_TIME_US), read_by_id, NVML_POWER_CAP_TIME_FIELD },
+	{ FIELD(SYNC_BOOST_TIME_US), read_by_id, NVML_SYNC_BOOST_TIME_FIELD },
+	{ FIELD(SW_THERMAL_SLOWDOWN_TIME_US), read_by_id, NVML_SW_THERMAL_TIME_FIELD },
+	{ FIELD(HW_THERMAL_SLOWDOWN_TIME_US), read_by_id, NVML_HW_THERMAL_TIME_FIELD },
+	{ FIELD(HW_POWER_BRAKE_SLOWDOWN_TIME_US), read_by_id, NVML_POWER_BRAKE_TIME_FIELD },
 	/* Last, since each blocks for 20 ms. */
 	{ FIELD(PCIE_TX_KBPS), read_throughput, NVML_PCIE_TX },
 	{ FIELD(PCIE_RX_KBPS), read_throughput, NVML_PCIE_RX },
 };
+
+field_set nvml_group_of(enum rmt_field field)
+{
+	const struct reader *own = readers;
+	field_set fields = 0;
+	while (own < readers + COUNT(readers) && !(own->fields & field_bit(field)))
+		own++;
+	for (size_t i = 0; own < readers + COUNT(readers) && i < COUNT(readers); i++)
+		if (readers[i].read == own->read)
+			fields |= readers[i].fields;
+	return fields | field_bit(field);
+}
 
 void nvml_read_fields(const struct nvml *nvml, nvml_device device, field_set fields,
 		      struct nvml_lessons *lessons, struct rmt_reading *reading)

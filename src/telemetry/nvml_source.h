@@ -13,8 +13,16 @@
 /* What spares later readings of a device a call. Start it zeroed. */
 struct nvml_lessons {
 	_Atomic bool lacks_old_temperature;
+	_Atomic enum {
+		SLOWDOWN_IDS_UNASKED,
+		SLOWDOWN_IDS_UNKNOWN,
+		SLOWDOWN_IDS_EARLIER,
+		SLOWDOWN_IDS_CURRENT,
+	} slowdown_ids;
 };
 
+/* The fields that the same function of NVML gives. */
+field_set nvml_group_of(enum rmt_field field);
 /* Sets a value or a gap for these fields, and maybe for others that come with them. */
 void nvml_read_fields(const struct nvml *nvml, nvml_device device, field_set fields,
 		      struct nvml_lessons *lessons, struct rmt_reading *reading);

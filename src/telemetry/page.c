@@ -7,18 +7,13 @@
 #include "base/tap.h"
 #include "base/util.h"
 
-/* One round of the firmware writes its sections within this time. */
-#define ROUND_TIME (50 * MILLISECOND)
-
-/* The firmware's usual longest interval, so no older than what a running sampler shows. */
-#define RECENT (500 * MILLISECOND)
-
 enum {
 	MAX_ATTEMPTS = 10, /* as many as the driver's own reader makes */
 	TEMPERATURE_FRACTION_BITS = 8,
 };
 
-#define NO_VALUE INT64_MIN
+/* Stands for a value that its field cannot hold. */
+#define BAD_VALUE (INT64_MIN + 1)
 
 static uint64_t load(const uint8_t *at, unsigned size)
 {
@@ -35,8 +30,17 @@ static int64_t whole_degrees(uint64_t raw)
 	return ((int32_t)raw + half) >> TEMPERATURE_FRACTION_BITS;
 }
 
+static int64_t decode_slowdown_time(const uint8_t *bytes, const struct page_slot *slot)
+{
+	if (!(load(bytes + slot->others[0], sizeof(uint32_t)) & BIT(slot->shift)))
+		return PAGE_NO_VALUE;
+	return (int64_t)(load(bytes + slot->offset, slot->size) / MICROSECOND);
+}
+
 static int64_t decode(const uint8_t *bytes, const struct page_slot *slot)
 {
+	if (slot->decoding == DECODE_SLOWDOWN_TIME)
+		return decode_slowdown_time(bytes, slot);
 	uint64_t raw = load(bytes + slot->offset, slot->size);
 	uint64_t other = 0;
 	for (unsigned i = 0; i < slot->other_count; i++)
@@ -45,20 +49,27 @@ static int64_t decode(const uint8_t *bytes, const struct page_slot *slot)
 		return (int64_t)MAX(raw, other);
 	switch (slot->decoding) {
 	case DECODE_UNLESS_ZERO:
-		return raw ? (int64_t)raw : NO_VALUE;
+		return raw ? (int64_t)raw : PAGE_NO_VALUE;
 	case DECODE_IF_OTHER:
-		return other ? (int64_t)raw : NO_VALUE;
+		return other ? (int64_t)raw : PAGE_NO_VALUE;
 	case DECODE_TEMPERATURE:
 		return whole_degrees(raw);
 	case DECODE_TEMPERATURE_UNLESS_ZERO:
-		return raw ? whole_degrees(raw) : NO_VALUE;
-	case DECODE_LOWEST_BIT:
-		return raw ? __builtin_ctzll(raw) : NO_VALUE;
+		return raw ? whole_degrees(raw) : PAGE_NO_VALUE;
+	case DECODE_ONLY_BIT:
+		return raw & (raw - 1) ? BAD_VALUE : raw ? __builtin_ctzll(raw) : PAGE_NO_VALUE;
 	case DECODE_TOTAL_LESS_OTHER:
-		return raw && other <= raw ? (int64_t)((raw - other) << slot->shift) : NO_VALUE;
+		return raw && other <= raw ? (int64_t)((raw - other) << slot->shift)
+					   : PAGE_NO_VALUE;
 	default:
-		return raw && other <= raw ? (int64_t)(other << slot->shift) : NO_VALUE;
+		return raw && other <= raw ? (int64_t)(other << slot->shift) : PAGE_NO_VALUE;
 	}
+}
+
+int64_t page_decode(const uint8_t *bytes, const struct page_slot *slot)
+{
+	int64_t value = decode(bytes, slot);
+	return value == PAGE_NO_VALUE || field_can_hold(slot->field, value) ? value : BAD_VALUE;
 }
 
 /* The firmware marks a write with all ones, and the kernel with an odd count. */
@@ -78,7 +89,7 @@ static bool copy_section(const struct page *page, const struct page_section *sec
 		if (is_being_written(section, *stamp))
 			continue;
 		for (unsigned i = 0; i < section->slot_count; i++)
-			values[i] = decode(page->bytes, &slots[i]);
+			values[i] = page_decode(page->bytes, &slots[i]);
 		if (load(guard, sizeof(*stamp)) == *stamp)
 			return true;
 	}
@@ -108,36 +119,75 @@ static enum rmt_gap gap_of_section(const struct page *page, const struct page_se
 	if (section->stamp)
 		return waiting ? GAP_PENDING : RMT_GAP_STALE;
 	bool round_is_over = (page->polled_groups & section->group) ||
-			     (page->first_change && now - page->first_change > ROUND_TIME);
+			     (page->first_change && now - page->first_change > PAGE_ROUND_TIME);
 	return waiting && !round_is_over && !section->by_kernel ? GAP_PENDING
 								: RMT_GAP_NOT_SUPPORTED;
 }
 
-static void read_section(struct page *page, struct page_section *section, int64_t now,
-			 struct rmt_reading *reading)
+static __attribute__((noinline)) void take_news(struct page *page, struct page_section *section,
+						int64_t now)
 {
-	const struct page_slot *slots = &page->layout.slots[section->first_slot];
-	int64_t *values = &page->values[section->first_slot];
 	int64_t copied[PAGE_MAX_SLOTS];
-	uint64_t stamp = load(page->bytes + section->stamp_offset, sizeof(stamp));
+	uint64_t stamp = 0;
 	/* While a write is under way, the values before it stand, at their own age. */
-	if (stamp == section->stamp) {
+	if (!copy_section(page, section, &stamp, copied))
+		return;
+	if (page->guiding_stamp && !section->stamp && !section->by_kernel &&
+	    !page_is_stamp(stamp, load(page->guiding_stamp, sizeof(stamp))))
+		return;
+	note_stamp(page, section, stamp, now);
+	page->has_news = true;
+	memcpy(&page->values[section->first_slot], copied, section->slot_count * sizeof(*copied));
+}
+
+static void read_section(struct page *page, struct page_section *section, int64_t now,
+			 struct rmt_reading *restrict reading)
+{
+	uint64_t stamp = load(page->bytes + section->stamp_offset, sizeof(stamp));
+	if (stamp == section->stamp)
 		note_stamp(page, section, stamp, now);
-	} else if (copy_section(page, section, &stamp, copied)) {
-		note_stamp(page, section, stamp, now);
-		page->has_news = true;
-		memcpy(values, copied, section->slot_count * sizeof(*values));
-	}
+	else
+		take_news(page, section, now);
 	enum rmt_gap gap = gap_of_section(page, section, now);
-	for (unsigned i = 0; gap != RMT_GAP_NOT_SUPPORTED && i < section->slot_count; i++) {
-		if (gap != RMT_GAP_NONE) {
-			reading->gap[slots[i].field] = gap;
-			reading->origin[slots[i].field] = RMT_FROM_NOWHERE;
-		} else if (values[i] != NO_VALUE) {
-			reading_put(reading, slots[i].field, values[i], RMT_FROM_PAGE,
-				    section->written_after);
+	if (gap == RMT_GAP_NOT_SUPPORTED)
+		return;
+	int64_t measured = section->written_after;
+	size_t end = section->first_slot + section->slot_count;
+	bool has_value = false;
+	for (size_t i = section->first_slot; i < end; i++) {
+		enum rmt_field field = page->layout.slots[i].field;
+		int64_t value = page->values[i];
+		if (!gap && value > BAD_VALUE) {
+			reading->gap[field] = RMT_GAP_NONE;
+			reading->origin[field] = RMT_FROM_PAGE;
+			reading->value[field] = value;
+			reading->measured_ns[field] = measured;
+			has_value = true;
+		} else if (gap || value == BAD_VALUE) {
+			reading->gap[field] = gap ? gap : RMT_GAP_READ_ERROR;
+			reading->origin[field] = RMT_FROM_NOWHERE;
 		}
 	}
+	if (has_value && measured > reading->time_ns)
+		reading->time_ns = measured;
+}
+
+field_set page_unstamped_fields(const struct page *page)
+{
+	size_t offset = page->layout.reasons_stamp_offset;
+	bool lacks_stamp = page->bytes && offset && !load(page->bytes + offset, sizeof(uint64_t));
+	return lacks_stamp ? FIELD(CLOCKS_EVENT_REASONS) : 0;
+}
+
+void page_copy(uint64_t *to, const uint8_t *from, size_t size)
+{
+	for (size_t i = 0; i * sizeof(*to) < size; i++)
+		to[i] = load(from + i * sizeof(*to), sizeof(*to));
+}
+
+void page_show_to_recorder(const struct page *page, const uint64_t *copy, size_t size)
+{
+	tap_answer(&(struct tap_event){ TAP_PAGE, NULL, 1, { { copy, size, page->gpu_id } } }, 0);
 }
 
 static bool is_whole(const struct page *page, const uint8_t *copy)
@@ -152,18 +202,17 @@ static bool is_whole(const struct page *page, const uint8_t *copy)
 	return true;
 }
 
-static __attribute__((noinline)) void show_to_recorder(const struct page *page)
+static __attribute__((noinline)) void record_whole_page(const struct page *page)
 {
 	uint64_t copy[PAGE_MAX_SIZE / sizeof(uint64_t)];
 	size_t size = MIN(page->layout.size, sizeof(copy));
 	for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-		for (size_t i = 0; i * sizeof(*copy) < size; i++)
-			copy[i] = load(page->bytes + i * sizeof(*copy), sizeof(*copy));
+		page_copy(copy, page->bytes, size);
 		if (is_whole(page, (const uint8_t *)copy))
 			break;
 		clock_sleep_until(clock_now() + 100 * MICROSECOND);
 	}
-	tap_answer(&(struct tap_event){ TAP_PAGE, NULL, 1, { { copy, size, page->gpu_id } } }, 0);
+	page_show_to_recorder(page, copy, size);
 }
 
 void page_read(struct page *page, int64_t now, struct rmt_reading *reading)
@@ -177,7 +226,7 @@ void page_read(struct page *page, int64_t now, struct rmt_reading *reading)
 		read_section(page, &page->layout.sections[i], now, reading);
 	page->looked = now;
 	if (page->has_news && tap_is_on())
-		show_to_recorder(page);
+		record_whole_page(page);
 	page->has_news = false;
 }
 
@@ -204,7 +253,7 @@ void page_date(struct page *page, uint64_t gpu_time, int64_t now)
 		int64_t values[PAGE_MAX_SLOTS];
 		uint64_t stamp = 0;
 		if (section->by_kernel || !copy_section(page, section, &stamp, values) || !stamp ||
-		    stamp > gpu_time || gpu_time - stamp > RECENT)
+		    stamp > gpu_time || gpu_time - stamp > PAGE_RECENT)
 			continue;
 		memcpy(&page->values[section->first_slot], values,
 		       section->slot_count * sizeof(*values));

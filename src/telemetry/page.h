@@ -2,26 +2,29 @@
 /* The page into which the firmware and the kernel write a GPU's telemetry. */
 #pragma once
 
-#include "base/abi.h"
-#include "telemetry/reading.h"
+#include "telemetry/page_map.h"
 
 /* The firmware's interval is at most a second, and is seen to pass only by looking often. */
 #define PAGE_LOOK_PERIOD (250 * MILLISECOND)
 #define PAGE_EAGER_LOOK (2 * MILLISECOND)
 #define PAGE_FIRST_WAIT (1200 * MILLISECOND)
 #define PAGE_STALE_AFTER (1500 * MILLISECOND)
+/* One round of the firmware writes its sections within this time. */
+#define PAGE_ROUND_TIME (50 * MILLISECOND)
+
+#define PAGE_NO_VALUE INT64_MIN
 
 /* What the page of some driver holds. */
 #define PAGE_FIELDS                                                                         \
 	(FIELD(POWER_MW) | FIELDS(GRAPHICS_CLOCK_MHZ, CLOCKS_EVENT_REASONS) | HEAP_FIELDS | \
 	 FIELDS(BAR1_USED_BYTES, VIDEO_CLOCK_MHZ) |                                         \
 	 FIELDS(POWER_AVERAGE_MW, POWER_LIMIT_REQUESTED_MW) | FIELD(MEM_TEMPERATURE_C) |    \
-	 FIELD(FAN_SPEED_RPM) | ECC_COUNT_FIELDS | REMAP_FIELDS)
+	 FIELD(FAN_SPEED_RPM) | ECC_COUNT_FIELDS | REMAP_FIELDS |                           \
+	 FIELDS(SW_POWER_CAP_TIME_US, SW_THERMAL_SLOWDOWN_TIME_US))
 
 enum {
-	PAGE_MAX_SIZE = 16384,
 	PAGE_MAX_SECTIONS = 20,
-	PAGE_MAX_SLOTS = 64,
+	PAGE_MAX_SLOTS = 72,
 	PAGE_MAX_OTHERS = 3,
 };
 
@@ -32,7 +35,8 @@ enum page_decoding {
 	DECODE_IF_OTHER,
 	DECODE_TEMPERATURE,
 	DECODE_TEMPERATURE_UNLESS_ZERO,
-	DECODE_LOWEST_BIT,
+	DECODE_ONLY_BIT,
+	DECODE_SLOWDOWN_TIME, /* if the other has the bit `shift` */
 	DECODE_TOTAL_LESS_OTHER,
 	DECODE_OTHER_IF_TOTAL,
 };
@@ -58,13 +62,16 @@ struct page_layout {
 	size_t size, section_count, slot_count;
 	uint64_t poll_mask;
 	field_set fields;
+	uint16_t reasons_stamp_offset; /* 0 unless another section's stamp stands in for that one */
 	struct page_section sections[PAGE_MAX_SECTIONS];
 	struct page_slot slots[PAGE_MAX_SLOTS];
 };
 
 struct page {
 	struct page_layout layout;
-	const uint8_t *bytes; /* NULL if the GPU has no page that we can trust */
+	const uint8_t *bytes; /* NULL while the GPU has no page that we can trust */
+	/* Where the layout was proved: a section that was blank then must get a stamp like this. */
+	const uint8_t *guiding_stamp;
 	uint8_t gaps[RMT_MAX_FIELDS]; /* for the fields that have no value */
 	int64_t values[PAGE_MAX_SLOTS]; /* of each slot, under its section's stamp */
 	uint64_t polled_groups; /* those that someone else had the firmware poll just now */
@@ -73,8 +80,15 @@ struct page {
 	int64_t looked, first_change, last_change, wait_until;
 };
 
-/* False if this driver's page holds no telemetry. */
-bool page_layout_find(const struct abi *abi, field_set wanted, struct page_layout *layout);
+/* Leaves out the sections that the map has not found. */
+void page_layout_find(const struct page_map *map, field_set wanted, struct page_layout *layout);
+/* PAGE_NO_VALUE where the GPU gives none. */
+int64_t page_decode(const uint8_t *bytes, const struct page_slot *slot);
+/* Copies whole words of memory that the firmware may be writing. */
+void page_copy(uint64_t *to, const uint8_t *from, size_t size);
+void page_show_to_recorder(const struct page *page, const uint64_t *copy, size_t size);
+/* The fields whose values come from a section that the firmware does not stamp as valid. */
+field_set page_unstamped_fields(const struct page *page);
 
 /* Notes the stamps of a page whose layout is set. Nothing that it holds now will count as fresh. */
 void page_attach(struct page *page, const void *bytes, int64_t now);

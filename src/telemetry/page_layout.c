@@ -7,15 +7,18 @@
 #include "telemetry/page.h"
 
 enum {
-	KIB_SHIFT = 10
+	KIB_SHIFT = 10,
+	FIRST_WITH_UNSTAMPED_EVENTS = 615,
 };
 
 /* Its views serve only to compute offsets: their bytes are never read. */
 struct finder {
+	const struct page_map *map;
 	struct page_layout *layout;
 	field_set wanted;
 	struct abi_view page;
-	struct abi_view section; /* has no type if this driver lacks the section */
+	struct abi_view section; /* has no type if this page lacks the section */
+	uint16_t stamp_offset; /* of the stamp that guards it */
 	const char *group; /* the poll mask's constant, or NULL for the kernel's sections */
 	bool section_added;
 };
@@ -34,7 +37,12 @@ static struct abi_view element(struct abi_view view, const char *array, const ch
 static void enter(struct finder *finder, const char *section, const char *index_name,
 		  const char *group)
 {
-	finder->section = element(finder->page, section, index_name);
+	struct abi_view view = element(finder->page, section, index_name);
+	const struct page_place *place =
+		view.type ? page_map_at(finder->map, view.bytes - finder->page.bytes) : NULL;
+	finder->stamp_offset = place ? place->offset : 0;
+	finder->section = abi_view(view.abi, place && place->is_found ? view.type : NULL,
+				   finder->page.bytes + finder->stamp_offset);
 	finder->group = group;
 	finder->section_added = false;
 }
@@ -56,7 +64,7 @@ static struct page_section *add_section(struct finder *finder)
 		struct page_section *section = &layout->sections[layout->section_count++];
 		section->first_slot = layout->slot_count;
 		section->by_kernel = !finder->group;
-		locate(finder, finder->section, "lastModifiedTimestamp", &section->stamp_offset);
+		section->stamp_offset = finder->stamp_offset;
 		if (finder->group)
 			section->group = abi_const(finder->page.abi, finder->group);
 		layout->poll_mask |= section->group;
@@ -126,16 +134,62 @@ static void find_clocks(struct finder *finder)
 		const char *domain;
 	} clocks[] = {
 		{ RMT_GRAPHICS_CLOCK_MHZ, "RUSD_CLK_PUBLIC_DOMAIN_GRAPHICS" },
+		/* Real pages hold 0 for the SMs, which run on the graphics clock. */
+		{ RMT_SM_CLOCK_MHZ, "RUSD_CLK_PUBLIC_DOMAIN_GRAPHICS" },
 		{ RMT_SM_CLOCK_MHZ, "RUSD_CLK_PUBLIC_DOMAIN_SM" },
 		{ RMT_MEM_CLOCK_MHZ, "RUSD_CLK_PUBLIC_DOMAIN_MEMORY" },
 		{ RMT_VIDEO_CLOCK_MHZ, "RUSD_CLK_PUBLIC_DOMAIN_VIDEO" },
 	};
 	enter(finder, "clkPublicDomainInfos", NULL, "NV00DE_RUSD_POLL_CLOCK");
 	/* Every GPU has clocks, so their stamp shows when the firmware has made a round. */
-	add_section(finder);
+	if (finder->section.type)
+		add_section(finder);
 	for (size_t i = 0; i < COUNT(clocks); i++)
 		add_at(finder, clocks[i].field, element(finder->section, "info", clocks[i].domain),
 		       "targetClkMHz", DECODE_UNLESS_ZERO);
+}
+
+/*
+ * From 575, the time that each of NVML's performance policies has kept the GPU below its boost
+ * clock. The headers do not give the order, so selftest holds these against NVML.
+ */
+static void add_slowdown_times(struct finder *finder)
+{
+	static const enum rmt_field policies[] = { RMT_SW_POWER_CAP_TIME_US,
+						   RMT_SW_THERMAL_SLOWDOWN_TIME_US,
+						   RMT_SYNC_BOOST_TIME_US };
+	for (size_t i = 0; abi_has(finder->section, "violation") && i < COUNT(policies); i++) {
+		struct page_slot *slot =
+			add_at(finder, policies[i], abi_at(finder->section, "violation", i),
+			       "timeNs", DECODE_SLOWDOWN_TIME);
+		if (!slot)
+			continue;
+		slot->offset +=
+			slot->size * abi_const(finder->page.abi, "RUSD_PERF_POINT_TURBO_BOOST");
+		slot->shift = i;
+		add_other(finder, slot, finder->section, "supportedViolationTimeMask");
+	}
+}
+
+/*
+ * Driver 615 was seen to fill this section and leave its stamp 0. The stamp of the load, which the
+ * same poll writes, then dates it. The masks of its times show that it is filled at all.
+ */
+static void find_unstamped_clock_events(struct finder *finder, const char *group)
+{
+	enter(finder, "perfDevUtil", NULL, group);
+	uint16_t stand_in = finder->stamp_offset;
+	if (finder->page.abi->branch < FIRST_WITH_UNSTAMPED_EVENTS || !finder->section.type)
+		return;
+	enter(finder, "clkThrottleInfo", NULL, group);
+	if (finder->section.type)
+		finder->layout->reasons_stamp_offset = finder->stamp_offset;
+	finder->stamp_offset = stand_in;
+	struct page_slot *slot =
+		add(finder, RMT_CLOCKS_EVENT_REASONS, "reasonMask", DECODE_IF_OTHER);
+	add_other(finder, slot, finder->section, "supportedViolationTimeMask");
+	add_other(finder, slot, finder->section, "globalViolation.perfPointMask");
+	add_slowdown_times(finder);
 }
 
 static void find_performance(struct finder *finder)
@@ -148,10 +202,12 @@ static void find_performance(struct finder *finder)
 	};
 	const char *group = "NV00DE_RUSD_POLL_PERF";
 	bool renamed = abi_has(finder->page, "clkThrottleInfo");
+	find_unstamped_clock_events(finder, group);
 	enter(finder, renamed ? "clkThrottleInfo" : "clkThrottleReason", NULL, group);
 	add(finder, RMT_CLOCKS_EVENT_REASONS, "reasonMask", DECODE_NUMBER);
+	add_slowdown_times(finder);
 	enter(finder, "perfCurrentPstate", NULL, group);
-	add(finder, RMT_PSTATE, "currentPstate", DECODE_LOWEST_BIT);
+	add(finder, RMT_PSTATE, "currentPstate", DECODE_ONLY_BIT);
 	enter(finder, "perfDevUtil", NULL, group);
 	add(finder, RMT_GPU_UTILIZATION_PERCENT, "info.gpuPercentBusy", DECODE_NUMBER);
 	add(finder, RMT_MEM_UTILIZATION_PERCENT, "info.memoryPercentBusy", DECODE_NUMBER);
@@ -243,20 +299,17 @@ static void find_errors(struct finder *finder)
 	add(finder, RMT_REMAP_FAILED, "info.hasFailureOccurred", DECODE_NUMBER);
 }
 
-bool page_layout_find(const struct abi *abi, field_set wanted, struct page_layout *layout)
+void page_layout_find(const struct page_map *map, field_set wanted, struct page_layout *layout)
 {
 	static uint8_t origin[PAGE_MAX_SIZE];
-	const struct abi_struct *type = abi_struct(abi, "NV00DE_SHARED_DATA");
-	struct finder finder = { layout, wanted, abi_view(abi, type, origin) };
+	const struct abi_struct *type = abi_struct(map->abi, "NV00DE_SHARED_DATA");
+	struct finder finder = { map, layout, wanted, abi_view(map->abi, type, origin) };
 	memset(layout, 0, sizeof(*layout));
-	if (!abi_has(finder.page, "clkPublicDomainInfos") || type->size > sizeof(origin))
-		return false;
-	layout->size = type->size;
+	layout->size = map->size;
 	find_memory(&finder);
 	find_clocks(&finder);
 	find_performance(&finder);
 	find_power(&finder);
 	find_thermal(&finder);
 	find_errors(&finder);
-	return true;
 }

@@ -67,9 +67,8 @@ void reading_set_gaps(struct rmt_reading *reading, field_set fields, enum rmt_ga
 field_set reading_fields_with(const struct rmt_reading *reading, enum rmt_gap gap)
 {
 	field_set fields = 0;
-	for (enum rmt_field field = 0; field < RMT_FIELD_COUNT; field++)
-		if (reading->gap[field] == gap)
-			fields |= field_bit(field);
+	for (enum rmt_field field = RMT_FIELD_COUNT; field-- > 0;)
+		fields = fields << 1 | (reading->gap[field] == gap);
 	return fields;
 }
 

@@ -22,11 +22,23 @@ __extension__ typedef unsigned __int128 field_set;
 #define NVLINK_FIELDS (FIELD(NVLINK_ACTIVE_LINKS) | FIELD(NVLINK_LINKS))
 #define ECC_COUNT_FIELDS FIELDS(ECC_CORRECTED_VOLATILE, ECC_SRAM_UNCORRECTED_AGGREGATE)
 #define REMAP_FIELDS FIELDS(REMAPPED_ROWS_CORRECTED, REMAP_FAILED)
+#define SLOWDOWN_TIME_FIELDS FIELDS(SW_POWER_CAP_TIME_US, HW_POWER_BRAKE_SLOWDOWN_TIME_US)
 
-/* Declares `field`, and runs the next statement for each field of the set. */
-#define FOR_EACH_FIELD(field, set)                                           \
-	for (enum rmt_field field = 0; (field) < RMT_FIELD_COUNT; (field)++) \
-		if ((set)&field_bit(field))
+/* The set must not be empty. */
+static inline enum rmt_field first_field(field_set set)
+{
+	return (uint64_t)set ? __builtin_ctzll((uint64_t)set)
+			     : 64 + __builtin_ctzll((uint64_t)(set >> 64));
+}
+
+/* Declares `field`, and runs the next statement for each field of the set, which is taken once. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `field` */
+#define FOR_EACH_FIELD(field, set)                                                      \
+	for (field_set field##_rest = (set)&ALL_FIELDS; field##_rest; field##_rest = 0) \
+		for (enum rmt_field field = 0;                                          \
+		     field##_rest && (field = first_field(field##_rest), true);         \
+		     field##_rest &= field##_rest - 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A source has not answered yet. Callers of the library never see it. */
 #define GAP_PENDING ((enum rmt_gap)UINT8_MAX)
@@ -48,12 +60,18 @@ void reading_fail(struct rmt_reading *reading, field_set fields, enum rmt_status
 
 bool field_may_be_negative(enum rmt_field field);
 
-/* A value that no GPU can have, such as 64 set bits, becomes a gap. */
+/* False for a value that no GPU can have, such as 64 set bits. */
+static inline bool field_can_hold(enum rmt_field field, int64_t value)
+{
+	return (uint64_t)value <= LARGEST_VALUE ||
+	       (value < 0 && value >= -LARGEST_VALUE && field_may_be_negative(field));
+}
+
+/* A value that the field cannot hold becomes a gap. */
 static inline void reading_put(struct rmt_reading *reading, enum rmt_field field, int64_t value,
 			       enum rmt_origin origin, int64_t measured)
 {
-	if ((uint64_t)value > LARGEST_VALUE &&
-	    (value > 0 || value < -LARGEST_VALUE || !field_may_be_negative(field))) {
+	if (!field_can_hold(field, value)) {
 		reading_set_gaps(reading, field_bit(field), RMT_GAP_READ_ERROR);
 		return;
 	}

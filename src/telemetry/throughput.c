@@ -56,6 +56,10 @@ void throughput_read(const struct rm_source *source, struct rmt_reading *reading
 {
 	struct traffic traffic = { 0 };
 	struct traffic_sample before;
+	if (source->is_vgpu_guest) {
+		reading_set_gaps(reading, THROUGHPUT_FIELDS, RMT_GAP_NOT_SUPPORTED);
+		return;
+	}
 	enum rmt_status status = traffic_sample(&source->device, &before, err);
 	for (int step = 0; !status && step < MAX_STEPS && traffic.duration < ENOUGH; step++) {
 		struct traffic_sample after;

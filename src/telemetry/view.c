@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The readers' side of a board: what the lanes amount to at one moment. */
+#include <string.h>
+
 #include "base/util.h"
 #include "telemetry/board.h"
 #include "telemetry/page.h"
@@ -23,10 +25,13 @@ enum rmt_state station_state(const struct board *board, const struct station *st
 	uint32_t state = station->state;
 	if (state != RMT_STATE_OK && state != STATE_PENDING)
 		return state;
-	/* While its firmware writes the page, it may be another GPU that holds RM's lock. */
-	int64_t seen = station->firmware_seen;
-	bool lives = seen && now - seen <= PAGE_STALE_AFTER;
+	/*
+	 * While its firmware writes the page, it may be another GPU that holds RM's lock. While
+	 * other calls come back, only one is slow.
+	 */
 	enum lane_id lane = main_lane(board, station);
+	int64_t seen = MAX(station->firmware_seen, station->lanes[lane].overtaken);
+	bool lives = seen && now - seen <= PAGE_STALE_AFTER;
 	if (!lives && (lane_is_late(board, station, LANE_CONTROL, now) ||
 		       lane_is_late(board, station, lane, now)))
 		return RMT_STATE_HUNG;
@@ -44,7 +49,7 @@ static int64_t lifetime(const struct board *board, enum lane_id lane, enum rmt_f
 		grace = MIN(grace, 2 * SECOND);
 	if (lane == LANE_PAGE)
 		return PAGE_STALE_AFTER + 2 * PAGE_LOOK_PERIOD;
-	return 2 * board_pace(board, field) + grace;
+	return 2 * board_pace(board, lane, field) + grace;
 }
 
 static void take_current(const struct board *board, const struct station *station,
@@ -86,8 +91,12 @@ static field_set merge_lanes(const struct board *board, const struct station *st
 		take_current(board, station, lane, now, &parts[lane]);
 	FOR_EACH_FIELD(field, station->nvml_first)
 		swap_field(&parts[LANE_CONTROL], &parts[LANE_NVML], field);
+	FOR_EACH_FIELD(field, station_doubts(station))
+		swap_field(&parts[LANE_PAGE], &parts[LANE_NVML], field);
 
 	field_set unsettled = readings_merge(parts, LANE_COUNT, board->settings.fields, reading);
+	if (station->hurries)
+		unsettled &= ~reading_fields_with(reading, RMT_GAP_NONE) | station->nvml_first;
 	reading->state = station_state(board, station, now);
 	if (reading->state == RMT_STATE_OK)
 		return unsettled;
@@ -150,7 +159,9 @@ static bool fill_view(const struct board *board, const struct station *station, 
 	view->gpu = rm.gpu;
 	view->gpu.state = view->reading.state;
 	view->error = rm.error;
-	view->page_error = rm.page_error;
+	memcpy(view->driver_version, rm.driver_version, sizeof(view->driver_version));
+	if (!cell_take(&station->page_error, &view->page_error))
+		view->page_error = (struct rmt_error){ 0 };
 	view->nvml_error = nvml.error;
 
 	if (lane_is_late(board, station, LANE_NVML, now))

@@ -81,6 +81,7 @@ static void set_up_board(struct monitor *monitor, const struct invocation *call)
 enum rmt_status monitor_start(struct monitor *monitor, struct invocation *call,
 			      struct rmt_error *err)
 {
+	targets_await_driver(call);
 	enum rmt_status status = targets_find(call, &monitor->targets, err);
 	if (!status && argument(call, &source_option).number == RMT_SOURCES_RM)
 		status = require_rm(&monitor->targets, err);

@@ -13,6 +13,7 @@ struct job_slot {
 struct job_board {
 	struct bell bell;
 	struct deadlines deadlines;
+	_Atomic bool is_over;
 	struct job_slot slots[RMT_MAX_GPUS];
 	_Alignas(16) uint8_t results[];
 };
@@ -37,12 +38,34 @@ static void *result_of(const struct jobs *jobs, size_t index)
 	return jobs->board->results + index * result_stride(jobs);
 }
 
+static bool another_goes_first(const void *context)
+{
+	const struct jobs *jobs = context;
+	for (size_t i = 0; i < jobs->count; i++)
+		if (!jobs->board->slots[i].done && !jobs->board->slots[i].stopwatch.starting)
+			return true;
+	return false;
+}
+
 static void note_start(void *context, bool starting)
 {
 	const struct assignment *assignment = context;
 	struct job_board *board = assignment->jobs->board;
 	stopwatch_starting(&board->slots[assignment->index].stopwatch, &board->deadlines, starting);
 	bell_ring(&board->bell);
+	if (starting)
+		deadlines_defer_start(&board->deadlines, &board->bell, another_goes_first,
+				      assignment->jobs);
+}
+
+static void linger(struct job_board *board)
+{
+	for (;;) {
+		uint32_t rings = bell_count(&board->bell);
+		if (board->is_over)
+			return;
+		bell_wait(&board->bell, rings, NEVER);
+	}
 }
 
 static void do_job(void *context)
@@ -72,6 +95,8 @@ static void do_job(void *context)
 	/* Before closing, which takes long if that stops the GPU. */
 	slot->done = true;
 	bell_ring(&jobs->board->bell);
+	if (jobs->kind->lingers)
+		linger(jobs->board);
 	if (call.device)
 		rm_device_close(&device);
 }
@@ -137,6 +162,11 @@ enum rmt_status jobs_run(struct jobs *jobs, int64_t deadline, int64_t start_dead
 
 void jobs_free(struct jobs *jobs)
 {
+	if (!jobs->board)
+		return;
+	jobs->board->is_over = true;
+	if (jobs->kind->lingers)
+		bell_ring(&jobs->board->bell);
 	workers_finish(jobs->workers, jobs->count);
 	shared_free(jobs->board, board_size(jobs));
 	jobs->board = NULL;

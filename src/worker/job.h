@@ -19,6 +19,7 @@ struct job_kind {
 	enum rmt_status (*run)(const struct job_call *call, struct rmt_error *err);
 	size_t result_size;
 	bool opens_gpu;
+	bool lingers; /* its worker keeps what it has opened until jobs_free() */
 };
 
 struct job {

@@ -40,15 +40,18 @@ static void note_start(void *context, bool starting)
 	bell_ring(&board->answers);
 }
 
-/* Returns how many windows have been asked for, once that grows or the time has come. */
-static uint32_t await_order(struct rpc_board *board, const struct rpc_slot *slot, int64_t until)
+/* Waits until another window is asked for, or the time has come. */
+static enum rmt_status await_order(const struct post *post, int64_t until, uint32_t *asked)
 {
-	for (;;) {
+	struct rpc_board *board = post->watch->board;
+	for (int64_t next_look = 0;;) {
 		uint32_t rings = bell_count(&board->orders);
-		uint32_t asked = board->asked;
-		if (board->is_over || asked != slot->answered || clock_now() >= until)
-			return asked;
-		bell_wait(&board->orders, rings, until);
+		if (gpu_check_binding(post->gpu, &next_look, &post->slot->error))
+			return post->slot->error.status;
+		*asked = board->asked;
+		if (board->is_over || *asked != post->slot->answered || clock_now() >= until)
+			return RMT_OK;
+		bell_wait(&board->orders, rings, MIN(until, next_look));
 	}
 }
 
@@ -80,12 +83,12 @@ static enum rmt_status poll_histories(const struct post *post, const struct rm_d
 			return RMT_OK;
 		/* A window's last poll is the one that ends it. */
 		uint32_t planned = watch->window / watch->poll_period;
-		asked = await_order(board, slot,
-				    polls + 1 < planned
+		int64_t next_poll = polls + 1 < planned
 					    ? window_began + (polls + 1) * watch->window / planned
-					    : NEVER);
-		if (board->is_over)
-			return RMT_OK;
+					    : NEVER;
+		status = await_order(post, next_poll, &asked);
+		if (status || board->is_over)
+			return status;
 	}
 }
 

@@ -1,94 +1,49 @@
 // SPDX-License-Identifier: MIT
 #include "worker/user_watch.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "worker/user_poll.h"
 
-/* Listing processes takes RM's lock, so a fast refresh does not speed it up. */
+/* A GPU's worker renews its list at least this often, unless the interval is longer. */
 #define USERS_PACE SECOND
-/* A share is a mean over about 10 s, and the costliest thing to read. */
-#define SHARES_PACE (4 * SECOND)
 #define NVML_USERS_PACE (3 * SECOND)
 
-/*
- * One writer fills the list that is not the latest. Unlike a cell it is never copied whole, so
- * only the pages that hold processes cost memory.
- */
-struct user_lists {
-	_Atomic uint32_t sequence;
-	struct user_list {
-		int64_t time; /* 0 if the reading failed */
-		struct gpu_users users;
-	} lists[2];
-};
-
 struct user_post {
+	_Atomic uint32_t changes; /* in the set of processes that RM lists */
+	struct user_poll poll;
 	struct user_lists from_rm, from_nvml;
-	/* These are the GPU's worker's own. */
-	struct users_reader reader;
-	int64_t last_try, last_shares;
 };
-
-static struct user_list *spare_list(struct user_lists *lists)
-{
-	return &lists->lists[(lists->sequence + 1) % 2];
-}
-
-static void publish(struct user_lists *lists, enum rmt_status status)
-{
-	spare_list(lists)->time = status ? 0 : clock_now();
-	lists->sequence++;
-}
 
 static int64_t users_period(const struct user_watch *watch, int64_t pace)
 {
 	return MAX(pace, watch->board->settings.interval);
 }
 
-/* False unless the list before has the same processes. */
-static bool keep_shares(const struct user_list *before, struct gpu_users *users)
-{
-	if (!before->time || before->users.count != users->count)
-		return false;
-	for (size_t i = 0; i < users->count; i++) {
-		const struct gpu_user *old = &before->users.items[i];
-		if (old->pid != users->items[i].pid)
-			return false;
-		users->items[i].utilization_gap = old->utilization_gap;
-		users->items[i].utilization_percent = old->utilization_percent;
-	}
-	return true;
-}
-
-static void add_shares(const struct user_watch *watch, struct user_post *post,
-		       const struct rm_device *device, struct gpu_users *users)
-{
-	const struct user_list *before = &post->from_rm.lists[post->from_rm.sequence % 2];
-	if (post->last_try - post->last_shares < SHARES_PACE && keep_shares(before, users))
-		return;
-	post->last_shares = post->last_try;
-	users_add_utilization(device, watch->namespace == PID_NAMESPACE_FIRST, users);
-	/* The buffer for the samples would be a sixth of this worker's memory. */
-	malloc_trim(0);
-}
-
 /* It runs in each GPU's own worker, so a stuck GPU never has a second one. */
-static void read_users(void *context, size_t station, const struct rm_device *device, bool is_new)
+static void read_users(void *context, size_t station, const struct rm_source *source, bool is_new)
 {
 	const struct user_watch *watch = context;
 	struct user_post *post = &watch->posts[station];
-	struct gpu_users *users = &spare_list(&post->from_rm)->users;
+	const struct polled_gpu gpu = { watch->board, &watch->board->stations[station], source,
+					watch->namespace == PID_NAMESPACE_FIRST };
 	if (is_new)
-		post->reader = (struct users_reader){ .skips_kinds = true };
-	else if (clock_now() - post->last_try < USERS_PACE * 9 / 10)
-		return;
-	post->last_try = clock_now();
-	enum rmt_status status = users_read(device, &post->reader, users, NULL);
-	if (!status)
-		add_shares(watch, post, device, users);
-	publish(&post->from_rm, status);
+		post->poll = (struct user_poll){ 0 };
+	post->changes += user_poll_run(&post->poll, &gpu, &post->from_rm);
+}
+
+static uint32_t count_changes(const struct user_watch *watch)
+{
+	uint32_t changes = 0;
+	for (size_t i = 0; watch->board && i < watch->board->station_count; i++)
+		changes += watch->posts[i].changes;
+	return changes;
+}
+
+bool user_watch_has_news(const struct user_watch *watch)
+{
+	return count_changes(watch) != watch->changes_seen;
 }
 
 static enum rmt_state state_of(const struct user_watch *watch, size_t station)
@@ -118,8 +73,8 @@ static void read_users_from_nvml(void *context)
 		nvml_device device = NULL;
 		if (rm_lacks_users(watch, i) &&
 		    nvml_find(&nvml, gpu->uuid, &gpu->address, &device, NULL) == RMT_OK)
-			publish(lists,
-				users_read_nvml(&nvml, device, &spare_list(lists)->users, NULL));
+			user_lists_publish(lists, users_read_nvml(&nvml, device,
+								  user_lists_spare(lists), NULL));
 	}
 	nvml_stop(&nvml);
 }
@@ -155,7 +110,7 @@ static void tend_nvml_errand(struct user_watch *watch, int64_t now)
 	}
 }
 
-/* False if there is no list as new as `oldest`. The writer can overtake us only once a second. */
+/* False if there is no list as new as `oldest`. The writer seldom overtakes us. */
 static bool add_tasks(struct user_watch *watch, int gpu, const struct user_lists *lists,
 		      int64_t oldest)
 {
@@ -203,6 +158,7 @@ static void update_tasks(struct user_watch *watch, int64_t now)
 
 void user_watch_update(struct user_watch *watch, int64_t now)
 {
+	watch->changes_seen = count_changes(watch);
 	tend_nvml_errand(watch, now);
 	update_tasks(watch, now);
 }

@@ -23,11 +23,14 @@ struct user_watch {
 	struct user_post *posts; /* shared; one for each station */
 	struct errand nvml_errand;
 	int64_t next_nvml_errand;
+	uint32_t changes_seen;
 };
 
 /* Takes a zeroed watch, and a crew whose board is set up but that has not started. */
 enum rmt_status user_watch_start(struct user_watch *watch, struct crew *crew,
 				 struct rmt_error *err);
+/* Whether processes have come or gone since the last update. */
+bool user_watch_has_news(const struct user_watch *watch);
 void user_watch_update(struct user_watch *watch, int64_t now);
 /* Also after a failure. Leaves it zeroed. */
 void user_watch_free(struct user_watch *watch);

@@ -23,6 +23,7 @@ typedef void fuzz_target(struct input input);
 	X(control)         \
 	X(recording)       \
 	X(rpc_dump)        \
+	X(page)            \
 	X(elf)             \
 	X(holder)          \
 	X(http)            \

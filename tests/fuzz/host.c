@@ -17,6 +17,7 @@
 #include "profile/trace_file.h"
 #include "report/writer.h"
 #include "rm/driver.h"
+#include "telemetry/page.h"
 
 #define IS_TERMINATED(array) (strnlen(array, sizeof(array)) < sizeof(array))
 
@@ -67,6 +68,33 @@ void fuzz_cgroup(struct input input)
 }
 
 /* Half of it stands for the poll before, so that the two histories overlap. */
+/* The bytes of a telemetry page. Whatever is found on it must lie within it, and be readable. */
+void fuzz_page(struct input input)
+{
+	static const uint64_t before[PAGE_MAX_SIZE / sizeof(uint64_t)];
+	static struct page page;
+	const uint64_t *words = (const uint64_t *)input.bytes;
+	size_t size = MIN(round_down(input.size, sizeof(*words)), PAGE_MAX_SIZE);
+	struct page_map map;
+	struct rmt_reading reading;
+	page_map_choose(rm_newest_abi(), false, size, &map);
+	const struct page_evidence evidence = {
+		words, page_find_stamp(&map, before, words, 0), true, false, true, 0, 61
+	};
+	if (!size || !evidence.stamp)
+		return;
+	if (!page_map_confirm(&map, &evidence))
+		page_map_prove(&map, &evidence);
+	for (const struct page_place *place = map.places; place < map.places + map.count; place++)
+		require(!place->is_found || (size_t)place->offset + place->size <= size);
+	page_layout_find(&map, ALL_FIELDS, &page.layout);
+	page_attach(&page, before, 1);
+	page.bytes = (const uint8_t *)words;
+	page_read(&page, 2, &reading);
+	require(reading.gap[RMT_GPU_UTILIZATION_PERCENT] ||
+		reading.value[RMT_GPU_UTILIZATION_PERCENT] <= 100);
+}
+
 void fuzz_rpc_dump(struct input input)
 {
 	static struct rpc_history history;

@@ -52,7 +52,8 @@ def test_controls_give_the_values_of_a_machine_file(start, shared, driver):
 
     total, heap, free = rm.info("FB", "TOTAL_RAM_SIZE", "HEAP_SIZE", "HEAP_FREE")[1]
     expected = [1024 * number("fb_memory_usage/" + part) for part in ("total", "used", "free")]
-    assert [total, heap - free, free] == expected
+    # The report rounds each part up to MiB.
+    assert [total, heap - free, -(-free // 1024) * 1024] == expected
     [link] = rm.info("BUS", "PCIE_GPU_LINK_CTRL_STATUS")[1]
     bits = "NV2080_CTRL_BUS_INFO_PCIE_LINK_CTRL_STATUS_LINK_"
     assert rm.facts.bits(bits + "SPEED", link) == number(".//current_link_gen")

@@ -43,8 +43,10 @@ static inline void set_heap(struct firmware *firmware, uint64_t total, uint64_t 
 static inline void attach(struct page *page, const struct firmware *firmware, int64_t now)
 {
 	const struct abi *abi = abi_for_version(&rm_tables, "580.142");
+	struct page_map map;
 	memset(page, 0, sizeof(*page));
-	assert_true(page_layout_find(abi, ALL_FIELDS, &page->layout));
+	assert_true(page_map_assume(abi, &map));
+	page_layout_find(&map, ALL_FIELDS, &page->layout);
 	assert_int_equal(page->layout.size, PAGE_BYTES);
 	page_attach(page, firmware->bytes, now);
 }

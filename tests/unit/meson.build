@@ -19,6 +19,7 @@ unit_tests = {
   'memory_room': {'sources': files('../../src/host/files.c', '../../src/host/memory_room.c')},
   'nvml': {'dependencies': librmtool},
   'page': {'dependencies': core},
+  'page_proof': {'dependencies': core},
   'pci': {'sources': files('../../src/host/files.c', '../../src/host/pci.c')},
   'races': {'dependencies': [core, librmtool], 'suite': 'race'},
   'readings': {'dependencies': core},
