@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* rmtool-serve, which `rmtool serve` executes. Its main thread forks every worker. */
 #include <errno.h>
+#include <link.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "base/text.h"
@@ -117,6 +119,27 @@ static void learn_host_name(void)
 		gethostname(server.host_name, sizeof(server.host_name) - 1);
 }
 
+/*
+ * Loading the TLS library alone touches 2 MiB of code and tables that plain HTTP never needs
+ * again. Read-only pages that are still in use come back from their files by themselves.
+ */
+static int unmap_start_up_pages(struct dl_phdr_info *object, size_t size, void *context)
+{
+	(void)size;
+	(void)context;
+	uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+		uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+		/* A page at either end may be shared with a writable segment. */
+		uintptr_t first = (start + page - 1) / page * page;
+		uintptr_t end = (start + segment->p_filesz) / page * page;
+		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
+			madvise((void *)first, end - first, MADV_DONTNEED);
+	}
+	return 0;
+}
+
 int main(int count, char **words)
 {
 	struct rmt_error err;
@@ -130,6 +153,7 @@ int main(int count, char **words)
 		return exit_status_of(err.status);
 	}
 	metrics_prepare();
+	dl_iterate_phdr(unmap_start_up_pages, NULL);
 	enum rmt_status status = run(&err);
 	if (status)
 		say(err.message);
