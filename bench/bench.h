@@ -9,6 +9,7 @@ int measure_steady(char **words);
 int measure_submissions(char **words);
 int measure_copies(char **words);
 int measure_cuda_calls(char **words);
+int measure_cuda_latency(char **words);
 int measure_tracing(char **words);
 int measure_paced_launches(char **words);
 int measure_runs(char **words);

@@ -82,6 +82,7 @@ int main(int count, char **words)
 		{ "submissions", "", measure_submissions },
 		{ "copies", " [LIBCUDA]", measure_copies },
 		{ "cuda-calls", "", measure_cuda_calls },
+		{ "cuda-latency", " SECONDS", measure_cuda_latency },
 		{ "tracing", " ROUNDS RMTOOL", measure_tracing },
 		{ "paced-launches", " RATE SECONDS", measure_paced_launches },
 		{ "runs", " [--cold] COUNT OURS... ::: THEIRS...", measure_runs },

@@ -62,8 +62,35 @@ describe_host() {
 	ls -l /dev/nvidia*
 }
 
+# Opens each GPU's node, says how long that took, and keeps them open until it is ended. Without
+# persistence the last close shuts a GPU down, and every step would wait for its firmware to boot.
+hold_gpus() {
+	local minor began node
+	for minor in $(rmtool gpu list --fields=minor --format=csv | tail -n +2); do
+		began=${EPOCHREALTIME/[.,]/}
+		# shellcheck disable=SC2034 # the descriptor only has to stay open
+		exec {node}<>"/dev/nvidia$minor" &&
+			echo "nvidia$minor first_open_us $((${EPOCHREALTIME/[.,]/} - began))"
+	done
+	echo "held"
+	exec sleep $((budget + 60))
+}
+
+await_gpus() {
+	until grep -qx held "$work/holding.out"; do
+		sleep 0.05
+	done
+	cat "$work/holding.out"
+}
+
+start_and_hold_gpus() {
+	hold_gpus </dev/null >"$work/holding.out" 2>&1 &
+	holder=$!
+	disown
+	step cold-start 60 await_gpus
+}
+
 record_commands() {
-	record gpu-list gpu list
 	record gpu-info gpu info
 	record gpu-info-rm gpu info --source=rm
 	record gpu-info-nvml gpu info --source=nvml
@@ -217,18 +244,38 @@ measure_server() {
 	step bench-serve 45 rmtool-bench footprints $span "${serve[@]}" ::: "${serve[@]}" --source=rm
 }
 
+beside_serve() {
+	rmtool serve --listen=127.0.0.1:0 2>/dev/null &
+	sleep "$1"
+	"${@:2}"
+}
+
+# Twice each, so that a drift of the GPU's own shows.
+measure_latency() {
+	local round settle=3 span=3
+	[[ -e /proc/rmtool-sim ]] && settle=0.2 span=0.05
+	for round in 1 2; do
+		step "bench-latency-alone-$round" 20 rmtool-bench cuda-latency $span
+		step "bench-latency-serve-$round" 25 beside_serve $settle rmtool-bench cuda-latency $span
+	done
+}
+
+# The page's values beside NVML's, idle and under load, settle the offsets that are inferred.
+check_first() {
+	step selftest 90 rmtool record -o "$work/selftest.rmrec" -- rmtool selftest --format=json
+	step selftest-active 90 rmtool selftest -d 0 --active --format=json --trace
+	step bandwidth 30 rmtool mem bandwidth -d 0 --format=json
+}
+
 run_steps() {
 	step host 10 describe_host
-	step selftest 90 rmtool record -o "$work/selftest.rmrec" -- rmtool selftest --format=json
+	record gpu-list gpu list
+	start_and_hold_gpus
+	check_first
 	record_commands
 	step bench-page 20 rmtool-bench page
 	step bench-steady 30 rmtool-bench steady
-	if [[ -x $kit/libexec/rmtool/src/serve/rmtool-serve ]]; then
-		measure_server
-	fi
-	step selftest-active 90 rmtool selftest -d 0 --active --format=json --trace
 	step selftest-migration 45 rmtool selftest --active --check=migration --format=json --trace
-	step bandwidth 30 rmtool mem bandwidth -d 0 --format=json
 	if [[ -x $kit/bin/nbdkit ]]; then
 		compare_disks
 	else
@@ -237,6 +284,10 @@ run_steps() {
 	step bench-submissions 20 rmtool-bench submissions
 	# CUDA, like nvidia-smi, is licensed only for real GPUs.
 	[[ -e /proc/rmtool-sim ]] || step bench-copies 30 rmtool-bench copies libcuda.so.1
+	if [[ -x $kit/libexec/rmtool/src/serve/rmtool-serve ]]; then
+		measure_server
+		measure_latency
+	fi
 	trace_cuda
 	step energy 30 rmtool energy --fields=all --format=json -- sleep 2
 	step smi-ours 30 ask_as_smi rmtool smi
@@ -247,6 +298,8 @@ run_steps() {
 		compare_with_smi
 	fi
 	step kernel-log 10 sh -c 'dmesg | grep NVRM | tail -n 200'
+	kill "$holder" 2>/dev/null
+	rm -f "$work/holding.out"
 }
 
 pack() {

@@ -102,7 +102,7 @@ def test_steps_that_hang_are_cut_off_and_the_results_still_come(archive, rmtool,
     script = f"RMTOOL_KIT_SECONDS=2 {kit}/run.sh {tmp_path}"
     assert rmtool.shell(script, faults=["slow-start:ms=60000"]).status == 0
     steps = outcomes(results_in(tmp_path))
-    assert steps["selftest"].startswith("stopped after")
+    assert steps["cold-start"].startswith("stopped after")
     assert steps["bench-steady"] == "skipped: out of time"
 
 
