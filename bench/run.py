@@ -31,6 +31,7 @@ TWELVE = (
     "nvlink_active_links"
 )
 GPUS = 8
+RELEASE = "3c2bedf"
 
 
 @dataclass
@@ -58,9 +59,30 @@ def figures_in(text: str) -> dict[str, float]:
     return {name: float(value) for name, value in map(str.split, text.splitlines())}
 
 
+def build_released_library(folder: Path) -> Path:
+    archive = subprocess.run(["git", "archive", RELEASE], stdout=subprocess.PIPE, check=True)
+    subprocess.run(["tar", "-xC", folder], input=archive.stdout, check=True)
+    output_of("meson", "setup", str(folder / "build"), str(folder))
+    output_of("meson", "compile", "-C", str(folder / "build"), "rmtool:shared_library")
+    return next(folder.glob("build/**/librmtool.so.0"))
+
+
 def page() -> Iterator[Figure]:
-    figures = figures_in(simulated(BENCH, "page")[0])
-    yield Figure(f"page read of {figures['values']:.0f} values: ns", figures["ns"], 300)
+    """The same program alternates between today's library and the released one."""
+    with tempfile.TemporaryDirectory() as folder:
+        released = f'LD_PRELOAD="$LD_PRELOAD {build_released_library(Path(folder))}" "$0" page'
+        pairs = [
+            [
+                figures_in(simulated("sh", "-c", script, BENCH)[0])
+                for script in ('"$0" page', released)
+            ]
+            for _ in range(15)
+        ]
+    figures = pairs[0][0]
+    nanoseconds = statistics.median(ours["ns"] for ours, _ in pairs)
+    ratio = statistics.median(ours["ns"] / theirs["ns"] for ours, theirs in pairs)
+    yield Figure(f"page read of {figures['values']:.0f} values: ns", nanoseconds, 300)
+    yield Figure(f"page read: times {RELEASE}, with {pairs[0][1]['values']:.0f} values", ratio, 1)
     yield Figure("page read: allocations", figures["allocations"], 0)
     yield Figure("page read: makes system calls", figures["makes_system_calls"], 0)
 
@@ -107,11 +129,16 @@ def start_up() -> Iterator[Figure]:
 
 
 def one_shots() -> Iterator[Figure]:
-    query = (RMTOOL, "gpu", "info", "-d", "0", "--fields=power_mw,temperature_c,sm_clock_mhz")
-    runs = (BENCH, "runs", "--cold", "9", *query, ":::", "true")
-    beside = '"$0" sample all -d 0 >/dev/null 2>&1 & "$@"; kill $!'
-    for name, command in ("alone", runs), ("beside a sampler", ("sh", "-c", beside, RMTOOL, *runs)):
-        yield Figure(f"one query, {name}: ms", figures_in(simulated(*command)[0])["ms_ours"])
+    fields = "--fields=power_mw,temperature_c,gpu_utilization_percent"
+    runs = (BENCH, "runs", "--cold", "9", RMTOOL, "gpu", "info", "-d", "0", fields, ":::", "true")
+    sampler = '"$0" sample all -d 0 >/dev/null 2>&1 & sleep 1; "$@"; kill $!'
+    for machine, limit in ("h100-x8", None), ("rtx4090", 2):
+        alone, beside = (
+            figures_in(simulated(*command, options=(f"--machine={machine}",))[0])["ms_ours"]
+            for command in (runs, ("sh", "-c", sampler, RMTOOL, *runs))
+        )
+        yield Figure(f"one query on {machine}, beside a sampler: ms", beside)
+        yield Figure(f"one query on {machine}, alone: times that", alone / beside, limit)
 
 
 def submissions() -> Iterator[Figure]:
@@ -209,30 +236,41 @@ def push_and_grpc() -> Iterator[Figure]:
         yield Figure(f"{name}: % of a core", figures[f"{part}_percent"])
 
 
-def exporter() -> Iterator[Figure]:
-    def run(name: str, *flags: str, jobs: int = 1, driver: str = "580.142") -> dict[str, float]:
-        options = (f"--driver={driver}", *serving.job_faults(jobs))
-        command = sys.executable, serving.__file__, name, *flags
-        return figures_in(simulated(*command, options=options)[0])
+def served(name: str, *flags: str, jobs: int = 1, driver: str = "580.142") -> dict[str, float]:
+    options = (f"--driver={driver}", *serving.job_faults(jobs))
+    command = sys.executable, serving.__file__, name, *flags
+    return figures_in(simulated(*command, options=options)[0])
 
-    for name, cost, has_limit in (
-        ("serve on 8 GPUs at 10 Hz", run("idle_cost", "--source=rm"), True),
-        ("serve, ten times the jobs", run("idle_cost", "--source=rm", jobs=10), False),
-        ("serve with the stand-in NVML", run("idle_cost"), False),
-        ("serve on driver 535, with no page", run("idle_cost", driver="535.288.01"), False),
+
+def locks() -> Iterator[Figure]:
+    for driver in "535.288.01", "580.142", "610.57.04":
+        figures = served("locks", driver=driver)
+        yield Figure(f"serve on {driver}: calls a second that lock all GPUs", figures["calls"], 2)
+        yield Figure(f"serve on {driver}: most s to see a new process", figures["seconds"], 2)
+
+
+def idle_server() -> Iterator[Figure]:
+    for name, cost in (
+        ("serve on 8 GPUs at 10 Hz", served("idle_cost")),
+        ("serve on driver 535, with no page", served("idle_cost", driver="535.288.01")),
+        ("serve without NVML", served("idle_cost", "--source=rm")),
+        ("the same, ten times the jobs", served("idle_cost", "--source=rm", jobs=10)),
     ):
         yield Figure(f"{name}: MiB of PSS", cost["pss_mib"])
-        yield Figure(f"{name}: MiB if it shares nothing", cost["mib"], 8 if has_limit else None)
-        yield Figure(f"{name}: % of a core", cost["percent"], 1 if has_limit else None)
+        yield Figure(f"{name}: MiB if it shares nothing", cost["mib"], 8)
+        yield Figure(f"{name}: % of a core", cost["percent"], 1)
+
+
+def exporter() -> Iterator[Figure]:
     for jobs in 1, 10:
-        scrape = run("against_static", "--source=rm", jobs=jobs)
+        scrape = served("against_static", "--source=rm", jobs=jobs)
         name = f"scrape of {scrape['kib']:.0f} KiB, {GPUS * jobs} jobs"
         yield Figure(f"{name}: us", scrape["us"])
         yield Figure(f"{name}: times a static body", scrape["ratio"], 2)
-    long_run = run("endurance", "--source=rm")
+    long_run = served("endurance", "--source=rm")
     yield Figure("100,000 scrapes while jobs change: most MiB", long_run["mib"], 8)
     yield Figure("100,000 scrapes while jobs change: MiB grown", long_run["growth_mib"], 0.25)
-    yield Figure("SIGTERM beside hung GPUs: s", run("stop_beside_a_hang")["seconds"], 2)
+    yield Figure("SIGTERM beside hung GPUs: s", served("stop_beside_a_hang")["seconds"], 2)
 
 
 def disk_speed() -> Iterator[Figure]:
@@ -266,6 +304,8 @@ MEASURES = (
     holder,
     process_lists,
     top,
+    idle_server,
+    locks,
     exporter,
     cuda_tracing,
     push_and_grpc,

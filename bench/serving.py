@@ -4,6 +4,7 @@
 
 import array
 import contextlib
+import json
 import os
 import re
 import socket
@@ -131,6 +132,35 @@ def idle_cost(*options: str) -> None:
         print("mib", unshared_mib(server.pid))
 
 
+def all_gpu_lock_calls() -> int:
+    return int(
+        json.loads(subprocess.check_output([BUILD / "sim/rmtool-sim", "stats"]))[
+            "all_gpu_lock_calls"
+        ]
+    )
+
+
+def locks(*options: str) -> None:
+    """Counts while nothing changes, and then starts one process on each GPU in turn."""
+    fault("steady")
+    with serving(*SERVE, *options) as server:
+        time.sleep(WARM_UP)
+        before, start = all_gpu_lock_calls(), time.monotonic()
+        for _ in range(2 * WINDOW):
+            time.sleep(1)
+            server.scrape()
+        print("calls", (all_gpu_lock_calls() - before) / (time.monotonic() - start))
+        waits = []
+        for job in range(GPUS, 2 * GPUS):
+            time.sleep(0.37)
+            fault(job_fault(job))
+            start = time.monotonic()
+            while b'slurm_job="%d"' % (7000 + job) not in bytes(server.scrape()):
+                time.sleep(0.02)
+            waits.append(time.monotonic() - start)
+        print("seconds", max(waits))
+
+
 def against_static(*options: str) -> None:
     """All on one core, since waking another takes longer than a scrape and hides the difference."""
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
@@ -183,7 +213,9 @@ def stop_beside_a_hang(*options: str) -> None:
     print("seconds", time.monotonic() - start)
 
 
-RUNS = {run.__name__: run for run in (idle_cost, against_static, endurance, stop_beside_a_hang)}
+RUNS = {
+    run.__name__: run for run in (idle_cost, locks, against_static, endurance, stop_beside_a_hang)
+}
 
 if __name__ == "__main__":
     RUNS[sys.argv[1]](*sys.argv[2:])
