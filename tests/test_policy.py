@@ -174,7 +174,8 @@ def test_a_dry_run_logs_each_decision_once_and_changes_nothing(live):
 
 
 def test_a_reservation_moves_off_hot_lost_and_hung_gpus(live):
-    run = live("slurm", faults=["steady"])
+    # GPU 3 has the least room, even against a reading from just before a release.
+    run = live("slurm", faults=["steady", "process:gpu=3,pid=4100003,mib=20000,util=0"])
     rules = KEEP + "gpus = 0,1,2,3\nuntil = temperature_c > 85\n"
     policy = Policy(run, rules)
     (made,) = policy.does("reserve 0")
