@@ -188,6 +188,7 @@ static enum rmt_status begin_trial(struct rm_source *source, field_set offered,
 	struct page_evidence *evidence = &trial->evidence;
 	trial->quiet_until = clock_now();
 	page_copy(trial->before, source->page_mapping.address, source->map.size);
+	page_show_to_recorder(&source->page, trial->before, source->map.size);
 	enum rmt_status status = request_polling(source, all_groups(source->map.abi), err);
 	if (status)
 		return status;
