@@ -72,6 +72,7 @@ OUTCOMES = [
     ),
     Outcome("sim stats", r'"ioctls": ?\d'),
     Outcome("record", H100, says="machine.rmrec", after="grep NV01_ROOT machine.rmrec"),
+    Outcome("selftest .*page_layout", r"page_layout[^\n]*pass", says=r"\d+ (of|passed)"),
     Outcome("selftest", r"page_updates[^\n]*pass", says=r"\d+ (of|passed)"),
     # Monitoring
     Outcome(" gpu list", f"{H100}.*0000:db:00.0"),

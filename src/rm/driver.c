@@ -138,7 +138,8 @@ bool rm_module_version(char *version, size_t size)
 enum rmt_status rm_not_loaded(struct rmt_error *err)
 {
 	return fail(err, RMT_ERR_NO_DRIVER,
-		    "no NVIDIA driver: the module behind " RM_CONTROL_NODE " is not loaded; run "
+		    "no NVIDIA driver: the module behind " RM_CONTROL_NODE
+		    " is not loaded (lsmod | grep nvidia); run "
 		    "modprobe nvidia, or pass the GPUs into the container");
 }
 
