@@ -3,9 +3,11 @@
 
 import re
 import signal
+import subprocess
 import time
 
 import pytest
+from disks import disk_environment
 from running import wait_until
 from served import Served
 
@@ -32,6 +34,27 @@ def test_no_command_loads_the_driver(live, fault):
     assert run.stats()["module_loads"] == 0
     run.fault("clear")
     server.until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
+
+
+# Like NVIDIA's OpenCL driver, this library opens the control node as it is loaded.
+STAND_IN = b"""#include <fcntl.h>
+__attribute__((constructor)) void start(void) { open("/dev/nvidiactl", O_RDWR); }
+"""
+
+
+def test_nor_does_nvidias_opencl_driver(rmtool, build, tmp_path):
+    disk_environment(build)
+    library = tmp_path / "stand-in.so"
+    compiler = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", library]
+    subprocess.run(compiler, input=STAND_IN, check=True)
+    (tmp_path / "nvidia.icd").write_text(f"{library}\n")
+    refused, named = (
+        rmtool.shell(f"OCL_ICD_VENDORS={path} rmtool vram devices", faults=["module-unloaded"])
+        for path in (tmp_path, tmp_path / "nvidia.icd")
+    )
+    assert (refused.status, refused.stats["module_loads"]) == (9, 0)
+    assert "would load NVIDIA's driver" in refused.err
+    assert named.stats["module_loads"] == 1
 
 
 def test_a_stream_waits_for_a_driver_that_comes_late(rmtool):

@@ -37,9 +37,10 @@ enum rmt_status vram_devices(struct invocation *call, struct rmt_error *err)
 		if (chosen && strcmp(chosen, backends[i]->name) != 0)
 			continue;
 		enum rmt_status status = devices_list(backends[i], true, &list, err);
-		/* Most machines have only one kind. */
-		if (status &&
-		    (chosen || (status != RMT_ERR_NO_DRIVER && status != RMT_ERR_NOT_FOUND)))
+		/* Most machines have no NVIDIA GPU for `rm`; OpenCL then only lists none. */
+		bool lacks_gpu = backends[i] == &rm_backend &&
+				 (status == RMT_ERR_NO_DRIVER || status == RMT_ERR_NOT_FOUND);
+		if (status && (chosen || !lacks_gpu))
 			complain(call, NULL, err);
 		for (size_t device = 0; device < list.count; device++)
 			add_device(&call->rows, backends[i], device, &list.devices[device]);

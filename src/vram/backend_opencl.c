@@ -5,12 +5,17 @@
 #include <CL/cl.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
+#include "host/files.h"
+#include "host/module.h"
+#include "host/pci.h"
 #include "vram/backend.h"
 
 /* clang-format off */
@@ -93,9 +98,22 @@ static uint64_t number_of(cl_device_id device, cl_device_info name, size_t size)
 	return cl.clGetDeviceInfo(device, name, size, &number, NULL) == CL_SUCCESS ? number : 0;
 }
 
+/* The loader starts every driver in its folder, and NVIDIA's loads the kernel module. */
+static bool would_load_the_module(void)
+{
+	const char *folder = getenv("OCL_ICD_VENDORS");
+	char path[PATH_MAX];
+	text_format(path, sizeof(path), "%s/nvidia.icd", folder ? folder : "/etc/OpenCL/vendors");
+	return host_access(path) == 0 && module_find() == MODULE_ABSENT && pci_has_gpu_for_nvidia();
+}
+
 static enum rmt_status list(struct device_list *out, struct rmt_error *err)
 {
-	(void)err;
+	if (would_load_the_module())
+		return fail(
+			err, RMT_ERR_NO_DRIVER,
+			"OpenCL was not started, since it would load NVIDIA's driver; run modprobe "
+			"nvidia, or name another vendor's .icd file in OCL_ICD_VENDORS");
 	cl_device_id devices[MAX_DEVICES];
 	out->count = find_devices(devices);
 	for (size_t i = 0; i < out->count; i++) {
