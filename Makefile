@@ -74,7 +74,7 @@ deb: dist
 # Adds what is new to tests/compatibility/. It refuses if anything there is gone.
 baseline: all
 	RMTOOL_BUILD='$(BUILD)' RMTOOL_EXTEND_BASELINE=1 PATH="$(CURDIR)/.venv/bin:$$PATH" \
-		python3 -m pytest -q tests/test_compatibility.py
+		python3 -m pytest -q tests/compatibility/test_compatibility.py
 
 clean:
 	rm -rf build-dist build-release

@@ -7,16 +7,18 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from consumers import Influx, influx_server
-from running import Rmtool
 
-pytest.register_assert_rewrite("live_run", "disks", "installed", "baselines")
-from disks import serve  # noqa: E402, F401
-from installed import install  # noqa: E402
-from live_run import LiveRun  # noqa: E402
-from xid_logs import listing  # noqa: E402, F401
+from support.consumers import Influx, influx_server
+from support.paths import ROOT
+from support.running import Rmtool
 
-ROOT = Path(__file__).resolve().parent.parent
+pytest.register_assert_rewrite(
+    "support.live_run", "support.disks", "support.installed", "support.baselines"
+)
+from support.disks import serve  # noqa: E402, F401
+from support.installed import install  # noqa: E402
+from support.live_run import LiveRun  # noqa: E402
+from support.xid_logs import listing  # noqa: E402, F401
 
 
 def pytest_addoption(parser):

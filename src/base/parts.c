@@ -11,7 +11,8 @@
 #include "base/text.h"
 #include "base/util.h"
 
-/* The first prefix that fits counts. debian/ must agree, as tests/test_packages.py checks. */
+/* The first prefix that fits counts. debian/ must agree, as tests/project/test_packages.py checks.
+ */
 static const struct origin {
 	const char *prefix;
 	const char *package;

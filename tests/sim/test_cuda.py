@@ -10,7 +10,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from consumers import program
+
+from support.consumers import program
 
 from .cuda_rules import RULES
 

@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 
 import pytest
-from recording_files import decode
+
+from support.recording_files import decode
 
 from .remote import text
 from .test_events import drain, listen

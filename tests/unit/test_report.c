@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Rows and failures. tests/test_report.py gives each format to its real consumers. */
+/* Rows and failures. tests/cli/test_report.py gives each format to its real consumers. */
 #include "unit.h"
 
 #include <errno.h>

@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: MIT
+"""Holds our declarations of NVML against NVIDIA's nvml.h, with the compiler as the judge."""
+
+import importlib.metadata
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.consumers import program
+from support.paths import ROOT
+
+OURS = (ROOT / "src/vendor/nvml.h").read_text().replace("\\\n", "")
+# Our struct, theirs, and our members with theirs.
+STRUCTS = [
+    (
+        "nvml_pci",
+        "nvmlPciInfo_t",
+        "short_bus_id=busIdLegacy domain bus device device_id=pciDeviceId "
+        "subsystem_id=pciSubSystemId bus_id=busId",
+    ),
+    ("nvml_memory", "nvmlMemory_t", "total free used"),
+    ("nvml_memory", "nvmlBAR1Memory_t", "total=bar1Total free=bar1Free used=bar1Used"),
+    ("nvml_memory_v2", "nvmlMemory_v2_t", "version total reserved free used"),
+    (
+        "nvml_process",
+        "nvmlProcessInfo_v2_t",
+        "pid memory=usedGpuMemory gpu_instance=gpuInstanceId compute_instance=computeInstanceId",
+    ),
+    (
+        "nvml_vgpu_sample",
+        "nvmlVgpuInstanceUtilizationSample_t",
+        "instance=vgpuInstance time=timeStamp gpu=smUtil memory=memUtil encoder=encUtil "
+        "decoder=decUtil gpu.as_unsigned=smUtil.uiVal",
+    ),
+    ("nvml_temperature", "nvmlTemperature_t", "version sensor=sensorType celsius=temperature"),
+    ("nvml_margin", "nvmlMarginTemperature_t", "version celsius=marginTemperature"),
+    ("nvml_fabric_v1", "nvmlGpuFabricInfo_t", "status state"),
+    (
+        "nvml_fabric",
+        "nvmlGpuFabricInfoV_t",
+        "version status state health_mask=healthMask health_summary=healthSummary",
+    ),
+    ("nvml_sram_errors", "nvmlEccSramErrorStatus_t", "version exceed_threshold=bThresholdExceeded"),
+    ("nvml_c2c_mode", "nvmlC2cModeInfo_v1_t", "is_enabled=isC2cEnabled"),
+    ("nvml_utilization", "nvmlUtilization_t", "gpu memory"),
+    (
+        "nvml_field_value",
+        "nvmlFieldValue_t",
+        "id=fieldId scope=scopeId time=timestamp latency=latencyUsec type=valueType "
+        "result=nvmlReturn value.as_double=value.dVal value.as_unsigned=value.uiVal "
+        "value.as_signed=value.siVal value.as_short=value.usVal value.as_long=value.sllVal",
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def theirs():
+    try:
+        files = importlib.metadata.files("nvidia-nvml-dev")
+    except importlib.metadata.PackageNotFoundError:
+        pytest.skip("needs nvidia-nvml-dev")
+    return next(Path(file.locate()) for file in files if file.name == "nvml.h")
+
+
+@pytest.fixture(scope="module")
+def complaints(theirs):
+    def complaints(claims):
+        source = f'#include "vendor/nvml.h"\n#include "{theirs}"\n'
+        source += "".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims)
+        options = ["-fsyntax-only", "-w", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}/include"]
+        result = subprocess.run(
+            [program("cc"), *options, "-xc", "-"], input=source, text=True, capture_output=True
+        )
+        return [line for line in result.stderr.splitlines() if "error" in line]
+
+    assert complaints(["NVML_LOST == NVML_ERROR_NOT_SUPPORTED"])
+    return complaints
+
+
+def test_constants(complaints):
+    pairs = re.findall(r"X\((NVML_\w+),\s*(\w+),", OURS)
+    assert len(pairs) > 40
+    assert complaints(f"{ours} == {name}" for ours, name in pairs) == []
+
+
+def test_structs(complaints):
+    claims = []
+    for ours, their_type, members in STRUCTS:
+        claims.append(f"sizeof(struct {ours}) == sizeof({their_type})")
+        for member in members.split():
+            mine, other = member.split("=")[0], member.split("=")[-1]
+            claims += [
+                f"offsetof(struct {ours}, {mine}) == offsetof({their_type}, {other})",
+                f"sizeof((struct {ours}){{}}.{mine}) == sizeof(({their_type}){{}}.{other})",
+            ]
+    assert complaints(claims) == []
+
+
+def test_functions(theirs, complaints):
+    header = re.sub(r"/\*.*?\*/|//[^\n]*", "", theirs.read_text(), flags=re.S)
+    functions = re.findall(r"X\((nvml\w+),\s*\((.*?)\)\)", OURS)
+    assert len(functions) > 40
+    # An enumeration without negative members is compatible with unsigned, in a prototype too.
+    claims = []
+    for name, parameters in functions:
+        declared = re.search(rf"\b{name}\s*\((.*?)\)\s*;", header, re.S)[1]
+        spelled = parameters.replace("nvml_device", "nvmlDevice_t")
+        for ours, their_type, _ in STRUCTS:
+            if their_type in declared:
+                spelled = re.sub(rf"struct {ours}\b", their_type, spelled)
+        claims.append(f"__builtin_types_compatible_p(__typeof__({name}), nvmlReturn_t({spelled}))")
+    assert complaints([*claims, "sizeof(nvmlReturn_t) == sizeof(int)"]) == []
+
+
+def test_the_names_of_the_clock_reasons(theirs):
+    pattern = r"#define nvmlClocks(?:Event|Throttle)Reason(\w+) +0x0*([1248]0*)LL"
+    bits = {int(mask, 16): name.lower() for name, mask in re.findall(pattern, theirs.read_text())}
+    source = (ROOT / "src/commands/gpu_rows.c").read_text()
+    names = re.findall(r'"(\w+)"', re.search(r"names\[\] = {(.*?)}", source, re.S)[1])
+    assert {1 << bit: name.replace("_", "") for bit, name in enumerate(names)} == bits
+
+
+def test_every_gpu_architecture_has_a_name(theirs):
+    found = set(re.findall(r"#define NVML_DEVICE_ARCH_(\w+) ", theirs.read_text()))
+    source = (ROOT / "src/telemetry/nvml_source.c").read_text()
+    named = set(re.findall(r'\[NVML_(\w+)\] = "', source))
+    assert found - named == {"DLA", "DLA2", "NPU3", "UNKNOWN"}
+
+
+def test_every_recovery_action_has_words(theirs):
+    values = re.findall(r"NVML_GPU_RECOVERY_ACTION_\w+ = (\d+)", theirs.read_text())
+
+    def table(path):
+        return re.search(r"actions\[\] = {(.*?)}", (ROOT / path).read_text(), re.S)[1]
+
+    assert re.findall(r"\[(\d+)\]", table("src/health/gpu_checks.c")) == values[1:]
+    assert len(re.findall(r'".*?"', table("src/commands/smi_csv.c"))) == len(values)
