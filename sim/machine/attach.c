@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "internal.h"
+#include "sim/machine/internal.h"
 
 /* While an unbind waits, these refuse new opens, and no longer list the card (nv-pci.c). */
 #define FIRST_REFUSING_BRANCH 575

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "internal.h"
+#include "sim/machine/internal.h"
 
 /* A chip owns a block of device ids. Unit counts are those of one common product made from it. */
 struct chip_row {

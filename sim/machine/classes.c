@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The classes that each chip lists, in the driver's order (g_gpu_class_list.c). */
-#include "internal.h"
+#include "sim/machine/internal.h"
 
 /* Earlier drivers have the software classes too, but leave them out of the list. */
 #define FIRST_BRANCH_TO_LIST_ALL 580

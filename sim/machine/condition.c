@@ -2,7 +2,7 @@
 /* A GPU as its faults have left it. RM, the page and NVML all read it through these. */
 #include <string.h>
 
-#include "internal.h"
+#include "sim/machine/internal.h"
 
 #define USUAL_SLOWDOWN_CELSIUS 89
 #define USUAL_OPERATING_CELSIUS 87

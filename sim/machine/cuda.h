@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "gpu.h"
+#include "sim/machine/gpu.h"
 
 #define SIM_MAX_CUDA_FAULTS 64
 #define SIM_FIRST_CHECKPOINT_BRANCH 570

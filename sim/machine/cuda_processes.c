@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "internal.h"
+#include "sim/machine/internal.h"
 
 #define FULL_PERCENT 100
 #define SHORTEST_SAMPLE_NS (20 * NS_PER_MS)

@@ -2,7 +2,7 @@
 /* The `garble` fault: replies that no sane driver gives. */
 #include <string.h>
 
-#include "internal.h"
+#include "sim/machine/internal.h"
 
 enum damage {
 	ALL_ONES,

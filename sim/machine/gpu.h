@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "links.h"
-#include "vgpu.h"
+#include "sim/machine/links.h"
+#include "sim/machine/vgpu.h"
 
 #define SIM_MAX_GPUS 32
 #define SIM_MAX_MIG_INSTANCES 8

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "machine.h"
+#include "sim/machine/machine.h"
 
 #define SIM_MACHINE_FILE "/machine"
 /* Includes the size, so that builds with different layouts refuse each other's runs. */

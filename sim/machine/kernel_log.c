@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "fault.h"
+#include "sim/machine/faults/fault.h"
 
 #define MAX_REPEATS 100000
 #define FIRST_BRANCH_WITH_RECOVERY_IN_KRC 590

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
-#include "internal.h"
+#include "sim/machine/internal.h"
 
 enum {
 	FIRST_BRANCH_WITH_PARALLEL_STARTS = 550

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "gpu.h"
+#include "sim/machine/gpu.h"
 
 /* A fault may free a lock early, so a waiter looks again this often. */
 #define SIM_LOCK_RETRY_NS UINT64_C(20000000)

@@ -6,10 +6,10 @@
  */
 #pragma once
 
-#include "cuda.h"
-#include "gpu.h"
-#include "kernel_log.h"
-#include "locks.h"
+#include "sim/machine/cuda.h"
+#include "sim/machine/gpu.h"
+#include "sim/machine/kernel_log.h"
+#include "sim/machine/locks.h"
 
 struct abi;
 struct rmt_error;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What a GPU's processes use of it. */
-#include "internal.h"
+#include "sim/machine/internal.h"
 
 #define FULL_PERCENT 100
 #define FIRST_TRANSLATING_BRANCH 570

@@ -4,7 +4,7 @@
  * every source, sees the same. A GPU's load follows a cycle; each reading is placed between its
  * idle and busy value by that load.
  */
-#include "internal.h"
+#include "sim/machine/internal.h"
 
 #define FULL_LOAD 1000
 #define IDLE_BELOW 100

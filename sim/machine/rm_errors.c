@@ -5,7 +5,7 @@
 
 #include "base/abi.h"
 #include "base/value.h"
-#include "internal.h"
+#include "sim/machine/internal.h"
 
 extern const struct abi_tables sim_abi_tables;
 

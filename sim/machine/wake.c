@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Waking, which any process of the run may cause (rmapi.c and dynamic-power.c in the driver). */
-#include "internal.h"
+#include "sim/machine/internal.h"
 
 void sim_gpu_wake(struct sim_machine *machine, struct sim_gpu *gpu)
 {

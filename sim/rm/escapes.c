@@ -4,9 +4,9 @@
 #include <linux/ioctl.h>
 #include <string.h>
 
-#include "sim/rm/events.h"
 #include "sim/rm/nvproxy.h"
-#include "sim/rm/space.h"
+#include "sim/rm/objects/events.h"
+#include "sim/rm/objects/space.h"
 
 enum {
 	MAX_ESCAPE_SIZE = _IOC_SIZEMASK + 1,

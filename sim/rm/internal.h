@@ -11,9 +11,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "sim/rm/firmware.h"
+#include "sim/rm/core/firmware.h"
+#include "sim/rm/core/ranges.h"
 #include "sim/rm/model.h"
-#include "sim/rm/ranges.h"
 
 /* The name of one of the driver's status codes, or NULL for success. */
 typedef const char *rm_status;

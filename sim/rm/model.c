@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "sim/rm/channel.h"
-#include "sim/rm/events.h"
-#include "sim/rm/page.h"
+#include "sim/rm/objects/channel.h"
+#include "sim/rm/objects/events.h"
+#include "sim/rm/page/page.h"
 #include "sim/rm/uvm.h"
 
 static struct rm_model *model_of(struct sim_driver *driver)

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/rm/channel.h"
+#include "sim/rm/objects/channel.h"
 
 #define INVALID_ADDRESS "NV_ERR_INVALID_ADDRESS"
 #define INVALID_DEVICE "NV_ERR_INVALID_DEVICE"

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+/* Makes a whole machine of what a file said, filling in only what a driver cannot be without. */
+#include <stdlib.h>
+
+#include "sim/machine/create/smi.h"
+
+#define MAX_MINOR 253 /* 254 and 255 are the modeset and control nodes */
+#define NO_MINOR UINT32_MAX
+#define MAX_MIG_SLICES 7
+#define MOST_ROUNDING (3 * (int64_t)MIB)
+
+static sim_value total_of(sim_value given, sim_value sram, sim_value dram)
+{
+	if (sim_has(given) || (!sim_has(sram) && !sim_has(dram)))
+		return given;
+	return sim_or(sram, 0) + sim_or(dram, 0);
+}
+
+static void total_ecc(struct sim_ecc_counts *counts)
+{
+	counts->total_corrected =
+		total_of(counts->total_corrected, counts->sram_corrected, counts->dram_corrected);
+	counts->total_uncorrected = total_of(counts->total_uncorrected, counts->sram_uncorrected,
+					     counts->dram_uncorrected);
+}
+
+static void count_slices(struct sim_gpu *gpu)
+{
+	uint32_t sms_per_slice = gpu->chip.tpc_count * gpu->chip.sm_per_tpc / MAX_MIG_SLICES;
+	for (uint32_t i = 0; i < gpu->mig.instance_count; i++) {
+		struct sim_mig_instance *instance = &gpu->mig.instances[i];
+		uint32_t slices = (instance->sm_count + sms_per_slice / 2) / MAX(sms_per_slice, 1);
+		instance->slices = slices < 1 ? 1 : MIN(slices, MAX_MIG_SLICES);
+	}
+}
+
+/*
+ * nvidia-smi rounds each part to MiB, so they may miss the total, which a driver's never do. The
+ * reserved and the free part share the difference, so that each still rounds to what was shown.
+ */
+static void add_up(struct sim_memory *memory)
+{
+	if (!sim_has(memory->total) || !sim_has(memory->used) || !sim_has(memory->free))
+		return;
+	int64_t missing = memory->total - memory->used - memory->free - sim_or(memory->reserved, 0);
+	int64_t to_reserved = sim_or(memory->reserved, 0) > MOST_ROUNDING ? missing / 2 : 0;
+	if (llabs(missing) > MOST_ROUNDING || memory->free + missing - to_reserved < 0)
+		return;
+	memory->free += missing - to_reserved;
+	if (to_reserved)
+		memory->reserved += to_reserved;
+}
+
+static uint64_t slot_of(const struct sim_gpu *gpu)
+{
+	return (uint64_t)gpu->address.domain << 16 | (uint64_t)gpu->address.bus << 8 |
+	       gpu->address.device;
+}
+
+static bool check_unique(struct smi_reader *reader)
+{
+	const struct sim_gpu *gpu = reader->gpu;
+	char address[SIM_ADDRESS_SIZE];
+	for (const struct sim_gpu *other = reader->machine->gpus; other < gpu; other++) {
+		if (slot_of(other) == slot_of(gpu))
+			return refuse(reader, "two GPUs have the address %s",
+				      sim_address_text(gpu->address, address));
+		if (other->minor == gpu->minor && gpu->minor != NO_MINOR)
+			return refuse(reader, "two GPUs have the minor number %u", gpu->minor);
+	}
+	return true;
+}
+
+bool smi_finish_gpu(struct smi_reader *reader)
+{
+	struct sim_gpu *gpu = reader->gpu;
+	if (!reader->has_address)
+		return refuse(reader, "this <gpu> has no PCI address in its id or <pci_bus_id>");
+	if (sim_or(reader->minor, 0) > MAX_MINOR)
+		return refuse(reader, "this <gpu> has a minor number above %d", MAX_MINOR);
+	gpu->minor = (uint32_t)sim_or(reader->minor, NO_MINOR);
+	gpu->chip = sim_chip_of(gpu->device_id, reader->architecture);
+	if (sim_has(reader->base_class) && sim_has(reader->sub_class))
+		gpu->pci_class = (uint32_t)((reader->base_class & 0xff) << 16 |
+					    (reader->sub_class & 0xff) << 8);
+
+	/* Older files have one figure for power. */
+	if (sim_averages_power(&gpu->chip))
+		gpu->busy.power_average_mw =
+			sim_or(gpu->busy.power_average_mw, reader->power_draw_mw);
+	gpu->busy.power_instant_mw = sim_or(gpu->busy.power_instant_mw, reader->power_draw_mw);
+	if (sim_has(gpu->busy.gpu_celsius) && sim_has(reader->thermal_margin))
+		gpu->t_limit.celsius = gpu->busy.gpu_celsius + reader->thermal_margin;
+	total_ecc(&gpu->ecc.since_load);
+	total_ecc(&gpu->ecc.lifetime);
+	count_slices(gpu);
+	add_up(&gpu->memory);
+	add_up(&gpu->bar1);
+	for (uint32_t i = 0; i < gpu->mig.instance_count; i++) {
+		add_up(&gpu->mig.instances[i].memory);
+		add_up(&gpu->mig.instances[i].bar1);
+	}
+	gpu->workload = SIM_FIXED;
+	gpu->idle = gpu->busy;
+	return check_unique(reader);
+}
+
+static int compare_slots(const void *a, const void *b)
+{
+	return (slot_of(a) > slot_of(b)) - (slot_of(a) < slot_of(b));
+}
+
+/* NVML keeps the file's order. Files from Windows have no minor numbers. */
+bool smi_finish(struct smi_reader *reader)
+{
+	struct sim_machine *machine = reader->machine;
+	if (machine->gpu_count == 0)
+		return refuse(reader, "the file has no <gpu>");
+	qsort(machine->gpus, machine->gpu_count, sizeof(machine->gpus[0]), compare_slots);
+	uint32_t minor = 0;
+	for (uint32_t i = 0; i < machine->gpu_count; i++) {
+		struct sim_gpu *gpu = &machine->gpus[i];
+		gpu->index = gpu->device_instance = i;
+		if (gpu->minor != NO_MINOR)
+			continue;
+		while (sim_gpu_by_minor(machine, minor))
+			minor++;
+		gpu->minor = minor;
+	}
+	sim_plug_gpus_into_root(machine);
+	return true;
+}

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/* Controls that show a space's page tables (dma.c, gpu_vaspace.c, kern_gmmu.c). */
+#include <string.h>
+
+#include "sim/rm/objects/space.h"
+
+#define PTE_FLAG "NV0080_CTRL_DMA_PTE_INFO_PARAMS_FLAGS_"
+#define PDE_INFO "NV0080_CTRL_DMA_GET_PDE_INFO_PARAMS_"
+
+/* The levels that can hold pages. Each above the first two is also a directory. */
+static const struct level {
+	uint64_t page_size, span;
+	unsigned entry_size, parent_entry_size;
+	enum sim_architecture since;
+} levels[] = {
+	{ RM_PAGE_SIZE, RM_HUGE_PAGE, 8, 16 },
+	{ RM_BIG_PAGE, RM_HUGE_PAGE, 8, 16 },
+	{ RM_HUGE_PAGE, RM_GIANT_PAGE, 16, 8 },
+	{ RM_GIANT_PAGE, 256 * GIB, 8, 8, SIM_AMPERE },
+};
+
+/* A table exists where a reservation or a mapping needs it. */
+static bool has_table(const struct rm_space *space, const struct level *level, uint64_t address)
+{
+	uint64_t start = round_down(address, level->span);
+	const struct rm_range *range = rm_ranges_overlap(&space->blocks, start, level->span);
+	if (space->gpu->chip.architecture < level->since || !range)
+		return false;
+	if (level->page_size >= RM_HUGE_PAGE)
+		return true;
+	for (; range && range->start < start + level->span;
+	     range = rm_ranges_next(&space->blocks, range))
+		if (((const struct rm_block *)range)->page_sizes & level->page_size)
+			return true;
+	for (range = rm_ranges_from(&space->pages, start);
+	     range && range->start < start + level->span;
+	     range = rm_ranges_next(&space->pages, range))
+		if (((const struct rm_gpu_mapping *)range)->page_size == level->page_size)
+			return true;
+	return false;
+}
+
+bool rm_space_has_table(const struct rm_space *space, uint64_t address)
+{
+	return has_table(space, &levels[0], address) || has_table(space, &levels[1], address);
+}
+
+static void describe_page(struct abi_view block, const struct rm_gpu_mapping *mapping)
+{
+	const struct abi *abi = block.abi;
+	const char *aperture =
+		mapping->snoops ? "SYSTEM_COHERENT_MEMORY" : "SYSTEM_NON_COHERENT_MEMORY";
+	if (mapping->storage->place == RM_VIDEO)
+		aperture = "VIDEO_MEMORY";
+	abi_set(block, "kind", abi_const(abi, "NV_MMU_PTE_KIND_GENERIC_MEMORY"));
+	abi_set(block, "pteFlags",
+		abi_bits_put(abi, PTE_FLAG "VALID", true) |
+			rm_choice(abi, PTE_FLAG "APERTURE", aperture) |
+			abi_bits_put(abi, PTE_FLAG "GPU_CACHED", mapping->storage->gpu_cached) |
+			abi_bits_put(abi, PTE_FLAG "READ_ONLY", mapping->read_only));
+}
+
+static void clear_blocks(struct abi_view params)
+{
+	size_t size = 0;
+	uint8_t *blocks = abi_bytes(params, "pteBlocks", &size);
+	memset(blocks, 0, size);
+}
+
+/* There is a block for each table above the address, smallest pages first. At most one is valid. */
+static rm_status get_pte_info(struct rm_call *call)
+{
+	struct rm_space *space = NULL;
+	rm_status status = rm_named_space(call, false, &space);
+	if (status)
+		return status;
+	uint64_t address = abi_get(call->params, "gpuAddr");
+	const struct rm_gpu_mapping *mapping =
+		(const struct rm_gpu_mapping *)rm_ranges_find(&space->pages, address);
+	size_t count = 0;
+	clear_blocks(call->params);
+	for (const struct level *level = levels; level < levels + COUNT(levels); level++) {
+		if (space->external || !has_table(space, level, address))
+			continue;
+		struct abi_view block = abi_at(call->params, "pteBlocks", count++);
+		abi_set(block, "pageSize", level->page_size);
+		abi_set(block, "pteEntrySize", level->entry_size);
+		if (mapping && mapping->page_size == level->page_size)
+			describe_page(block, mapping);
+	}
+	return count || abi_get(call->params, "skipVASpaceInit") ? RM_OK : "NV_ERR_INVALID_REQUEST";
+}
+
+/* Tables hold no bytes here. Each has a steady address in the lowest GiB of video memory. */
+static uint64_t table_address(const struct rm_space *space, uint64_t key)
+{
+	uint64_t mixed = (key + (space->id << 48) + space->id) * UINT64_C(0x9e3779b97f4a7c15);
+	return MIB + (mixed >> 47) * RM_PAGE_SIZE;
+}
+
+static rm_status get_pde_info(struct rm_call *call)
+{
+	struct rm_space *space = NULL;
+	rm_status status = rm_named_space(call, false, &space);
+	if (status)
+		return status;
+	uint64_t address = abi_get(call->params, "gpuAddr");
+	if (space->external || !rm_ranges_find(&space->blocks, address))
+		return "NV_ERR_INVALID_EVENT";
+	size_t count = 0;
+	clear_blocks(call->params);
+	for (const struct level *level = levels; level < levels + COUNT(levels); level++) {
+		if (!has_table(space, level, address))
+			continue;
+		uint64_t start = round_down(address, level->span);
+		if (!count) {
+			abi_set(call->params, "pdeVirtAddr", start);
+			abi_set(call->params, "pdeEntrySize", level->parent_entry_size);
+		}
+		struct abi_view block = abi_at(call->params, "pteBlocks", count++);
+		abi_set(block, "pageSize", level->page_size);
+		abi_set(block, "ptePhysAddr", table_address(space, start + level->page_size));
+		abi_set(block, "pteEntrySize", level->entry_size);
+		abi_set(block, "pdeVASpaceSize", level->span);
+		abi_set(block, "pteAddrSpace",
+			abi_const(call->abi, PDE_INFO "PTE_ADDR_SPACE_VIDEO_MEMORY"));
+	}
+	abi_set(call->params, "pdbAddr", table_address(space, 0));
+	abi_set(call->params, "pdeAddrSpace",
+		abi_const(call->abi, PDE_INFO "PDE_ADDR_SPACE_VIDEO_MEMORY"));
+	return RM_OK;
+}
+
+const struct rm_control rm_table_controls[] = {
+	{ "NV0080_CTRL_CMD_DMA_GET_PTE_INFO", get_pte_info },
+	{ "NV0080_CTRL_CMD_DMA_GET_PDE_INFO", get_pde_info },
+	{ 0 },
+};

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: MIT
+/* Open files, and the starts and stops of GPUs that they cause (nv.c). */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "sim/rm/objects/events.h"
+#include "sim/rm/uvm.h"
+
+/*
+ * Returns when an open of the GPU ends, or should look again. All who open it meanwhile wait for
+ * the same start. Only a start needs RM's locks.
+ */
+static uint64_t open_ends_ns(struct rm_model *model, const struct sim_gpu *gpu, uint64_t now_ns)
+{
+	struct sim_machine *machine = model->machine;
+	struct rm_gpu *state = rm_gpu_of(model, gpu);
+	uint64_t delay_ns = sim_gpu_open_delay_ms(gpu) * (uint64_t)MILLISECOND;
+	if (gpu->state.hung)
+		return now_ns + RM_HANG_RETRY;
+	if (!state->start_ends_ns && !gpu->state.started) {
+		struct sim_lock_set held = sim_start_locks(machine, gpu);
+		uint64_t retry_ns = sim_locks_wait(
+			machine, (struct sim_lock_set){ SIM_API_WRITE, held.gpus }, now_ns);
+		if (retry_ns)
+			return retry_ns;
+		if (!gpu->state.lost)
+			sim_locks_hold(machine, held, now_ns + delay_ns);
+	}
+	if (!delay_ns || gpu->state.lost)
+		return now_ns;
+	if (!state->start_ends_ns)
+		state->start_ends_ns = now_ns + delay_ns;
+	return MIN(state->start_ends_ns, now_ns + SIM_LOCK_RETRY_NS);
+}
+
+/* A lost GPU cannot start, but one that was running still opens. */
+static void complete_open(struct rm_model *model, struct rm_file *file)
+{
+	const struct sim_gpu_state *state = &file->gpu->state;
+	bool fails =
+		!state->started && (state->lost || !sim_gpu_can_start(model->machine, file->gpu));
+	if (fails && !state->lost)
+		sim_log_failed_start(model->machine, file->gpu);
+	if (file->progress == FILE_STARTING)
+		LIST_REMOVE(file, among_starting);
+	file->progress = fails ? FILE_FAILED : FILE_READY;
+	if (!fails)
+		sim_gpu_opened(model->machine, file->gpu);
+}
+
+/*
+ * Linux loads the module that has claimed a node's major number (char_dev.c). Only the nodes of RM
+ * have a fixed one.
+ */
+static int reach_driver(struct sim_machine *machine, const struct sim_node *node)
+{
+	bool loads = node->kind == SIM_NODE_CONTROL || node->kind == SIM_NODE_GPU;
+	if (!sim_module_loaded(machine) && !(loads && sim_module_request(machine)))
+		return -ENXIO;
+	return !node->gpu || sim_gpu_takes_opens(machine, node->gpu) ? 0 : -ENODEV;
+}
+
+int rm_file_open(struct rm_call *call, struct sim_file *open, int flags)
+{
+	struct rm_model *model = call->model;
+	struct sim_gpu *gpu = open->node.gpu;
+	int result = reach_driver(model->machine, &open->node);
+	if (result)
+		return result;
+	/* gVisor opens the host's node with the access mode alone (devutil.go). */
+	bool defers = flags & O_NONBLOCK && !model->machine->in_gvisor &&
+		      abi_escape(call->abi, "NV_ESC_WAIT_OPEN_COMPLETE");
+	uint64_t ends_ns = gpu ? open_ends_ns(model, gpu, call->now_ns) : 0;
+	if (ends_ns > call->now_ns && !defers)
+		return sim_hold_until(call->caller, ends_ns);
+
+	struct rm_file *file = malloc(sizeof(*file));
+	if (!file)
+		return -ENOMEM;
+	*file = (struct rm_file){ .open = open, .references = 1, .gpu = gpu };
+	if (ends_ns > call->now_ns)
+		file->progress = FILE_STARTING;
+	else if (gpu)
+		complete_open(model, file);
+	if (file->progress == FILE_FAILED && !defers) {
+		free(file);
+		return -EIO;
+	}
+	if (file->progress == FILE_STARTING)
+		LIST_INSERT_HEAD(&model->starting_files, file, among_starting);
+	open->state = file;
+	model->machine->open_files++;
+	return 0;
+}
+
+int rm_file_wait(struct rm_call *call)
+{
+	if (call->file->progress != FILE_STARTING)
+		return 0;
+	uint64_t ends_ns = open_ends_ns(call->model, call->file->gpu, call->now_ns);
+	if (ends_ns > call->now_ns)
+		return sim_hold_until(call->caller, ends_ns);
+	complete_open(call->model, call->file);
+	return 0;
+}
+
+/* A GPU that stops takes its devices along, whoever holds them (osinit.c). */
+static void stop_gpu(struct rm_model *model, const struct sim_gpu *gpu)
+{
+	for (struct rm_object *client = model->clients; client; client = client->sibling) {
+		for (struct rm_object *child = client->children, *next; child; child = next) {
+			next = child->sibling;
+			if (child->gpu == gpu)
+				rm_object_destroy(model, child);
+		}
+	}
+	struct rm_gpu *state = rm_gpu_of(model, gpu);
+	state->start_ends_ns = 0;
+	state->was_running = false;
+	state->pcie_cleared = (struct sim_totals){ 0 };
+	rm_page_forget(&state->page);
+}
+
+uint64_t rm_files_tick(struct rm_model *model, uint64_t now_ns)
+{
+	uint64_t next_ns = UINT64_MAX;
+	for (struct rm_file *file = LIST_FIRST(&model->starting_files), *next; file; file = next) {
+		next = LIST_NEXT(file, among_starting);
+		uint64_t ends_ns = open_ends_ns(model, file->gpu, now_ns);
+		if (ends_ns > now_ns)
+			next_ns = MIN(next_ns, ends_ns);
+		else
+			complete_open(model, file);
+	}
+	for (uint32_t i = 0; i < model->machine->gpu_count; i++) {
+		const struct sim_gpu *gpu = &model->machine->gpus[i];
+		struct rm_gpu *state = &model->gpus[i];
+		if (state->start_ends_ns <= now_ns)
+			state->start_ends_ns = 0;
+		/* A fault or an unbind may have stopped it. */
+		if (state->was_running && !gpu->state.started)
+			stop_gpu(model, gpu);
+		state->was_running = gpu->state.started;
+	}
+	return next_ns;
+}
+
+void rm_gpu_close(struct rm_model *model, struct sim_gpu *gpu)
+{
+	sim_gpu_closed(model->machine, gpu);
+	if (!gpu->state.started)
+		stop_gpu(model, gpu);
+}
+
+static void destroy_file(struct rm_model *model, struct rm_file *file)
+{
+	for (struct rm_object *client = model->clients, *next; client; client = next) {
+		next = client->sibling;
+		if (client->root.file != file)
+			continue;
+		model->machine->stats.all_gpu_lock_calls +=
+			client->class->free_locks == ABI_GPU_LOCKS_ALL;
+		sim_wake_for_call(model->machine);
+		rm_object_destroy(model, client);
+	}
+	if (file->gpu && file->progress == FILE_READY)
+		rm_gpu_close(model, file->gpu);
+	free(file);
+}
+
+void rm_file_close(struct rm_model *model, struct rm_file *file)
+{
+	rm_file_stop_showing(file);
+	rm_uvm_close(model, file);
+	rm_os_events_end(model, file, 0);
+	if (file->progress == FILE_STARTING)
+		LIST_REMOVE(file, among_starting);
+	file->open = NULL;
+	model->machine->open_files--;
+	while (file && !--file->references) {
+		struct rm_file *control = file->control;
+		destroy_file(model, file);
+		file = control;
+	}
+}
+
+struct rm_file *rm_owning_file(const struct rm_call *call)
+{
+	return call->file->control ? call->file->control : call->file;
+}
+
+struct rm_file *rm_caller_file(const struct rm_call *call, int fd, enum sim_node_kind kind)
+{
+	const struct sim_file *open = sim_caller_file(call->caller, fd);
+	return open && open->node.kind == kind ? open->state : NULL;
+}
+
+/* A file is registered once, and to a control file that is not itself registered (escape.c). */
+int rm_file_register(struct rm_call *call)
+{
+	struct rm_file *control =
+		rm_caller_file(call, (int)abi_get(call->escape, "ctl_fd"), SIM_NODE_CONTROL);
+	if (call->file->control || !control || control == call->file || control->control)
+		return -EINVAL;
+	call->file->control = control;
+	control->references++;
+	return 0;
+}
