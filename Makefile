@@ -59,7 +59,7 @@ install: all
 # nbdkit finds a plugin by its short name only in its own folder, whatever PREFIX is.
 install-plugin: all
 	folder=$$(nbdkit --dump-config | sed -n 's/^plugindir=//p' | grep .) && \
-	install -D -t '$(DESTDIR)'"$$folder" '$(BUILD)/src/vram/nbdkit-rmvram-plugin.so'
+	install -D -t '$(DESTDIR)'"$$folder" '$(BUILD)/src/features/vram/nbdkit-rmvram-plugin.so'
 
 dist:
 	python3 tools/source_archive.py '$(DIST)/$(RELEASE).tar.gz'

@@ -36,16 +36,8 @@ helper_dir = get_option('libexecdir') / 'rmtool'
 abi_tables = [python, '-B', files('tools/abi/tables.py'),
               '--abi', meson.project_source_root() / 'abi']
 
-subdir('src/base')
-subdir('src/report')
 subdir('src')
-executable('rmtool', cli_sources, dependencies: commands, install: true)
-# The manuals come from running the command table, which a cross build does through its exe_wrapper.
-if meson.can_run_host_binaries()
-  subdir('src/manual')
-else
-  message('No man pages or completions: the cross file names no exe_wrapper')
-endif
+executable('rmtool', cli_main, dependencies: cli, install: true)
 executable('example-watch', 'examples/watch.c', dependencies: librmtool)
 executable('example-copy', 'examples/copy.c', dependencies: librmtool)
 executable('example-cuda-work', 'examples/cuda_work.c', dependencies: dl)

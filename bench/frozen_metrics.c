@@ -2,7 +2,7 @@
 /* Linked into a copy of the server, this answers every scrape with one static body. */
 #include <pthread.h>
 
-#include "serve/metrics.h"
+#include "programs/serve/metrics/metrics.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names */
 enum rmt_status __real_metrics_render(struct body *out, struct rmt_error *err);

@@ -2,11 +2,11 @@
 /* How long a CUDA program waits for the driver, which a monitor's hold of its locks lengthens. */
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "base/util.h"
 #include "bench/bench.h"
-#include "selftest/cuda_job.h"
+#include "features/selftest/cuda_job.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 
 enum {
 	MAX_SAMPLES = 1 << 20,

@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "base/util.h"
 #include "bench/bench.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 
 static int by_value(const void *left, const void *right)
 {

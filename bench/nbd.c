@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "base/util.h"
-#include "base/value.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
+#include "lib/base/value.h"
 
 enum {
 	MOST_CONNECTIONS = 4,

@@ -11,10 +11,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "base/value.h"
 #include "bench/bench.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/value.h"
 
 enum {
 	MAX_RUNS = 2000

@@ -2,9 +2,9 @@
 /* What a reading of GPU 0 costs through the shared library. */
 #include <rmtool.h>
 
-#include "base/clock.h"
-#include "base/util.h"
 #include "bench/bench.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
 
 enum {
 	BATCHES = 201,

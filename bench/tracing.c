@@ -6,12 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/capture.h"
-#include "base/clock.h"
-#include "base/text.h"
-#include "base/util.h"
 #include "bench/bench.h"
-#include "selftest/cuda_job.h"
+#include "features/selftest/cuda_job.h"
+#include "lib/base/capture.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 
 /* As long as a typical one of a C++ library. */
 #define KERNEL                                                                                   \

@@ -4,10 +4,10 @@
 #include <rmtool.h>
 #include <stdio.h>
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "base/util.h"
 #include "bench/bench.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 
 #define LARGE (64 * MIB)
 #define SMALL (4 * KIB)

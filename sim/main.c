@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/output_stream.h"
-#include "base/text.h"
-#include "base/util.h"
+#include "lib/base/output_stream.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "sim/machine/machine.h"
 #include "sim/run.h"
 #include "sim/supervisor/supervisor.h"

@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/memory_file.h"
-#include "base/output_file.h"
-#include "base/text.h"
+#include "lib/base/memory_file.h"
+#include "lib/base/output_file.h"
+#include "lib/base/text.h"
 #include "sim/replay/replay.h"
 #include "sim/rm/model.h"
 #include "sim/supervisor/supervisor.h"

@@ -2,7 +2,7 @@
 /* One run: its directory, machine, driver and environment, from set-up to clean-up. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #define MAX_RUN_FAULTS 256
 

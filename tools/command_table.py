@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The command table, as src/manual/describe.c prints it."""
+"""The command table, as src/programs/manual/describe.c prints it."""
 
 import json
 from dataclasses import dataclass

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 #include "sim/machine/internal.h"
 
 /* While an unbind waits, these refuse new opens, and no longer list the card (nv-pci.c). */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which facts of a driver a run is played with. */
-#include "base/abi.h"
+#include "lib/base/abi.h"
 #include "sim/machine/internal.h"
 
 extern const struct abi_tables sim_abi_tables;

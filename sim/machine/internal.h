@@ -4,9 +4,9 @@
 
 #include <limits.h>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "base/util.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "sim/machine/machine.h"
 
 #define SIM_MACHINE_FILE "/machine"

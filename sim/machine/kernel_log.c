@@ -8,7 +8,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 #include "sim/machine/faults/fault.h"
 
 #define MAX_REPEATS 100000

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A GPU's links as its faults have left them. RM, the page, NVML and sysfs read them here. */
-#include "base/clock.h"
+#include "lib/base/clock.h"
 #include "sim/machine/internal.h"
 
 #define LINKS_PER_GROUP 6

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/abi.h"
-#include "base/value.h"
+#include "lib/base/abi.h"
+#include "lib/base/value.h"
 #include "sim/machine/internal.h"
 
 extern const struct abi_tables sim_abi_tables;

@@ -2,11 +2,11 @@
 /* Shared by the files of the replay. Times of the recording count from its first request. */
 #pragma once
 
-#include "base/abi.h"
-#include "base/text.h"
-#include "base/util.h"
-#include "record/blank.h"
-#include "record/format.h"
+#include "features/record/blank.h"
+#include "features/record/format.h"
+#include "lib/base/abi.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "sim/replay/replay.h"
 
 #define END_OF_TIME (INT64_MAX / 2)

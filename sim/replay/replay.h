@@ -2,7 +2,7 @@
 /* A driver that answers from a recording, as docs/diagnose/recordings.md describes. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 #include "sim/machine/machine.h"
 #include "sim/supervisor/driver.h"
 

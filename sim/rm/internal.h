@@ -7,10 +7,10 @@
 
 #include <sys/queue.h>
 
-#include "base/abi.h"
-#include "base/clock.h"
-#include "base/text.h"
-#include "base/util.h"
+#include "lib/base/abi.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "sim/rm/core/firmware.h"
 #include "sim/rm/core/ranges.h"
 #include "sim/rm/model.h"

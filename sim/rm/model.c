@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "sim/rm/objects/channel.h"
 #include "sim/rm/objects/events.h"
 #include "sim/rm/page/page.h"

@@ -11,8 +11,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "base/util.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "sim/supervisor/internal.h"
 
 enum {

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/util.h"
+#include "lib/base/util.h"
 #include "sim/supervisor/internal.h"
 
 struct held_call {

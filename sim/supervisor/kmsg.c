@@ -16,8 +16,8 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "sim/supervisor/internal.h"
 
 struct kmsg_reader {

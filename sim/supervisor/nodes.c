@@ -14,8 +14,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "base/util.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "sim/supervisor/internal.h"
 
 #define MEMFD_LINK "/memfd:"

@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "base/util.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "sim/supervisor/internal.h"
 
 enum {

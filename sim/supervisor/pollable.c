@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "sim/supervisor/internal.h"
 
 /* The flags of the ioctl's descriptor, O_CLOEXEC among them, or -1. */

@@ -8,9 +8,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "base/util.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "sim/supervisor/internal.h"
 
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS

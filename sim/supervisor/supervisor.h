@@ -2,7 +2,7 @@
 /* Runs a command whose system calls about GPUs are answered by a simulated machine and driver. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 #include "sim/machine/machine.h"
 #include "sim/supervisor/driver.h"
 

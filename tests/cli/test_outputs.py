@@ -192,7 +192,9 @@ def test_one_interrupt_ends_a_command_whose_pipe_is_full(rmtool, build, tmp_path
     script = f"echo $$ >pid; exec rmtool {line}"
     if "ready" not in line:
         script += " 2>/dev/null"
-    if line.startswith("vram") and not (shutil.which("nbdkit") and (build / "src/vram").exists()):
+    if line.startswith("vram") and not (
+        shutil.which("nbdkit") and (build / "src/features/vram").exists()
+    ):
         pytest.skip("needs nbdkit")
     command = [
         *rmtool.sim_run(machine="a100", faults=["xid:gpu=0,code=13"], admin=True),

@@ -63,7 +63,7 @@ def breaks_of_edit(folder, *edits):
     functions = re.findall(r"^(\w[\w *]*\brmt_\w+\([^;]*\));", text, re.M)
     source.write_text('#include "rmtool.h"\n' + "".join(f"{head} {{}}\n" for head in functions))
     (folder / "exports").write_text(
-        (ROOT / "src/api/exports.map").read_text() + "RMTOOL_NEXT { rmt_novelty; };"
+        (ROOT / "src/lib/api/exports.map").read_text() + "RMTOOL_NEXT { rmt_novelty; };"
     )
     link = f"-Wl,-soname,librmtool.so.0,--version-script={folder}/exports"
     output(program("cc"), "-g", "-w", "-shared", "-fPIC", link, "-o", library, source)
@@ -120,7 +120,7 @@ def test_a_list_may_grow_but_not_shrink(monkeypatch):
 
 
 def test_grpc_keeps_its_names_types_and_numbers(build):
-    text = built(build / "src/serve/grpc/rmtool.proto").read_text()
+    text = built(build / "src/programs/serve/grpc/rmtool.proto").read_text()
     service = ".".join(
         re.search(rf"^{word} ([\w.]+)", text, re.M)[1] for word in ("package", "service")
     )
@@ -136,7 +136,7 @@ def test_grpc_keeps_its_names_types_and_numbers(build):
 
 
 def test_rest_keeps_its_routes_and_parameters(build, live):
-    built(build / "src/serve/rmtool-serve")
+    built(build / "src/programs/serve/rmtool-serve")
     facts = set()
     for path, methods in Served(live()).request("/openapi.json").json["paths"].items():
         for method, operation in methods.items():
@@ -165,7 +165,7 @@ def pushed(post):
 
 
 def test_the_exporter_keeps_its_metrics_and_labels(build, live):
-    built(build / "src/serve/push/rmtool-push.so")
+    built(build / "src/programs/serve/push/rmtool-push.so")
     jobs = [f"process:gpu=0,pid=418000{n},mib=5,util=5,{job}" for n, job in enumerate(JOBS)]
     run = live("h100-x8", faults=["no-processes", *jobs])
     slowest = {

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "features/profile/region.h"
 #include "fuzz.h"
-#include "gpu/visible_devices.h"
-#include "objects/control_params.h"
-#include "objects/control_table.h"
-#include "objects/methods.h"
-#include "profile/region.h"
+#include "lib/base/text.h"
+#include "lib/gpu/visible_devices.h"
+#include "lib/objects/control_params.h"
+#include "lib/objects/control_table.h"
+#include "lib/objects/methods.h"
 
 /* Whole words must come back from their text as they were. */
 static bool check_words(const uint32_t *words, size_t count)

@@ -2,8 +2,8 @@
 /* Each target gives one input to a parser, and checks what must hold whatever the input was. */
 #pragma once
 
-#include "base/abi.h"
-#include "commands/invocation.h"
+#include "command/invocation.h"
+#include "lib/base/abi.h"
 
 /* A copy of exactly this size and a NUL, so that a sanitizer sees a read past it. */
 struct input {

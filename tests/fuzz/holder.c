@@ -4,13 +4,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "base/util.h"
-#include "commands/forward.h"
-#include "commands/holder_request.h"
-#include "commands/table.h"
+#include "command/table.h"
+#include "commands/drive/forward.h"
+#include "commands/drive/holder_request.h"
 #include "fuzz.h"
-#include "worker/holder_link.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "runtime/holder/holder_link.h"
 
 #define BETWEEN_PACKETS "\n--\n"
 

@@ -6,19 +6,19 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/memory_file.h"
-#include "base/text.h"
+#include "command/report/writer.h"
+#include "features/profile/trace_file.h"
 #include "fuzz.h"
-#include "gpu/rpc_tally.h"
-#include "health/fault_journal.h"
-#include "health/log_reader.h"
-#include "health/verdict.h"
-#include "host/cgroup.h"
-#include "host/firmware.h"
-#include "profile/trace_file.h"
-#include "report/writer.h"
-#include "rm/driver.h"
-#include "telemetry/page.h"
+#include "lib/base/memory_file.h"
+#include "lib/base/text.h"
+#include "lib/gpu/rpc_tally.h"
+#include "lib/health/fault_journal.h"
+#include "lib/health/log_reader.h"
+#include "lib/health/verdict.h"
+#include "lib/host/cgroup.h"
+#include "lib/host/firmware.h"
+#include "lib/rm/driver.h"
+#include "lib/telemetry/page.h"
 
 #define IS_TERMINATED(array) (strnlen(array, sizeof(array)) < sizeof(array))
 

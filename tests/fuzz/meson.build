@@ -10,8 +10,8 @@ fuzz_dependencies = [serve, policy, inih, simulator]
 fuzz_targets = declare_dependency(
   link_whole: static_library('fuzz-targets', policy_parser,
     files('driving.c', 'holder.c', 'host.c', 'server.c', 'simulator.c', 'support.c', 'typed.c',
-          '../../src/serve/grpc/messages.c', '../../src/serve/grpc/schema.c',
-          '../../src/serve/protobuf/wire.c'),
+          '../../src/programs/serve/grpc/messages.c', '../../src/programs/serve/grpc/schema.c',
+          '../../src/programs/serve/protobuf/wire.c'),
     dependencies: fuzz_dependencies,
     build_by_default: false),
   link_args: fuzz_link_args,

@@ -10,10 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/input_file.h"
-#include "base/text.h"
-#include "base/util.h"
 #include "fuzz.h"
+#include "lib/base/input_file.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 
 #define LAST_INPUT "fuzz-last-input"
 

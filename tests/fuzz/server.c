@@ -10,16 +10,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "base/util.h"
-#include "commands/relay.h"
-#include "commands/table.h"
+#include "command/table.h"
+#include "commands/fleet/relay.h"
 #include "fuzz.h"
-#include "serve/access.h"
-#include "serve/grpc/messages.h"
-#include "serve/grpc/schema.h"
-#include "serve/http.h"
-#include "serve/server.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "programs/serve/grpc/messages.h"
+#include "programs/serve/grpc/schema.h"
+#include "programs/serve/http/access.h"
+#include "programs/serve/http/http.h"
+#include "programs/serve/server.h"
 
 #define WRITE_TOKEN "token-that-may-write"
 #define LONGEST_REQUEST (60 * KIB) /* a socket or a pipe holds this much */

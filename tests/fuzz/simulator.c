@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
-#include "base/memory_file.h"
+#include "features/record/format.h"
 #include "fuzz.h"
-#include "record/format.h"
+#include "lib/base/memory_file.h"
 #include "sim/machine/internal.h"
 #include "sim/replay/replay.h"
 

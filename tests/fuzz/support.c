@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/memory_file.h"
-#include "base/text.h"
+#include "command/report/writer.h"
 #include "fuzz.h"
-#include "report/writer.h"
+#include "lib/base/memory_file.h"
+#include "lib/base/text.h"
 
 #define NAME_TARGET(name) { #name, fuzz_##name },
 const struct named_target fuzz_targets[] = { FUZZ_TARGETS(NAME_TARGET){ 0 } };

@@ -7,14 +7,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "base/util.h"
-#include "commands/table.h"
+#include "command/table.h"
+#include "features/policy/rules.h"
 #include "fuzz.h"
-#include "gpu/encoder_profile.h"
-#include "gpu/selector.h"
-#include "policy/rules.h"
-#include "serve/address.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/gpu/encoder_profile.h"
+#include "lib/gpu/selector.h"
+#include "programs/serve/http/address.h"
 
 static void check_numbers(const char *text)
 {

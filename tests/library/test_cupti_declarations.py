@@ -11,7 +11,7 @@ import pytest
 from support.consumers import program
 from support.paths import ROOT
 
-OURS = (ROOT / "src/vendor/cupti.h").read_text().replace("\\\n", "")
+OURS = (ROOT / "src/lib/vendor/cupti.h").read_text().replace("\\\n", "")
 WORK = "kind start end device=deviceId context=contextId stream=streamId"
 KERNEL = f"{WORK} name " + " ".join(
     f"{shape}[{i}]={shape}{axis}" for shape in ("grid", "block") for i, axis in enumerate("XYZ")

@@ -11,7 +11,7 @@ import pytest
 from support.consumers import program
 from support.paths import ROOT
 
-OURS = (ROOT / "src/vendor/nvml.h").read_text().replace("\\\n", "")
+OURS = (ROOT / "src/lib/vendor/nvml.h").read_text().replace("\\\n", "")
 # Our struct, theirs, and our members with theirs.
 STRUCTS = [
     (
@@ -67,7 +67,7 @@ def theirs():
 @pytest.fixture(scope="module")
 def complaints(theirs):
     def complaints(claims):
-        source = f'#include "vendor/nvml.h"\n#include "{theirs}"\n'
+        source = f'#include "lib/vendor/nvml.h"\n#include "{theirs}"\n'
         source += "".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims)
         options = ["-fsyntax-only", "-w", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}/include"]
         result = subprocess.run(
@@ -117,14 +117,14 @@ def test_functions(theirs, complaints):
 def test_the_names_of_the_clock_reasons(theirs):
     pattern = r"#define nvmlClocks(?:Event|Throttle)Reason(\w+) +0x0*([1248]0*)LL"
     bits = {int(mask, 16): name.lower() for name, mask in re.findall(pattern, theirs.read_text())}
-    source = (ROOT / "src/commands/gpu_rows.c").read_text()
+    source = (ROOT / "src/command/gpu_rows.c").read_text()
     names = re.findall(r'"(\w+)"', re.search(r"names\[\] = {(.*?)}", source, re.S)[1])
     assert {1 << bit: name.replace("_", "") for bit, name in enumerate(names)} == bits
 
 
 def test_every_gpu_architecture_has_a_name(theirs):
     found = set(re.findall(r"#define NVML_DEVICE_ARCH_(\w+) ", theirs.read_text()))
-    source = (ROOT / "src/telemetry/nvml_source.c").read_text()
+    source = (ROOT / "src/lib/telemetry/nvml_source.c").read_text()
     named = set(re.findall(r'\[NVML_(\w+)\] = "', source))
     assert found - named == {"DLA", "DLA2", "NPU3", "UNKNOWN"}
 
@@ -135,5 +135,5 @@ def test_every_recovery_action_has_words(theirs):
     def table(path):
         return re.search(r"actions\[\] = {(.*?)}", (ROOT / path).read_text(), re.S)[1]
 
-    assert re.findall(r"\[(\d+)\]", table("src/health/gpu_checks.c")) == values[1:]
-    assert len(re.findall(r'".*?"', table("src/commands/smi_csv.c"))) == len(values)
+    assert re.findall(r"\[(\d+)\]", table("src/lib/health/gpu_checks.c")) == values[1:]
+    assert len(re.findall(r'".*?"', table("src/commands/smi/smi_csv.c"))) == len(values)

@@ -58,7 +58,7 @@ CUDA_TYPES = {ours[0]: f"struct {name}" for name, ours in CUDA_STRUCTS.items()} 
 
 
 def ours(name):
-    return (ROOT / "src/vendor" / name).read_text().replace("\\\n", "")
+    return (ROOT / "src/lib/vendor" / name).read_text().replace("\\\n", "")
 
 
 def layout_claims(structs):

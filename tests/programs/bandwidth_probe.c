@@ -2,7 +2,7 @@
 /* Changes one byte in video memory between two directions of a measurement, and prints its end. */
 #include <stdio.h>
 
-#include "objects/bandwidth.h"
+#include "lib/objects/bandwidth.h"
 
 static void spoil(void *object, void *unused)
 {

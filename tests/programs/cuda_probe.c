@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "cudatrace/internal.h"
-#include "cudatrace/search.h"
-#include "selftest/cuda_job.h"
+#include "features/selftest/cuda_job.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "programs/cudatrace/internal.h"
+#include "programs/cudatrace/search.h"
 
 #define MUST(function, ...) must(cuda_job_call(&job, &err, function, __VA_ARGS__))
 

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: MIT
 # Programs that pytest drives.
 executable('report-probe', 'report_probe.c', dependencies: report)
-executable('pci-probe', 'pci_probe.c', '../../src/host/files.c', '../../src/host/pci.c',
+executable('pci-probe', 'pci_probe.c', '../../src/lib/host/files.c', '../../src/lib/host/pci.c',
   link_args: '-Wl,--wrap=host_read,--wrap=host_resolve,--wrap=host_list,--wrap=host_access',
   dependencies: base)
-executable('cuda-probe', 'cuda_probe.c', '../../src/selftest/cuda_job.c',
-  '../../src/vendor/cuda.c',
-  '../../src/cudatrace/region.c', '../../src/cudatrace/search.c', dependencies: [base, threads])
+executable('cuda-probe', 'cuda_probe.c', '../../src/features/selftest/cuda_job.c',
+  '../../src/lib/vendor/cuda.c',
+  '../../src/programs/cudatrace/region.c', '../../src/programs/cudatrace/search.c', dependencies: [base, threads])
 executable('interface-probe', 'interface_probe.c', dependencies: commands)
 executable('library-probe', 'library_probe.c', dependencies: librmtool)
 executable('fork-probe', 'fork_probe.c', dependencies: librmtool)

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: MIT
 /*
  * pci-probe ROOT NIC_CAPACITY ADDRESS...
- * Prints, as JSON lines, what src/host/pci.c makes of a copy of /sys below ROOT, and each file
+ * Prints, as JSON lines, what src/lib/host/pci.c makes of a copy of /sys below ROOT, and each file
  * that it reads. The linker's --wrap puts ROOT in front of every path.
  */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/text.h"
-#include "base/util.h"
-#include "host/files.h"
-#include "host/pci.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/host/files.h"
+#include "lib/host/pci.h"
 
 enum {
 	MOST_FUNCTIONS = 32

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "report/report.h"
+#include "command/report/report.h"
 
 struct probe {
 	char **words;

@@ -252,7 +252,7 @@ def test_the_manuals_examples_work(stage, page):
 
 
 def test_each_commands_example_works(stage, build):
-    commands = json.loads((build / "src/manual/commands.json").read_text())["commands"]
+    commands = json.loads((build / "src/programs/manual/commands.json").read_text())["commands"]
     type_all(stage, [command["example"] for command in commands])
 
 

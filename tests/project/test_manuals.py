@@ -46,7 +46,7 @@ COMPLETIONS = {
 
 @pytest.fixture(scope="module")
 def made(build):
-    return build / "src/manual"
+    return build / "src/programs/manual"
 
 
 @pytest.fixture(scope="module")
@@ -87,8 +87,13 @@ def test_man_renders_each_page_cleanly_with_every_option_and_field(made, command
 
 
 def test_the_plugins_page_has_the_plugins_parameters(build, made):
-    plugin = build / "src/vram/nbdkit-rmvram-plugin.so"
-    text = (ROOT / "src/vram/plugin.c").read_text().partition(".config_help")[2].split(",\n")[0]
+    plugin = build / "src/features/vram/nbdkit-rmvram-plugin.so"
+    text = (
+        (ROOT / "src/features/vram/plugin.c")
+        .read_text()
+        .partition(".config_help")[2]
+        .split(",\n")[0]
+    )
     if not plugin.exists():
         pytest.skip("needs the disk plugin")
     page = (made / "man1/nbdkit-rmvram-plugin.1").read_text().replace("\\-", "-")

@@ -36,7 +36,7 @@ def claims(listing, name):
 
 @pytest.fixture(scope="module")
 def packages(tree):
-    if not (tree / "libexec/rmtool/src/serve/grpc").exists():
+    if not (tree / "libexec/rmtool/src/programs/serve/grpc").exists():
         pytest.skip("this build lacks some parts")
     return {
         listing.stem: {name for name in files_below(tree) if claims(listing, name)}
@@ -92,7 +92,7 @@ def test_a_command_names_the_package_of_its_missing_part(tree, packages, tmp_pat
 def test_the_packages_have_the_programs_version_and_symbols(rmtool):
     name, version = rmtool.on_host("--version").out.split()
     assert (DEBIAN / "changelog").read_text().startswith(f"{name} ({version}) ")
-    nodes = re.findall(r"^RMTOOL_\S+", (ROOT / "src/api/exports.map").read_text(), re.M)
+    nodes = re.findall(r"^RMTOOL_\S+", (ROOT / "src/lib/api/exports.map").read_text(), re.M)
     assert re.findall(r"RMTOOL_\S+", (DEBIAN / "librmtool0.symbols").read_text()) == nodes
 
 

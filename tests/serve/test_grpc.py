@@ -33,7 +33,7 @@ from support.served import (
 def service(build, tmp_path_factory):
     compiled = tmp_path_factory.mktemp("proto") / "set"
     protoc = [sys.executable, "-m", "grpc_tools.protoc", "--fatal_warnings", f"-o{compiled}"]
-    subprocess.run([*protoc, f"-I{build}/src/serve/grpc", "rmtool.proto"], check=True)
+    subprocess.run([*protoc, f"-I{build}/src/programs/serve/grpc", "rmtool.proto"], check=True)
     pool = descriptor_pool.DescriptorPool()
     pool.Add(descriptor_pb2.FileDescriptorSet.FromString(compiled.read_bytes()).file[0])
     return pool.FindServiceByName("rmtool.v1.Rmtool")

@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "rm/driver.h"
-#include "telemetry/page.h"
+#include "lib/rm/driver.h"
+#include "lib/telemetry/page.h"
 
 enum {
 	PAGE_BYTES = 2600,

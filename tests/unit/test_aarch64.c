@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* What only aarch64 needs, tried on every machine. UBSan reports an unaligned access. */
-#include "base/util.h"
-#include "objects/device_memory.h"
-#include "rm/object.h"
+#include "lib/base/util.h"
+#include "lib/objects/device_memory.h"
+#include "lib/rm/object.h"
 #include "unit.h"
 
 enum {

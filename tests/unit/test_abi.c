@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "base/abi.h"
+#include "lib/base/abi.h"
 
 extern const struct abi_tables toy_tables;
 

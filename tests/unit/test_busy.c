@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "profile/busy.h"
+#include "features/profile/busy.h"
 
 TEST(spans_in_any_order_cover_what_a_bitmap_does)
 {

@@ -8,9 +8,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "base/util.h"
-#include "host/files.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/host/files.h"
 
 static int read_back(const char *content, char *out, size_t size)
 {

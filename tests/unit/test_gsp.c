@@ -8,10 +8,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/util.h"
-#include "gpu/rpc_tally.h"
-#include "host/firmware.h"
-#include "rm/driver.h"
+#include "lib/base/util.h"
+#include "lib/gpu/rpc_tally.h"
+#include "lib/host/firmware.h"
+#include "lib/rm/driver.h"
 
 /* These numbers are typed from the driver's headers, apart from abi/. */
 enum {

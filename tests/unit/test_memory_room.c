@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
-#include "base/util.h"
-#include "host/memory_room.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/host/memory_room.h"
 
 static char mount[] = "/tmp/rmtool-groups-XXXXXX";
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/util.h"
+#include "lib/base/util.h"
 #include "rmtool.h"
 
 /* NVML's return codes. */

@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "base/util.h"
-#include "rm/driver.h"
-#include "telemetry/page.h"
+#include "lib/base/util.h"
+#include "lib/rm/driver.h"
+#include "lib/telemetry/page.h"
 
 #define NOW UINT64_C(1790000000000000000)
 #define KERNEL_COUNT UINT64_C(0xff00000000000002)

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "base/text.h"
-#include "host/pci.h"
+#include "lib/base/text.h"
+#include "lib/host/pci.h"
 
 /* `route` lists the bridges from the root down and then the function, separated by spaces. */
 static struct pci_function placed(int numa_node, const char *root, const char *route)

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "base/util.h"
-#include "policy/pretence.h"
+#include "features/policy/pretence.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 
 #define HEAD "[policy]\nversion = 1\n"
 #define KEEP "[rule keep]\naction = reserve\nmemory = 1G\n"

@@ -5,9 +5,9 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "base/cell.h"
-#include "base/util.h"
 #include "firmware.h"
+#include "lib/base/cell.h"
+#include "lib/base/util.h"
 
 enum {
 	READERS = 3,

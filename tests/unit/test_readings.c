@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "base/deadline.h"
-#include "base/util.h"
-#include "telemetry/rm_source.h"
+#include "lib/base/deadline.h"
+#include "lib/base/util.h"
+#include "lib/telemetry/rm_source.h"
 
 /* Merges the power of three sources. Each that has a value gives 100 plus its rank. */
 static bool merge_power(const enum rmt_gap gaps[3], struct rmt_reading *out)

@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/util.h"
-#include "report/report.h"
+#include "command/report/report.h"
+#include "lib/base/util.h"
 
 static const struct field *const fields[] = {
 	&(const struct field){ .name = "index", .heading = "GPU", .type = FIELD_UNSIGNED },

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/util.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
 #include "rmtool.h"
 
 #define PATIENCE (60 * SECOND)

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "base/util.h"
-#include "gpu/selector.h"
+#include "lib/base/util.h"
+#include "lib/gpu/selector.h"
 
 /* The second GPU has no node here, and the last has not told its UUID. */
 static const struct inventory inventory = {

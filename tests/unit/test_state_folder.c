@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "host/state_folder.h"
+#include "lib/base/text.h"
+#include "lib/host/state_folder.h"
 
 enum {
 	NOBODY = 65534

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "features/vram/store.h"
 #include "tests/unit/unit.h"
-#include "vram/store.h"
 
 enum {
 	THREADS = 4,

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "base/util.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 
 TEST(results_are_cut_and_terminated)
 {

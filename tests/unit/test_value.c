@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "base/util.h"
-#include "base/value.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/base/value.h"
 
 enum {
 	ROUNDS = 20000

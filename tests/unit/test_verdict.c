@@ -4,10 +4,10 @@
 
 #include <string.h>
 
-#include "base/text.h"
-#include "base/util.h"
-#include "health/peer_check.h"
-#include "health/verdict.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/health/peer_check.h"
+#include "lib/health/verdict.h"
 
 static struct view view_of(const char *name)
 {

@@ -2,7 +2,7 @@
 /* Naming a virtual machine, and telling which function its guest runs on. */
 #include "unit.h"
 
-#include "gpu/vgpu_guests.h"
+#include "lib/gpu/vgpu_guests.h"
 
 TEST(a_machine_is_named_as_qemu_does)
 {

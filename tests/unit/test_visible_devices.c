@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "unit.h"
 
-#include "base/util.h"
-#include "gpu/visible_devices.h"
+#include "lib/base/util.h"
+#include "lib/gpu/visible_devices.h"
 
 static const struct inventory inventory = {
 	.count = 8,

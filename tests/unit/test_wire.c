@@ -3,9 +3,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
+#include "runtime/holder/wire.h"
 #include "unit.h"
-#include "worker/wire.h"
 
 static bool ends_early;
 

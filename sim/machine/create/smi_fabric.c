@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/value.h"
+#include "lib/base/value.h"
 #include "sim/machine/create/smi.h"
 
 /* Each word stands for its position. N/A is the first. */

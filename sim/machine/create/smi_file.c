@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/input_file.h"
+#include "lib/base/input_file.h"
 #include "sim/machine/create/smi.h"
 
 #define MAX_FILE_SIZE (16 * MIB)

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/value.h"
+#include "lib/base/value.h"
 #include "sim/machine/create/smi.h"
 
 #define MIG_DEVICE "mig_devices/mig_device"

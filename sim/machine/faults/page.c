@@ -2,7 +2,7 @@
 /* The faults of the telemetry page. */
 #include <string.h>
 
-#include "base/abi.h"
+#include "lib/base/abi.h"
 #include "sim/machine/faults/fault.h"
 
 #define STAMP_SIZE 8

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/value.h"
+#include "lib/base/value.h"
 #include "sim/machine/faults/fault.h"
 
 #define LARGEST_PID 4194303

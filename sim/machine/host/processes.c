@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 #include "sim/machine/internal.h"
 
 /* Entries are written beside the host tree, and stay there while a namespace hides them. */

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "base/util.h"
+#include "lib/base/util.h"
 
 static uint64_t priority(const struct rm_range *range)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "sim/rm/internal.h"
 
 enum {

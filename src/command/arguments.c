@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: MIT
+#include "command/arguments.h"
+
+#include <string.h>
+
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+
+static bool is_help(const char *word)
+{
+	return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static enum rmt_status find_noun(const char *word, struct request *request, struct rmt_error *err)
+{
+	struct text_nearest nearest = { .typed = word };
+	for (const struct command *const *command = commands; *command; command++) {
+		if (strcmp((*command)->noun, word) == 0) {
+			request->noun = word;
+			request->command = (*command)->verb ? NULL : *command;
+			return RMT_OK;
+		}
+		if (!(*command)->is_hidden)
+			text_nearest_offer(&nearest, (*command)->noun);
+	}
+	if (*word == '-')
+		return fail(
+			err, RMT_ERR_ARGUMENT,
+			"'%.80s' needs a command before it, such as gpu list; see rmtool --help",
+			word);
+	return fail(err, RMT_ERR_ARGUMENT,
+		    "unknown command '%.80s'; did you mean %s? See rmtool --help", word,
+		    nearest.best);
+}
+
+/* How many of the words spell the verb: 0, 1 or 2. */
+static size_t match_verb(const char *verb, char **words)
+{
+	size_t length = strcspn(verb, " ");
+	if (!words[0] || strlen(words[0]) != length || strncmp(verb, words[0], length) != 0)
+		return 0;
+	if (!verb[length])
+		return 1;
+	return words[1] && strcmp(verb + length + 1, words[1]) == 0 ? 2 : 0;
+}
+
+/* Moves `*words` past the verb. */
+static enum rmt_status find_verb(char ***words, struct request *request, struct rmt_error *err)
+{
+	char typed[160] = "";
+	char verbs[320] = "";
+	struct text_nearest nearest = { .typed = typed };
+	bool has_two_words = false;
+	for (const struct command *const *command = commands; *command; command++)
+		has_two_words |= strcmp((*command)->noun, request->noun) == 0 &&
+				 strchr((*command)->verb, ' ');
+	for (int i = 0; i <= has_two_words && (*words)[i] && *(*words)[i] != '-'; i++)
+		text_append(typed, sizeof(typed), "%s%.70s", i ? " " : "", (*words)[i]);
+	for (const struct command *const *command = commands; *command; command++) {
+		if (strcmp((*command)->noun, request->noun) != 0)
+			continue;
+		size_t taken = match_verb((*command)->verb, *words);
+		if (taken) {
+			request->command = *command;
+			*words += taken;
+			return RMT_OK;
+		}
+		if ((*command)->is_hidden)
+			continue;
+		text_nearest_offer(&nearest, (*command)->verb);
+		text_append(verbs, sizeof(verbs), "%s%s", *verbs ? ", " : "", (*command)->verb);
+	}
+	if (!*typed)
+		return fail(err, RMT_ERR_ARGUMENT, "%s needs one of: %s", request->noun, verbs);
+	return fail(err, RMT_ERR_ARGUMENT, "unknown command '%s %s'; did you mean %s %s?",
+		    request->noun, typed, request->noun, nearest.best);
+}
+
+/* Sets `*value` if the word carries one, as in --name=value or -nvalue. */
+static const struct command_option *find_option(const struct command *command, const char *word,
+						const char **value, struct rmt_error *err)
+{
+	bool is_long = word[1] == '-';
+	const char *start = word + 1 + is_long;
+	char name[64];
+	size_t length = strcspn(start, "=");
+	text_format(name, sizeof(name), "%.*s", (int)MIN(length, sizeof(name)), start);
+	struct text_nearest nearest = { .typed = name };
+	const struct command_option *by_key = NULL;
+	text_nearest_offer(&nearest, "help");
+	for (size_t i = 0; command->options && command->options[i]; i++) {
+		const struct command_option *option = command->options[i];
+		if (is_long && strcmp(option->name, name) == 0) {
+			*value = start[length] ? start + length + 1 : NULL;
+			return option;
+		}
+		if (!is_long && option->key == *start)
+			by_key = option;
+		text_nearest_offer(&nearest, option->name);
+	}
+	/* "-device" is a slip for "--device", not -d with the value "evice". */
+	if (by_key && (length == 1 || nearest.distance > 0 || strlen(name) < 3)) {
+		*value = start[1] ? start + 1 + (start[1] == '=') : NULL;
+		return by_key;
+	}
+	char command_text[COMMAND_NAME_SIZE];
+	command_name(command, command_text);
+	if (strlen(name) < 2)
+		error_set(err, RMT_ERR_ARGUMENT, "unknown option '%.80s'; see rmtool %s --help",
+			  word, command_text);
+	else
+		error_set(err, RMT_ERR_ARGUMENT, "%s has no option '%.*s%s'; did you mean --%s?",
+			  command_text, 1 + is_long, "--", name, nearest.best);
+	return NULL;
+}
+
+/* Returns how many words it took, or 0 after a failure. */
+static size_t take_option(struct invocation *call, char **words, struct rmt_error *err)
+{
+	const char *value = NULL;
+	const struct command_option *option = find_option(call->command, *words, &value, err);
+	if (!option)
+		return 0;
+	bool takes_next = option->type != OPTION_FLAG && !value;
+	if (option->type == OPTION_FLAG && value) {
+		error_set(err, RMT_ERR_ARGUMENT, "--%s takes no value", option->name);
+		return 0;
+	}
+	if (takes_next && (!words[1] || text_starts_with(words[1], "--"))) {
+		error_set(err, RMT_ERR_ARGUMENT, "--%s needs a value%s", option->name,
+			  option->key == 'h' ? "; --help shows the help" : "");
+		return 0;
+	}
+	if (takes_next)
+		value = words[1];
+	return invocation_give(call, option, value ? value : "", err) ? 0 : 1 + takes_next;
+}
+
+static bool asks_for_help(const struct command *command, const char *word)
+{
+	for (size_t i = 0; command->options && command->options[i]; i++)
+		if (command->options[i]->key == 'h')
+			return strcmp(word, "--help") == 0;
+	return is_help(word);
+}
+
+static enum rmt_status take_words(struct invocation *call, struct request *request,
+				  struct rmt_error *err)
+{
+	bool options_ended = false;
+	for (char **words = call->words; *words;) {
+		const char *word = *words;
+		size_t taken = 1;
+		if (call->command->takes_raw_words && !is_help(word)) {
+			call->operands[call->operand_count++] = *words;
+		} else if (options_ended || *word != '-' || !word[1]) {
+			call->operands[call->operand_count++] = *words;
+			options_ended |= call->command->runs_a_program;
+		} else if (strcmp(word, "--") == 0) {
+			options_ended = true;
+		} else if (asks_for_help(call->command, word)) {
+			request->kind = REQUEST_HELP;
+			return RMT_OK;
+		} else {
+			taken = take_option(call, words, err);
+		}
+		if (!taken)
+			return RMT_ERR_ARGUMENT;
+		words += taken;
+	}
+	call->operands[call->operand_count] = NULL;
+	return invocation_finish(call, err);
+}
+
+/* Help is asked for with no verb, or with only the first of its two words. */
+static bool asks_about_noun(char **words, const struct request *request)
+{
+	char start[COMMAND_NAME_SIZE];
+	text_format(start, sizeof(start), "%s ", *words ? *words : "");
+	for (const struct command *const *command = commands; *command; command++) {
+		if (strcmp((*command)->noun, request->noun) == 0 &&
+		    text_starts_with((*command)->verb, start)) {
+			words++;
+			break;
+		}
+	}
+	return *words ? is_help(*words) : request->kind == REQUEST_HELP;
+}
+
+enum rmt_status arguments_parse(char **words, char **operands, const struct front *front,
+				struct request *request, struct invocation *call,
+				struct rmt_error *err)
+{
+	*request = (struct request){ .kind = REQUEST_RUN };
+	if (!*words)
+		return fail(err, RMT_ERR_ARGUMENT,
+			    "give a command, such as gpu list or sample all; see rmtool --help");
+	if (strcmp(*words, "--version") == 0 || strcmp(*words, "version") == 0) {
+		request->kind = REQUEST_VERSION;
+		return RMT_OK;
+	}
+	if (is_help(*words) || strcmp(*words, "help") == 0) {
+		request->kind = REQUEST_HELP;
+		if (!*++words)
+			return RMT_OK;
+	}
+	if (find_noun(*words++, request, err))
+		return RMT_ERR_ARGUMENT;
+	if (!request->command && asks_about_noun(words, request)) {
+		request->kind = REQUEST_HELP;
+		return RMT_OK;
+	}
+	if (!request->command && find_verb(&words, request, err))
+		return RMT_ERR_ARGUMENT;
+	if (request->kind == REQUEST_HELP)
+		return RMT_OK;
+	invocation_begin(call, request->command, front);
+	call->words = words;
+	call->operands = operands;
+	return take_words(call, request, err);
+}

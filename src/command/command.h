@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+/* A command is data. Parsing, help and every other front end read the same entry. */
+#pragma once
+
+#include "command/report/report.h"
+
+enum option_type {
+	OPTION_FLAG,
+	OPTION_TEXT,
+	OPTION_INTEGER,
+	OPTION_SIZE,
+	OPTION_DURATION,
+	OPTION_CHOICE, /* its number is the position among the choices */
+};
+
+struct command_option {
+	const char *name;
+	char key; /* the short form's letter, or 0 */
+	enum option_type type;
+	const char *value_name; /* for help; choices list themselves */
+	const char *help;
+	const char *initial; /* the value if none is given, or NULL */
+	const char *const *choices; /* ends in NULL */
+	uint64_t least, most; /* `most` is 0 for no limit */
+	bool required, repeats;
+	bool is_local; /* never taken from the network, even by a remote command */
+	/* Checks the spelling of text, and touches nothing. */
+	enum rmt_status (*check)(const char *text, struct rmt_error *err);
+};
+
+struct invocation;
+struct session;
+
+/* Which GPUs a command that runs in holders is about. */
+enum reach {
+	REACH_OWN_OBJECTS, /* one GPU, whose holder must be running */
+	REACH_ONE_GPU, /* it is never guessed among several, and is woken */
+	REACH_EACH_GPU,
+	REACH_ANY_GPU, /* all would give the same answer */
+};
+
+/*
+ * Whether `rmtool serve` offers a command. One that takes a file, runs a program, or gives access
+ * to raw controls, pushbuffers or the contents of memory never is.
+ */
+enum remote_use {
+	REMOTE_NEVER,
+	REMOTE_READ,
+	REMOTE_CHANGE, /* needs the write token, and is logged */
+};
+
+enum {
+	COMMAND_MAX_OPTIONS = 24
+};
+
+struct command {
+	const char *noun, *verb; /* `verb` has up to two words, and may be NULL */
+	const char *summary;
+	const char *details; /* may be NULL */
+	const char *example;
+	const struct command_option *const *options; /* ends in NULL */
+	const char *operands; /* for help, as in "FILE"; NULL if it takes none */
+	size_t least_operands, most_operands;
+	bool runs_a_program; /* then the first operand ends the options */
+	bool takes_raw_words; /* `run` parses them itself, in the syntax of another tool */
+
+	const char *subject; /* of its metrics; NULL if it prints no rows */
+	const struct field *const *fields; /* arrays that each end in a NULL name; ends in NULL */
+	const char
+		*columns; /* those shown without --fields; NULL for all that are not on request */
+	const char *table_columns; /* the same for tables, where they differ */
+	bool vertical;
+	bool streams;
+	enum remote_use remote;
+	bool is_hidden; /* only rmtool itself runs it */
+	const char *result; /* the field that a script can keep in a variable, or NULL */
+
+	/* Returns a failure of the whole command. It reports one of a single GPU as a complaint. */
+	enum rmt_status (*run)(struct invocation *call, struct rmt_error *err);
+	/* The part that `run` forwards to holders, or NULL. */
+	enum rmt_status (*in_holder)(struct session *session, struct rmt_error *err);
+	enum reach reach;
+};
+
+#define OPTIONS(...) ((const struct command_option *const[]){ __VA_ARGS__, NULL })
+#define FIELD_GROUPS(...) ((const struct field *const[]){ __VA_ARGS__, NULL })
+
+/* In the order of the help; ends in NULL. */
+extern const struct command *const commands[];
+
+/* "gpu list". */
+enum {
+	COMMAND_NAME_SIZE = 48
+};
+const char *command_name(const struct command *command, char name[COMMAND_NAME_SIZE]);
+/* Stores them in order, and returns how many there are. */
+size_t command_fields(const struct command *command, const struct field *out[REPORT_MAX_FIELDS]);
+/* NULL if it has none of that name. */
+const struct command_option *command_option_named(const struct command *command, const char *name);
+/* Whether a caller on the network may give it. */
+bool option_is_remote(const struct command *command, const struct command_option *option);

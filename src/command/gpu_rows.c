@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: MIT
+#include "command/gpu_rows.h"
+
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/host/pci.h"
+
+#define REASON_NAMES "clocks_event_reason_names"
+
+const struct field gpu_fields[] = {
+	{ "index", "GPU", "Position in PCI order, among the GPUs here", FIELD_UNSIGNED,
+	  .role = ROLE_KEY },
+	{ "uuid", NULL, "The GPU's lasting identity", FIELD_TEXT, .role = ROLE_KEY },
+	{ "name", NULL, "Product name", FIELD_TEXT },
+	{ "pci_address", NULL, "PCI address, as in sysfs", FIELD_TEXT, .role = ROLE_KEY },
+	{ "minor", NULL, "The N of /dev/nvidiaN", FIELD_UNSIGNED },
+	{ "driver_version", "DRIVER", "Version of the loaded module", FIELD_TEXT },
+	{ "state", NULL, "ok, asleep, lost, hung or denied", FIELD_TEXT, .role = ROLE_GAUGE },
+	{ 0 },
+};
+
+const struct field pci_fields[] = {
+	{ "pci_vendor_id", "VENDOR", "PCI vendor id", FIELD_HANDLE },
+	{ "pci_device_id", "DEVICE-ID", "PCI device id", FIELD_HANDLE },
+	{ "pci_subsystem_vendor_id", NULL, "PCI vendor id of the board's maker", FIELD_HANDLE },
+	{ "pci_subsystem_id", NULL, "The maker's id for the board", FIELD_HANDLE },
+	{ "numa_node", "NUMA", "The nearest NUMA node", FIELD_UNSIGNED },
+	{ "cpu_affinity", "CPUS", "The nearest CPUs", FIELD_TEXT },
+	{ 0 },
+};
+
+const struct field label_fields[] = {
+	{ "vbios_version", NULL, "Version of the video BIOS", FIELD_TEXT },
+	{ "serial", NULL, "Serial number of the board", FIELD_TEXT },
+	{ "part_number", NULL, "Part number of the board", FIELD_TEXT },
+	{ "architecture", NULL, "Chip family, such as Hopper", FIELD_TEXT },
+	{ "virtualization", NULL, "none, pass_through, vgpu_guest, vgpu_host or vsga_host",
+	  FIELD_TEXT },
+	{ 0 },
+};
+
+#define DESCRIBE(enumerator, name, pace, type, unit, role, heading, help) \
+	{ name, heading, help, FIELD_##type, UNIT_##unit, ROLE_##role },
+/* clang-format off */
+const struct field reading_fields[] = {
+	READING_FIELDS(DESCRIBE)
+	{ REASON_NAMES, "REASONS", "Why the clocks are held down, by name", FIELD_LIST,
+	  .role = ROLE_GAUGE },
+	{ "read_errors", "ERRORS", "Failed reads so far; gaps and silent NVLinks do not count",
+	  FIELD_UNSIGNED, .role = ROLE_COUNTER },
+	{ 0 },
+};
+/* clang-format on */
+
+unsigned wanted_labels(const struct invocation *call)
+{
+	unsigned labels = 0;
+	for (enum label label = 0; label < LABEL_COUNT; label++)
+		if (invocation_wants(call, label_names[label]))
+			labels |= BIT(label);
+	return labels;
+}
+
+field_set wanted_fields(const struct invocation *call)
+{
+	field_set fields = invocation_wants(call, REASON_NAMES) ? FIELD(CLOCKS_EVENT_REASONS) : 0;
+	FOR_EACH_FIELD(field, ALL_FIELDS) {
+		if (invocation_wants(call, rmt_field_name(field)))
+			fields |= field_bit(field);
+	}
+	return fields;
+}
+
+static bool wants_pci_fields(const struct invocation *call)
+{
+	for (const struct field *field = pci_fields; field->name; field++)
+		if (invocation_wants(call, field->name))
+			return true;
+	return false;
+}
+
+void set_pci_fields(struct invocation *call, struct row *row, struct pci_address address)
+{
+	struct rows *rows = &call->rows;
+	struct pci_function function;
+	char text[PCI_ADDRESS_SIZE];
+	format_pci_address(text, address);
+	row_set_text(rows, row, "pci_address", text);
+	if (!wants_pci_fields(call))
+		return;
+	if (pci_describe(address, &function) < 0) {
+		for (const struct field *field = pci_fields; field->name; field++)
+			row_set_gap(rows, row, field->name, RMT_GAP_NO_SOURCE);
+		return;
+	}
+	row_set(rows, row, "pci_vendor_id", function.vendor_id);
+	row_set(rows, row, "pci_device_id", function.device_id);
+	row_set(rows, row, "pci_subsystem_vendor_id", function.subsystem_vendor_id);
+	row_set(rows, row, "pci_subsystem_id", function.subsystem_id);
+	if (function.numa_node >= 0)
+		row_set(rows, row, "numa_node", function.numa_node);
+	if (*function.cpu_list)
+		row_set_text(rows, row, "cpu_affinity", function.cpu_list);
+}
+
+static void set_origin(struct value *value, enum rmt_origin origin)
+{
+	if (value)
+		value->origin = origin;
+}
+
+struct row *add_gpu_row(struct invocation *call, const struct inventory *inventory,
+			const struct gpu *gpu, const struct labels *labels)
+{
+	struct rows *rows = &call->rows;
+	struct row *row = rows_add(rows);
+	struct labels known;
+	if (labels)
+		known = *labels;
+	else
+		labels_clear(&known, gap_of_state(gpu->state));
+	labels_add_identity(&known, gpu);
+	for (enum label label = 0; label < LABEL_COUNT; label++) {
+		const char *name = label_names[label];
+		if (known.gap[label])
+			row_set_gap(rows, row, name, known.gap[label]);
+		else
+			set_origin(row_set_text(rows, row, name, known.text[label]),
+				   labels ? known.origin[label] : RMT_FROM_NOWHERE);
+	}
+	if (gpu->index >= 0)
+		row_set(rows, row, "index", gpu->index);
+	else
+		row_set_gap(rows, row, "index", RMT_GAP_NO_SOURCE);
+	if (gpu->minor >= 0)
+		row_set(rows, row, "minor", gpu->minor);
+	else
+		row_set_gap(rows, row, "minor", gap_of_state(gpu->state));
+	if (*inventory->driver_version)
+		row_set_text(rows, row, "driver_version", inventory->driver_version);
+	row_set_text(rows, row, "state", rmt_state_name(gpu->state));
+	set_pci_fields(call, row, gpu->address);
+	/* The driver knows these two where a sandbox hides sysfs. */
+	if (gpu->vendor_id) {
+		row_set(rows, row, "pci_vendor_id", gpu->vendor_id);
+		row_set(rows, row, "pci_device_id", gpu->device_id);
+	}
+	return row;
+}
+
+void set_reading_field(struct invocation *call, struct row *row, const char *name,
+		       const struct rmt_reading *reading, enum rmt_field field)
+{
+	if (reading->gap[field])
+		row_set_gap(&call->rows, row, name, reading->gap[field]);
+	else
+		set_origin(row_set(&call->rows, row, name, reading->value[field]),
+			   reading->origin[field]);
+}
+
+void list_reasons(uint64_t mask, char list[REASON_LIST_SIZE])
+{
+	static const char *const names[] = {
+		"gpu_idle",
+		"applications_clocks_setting",
+		"sw_power_cap",
+		"hw_slowdown",
+		"sync_boost",
+		"sw_thermal_slowdown",
+		"hw_thermal_slowdown",
+		"hw_power_brake_slowdown",
+		"display_clock_setting",
+		"board_limit",
+		"reliability",
+	};
+	list[0] = '\0';
+	for (unsigned bit = 0; bit < 64; bit++) {
+		const char *comma = *list ? "," : "";
+		if (!(mask & BIT(bit)))
+			continue;
+		if (bit < COUNT(names))
+			text_append(list, REASON_LIST_SIZE, "%s%s", comma, names[bit]);
+		else
+			text_append(list, REASON_LIST_SIZE, "%sbit_%u", comma, bit);
+	}
+}
+
+static void set_reason_names(struct rows *rows, struct row *row, const struct rmt_reading *reading)
+{
+	const enum rmt_field field = RMT_CLOCKS_EVENT_REASONS;
+	char list[REASON_LIST_SIZE];
+	list_reasons(reading->value[field], list);
+	if (reading->gap[field])
+		row_set_gap(rows, row, REASON_NAMES, reading->gap[field]);
+	else
+		set_origin(row_set_text(rows, row, REASON_NAMES, list), reading->origin[field]);
+}
+
+void set_reading(struct invocation *call, struct row *row, const struct rmt_reading *reading)
+{
+	FOR_EACH_FIELD(field, ALL_FIELDS & ~reading_fields_with(reading, RMT_GAP_NOT_SUPPORTED))
+		set_reading_field(call, row, rmt_field_name(field), reading, field);
+	set_reason_names(&call->rows, row, reading);
+	row_set(&call->rows, row, "read_errors", reading->read_errors);
+}
+
+void set_remaining_gaps(struct invocation *call, struct row *row, enum rmt_gap gap)
+{
+	for (size_t i = 0; row && i < call->rows.field_count; i++)
+		if (row->values[i].gap == RMT_GAP_NOT_SUPPORTED)
+			row->values[i].gap = gap;
+}

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+/* One run of a command: its checked arguments in, its rows and complaints out. */
+#pragma once
+
+#include "command/options.h"
+#include "lib/gpu/inventory.h"
+
+struct argument {
+	bool given;
+	const char *text; /* NULL if it has no value, not even an initial one */
+	uint64_t number; /* 1 for a flag that is given */
+};
+
+/* What a front end does with the results. */
+struct front {
+	/* Takes the rows so far. RMT_OK with `is_closed` set ends a stream quietly. */
+	enum rmt_status (*emit)(struct invocation *call, struct rmt_error *err);
+	void (*say)(const char *line);
+	/* Each line replaces the one before, and an empty one ends them. */
+	void (*show_progress)(const char *line);
+	/* For a line that must get out although `say` holds lines back. NULL for `say`. */
+	void (*announce)(const char *line);
+};
+
+struct invocation {
+	const struct command *command;
+	const struct front *front;
+	struct argument arguments[COMMAND_MAX_OPTIONS]; /* in the order of its options */
+	char **words; /* all that followed the command's name, ending in NULL */
+	char **operands;
+	size_t operand_count;
+
+	const struct field *fields[REPORT_MAX_FIELDS];
+	uint8_t columns[REPORT_MAX_FIELDS];
+	struct report report;
+	struct rows rows;
+	bool is_closed; /* nobody reads the stream any more */
+	bool is_in_dry_run; /* it, or a command that runs it, has --dry-run */
+	enum rmt_status worst; /* of the complaints */
+	int program_status; /* of a program that it ran; unless 0, it is the exit status */
+};
+
+/* For front ends: begin, give each option, then finish, which checks the whole. */
+void invocation_begin(struct invocation *call, const struct command *command,
+		      const struct front *front);
+enum rmt_status invocation_give(struct invocation *call, const struct command_option *option,
+				const char *text, struct rmt_error *err);
+enum rmt_status invocation_finish(struct invocation *call, struct rmt_error *err);
+/* Runs the command, and emits the rows that it leaves. */
+enum rmt_status invocation_run(struct invocation *call, struct rmt_error *err);
+
+/* An option that the command lacks counts as not given. */
+struct argument argument(const struct invocation *call, const struct command_option *option);
+struct argument argument_named(const struct invocation *call, const char *name);
+/* Whether the field will be written, and so is worth reading. */
+bool invocation_wants(const struct invocation *call, const char *field);
+/* Drops a column that has no meaning on this machine, unless --fields named it. */
+void invocation_hide(struct invocation *call, const char *field);
+/* Hands a stream's rows to the front end, and clears them. */
+enum rmt_status invocation_emit(struct invocation *call, struct rmt_error *err);
+
+/* A failure that leaves the rest of the command going, but sets its exit status. */
+void complain(struct invocation *call, const struct gpu *gpu, const struct rmt_error *error);
+/* The same with no effect on the exit status. In both, `gpu` may be NULL. */
+void remark(struct invocation *call, const struct gpu *gpu, const char *text);

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT
+/* How a field becomes a metric, for those who write the exposition format without rows. */
+#pragma once
+
+#include "command/report/report.h"
+
+enum {
+	METRIC_NAME_SIZE = 192,
+	METRIC_VALUE_SIZE = 48,
+};
+
+void metric_name(char name[METRIC_NAME_SIZE], const char *subject, const struct field *field);
+/* In the base unit. It ends where the buffer does. */
+const char *metric_value(char buffer[METRIC_VALUE_SIZE], const struct field *field,
+			 uint64_t number);
+/* name="text", with at most `length` bytes of the text. */
+void metric_put_label(FILE *out, const char *name, const char *text, size_t length);

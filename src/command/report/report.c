@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+#include "command/report/report.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "command/report/writer.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory_file.h"
+
+const char *const report_format_names[] = { "table", "json", "csv", "prometheus", "influx", NULL };
+
+static bool (*const writers[])(const struct batch *) = {
+	[FORMAT_TABLE] = write_table,	[FORMAT_JSON] = write_json,
+	[FORMAT_CSV] = write_csv,	[FORMAT_PROMETHEUS] = write_prometheus,
+	[FORMAT_INFLUX] = write_influx,
+};
+
+/* A field named twice would repeat a JSON key or a series. */
+static bool take_columns(struct batch *batch)
+{
+	if (batch->rows->field_count > REPORT_MAX_FIELDS)
+		return false;
+	for (size_t i = 0; i < batch->report->column_count; i++) {
+		uint8_t column = batch->report->columns[i];
+		if (column >= batch->rows->field_count)
+			return false;
+		if (!memchr(batch->columns, column, batch->column_count))
+			batch->columns[batch->column_count++] = column;
+	}
+	return true;
+}
+
+/* Returns 0 or an errno. */
+static int send_batch(struct batch *batch)
+{
+	FILE *out = batch->report->out;
+	char *text = NULL;
+	size_t size = 0;
+	batch->out = open_memory(&text, &size);
+	if (!batch->out)
+		return ENOMEM;
+	bool complete = writers[batch->report->format](batch);
+	int errnum = close_memory(batch->out, &text) && complete ? 0 : ENOMEM;
+	errno = 0;
+	if (!errnum && (fwrite(text, 1, size, out) != size || fflush(out) != 0 || ferror(out)))
+		errnum = errno ? errno : EIO;
+	free(text);
+	return errnum;
+}
+
+enum rmt_status report_write(struct report *report, const struct rows *rows, struct rmt_error *err)
+{
+	struct batch batch = { .report = report, .rows = rows, .now = clock_wall() };
+	if (!take_columns(&batch)) {
+		error_set(err, RMT_ERR_FAILED, "cannot write the output: a column has no field");
+		errno = EINVAL;
+		return RMT_ERR_FAILED;
+	}
+	/* A stream's heading waits for its first rows, which set the widths of a table. */
+	if ((report->stream || report->has_more) && !rows->count && !rows->out_of_memory)
+		return RMT_OK;
+	int errnum = rows->out_of_memory ? ENOMEM : send_batch(&batch);
+	if (errnum) {
+		/* Not fail_errno(): "no permission" and "not found" are for GPUs. */
+		error_set(err, RMT_ERR_FAILED, "cannot write the output: %s", strerror(errnum));
+		errno = errnum;
+		return RMT_ERR_FAILED;
+	}
+	report->started = true;
+	report->is_unfinished = report->has_more;
+	return RMT_OK;
+}

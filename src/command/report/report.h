@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+/* Handlers fill typed rows and never print. Each output format is written once, from these. */
+#pragma once
+
+#include <stdio.h>
+
+#include "lib/base/error.h"
+
+enum field_type {
+	FIELD_TEXT,
+	FIELD_UNSIGNED,
+	FIELD_SIGNED,
+	FIELD_BOOL,
+	FIELD_MASK, /* a number, shown as hex in tables */
+	FIELD_HANDLE, /* a number, written "0x1234" everywhere and as a string in JSON */
+	FIELD_LIST, /* text of comma-separated names: an array in JSON */
+};
+
+/* Names end in their unit. Tables round for people; Prometheus converts to its base units. */
+enum field_unit {
+	UNIT_NONE,
+	UNIT_BYTES, /* _bytes */
+	UNIT_MILLIWATTS, /* _mw */
+	UNIT_MILLIJOULES, /* _mj */
+	UNIT_MEGAHERTZ, /* _mhz */
+	UNIT_CELSIUS, /* _c */
+	UNIT_PERCENT, /* _percent */
+	UNIT_KILOBYTES_PER_SECOND, /* _kbps, as NVML counts them */
+	UNIT_BYTES_PER_SECOND, /* _bytes_per_second */
+	UNIT_NANOSECONDS, /* _ns */
+	UNIT_MICROSECONDS, /* _us */
+};
+
+/*
+ * KEY fields tell rows apart: labels in Prometheus and tags in Influx, which keep them even when
+ * --fields leaves them out. INFO fields describe: labels of one rmtool_SUBJECT_info series, and
+ * Influx fields.
+ */
+enum field_role {
+	ROLE_INFO,
+	ROLE_KEY,
+	ROLE_GAUGE,
+	ROLE_COUNTER,
+};
+
+struct field {
+	const char *name;
+	const char *heading; /* a short table heading; NULL to derive it from the name */
+	const char *help;
+	enum field_type type;
+	enum field_unit unit;
+	enum field_role role;
+	bool on_request; /* left out unless --fields names it */
+};
+
+enum {
+	REPORT_MAX_FIELDS = 128
+};
+
+struct value {
+	uint64_t number; /* FIELD_SIGNED holds an int64_t here */
+	char *text; /* owned by the row */
+	uint8_t gap; /* enum rmt_gap; a value that was never set is RMT_GAP_NOT_SUPPORTED */
+	uint8_t origin; /* enum rmt_origin; JSON lists it in `sources` unless RMT_FROM_NOWHERE */
+};
+
+struct row {
+	int64_t time; /* wall clock, nanoseconds; 0 for the time of writing */
+	struct value values[]; /* one for each field of the set, in its order */
+};
+
+struct rows {
+	const struct field *const *fields;
+	size_t field_count;
+	struct row **items;
+	size_t count, capacity;
+	bool out_of_memory; /* then report_write() fails */
+};
+
+/*
+ * Appends a row, or returns NULL when memory runs out. The setters accept that NULL, and do
+ * nothing for a name that is not among the fields, so one helper can fill several commands' rows.
+ * They return the value that they set, or NULL.
+ */
+struct row *rows_add(struct rows *rows);
+struct value *row_value(const struct rows *rows, struct row *row, const char *name);
+struct value *row_set(struct rows *rows, struct row *row, const char *name, uint64_t number);
+/* An empty string is a value, not a gap. */
+struct value *row_set_text(struct rows *rows, struct row *row, const char *name, const char *text);
+struct value *row_set_gap(struct rows *rows, struct row *row, const char *name, enum rmt_gap gap);
+/* Frees the rows and keeps the fields, so that the set can be filled again. */
+void rows_clear(struct rows *rows);
+
+enum report_format {
+	FORMAT_TABLE,
+	FORMAT_JSON,
+	FORMAT_CSV,
+	FORMAT_PROMETHEUS,
+	FORMAT_INFLUX,
+};
+
+/* In the order of enum report_format, ending in NULL. */
+extern const char *const report_format_names[];
+
+struct report {
+	FILE *out;
+	enum report_format format;
+	/* "gpu", "engine": the Influx measurement is rmtool_SUBJECT, a metric rmtool_SUBJECT_FIELD.
+	 */
+	const char *subject;
+	const uint8_t *columns; /* indices of the fields to show, in order */
+	size_t column_count;
+	bool simulated;
+	bool stream; /* rows come in batches, each row with its time; one JSON object a line */
+	bool has_more; /* not a stream, but the next write goes on with the same report */
+	bool has_unique_keys; /* no two rows have the same, so none is compared with the rest */
+	bool vertical; /* the table is a block of "name  value" lines for each row */
+
+	/* The writers' own; start them zeroed. */
+	bool started, is_unfinished;
+	uint16_t widths[REPORT_MAX_FIELDS];
+};
+
+/*
+ * Writes and flushes the rows: the whole report, or the next batch of a stream. After a failed
+ * write, errno tells why.
+ */
+enum rmt_status report_write(struct report *report, const struct rows *rows, struct rmt_error *err);

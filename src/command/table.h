@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: MIT
+/* Every command, in the order of the help. */
+#pragma once
+
+#include "command/command.h"
+
+/* clang-format off */
+#define ALL_COMMANDS(X) \
+	X(gpu_list) X(gpu_info) X(gpu_topology) \
+	X(sample_all) X(sample_engine) X(sample_clocks) X(sample_power) X(sample_thermal) \
+	X(sample_pcie) \
+	X(engine_list) X(engine_info) X(engine_allocate) X(engine_start) X(engine_stop) \
+	X(engine_config) \
+	X(mem_stats) X(mem_alloc) X(mem_map) X(mem_unmap) X(mem_pin) X(mem_unpin) X(mem_info) \
+	X(mem_write) X(mem_read) X(mem_list) X(mem_free) X(mem_bandwidth) \
+	X(channel_list) X(channel_create) X(channel_submit) X(channel_status) X(channel_destroy) \
+	X(pushbuf_asm) X(pushbuf_disasm) X(context_list) X(context_info) \
+	X(nv2080_class_list) X(nv2080_method_list) X(nv2080_method_call) X(nv2080_event_list) \
+	X(nv2080_event_subscribe) X(nv2080_event_unsubscribe) X(nv2080_event_wait) \
+	X(resserve_status) X(resserve_stop) X(reservation_list) X(reservation_create) \
+	X(reservation_release) X(reservation_remake) \
+	X(resserve_migrate) X(resserve_suspend) X(resserve_resume) \
+	X(resman_client_list) X(resman_resource_list) X(resman_heap_info) X(script) X(holder) \
+	X(vram_devices) X(vram_serve) X(vram_stats) \
+	X(health) X(xid_list) X(xid_explain) \
+	X(gsp_rpc_stats) X(gsp_doorbell) X(gsp_firmware) X(gsp_wpr) X(vgpu_list) X(vgpu_info) \
+	X(process_list) X(top) \
+	X(cudasw_run) X(cudasw_context_list) X(cudasw_module_list) X(cudasw_stream_list) \
+	X(cudasw_event_list) X(profile) \
+	X(energy) X(smi) \
+	X(serve) X(relay) \
+	X(fleet_status) X(policy_check) X(policy_run) \
+	X(selftest) X(record) X(sim_run) X(sim_list) X(sim_fault) X(sim_faults) X(sim_stats)
+/* clang-format on */
+
+#define DECLARE_COMMAND(name) extern const struct command name##_command;
+ALL_COMMANDS(DECLARE_COMMAND)

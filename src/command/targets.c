@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: MIT
+#include "command/targets.h"
+
+#include <string.h>
+
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/gpu/selector.h"
+#include "lib/host/files.h"
+#include "lib/host/module.h"
+#include "lib/host/pci.h"
+#include "runtime/worker/wakeup.h"
+
+#define DRIVER_CHECK (200 * MILLISECOND)
+
+static enum rmt_status run_jobs(const struct invocation *call, struct jobs *jobs,
+				struct rmt_error *err)
+{
+	return jobs_run(jobs, (int64_t)argument(call, &deadline_option).number,
+			(int64_t)argument(call, &start_deadline_option).number, err);
+}
+
+void targets_begin_deadlines(const struct invocation *call, struct deadlines *deadlines)
+{
+	struct argument deadline = argument(call, &deadline_option);
+	deadlines_begin(deadlines, (int64_t)deadline.number,
+			(int64_t)argument(call, &start_deadline_option).number);
+	if (deadline.given)
+		deadlines->stuck = deadlines->answer;
+}
+
+static enum rmt_status scan_job(const struct job_call *job, struct rmt_error *err)
+{
+	return inventory_scan(job->result, err);
+}
+
+/* procfs still tells which node is whose, and so which GPUs are this container's. */
+static void identify_denied(struct invocation *call, struct targets *targets)
+{
+	struct inventory *inventory = &targets->inventory;
+	for (size_t i = 0; i < inventory->count; i++) {
+		inventory->gpus[i].is_unreachable = false;
+		inventory->gpus[i].can_suspend = gpu_is_asleep(&inventory->gpus[i]);
+	}
+	struct rmt_error ignored;
+	targets_identify(call, targets, UINT32_MAX, &ignored);
+	for (size_t i = 0; i < inventory->count; i++)
+		inventory->gpus[i].is_unreachable = true;
+	inventory_number(inventory);
+}
+
+static enum rmt_status scan(struct invocation *call, struct targets *targets, struct rmt_error *err)
+{
+	static const struct job_kind kind = { scan_job, sizeof(struct inventory) };
+	struct jobs jobs = { .kind = &kind, .count = 1 };
+	struct rmt_error failure;
+	if (!run_jobs(call, &jobs, &failure))
+		failure = jobs.items[0].error;
+	targets->driver_answers = !failure.status;
+	if (targets->driver_answers)
+		targets->inventory = *(const struct inventory *)jobs.items[0].result;
+	jobs_free(&jobs);
+	if (targets->driver_answers)
+		return RMT_OK;
+
+	enum rmt_state state = state_of_status(failure.status);
+	if (state != RMT_STATE_OK)
+		inventory_from_host(&targets->inventory, state);
+	if (!targets->inventory.count) {
+		*err = failure;
+		return failure.status;
+	}
+	if (state == RMT_STATE_DENIED)
+		identify_denied(call, targets);
+	complain(call, NULL, &failure);
+	return RMT_OK;
+}
+
+bool can_be_asked(const struct invocation *call, const struct gpu *gpu, bool opens)
+{
+	if (gpu->state == RMT_STATE_ASLEEP)
+		return argument(call, &wake_option).given && gpu->index >= 0;
+	if (gpu->is_unreachable)
+		return false;
+	if (opens)
+		return gpu->index >= 0 && gpu->state == RMT_STATE_OK;
+	return !gpu->can_suspend || argument(call, &wake_option).given || !gpu_is_asleep(gpu);
+}
+
+enum rmt_status targets_run(struct invocation *call, struct targets *targets, uint32_t positions,
+			    struct jobs *jobs, struct rmt_error *err)
+{
+	struct gpu *gpus = targets->inventory.gpus;
+	FOR_EACH_BIT(position, positions) {
+		if (can_be_asked(call, &gpus[position], jobs->kind->opens_gpu))
+			jobs->items[jobs->count++].gpu = &gpus[position];
+	}
+	enum rmt_status status = jobs->count ? run_jobs(call, jobs, err) : RMT_OK;
+	for (size_t i = 0; !status && i < jobs->count; i++) {
+		const struct job *job = &jobs->items[i];
+		size_t position = job->gpu - gpus;
+		struct gpu *gpu = &gpus[position];
+		gpu->is_unreachable = !job->result;
+		if (gpu->state != RMT_STATE_OK && gpu->state != RMT_STATE_ASLEEP)
+			continue;
+		gpu->state = state_of_status(job->error.status);
+		targets->errors[position] = job->error;
+	}
+	return status;
+}
+
+const void *targets_result(const struct targets *targets, const struct jobs *jobs, size_t position)
+{
+	for (size_t i = 0; i < jobs->count; i++)
+		if (jobs->items[i].gpu == &targets->inventory.gpus[position])
+			return jobs->items[i].error.status ? NULL : jobs->items[i].result;
+	return NULL;
+}
+
+enum rmt_gap targets_gap(const struct targets *targets, size_t position)
+{
+	enum rmt_state state = targets->inventory.gpus[position].state;
+	enum rmt_status status = targets->errors[position].status;
+	return state == RMT_STATE_OK && status ? gap_of_status(status) : gap_of_state(state);
+}
+
+static enum rmt_status identify_job(const struct job_call *job, struct rmt_error *err)
+{
+	(void)err;
+	struct gpu *gpu = job->result;
+	*gpu = *job->gpu;
+	gpu_identify(gpu);
+	return RMT_OK;
+}
+
+enum rmt_status targets_identify(struct invocation *call, struct targets *targets,
+				 uint32_t positions, struct rmt_error *err)
+{
+	static const struct job_kind kind = { identify_job, sizeof(struct gpu) };
+	struct jobs jobs = { .kind = &kind };
+	struct gpu *gpus = targets->inventory.gpus;
+	FOR_EACH_BIT(position, positions) {
+		if (position >= targets->inventory.count || gpus[position].identified)
+			positions &= ~BIT(position);
+	}
+	enum rmt_status status = targets_run(call, targets, positions, &jobs, err);
+	FOR_EACH_BIT(position, status ? 0 : positions) {
+		const struct gpu *identified = targets_result(targets, &jobs, position);
+		enum rmt_state state = gpus[position].state;
+		if (identified) {
+			gpus[position] = *identified;
+			gpus[position].state = state;
+		}
+	}
+	jobs_free(&jobs);
+	return status;
+}
+
+static uint32_t positions_here(const struct inventory *inventory, bool and_elsewhere)
+{
+	uint32_t positions = 0;
+	for (size_t i = 0; i < inventory->count; i++)
+		if (and_elsewhere || inventory->gpus[i].index >= 0)
+			positions |= BIT(i);
+	return positions;
+}
+
+static enum rmt_status choose(struct invocation *call, struct targets *targets,
+			      struct rmt_error *err)
+{
+	const struct inventory *inventory = &targets->inventory;
+	const char *devices = argument(call, &device_option).text;
+	bool wants_all = argument(call, &all_option).given;
+	struct selector selector;
+	targets->chosen = positions_here(inventory, wants_all);
+	if (!targets->chosen || (devices && !positions_here(inventory, false)))
+		return inventory_require_gpu(inventory, err);
+	if (!devices)
+		return RMT_OK;
+	enum rmt_status status = selector_parse(devices, &selector, err);
+	if (!status && selector_needs_uuids(&selector))
+		status = targets_identify(call, targets, positions_here(inventory, false), err);
+	return status ? status : selector_apply(&selector, inventory, &targets->chosen, err);
+}
+
+static struct shunned_gpu {
+	struct pci_address address;
+	bool is_only_slow;
+} shunned[RMT_MAX_GPUS];
+static size_t shunned_count;
+
+void targets_shun(struct pci_address address, bool is_only_slow)
+{
+	if (shunned_count < COUNT(shunned))
+		shunned[shunned_count++] = (struct shunned_gpu){ address, is_only_slow };
+}
+
+static void mark_shunned(struct targets *targets)
+{
+	for (size_t i = 0; i < targets->inventory.count; i++) {
+		struct gpu *gpu = &targets->inventory.gpus[i];
+		for (size_t j = 0; j < shunned_count; j++) {
+			if (compare_pci_addresses(gpu->address, shunned[j].address) != 0)
+				continue;
+			gpu->state = RMT_STATE_HUNG;
+			gpu->is_unreachable = true;
+			gpu->is_only_slow = shunned[j].is_only_slow;
+			error_set(&targets->errors[i], RMT_ERR_TIMEOUT,
+				  "it has not answered an earlier call, so it was not asked; look "
+				  "for Xid in the kernel log");
+		}
+	}
+}
+
+void targets_await_driver(struct invocation *call)
+{
+	int64_t patience = (int64_t)argument(call, &start_deadline_option).number;
+	int64_t until = clock_now() + patience;
+	char limit[32];
+	char message[128];
+	if (module_find() != MODULE_ABSENT || !pci_has_gpu_for_nvidia())
+		return;
+	format_duration(limit, sizeof(limit), patience);
+	text_format(message, sizeof(message),
+		    "the driver is not loaded; waiting for it for %s (--start-deadline)", limit);
+	remark(call, NULL, message);
+	/* The nodes come after the module, and the GPUs' after the control node. */
+	for (bool is_ready = false;
+	     !is_ready && clock_now() < until && !wakeup_was_interrupted();) {
+		is_ready = module_find() != MODULE_ABSENT && host_access(RM_CONTROL_NODE) == 0;
+		clock_sleep_until(MIN(clock_now() + DRIVER_CHECK, until));
+	}
+}
+
+enum rmt_status targets_find(struct invocation *call, struct targets *targets,
+			     struct rmt_error *err)
+{
+	struct inventory *inventory = &targets->inventory;
+	*targets = (struct targets){ 0 };
+	enum rmt_status status = scan(call, targets, err);
+	mark_shunned(targets);
+	/* An old driver tells which node is whose only in procfs. */
+	if (!status && targets->driver_answers && !inventory->has_rm) {
+		status = targets_identify(call, targets, UINT32_MAX, err);
+		inventory_number(inventory);
+	}
+	for (size_t i = 0; !status && targets->driver_answers && i < inventory->count; i++)
+		if (!targets->errors[i].status)
+			gpu_explain_state(&inventory->gpus[i], &targets->errors[i]);
+	return status ? status : choose(call, targets, err);
+}
+
+void targets_complain(struct invocation *call, const struct targets *targets)
+{
+	FOR_EACH_BIT(position, targets->chosen) {
+		if (targets->errors[position].status)
+			complain(call, &targets->inventory.gpus[position],
+				 &targets->errors[position]);
+	}
+}
+
+void targets_complain_briefly(struct invocation *call, const struct targets *targets)
+{
+	const struct rmt_error *shared = NULL;
+	bool is_shared = __builtin_popcount(targets->chosen) > 1;
+	FOR_EACH_BIT(position, targets->chosen) {
+		const struct rmt_error *error = &targets->errors[position];
+		is_shared &= error->status && targets->inventory.gpus[position].index >= 0 &&
+			     (!shared || strcmp(shared->message, error->message) == 0);
+		shared = error;
+	}
+	if (is_shared && shared)
+		complain(call, NULL, shared);
+	else
+		targets_complain(call, targets);
+}
+
+void remark_asleep(struct invocation *call, const struct gpu *gpu)
+{
+	if (gpu->state == RMT_STATE_ASLEEP && gpu->index >= 0)
+		remark(call, gpu, "it is asleep, and was not opened; --wake wakes it");
+}
+
+enum rmt_status require_rm(const struct targets *targets, struct rmt_error *err)
+{
+	if (targets->inventory.has_rm || !targets->driver_answers)
+		return RMT_OK;
+	return fail(err, RMT_ERR_NOT_SUPPORTED,
+		    "this needs driver %u or newer; %s can be read only through NVML",
+		    rm_tables.drivers[0].branch, targets->inventory.driver_version);
+}

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+/* The GPUs that a command is about. */
+#pragma once
+
+#include "command/invocation.h"
+#include "runtime/worker/job.h"
+
+struct targets {
+	struct inventory inventory;
+	uint32_t chosen; /* a bit for each position in the inventory */
+	bool driver_answers; /* if not, that has been complained of, and the host's list stands in
+			      */
+	/* What is wrong with each GPU, as far as is known yet. */
+	struct rmt_error errors[RMT_MAX_GPUS];
+};
+
+/*
+ * For a command that goes on watching. If the host has a GPU but its driver is not loaded yet, as
+ * early in a boot, this waits for it until --start-deadline or Ctrl-C.
+ */
+void targets_await_driver(struct invocation *call);
+/* From --deadline and --start-deadline. A call is stuck after the first if it is given. */
+void targets_begin_deadlines(const struct invocation *call, struct deadlines *deadlines);
+/* Lists the GPUs and applies --device and --all. It opens and wakes none. */
+enum rmt_status targets_find(struct invocation *call, struct targets *targets,
+			     struct rmt_error *err);
+/* From now on this GPU counts as hung, and is not asked: a caller is stuck there already. */
+void targets_shun(struct pci_address address, bool is_only_slow);
+/* Learns the names and UUIDs of the GPUs at these positions, without starting them. */
+enum rmt_status targets_identify(struct invocation *call, struct targets *targets,
+				 uint32_t positions, struct rmt_error *err);
+/*
+ * Runs a job on each of those GPUs that can be asked, and updates their states and errors.
+ * Results are then at targets_result(). Free `jobs` even after a failure.
+ */
+enum rmt_status targets_run(struct invocation *call, struct targets *targets, uint32_t positions,
+			    struct jobs *jobs, struct rmt_error *err);
+/* NULL unless that GPU's job ran and succeeded. */
+const void *targets_result(const struct targets *targets, const struct jobs *jobs, size_t position);
+/* Why a GPU lacks what a job would have given. */
+enum rmt_gap targets_gap(const struct targets *targets, size_t position);
+/* Complains of each chosen GPU that has an error. */
+void targets_complain(struct invocation *call, const struct targets *targets);
+/* The same, but a failure that all of them share is told once. */
+void targets_complain_briefly(struct invocation *call, const struct targets *targets);
+/* Whether a job may be run on it. One that `opens` the GPU needs its node. */
+bool can_be_asked(const struct invocation *call, const struct gpu *gpu, bool opens);
+void remark_asleep(struct invocation *call, const struct gpu *gpu);
+enum rmt_status require_rm(const struct targets *targets, struct rmt_error *err);

@@ -1,0 +1,339 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdlib.h>
+
+#include "command/gpu_rows.h"
+#include "command/table.h"
+#include "command/targets.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/health/node.h"
+#include "lib/host/files.h"
+#include "lib/host/module.h"
+#include "lib/vendor/nvml.h"
+#include "runtime/monitor/crew.h"
+
+#define HOLDER_SEARCH (250 * MILLISECOND)
+#define UNBIND_HOLDER_SEARCH (4 * SECOND)
+#define LIBRARY_PATIENCE (4 * SECOND)
+#define LOG_PATIENCE (5 * SECOND)
+
+static const struct command_option checks_option = {
+	.name = "checks",
+	.help = "Print a row for each single check",
+};
+
+static const struct command_option since_option = {
+	.name = "since",
+	.type = OPTION_DURATION,
+	.least = SECOND,
+	.help = "Let every logged fault expire after this time. Without it, one that needs a reset "
+		"counts until it is cured, and a lesser one for an hour",
+};
+
+static const struct command_option fail_on_option = {
+	.name = "fail-on",
+	.type = OPTION_CHOICE,
+	/* From the gravest verdict down. */
+	.choices = (const char *const[]){ "fail", "warn", "unknown", NULL },
+	.initial = "fail",
+	.help = "The mildest verdict that makes the exit status a failure",
+};
+
+static const struct command_option acknowledge_option = {
+	.name = "acknowledge",
+	.is_local = true,
+	.help = "First clear the logged faults of the host, or of the GPUs that --device names. It "
+		"needs root",
+};
+
+static const struct field health_fields[] = {
+	{ "scope", NULL, "gpu or host", FIELD_TEXT, .role = ROLE_KEY },
+	{ "check", NULL, "The check that gave the verdict", FIELD_TEXT, .role = ROLE_KEY },
+	{ "verdict", NULL, "ok, warn, fail or unknown", FIELD_TEXT, .role = ROLE_GAUGE },
+	{ "cause", NULL, "What is wrong; empty if nothing is", FIELD_TEXT },
+	{ "action", NULL, "What to do next", FIELD_TEXT },
+	{ "evidence", NULL, "What was seen", FIELD_TEXT },
+	{ 0 },
+};
+
+struct examination {
+	struct invocation *call;
+	struct targets targets;
+	struct rmt_error driver_error;
+	size_t view_count;
+	struct view views[RMT_MAX_GPUS];
+	struct node node;
+	enum rmt_status failure;
+};
+
+/* `gpu` is NULL for the host. */
+static void add_row(struct examination *exam, const struct gpu *gpu, const struct labels *labels,
+		    const struct finding *finding)
+{
+	struct invocation *call = exam->call;
+	struct rows *rows = &call->rows;
+	const struct inventory *inventory = &exam->targets.inventory;
+	struct row *row = gpu ? add_gpu_row(call, inventory, gpu, labels) : rows_add(rows);
+	if (gpu && gpu->index < 0 && !labels)
+		row_set_gap(rows, row, "state", RMT_GAP_NO_SOURCE);
+	if (!gpu && *inventory->driver_version)
+		row_set_text(rows, row, "driver_version", inventory->driver_version);
+	row_set_text(rows, row, "scope", gpu ? "gpu" : "host");
+	/* In metrics it is a label, and one GPU's series must not change names with its verdict. */
+	bool is_metric =
+		call->report.format == FORMAT_PROMETHEUS || call->report.format == FORMAT_INFLUX;
+	if (finding->check && (!is_metric || argument(call, &checks_option).given))
+		row_set_text(rows, row, "check", finding->check);
+	row_set_text(rows, row, "verdict", verdict_name(finding->verdict));
+	row_set_text(rows, row, "cause", finding->cause);
+	row_set_text(rows, row, "action", finding->action);
+	/* A table of healthy GPUs should fit a terminal. */
+	bool is_brief = call->report.format == FORMAT_TABLE && !finding->check &&
+			!argument(call, &fields_option).given;
+	row_set_text(rows, row, "evidence", is_brief ? "" : finding->evidence);
+}
+
+static void add_rows(struct examination *exam, const struct gpu *gpu, const struct labels *labels,
+		     const struct findings *findings, bool counts)
+{
+	struct finding sum = findings_sum_up(findings);
+	if (!sum.status &&
+	    sum.verdict >= VERDICT_FAIL - argument(exam->call, &fail_on_option).number)
+		sum.status = RMT_ERR_FAILED;
+	if (counts && sum.status && exit_status_of(sum.status) > exit_status_of(exam->failure))
+		exam->failure = sum.status;
+	if (!argument(exam->call, &checks_option).given) {
+		add_row(exam, gpu, labels, &sum);
+		return;
+	}
+	for (size_t i = 0; i < findings->count; i++)
+		add_row(exam, gpu, labels, &findings->items[i]);
+}
+
+static void set_up_board(const struct examination *exam, struct board *board)
+{
+	const struct invocation *call = exam->call;
+	/* Only NVML has the energy counter, so asking for it puts the library to the test. */
+	board->settings = (struct board_settings){
+		.fields = HEALTH_FIELDS | FIELD(ENERGY_COUNTER_MJ),
+		.labels = HEALTH_LABELS | BIT(LABEL_UUID),
+		.interval = SECOND,
+		/* Many checks may run at once, and each further call would hold up the others. */
+		.keeps_first_values = true,
+		.error_watch = MIN((int64_t)argument(call, &deadline_option).number / 2, SECOND),
+		.wake = argument(call, &wake_option).given,
+	};
+	board->inventory = exam->targets.inventory;
+	targets_begin_deadlines(call, &board->deadlines);
+	board->deadlines.times_each_step = true;
+	FOR_EACH_BIT(position, exam->targets.chosen)
+		board_add(board, &board->inventory.gpus[position], true);
+}
+
+/* While the workers wait for the GPUs, so that it adds no time. */
+static void survey_host(struct examination *exam)
+{
+	node_survey(&exam->node, &exam->targets.inventory, &exam->driver_error);
+}
+
+static void take_views(struct examination *exam, struct crew *crew)
+{
+	int64_t now = clock_now();
+	FOR_EACH_BIT(position, exam->targets.chosen) {
+		struct view *view = &exam->views[exam->view_count];
+		crew_view(crew, exam->view_count++, now, view);
+		if (!view->error.status || exam->targets.inventory.gpus[position].is_unreachable)
+			view->error = exam->targets.errors[position];
+	}
+}
+
+static enum rmt_status read_gpus(struct examination *exam, struct rmt_error *err)
+{
+	struct crew crew = { 0 };
+	enum rmt_status status = crew_create(&crew, err);
+	if (status)
+		return status;
+	set_up_board(exam, crew.board);
+	status = crew_start(&crew, err);
+	if (!status) {
+		survey_host(exam);
+		crew_await_answers(&crew);
+		take_views(exam, &crew);
+	}
+	crew_free(&crew);
+	return status;
+}
+
+/* `minor` is -1 if the GPU's node is not known. */
+static void name_holders(int minor, struct finding *finding)
+{
+	char node[RM_NODE_SIZE];
+	char holders[192];
+	rm_node_path(node, minor);
+	device_describe_holders(minor < 0 ? NULL : node, holders, sizeof(holders),
+				clock_now() + UNBIND_HOLDER_SEARCH);
+	*finding->evidence = '\0';
+	finding_note(finding, "the unbind waits for %s", holders);
+}
+
+static void examine_gpu(struct examination *exam, struct view *view)
+{
+	struct findings findings;
+	node_check_gpu(&exam->node, view, &findings);
+	if (view->gpu.state == RMT_STATE_LOST && view->gpu.loss == LOSS_UNBIND)
+		name_holders(view->gpu.minor, &findings.items[0]);
+	if (view->gpu.state == RMT_STATE_OK && view->response == RESPONSE_STUCK)
+		view->gpu.state = RMT_STATE_HUNG;
+	add_rows(exam, &view->gpu, &view->labels, &findings, view->gpu.index >= 0);
+}
+
+static enum rmt_status compare_versions(const struct job_call *job, struct rmt_error *err)
+{
+	const struct examination *exam = job->context;
+	enum rmt_status status = nvml_compare_versions(exam->node.host.driver_version, err);
+	if (status == RMT_ERR_NVML_INIT) {
+		char holders[192];
+		module_describe_holders(holders, sizeof(holders), clock_now() + HOLDER_SEARCH);
+		text_append(err->message, sizeof(err->message), "; it is held by %s", holders);
+	}
+	return status;
+}
+
+/* NVML is not started beside a hung or sleeping GPU. */
+static void examine_unstarted_library(struct examination *exam)
+{
+	static const struct job_kind kind = { compare_versions };
+	struct host_facts *host = &exam->node.host;
+	if (host->has_tried_nvml || host->nvml_response == RESPONSE_STUCK ||
+	    host->nvml_error.code || !*host->driver_version ||
+	    host->nvml_error.status == RMT_ERR_NVML_ABSENT)
+		return;
+	struct jobs jobs = { .kind = &kind, .context = exam, .count = 1 };
+	if (jobs_run(&jobs, LIBRARY_PATIENCE, LIBRARY_PATIENCE, NULL) == RMT_OK)
+		host_learn_library(&jobs.items[0].error, host);
+	jobs_free(&jobs);
+}
+
+static void examine_strays(struct examination *exam)
+{
+	const struct host_facts *host = &exam->node.host;
+	if (argument(exam->call, &device_option).given ||
+	    (!host->answers_for_strays && !argument(exam->call, &all_option).given))
+		return;
+	for (size_t i = 0; i < host->stray_count; i++) {
+		const struct stray_card *card = &host->strays[i];
+		const struct gpu gpu = { .index = -1, .minor = -1, .address = card->address };
+		struct findings findings;
+		stray_check(host, card, &exam->node.xids, &findings);
+		if (card->awaits_unbind)
+			name_holders(gpu.minor, &findings.items[0]);
+		add_rows(exam, &gpu, NULL, &findings, host->answers_for_strays);
+	}
+}
+
+/* A driver that cannot be used is a finding. Only a wrong --device fails the command. */
+static enum rmt_status find_gpus(struct examination *exam, struct rmt_error *err)
+{
+	struct targets *targets = &exam->targets;
+	struct rmt_error *driver_error = &exam->driver_error;
+	enum rmt_status status = targets_find(exam->call, targets, err);
+	if (status && inventory_require_gpu(&targets->inventory, NULL) == RMT_OK)
+		return status;
+	if (status) {
+		targets->chosen = 0;
+		*driver_error = *err;
+		if (!targets->driver_answers && !targets->inventory.count)
+			inventory_from_host(&targets->inventory, RMT_STATE_OK);
+	} else if (!targets->driver_answers && exam->call->worst == RMT_ERR_NO_PERMISSION) {
+		int errnum = -host_may_open(RM_CONTROL_NODE);
+		rm_node_error(driver_error, RM_CONTROL_NODE, errnum ? errnum : EPERM);
+	} else if (!targets->driver_answers) {
+		error_set(driver_error, exam->call->worst, RM_CONTROL_NODE " did not answer");
+	}
+	return RMT_OK;
+}
+
+static enum rmt_status acknowledge(struct examination *exam, struct rmt_error *err)
+{
+	if (!argument(exam->call, &device_option).given)
+		return node_acknowledge(&exam->node, NULL, err);
+	enum rmt_status status = RMT_OK;
+	FOR_EACH_BIT(position, exam->targets.chosen) {
+		if (!status)
+			status = node_acknowledge(
+				&exam->node, &exam->targets.inventory.gpus[position].address, err);
+	}
+	return status;
+}
+
+static void give_verdicts(struct examination *exam)
+{
+	struct node *node = &exam->node;
+	struct findings findings;
+	/* Only now, since a GPU that has just failed to start has logged why. */
+	node_read_log(node, LOG_PATIENCE);
+	node_learn_views(node, exam->views, exam->view_count, exam->view_count > 0);
+	for (size_t i = 0; i < exam->view_count; i++)
+		examine_gpu(exam, &exam->views[i]);
+	examine_strays(exam);
+	examine_unstarted_library(exam);
+	host_check(&node->host, &node->xids, &findings);
+	add_rows(exam, NULL, NULL, &findings, true);
+	exam->call->worst = exam->failure;
+}
+
+/* A wait for the driver's lock can be as long as a start, and must not end in a verdict. */
+static enum rmt_status outwait_locks(struct invocation *call, struct rmt_error *err)
+{
+	struct argument deadline = argument(call, &deadline_option);
+	struct argument start = argument(call, &start_deadline_option);
+	if (deadline.given || deadline.number >= start.number)
+		return RMT_OK;
+	return invocation_give(call, &deadline_option, start.text, err);
+}
+
+static enum rmt_status run_health(struct invocation *call, struct rmt_error *err)
+{
+	struct examination *exam = calloc(1, sizeof(*exam));
+	if (!exam)
+		return fail(err, RMT_ERR_FAILED, "out of memory");
+	exam->call = call;
+	exam->node.host.expected = argument(call, &expect_option).number;
+	exam->node.xids.since = (int64_t)argument(call, &since_option).number;
+	enum rmt_status status = outwait_locks(call, err);
+	if (!status)
+		status = find_gpus(exam, err);
+	if (!status && argument(call, &acknowledge_option).given)
+		status = acknowledge(exam, err);
+	if (!status && exam->targets.chosen)
+		status = read_gpus(exam, err);
+	else if (!status)
+		survey_host(exam);
+	if (!status)
+		give_verdicts(exam);
+	node_close(&exam->node);
+	if (call->report.format == FORMAT_TABLE && !argument(call, &checks_option).given)
+		invocation_hide(call, "check");
+	free(exam);
+	return status;
+}
+
+const struct command health_command = {
+	.noun = "health",
+	.summary = "Say what is wrong with each GPU and the host, and what to do",
+	.details =
+		"What could not be checked is unknown, never ok. The exit status is 0 unless a "
+		"verdict is fail, or as grave as --fail-on. A slow GPU may only be waiting for the "
+		"driver's lock, so it is hung only after --start-deadline, unless --deadline is "
+		"given.",
+	.example = "rmtool health --checks -d 0",
+	.options = OPTIONS(&checks_option, &expect_option, &fail_on_option, &since_option,
+			   &acknowledge_option, GPU_OPTIONS),
+	.subject = "health",
+	.fields = FIELD_GROUPS(gpu_fields, health_fields),
+	.columns = "scope,index,uuid,name,pci_address,state,check,verdict,cause,action,evidence",
+	.table_columns = "scope,index,pci_address,check,verdict,cause,action,evidence",
+	.remote = REMOTE_READ,
+	.run = run_health,
+};

@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: MIT
+#include "commands/diagnose/vgpu_survey.h"
+
+#include <string.h>
+
+#include "command/gpu_rows.h"
+#include "commands/monitor/gpu_processes.h"
+#include "lib/base/util.h"
+
+struct request {
+	struct vgpu_survey *survey;
+	uint32_t positions;
+};
+
+struct nvml_answer {
+	struct vgpu_guests guests;
+	struct rmt_error error;
+	char types[MAX_VGPU_DEVICES][VGPU_TEXT_SIZE]; /* of the layout's devices */
+};
+
+/* The driver does not list them, and need not even be loaded. Returns their positions. */
+static uint32_t add_passed_through(struct inventory *inventory)
+{
+	struct pci_address addresses[RMT_MAX_GPUS];
+	size_t count = vgpu_list_passed_through(addresses, RMT_MAX_GPUS - inventory->count);
+	uint32_t positions = 0;
+	for (size_t i = 0; i < count; i++) {
+		positions |= BIT(inventory->count);
+		inventory->gpus[inventory->count++] = (struct gpu){
+			.index = -1, .minor = -1, .address = addresses[i], .identified = true
+		};
+	}
+	return positions;
+}
+
+static enum rmt_status find_gpus(struct invocation *call, struct targets *targets,
+				 struct rmt_error *err)
+{
+	const char *device = argument(call, &device_option).text;
+	struct pci_address address;
+	enum rmt_status status = targets_find(call, targets, err);
+	if (status && status != RMT_ERR_NO_DRIVER && status != RMT_ERR_NOT_FOUND)
+		return status;
+	if (status)
+		targets->chosen = 0;
+	uint32_t passed_through = add_passed_through(&targets->inventory);
+	FOR_EACH_BIT(position, passed_through) {
+		if (!device ||
+		    (parse_pci_address(device, &address) &&
+		     !compare_pci_addresses(address, targets->inventory.gpus[position].address)))
+			targets->chosen |= BIT(position);
+	}
+	if (!targets->chosen)
+		return status;
+	return wanted_labels(call) ? targets_identify(call, targets, targets->chosen, err) : RMT_OK;
+}
+
+static enum rmt_status layout_job(const struct job_call *job, struct rmt_error *err)
+{
+	(void)err;
+	vgpu_read_layout(job->gpu->address, job->result);
+	return RMT_OK;
+}
+
+static enum rmt_status read_layouts(struct invocation *call, struct vgpu_survey *survey,
+				    struct rmt_error *err)
+{
+	static const struct job_kind kind = { layout_job, sizeof(struct vgpu_layout) };
+	struct targets *targets = &survey->targets;
+	struct jobs jobs = { .kind = &kind };
+	enum rmt_status status = targets_run(call, targets, targets->chosen, &jobs, err);
+	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
+		const struct vgpu_layout *layout = targets_result(targets, &jobs, position);
+		const struct gpu *gpu = &targets->inventory.gpus[position];
+		if (layout)
+			survey->gpus[position].layout = *layout;
+		else
+			survey->gpus[position].layout_gap = targets_gap(targets, position);
+		if (layout && layout->is_cut_short)
+			remark(call, gpu, "it has more vGPUs or types than rmtool can list");
+		remark_asleep(call, gpu);
+	}
+	jobs_free(&jobs);
+	return status;
+}
+
+/* A failure of the job is left in its item. */
+static enum rmt_status run_one(const struct invocation *call, struct jobs *jobs,
+			       struct rmt_error *err)
+{
+	jobs->count = 1;
+	return jobs_run(jobs, (int64_t)argument(call, &deadline_option).number,
+			(int64_t)argument(call, &start_deadline_option).number, err);
+}
+
+/* The survey is shared memory, so that what was found before a hang is kept. */
+static enum rmt_status files_job(const struct job_call *job, struct rmt_error *err)
+{
+	const struct request *request = job->context;
+	(void)err;
+	vfio_find_files(&request->survey->files);
+	vfio_add_machines(&request->survey->files);
+	return RMT_OK;
+}
+
+static enum rmt_status find_processes(struct invocation *call, struct vgpu_survey *survey,
+				      struct rmt_error *err)
+{
+	static const struct job_kind kind = { files_job };
+	struct jobs jobs = { .kind = &kind, .context = &(struct request){ survey } };
+	enum rmt_status status = run_one(call, &jobs, err);
+	if (!status && jobs.items[0].error.status)
+		remark(call, NULL,
+		       "the search for the processes that hold VFIO devices did not end; a longer "
+		       "--deadline may let it");
+	jobs_free(&jobs);
+	return status;
+}
+
+static enum rmt_status nvml_job(const struct job_call *job, struct rmt_error *err)
+{
+	const struct request *request = job->context;
+	const struct inventory *inventory = &request->survey->targets.inventory;
+	struct nvml nvml;
+	enum rmt_status status = start_nvml_in_job(job, inventory, &nvml, err);
+	if (status)
+		return status;
+	FOR_EACH_BIT(position, request->positions) {
+		const struct gpu *gpu = &inventory->gpus[position];
+		const struct vgpu_layout *layout = &request->survey->gpus[position].layout;
+		struct nvml_answer *answer = (struct nvml_answer *)job->result + position;
+		nvml_device device = NULL;
+		if (nvml_find(&nvml, gpu->uuid, &gpu->address, &device, &answer->error) ||
+		    vgpu_guests_read(&nvml, device, &answer->guests, &answer->error))
+			continue;
+		for (size_t i = 0; i < layout->device_count; i++)
+			if (layout->devices[i].type_id && !*layout->devices[i].type)
+				vgpu_name_type(&nvml, layout->devices[i].type_id, answer->types[i]);
+	}
+	nvml_stop(&nvml);
+	return RMT_OK;
+}
+
+static void take_answer(struct gpu_survey *gpu, const struct nvml_answer *answer)
+{
+	gpu->guests = answer->guests;
+	gpu->guests_error = answer->error;
+	for (size_t i = 0; i < gpu->layout.device_count; i++)
+		if (*answer->types[i])
+			memcpy(gpu->layout.devices[i].type, answer->types[i], VGPU_TEXT_SIZE);
+}
+
+static enum rmt_status read_guests(struct invocation *call, const struct request *request,
+				   struct rmt_error *err)
+{
+	static const struct job_kind kind = { nvml_job, RMT_MAX_GPUS * sizeof(struct nvml_answer) };
+	struct vgpu_survey *survey = request->survey;
+	struct jobs jobs = { .kind = &kind, .context = request };
+	struct rmt_error failure = { 0 };
+	enum rmt_status status = RMT_OK;
+	if (!allow_nvml(call, &survey->targets.inventory, &failure)) {
+		status = run_one(call, &jobs, err);
+		failure = jobs.items[0].error;
+	}
+	FOR_EACH_BIT(position, status ? 0 : request->positions) {
+		struct gpu_survey *gpu = &survey->gpus[position];
+		if (failure.status || !jobs.items[0].result) {
+			gpu->guests_error = failure;
+			continue;
+		}
+		take_answer(gpu, (const struct nvml_answer *)jobs.items[0].result + position);
+		if (gpu->guests_error.status && gpu->guests_error.status != RMT_ERR_NOT_SUPPORTED)
+			remark(call, &survey->targets.inventory.gpus[position],
+			       gpu->guests_error.message);
+	}
+	if (failure.status == RMT_ERR_TIMEOUT)
+		complain(call, NULL, &failure);
+	else if (failure.status)
+		remark(call, NULL, failure.message);
+	jobs_free(&jobs);
+	return status;
+}
+
+enum rmt_status vgpu_survey_take(struct invocation *call, unsigned wanted, struct vgpu_survey **out,
+				 struct rmt_error *err)
+{
+	struct vgpu_survey *survey = shared_allocate(sizeof(*survey));
+	struct request request = { survey };
+	bool has_devices = false;
+	*out = survey;
+	if (!survey)
+		return fail(err, RMT_ERR_FAILED, "out of memory");
+	enum rmt_status status = find_gpus(call, &survey->targets, err);
+	if (!status)
+		status = read_layouts(call, survey, err);
+	if (status)
+		return status;
+	FOR_EACH_BIT(position, survey->targets.chosen) {
+		struct gpu_survey *gpu = &survey->gpus[position];
+		const struct vgpu_layout *layout = &gpu->layout;
+		has_devices |= layout->device_count > 0;
+		gpu->guests_error.status = RMT_ERR_NOT_SUPPORTED;
+		if (layout->device_count && layout->devices[0].kind != VGPU_PASS_THROUGH &&
+		    survey->targets.inventory.gpus[position].state == RMT_STATE_OK)
+			request.positions |= BIT(position);
+	}
+	if (has_devices && wanted)
+		status = find_processes(call, survey, err);
+	if (!status && request.positions && (wanted & SURVEY_GUESTS))
+		status = read_guests(call, &request, err);
+	targets_complain(call, &survey->targets);
+	return status;
+}
+
+void vgpu_survey_free(struct vgpu_survey *survey)
+{
+	shared_free(survey, sizeof(*survey));
+}

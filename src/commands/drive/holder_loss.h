@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: MIT
+/* What a holder writes down in case it is killed, and what a later command does about it. */
+#pragma once
+
+#include "command/invocation.h"
+#include "runtime/holder/ledger.h"
+
+/* In a holder, after its reservations have changed. */
+void holder_write_reservations(const struct rmt_context *context);
+/* In a holder: SIGTERM still ends it, but the ledger then tells whether a logout sent that. */
+void holder_watch_for_logout(struct ledger *ledger);
+/* An on_holder_lost for an invocation: says what went, and how to make each reservation again. */
+void tell_of_lost_holder(const struct lost_holder *lost, void *call);
+/*
+ * Tells of lost holders, and makes the reservations again that a logout took. What was killed on
+ * purpose stays gone. A dry run does nothing.
+ */
+void holders_repair(struct invocation *call, int folder);

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+#include "command/table.h"
+#include "commands/drive/forward.h"
+#include "commands/monitor/watch.h"
+
+#define MEMORY_COLUMNS                                                             \
+	"mem_total_bytes,mem_reserved_bytes,mem_used_bytes,mem_free_bytes,"        \
+	"mem_shared_with_system,bar1_total_bytes,bar1_used_bytes,bar1_free_bytes," \
+	"held_video_bytes,held_system_bytes"
+
+static const struct field held_fields[] = {
+	{ "held_video_bytes", "HELD-VIDEO", "Video memory that this user's holders have",
+	  FIELD_UNSIGNED, UNIT_BYTES, ROLE_GAUGE },
+	{ "held_system_bytes", "HELD-SYSTEM", "System memory that they have", FIELD_UNSIGNED,
+	  UNIT_BYTES, ROLE_GAUGE },
+	{ 0 },
+};
+
+static void fill_stats(struct invocation *call, const struct inventory *inventory,
+		       const struct view *view)
+{
+	struct row *row = add_gpu_row(call, inventory, &view->gpu, &view->labels);
+	struct holders holders;
+	uint64_t bytes[2] = { 0 };
+	set_reading(call, row, &view->reading);
+	enum rmt_gap gap = gap_of_status(holders_list(call, &holders, NULL));
+	for (const struct ledger *ledger = holders.ledgers;
+	     ledger < holders.ledgers + holders.count; ledger++) {
+		if (compare_pci_addresses(ledger->gpu.address, view->gpu.address) != 0)
+			continue;
+		bytes[0] += ledger->video_bytes;
+		bytes[1] += ledger->system_bytes;
+		if (!ledger_is_of_this_version(ledger))
+			gap = RMT_GAP_NO_SOURCE;
+	}
+	for (size_t i = 0; held_fields[i].name; i++) {
+		if (gap)
+			row_set_gap(&call->rows, row, held_fields[i].name, gap);
+		else
+			row_set(&call->rows, row, held_fields[i].name, bytes[i]);
+	}
+}
+
+static enum rmt_status show_stats(struct invocation *call, struct rmt_error *err)
+{
+	return watch(call, wanted_fields(call), fill_stats, err);
+}
+
+const struct command mem_stats_command = {
+	.noun = "mem",
+	.verb = "stats",
+	.summary = "Show how much video memory and BAR1 is in use, and what we hold",
+	.example = "rmtool mem stats -d 0 --format=influx",
+	.options = OPTIONS(READING_OPTIONS),
+	.subject = "gpu",
+	.fields = FIELD_GROUPS(gpu_fields, label_fields, pci_fields, reading_fields, held_fields),
+	.columns = GPU_COLUMNS "," MEMORY_COLUMNS,
+	.table_columns = "index,state," MEMORY_COLUMNS,
+	.remote = REMOTE_READ,
+	.run = show_stats,
+};

@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: MIT
+/* The loop of `policy run`: look, decide, act and log. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "commands/drive/policy.h"
+#include "features/policy/pretence.h"
+#include "lib/base/tap.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "runtime/holder/policy_lock.h"
+#include "runtime/worker/wakeup.h"
+
+#define RELOAD_LATENCY (200 * MILLISECOND)
+#define STALL (500 * MILLISECOND)
+
+struct rules {
+	struct policy policy;
+	struct policy_state state;
+};
+
+struct run {
+	struct invocation *call;
+	struct rules *rules;
+	bool is_dry, has_failed;
+	struct observer observer;
+	struct decisions decisions;
+	struct pretence pretence;
+	struct world pretended;
+};
+
+static volatile sig_atomic_t wants_reload;
+
+static void ask_for_reload(int signal)
+{
+	(void)signal;
+	wants_reload = true;
+}
+
+static void add_decision(struct run *run, const struct decision *decision, const char *error)
+{
+	static const char *const names[] = { "reserve", "release",   "stop",
+					     "start",	"timeslice", "wait" };
+	struct rows *rows = &run->call->rows;
+	struct row *row = rows_add(rows);
+	const char *result = run->is_dry ? "dry_run" : decision->is_done ? "done" : "failed";
+	bool is_on_channel = decision->kind >= DECIDE_STOP && decision->kind <= DECIDE_TIMESLICE;
+	row_set_text(rows, row, "rule", decision->rule_name);
+	row_set_text(rows, row, "decision", names[decision->kind]);
+	row_set_text(rows, row, "result", decision->kind == DECIDE_WAIT ? "" : result);
+	row_set_text(rows, row, "reason", decision->reason);
+	row_set_text(rows, row, "error", error);
+	if (decision->gpu != NO_GPU) {
+		const struct world_gpu *gpu = &run->observer.world.gpus[decision->gpu];
+		char address[PCI_ADDRESS_SIZE];
+		format_pci_address(address, gpu->address);
+		row_set(rows, row, "index", gpu->index);
+		row_set_text(rows, row, "pci_address", address);
+	}
+	/* What a dry run only pretends to have made or read has no number. */
+	if (decision->reservation && decision->reservation < FIRST_PRETENDED_ID)
+		row_set(rows, row, "reservation", decision->reservation);
+	if (is_on_channel && decision->channel.holder < FIRST_PRETENDED_ID)
+		row_set(rows, row, "channel", decision->channel.number);
+	if (decision->timeslice)
+		row_set(rows, row, "timeslice_us", decision->timeslice / MICROSECOND);
+}
+
+/* After a timeout, each further try on that GPU would cost as much again. */
+static void carry_out(struct run *run, int64_t now, bool is_ending)
+{
+	struct invocation *call = run->call;
+	uint32_t silent = 0;
+	for (size_t i = 0; i < run->decisions.count && (is_ending || !wakeup_was_interrupted());
+	     i++) {
+		struct decision *decision = &run->decisions.items[i];
+		struct rmt_error error = { 0 };
+		if (run->is_dry) {
+			pretence_add(&run->pretence, decision);
+		} else if (decision->kind != DECIDE_WAIT) {
+			enum rmt_status status =
+				silent & BIT(decision->gpu)
+					? fail(&error, RMT_ERR_TIMEOUT,
+					       "its holder does not answer")
+					: policy_act(call, &run->observer.world, decision, &error);
+			silent |= status == RMT_ERR_TIMEOUT ? BIT(decision->gpu) : 0;
+			decision->is_done = !status;
+			run->has_failed |= status != RMT_OK;
+			if (status && !invocation_wants(call, "error"))
+				remark(call, NULL, error.message);
+		}
+		policy_note(&run->rules->policy, &run->rules->state, decision, now);
+		add_decision(run, decision, decision->is_done ? "" : error.message);
+	}
+}
+
+static const struct world *see_objects(struct run *run, bool and_channels)
+{
+	observe_objects(&run->observer, and_channels);
+	if (!run->is_dry)
+		return &run->observer.world;
+	run->pretended = run->observer.world;
+	pretence_apply(&run->pretence, &run->pretended);
+	return &run->pretended;
+}
+
+static enum rmt_status log_decisions(struct invocation *call, struct rmt_error *err)
+{
+	return call->rows.count && !call->is_closed ? invocation_emit(call, err) : RMT_OK;
+}
+
+static enum rmt_status look(struct run *run, struct rmt_error *err)
+{
+	struct rules *rules = run->rules;
+	int64_t now = clock_now();
+	tap_answer(&(struct tap_event){ TAP_MOMENT }, 0);
+	observe_gpus(&run->observer, now);
+	const struct world *world =
+		see_objects(run, policy_needs_channels(&rules->policy, &rules->state));
+	policy_decide(&rules->policy, world, &rules->state, now, &run->decisions);
+	carry_out(run, now, false);
+	return log_decisions(run->call, err);
+}
+
+static void undo(struct run *run)
+{
+	struct policy_state *state = &run->rules->state;
+	int64_t now = clock_now();
+	for (size_t i = 0; i < state->channel_count; i++)
+		state->channels[i].retry_at = 0;
+	while (state->channel_count) {
+		policy_undo(see_objects(run, true), state, now, &run->decisions);
+		if (!run->decisions.count)
+			break;
+		carry_out(run, now, true);
+	}
+	if (state->channel_count && !run->is_dry)
+		remark(run->call, NULL,
+		       "some channels stay as the rules left them; see rmtool channel list");
+}
+
+static struct rules *load_rules(struct run *run, struct rmt_error *err)
+{
+	struct rules *rules = calloc(1, sizeof(*rules));
+	if (!rules)
+		error_set(err, RMT_ERR_FAILED, "out of memory");
+	else if (!(err->status = policy_load(run->call->operands[0], &rules->policy, err)) &&
+		 !(err->status = observer_bind(&run->observer, &rules->policy, err)))
+		return rules;
+	free(rules);
+	return NULL;
+}
+
+static enum rmt_status start_sampling(struct run *run, const char *verb, struct rmt_error *err)
+{
+	const struct policy *policy = &run->rules->policy;
+	char interval[32];
+	char line[256];
+	enum rmt_status status = observer_start(&run->observer, policy, err);
+	format_duration(interval, sizeof(interval), policy->interval);
+	text_format(line, sizeof(line), "%s %.100s: %zu rule%s, a look every %s%s", verb,
+		    run->call->operands[0], policy->count, policy->count == 1 ? "" : "s", interval,
+		    run->is_dry ? "; nothing will be changed" : "");
+	if (!status)
+		remark(run->call, NULL, line);
+	return status;
+}
+
+/* Returns whether there are new rules. */
+static bool reload(struct run *run)
+{
+	struct rmt_error error;
+	char line[sizeof(error.message) + 32];
+	wants_reload = false;
+	struct rules *rules = load_rules(run, &error);
+	if (!rules) {
+		text_format(line, sizeof(line), "the old rules stay: %s", error.message);
+		remark(run->call, NULL, line);
+		return false;
+	}
+	policy_carry_over(&run->rules->policy, &run->rules->state, &rules->policy, &rules->state);
+	free(run->rules);
+	run->rules = rules;
+	return true;
+}
+
+/* Returns at that time, at a signal to end, or with true once new rules have been read. */
+static bool await_tick(struct run *run, int64_t tick)
+{
+	struct crew *crew = &run->observer.crew;
+	for (int64_t now = clock_now(); now < tick; now = clock_now()) {
+		if (!crew_sleep_until(crew, MIN(tick, now + RELOAD_LATENCY)))
+			return false;
+		if (wants_reload && reload(run))
+			return true;
+	}
+	/* After Ctrl-Z the workers would pass for hung until they have caught up. */
+	if (clock_now() - tick >= STALL)
+		crew_sleep_until(crew, clock_now() + STALL);
+	return false;
+}
+
+static enum rmt_status follow_rules(struct run *run, struct rmt_error *err)
+{
+	uint64_t looks_left = argument_named(run->call, "count").number;
+	enum rmt_status status = start_sampling(run, "running", err);
+	for (int64_t tick = 0; !status && !wakeup_was_interrupted();) {
+		int64_t interval = run->rules->policy.interval;
+		if (!tick)
+			board_start_ticking(run->observer.crew.board, tick = clock_now());
+		status = look(run, err);
+		if (status || run->call->is_closed || --looks_left == 0)
+			break;
+		tick += ((clock_now() - tick) / interval + 1) * interval;
+		if (await_tick(run, tick)) {
+			status = start_sampling(run, "reloaded", err);
+			tick = 0;
+		}
+	}
+	undo(run);
+	return status ? status : log_decisions(run->call, err);
+}
+
+enum rmt_status policy_run(struct invocation *call, struct rmt_error *err)
+{
+	const struct sigaction action = { .sa_handler = ask_for_reload, .sa_flags = SA_RESTART };
+	if (!call->report.stream)
+		return fail(err, RMT_ERR_ARGUMENT,
+			    "that format holds one instant, and this is a log; use json or influx");
+	struct run *run = calloc(1, sizeof(*run));
+	int lock = -1;
+	if (!run)
+		return fail(err, RMT_ERR_FAILED, "out of memory");
+	run->call = run->observer.call = call;
+	run->is_dry = argument(call, &dry_run_option).given;
+	sigaction(SIGHUP, &action, NULL);
+	run->rules = load_rules(run, err);
+	enum rmt_status status = run->rules ? RMT_OK : never_ok(err->status);
+	if (!status && !run->is_dry)
+		status = policy_lock_take(&lock, err);
+	if (!status) {
+		wakeup_catch_interrupts();
+		status = follow_rules(run, err);
+		/* A signal is how a service ends, whatever it met on the way. */
+		call->worst =
+			run->has_failed && !wakeup_was_interrupted() ? RMT_ERR_FAILED : RMT_OK;
+	}
+	observer_free(&run->observer);
+	if (lock >= 0)
+		close(lock);
+	free(run->rules);
+	free(run);
+	return status;
+}

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+#include "commands/monitor/top.h"
+
+#include <unistd.h>
+
+#include "command/invocation.h"
+#include "command/programs.h"
+#include "command/table.h"
+#include "lib/base/clock.h"
+
+const struct command_option refresh_option = {
+	.name = "interval",
+	.key = 'i',
+	.type = OPTION_DURATION,
+	.initial = "1s",
+	.least = 50 * MILLISECOND,
+	.most = 3600 * SECOND,
+	.help = "Time between refreshes",
+};
+
+const struct command_option ascii_option = {
+	.name = "ascii",
+	.help = "Draw without Unicode, as outside a UTF-8 locale",
+};
+
+static enum rmt_status top(struct invocation *call, struct rmt_error *err)
+{
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+		return fail(err, RMT_ERR_ARGUMENT,
+			    "top needs a terminal; in a script, use sample all or process list");
+	return program_execute("src/programs/top/rmtool-top", (const char *const[]){ "top", NULL },
+			       call->words, err);
+}
+
+const struct command top_command = {
+	.noun = "top",
+	.summary = "Watch GPUs and their processes on a full screen",
+	.details = "Left, Right and Tab choose a GPU; Up, Down, Page Up and Page Down scroll the "
+		   "processes. g, p, u, m, t, j and c sort them by GPU, pid, user, memory, "
+		   "utilisation, job and command, r reverses them, and q quits.",
+	.example = "rmtool top --interval=500ms",
+	.options = OPTIONS(&device_option, &refresh_option, &ascii_option, &wake_option,
+			   &deadline_option, &start_deadline_option, &source_option),
+	.run = top,
+};

@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: MIT
+/* --query-compute-apps and -L, which both rest on a census. */
+#include <inttypes.h>
+
+#include "commands/monitor/gpu_processes.h"
+#include "commands/smi/smi.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "runtime/worker/wakeup.h"
+
+struct process_query {
+	struct subcall sub;
+	struct smi_query *query;
+	struct targets targets;
+	struct labels labels[RMT_MAX_GPUS];
+	/* So that a loop mentions each trouble once. */
+	enum rmt_status said_error[RMT_MAX_GPUS];
+	uint32_t said_asleep;
+};
+
+static const struct field process_fields[] = {
+	{ "pid", .type = FIELD_UNSIGNED },
+	{ "process", .type = FIELD_TEXT },
+	{ "mem_used_bytes", .type = FIELD_UNSIGNED },
+	{ 0 },
+};
+
+static enum rmt_status serial_job(const struct job_call *job, struct rmt_error *err)
+{
+	labels_clear(job->result, RMT_GAP_NO_SOURCE);
+	return labels_read(job->device, BIT(LABEL_SERIAL), job->result, err);
+}
+
+static enum rmt_status read_labels(struct invocation *call, struct process_query *state,
+				   struct rmt_error *err)
+{
+	static const struct job_kind kind = { serial_job, sizeof(struct labels), true };
+	struct targets *targets = &state->targets;
+	struct jobs jobs = { .kind = &kind };
+	enum rmt_status status = RMT_OK;
+	if (wanted_labels(call) & ~BIT(LABEL_SERIAL))
+		status = targets_identify(call, targets, targets->chosen, err);
+	if (!status && invocation_wants(call, "serial") && targets->inventory.has_rm)
+		status = targets_run(call, targets, targets->chosen, &jobs, err);
+	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
+		const struct labels *labels = targets_result(targets, &jobs, position);
+		labels_clear(&state->labels[position], RMT_GAP_NO_SOURCE);
+		if (labels)
+			state->labels[position] = *labels;
+	}
+	jobs_free(&jobs);
+	return status;
+}
+
+static void add_processes(struct invocation *call, const struct process_query *state,
+			  const struct census *census, unsigned position, int64_t time)
+{
+	const struct inventory *inventory = &state->targets.inventory;
+	const struct gpu_users *users = &census->gpus[position].users;
+	struct rows *rows = &call->rows;
+	for (const struct gpu_user *user = users->items; user < users->items + users->count;
+	     user++) {
+		if (user->is_graphics && !user->is_compute)
+			continue;
+		const char *program = census_program(census, user->pid);
+		struct row *row = add_gpu_row(call, inventory, &inventory->gpus[position],
+					      &state->labels[position]);
+		if (row)
+			row->time = time;
+		row_set(rows, row, "pid", user->pid);
+		row_set_text(rows, row, "process", program ? program : "[Not Found]");
+		if (user->memory_gap)
+			row_set_gap(rows, row, "mem_used_bytes", user->memory_gap);
+		else
+			row_set(rows, row, "mem_used_bytes", user->memory_bytes);
+	}
+}
+
+static void mention_troubles(struct invocation *call, struct process_query *state,
+			     unsigned position)
+{
+	const struct gpu *gpu = &state->targets.inventory.gpus[position];
+	const struct rmt_error *error = &state->targets.errors[position];
+	if (error->status && error->status != state->said_error[position])
+		complain(call, gpu, error);
+	state->said_error[position] = error->status;
+	if (gpu->state == RMT_STATE_ASLEEP && !(state->said_asleep & BIT(position))) {
+		remark_asleep(call, gpu);
+		state->said_asleep |= BIT(position);
+	}
+}
+
+static enum rmt_status take_round(struct invocation *call, struct process_query *state,
+				  struct rmt_error *err)
+{
+	struct targets *targets = &state->targets;
+	struct census *census = NULL;
+	unsigned wanted = CENSUS_PROCESSES | (invocation_wants(call, "process") ? CENSUS_NAMES : 0);
+	enum rmt_status status = read_labels(call, state, err);
+	if (!status)
+		status = census_take(call, targets, wanted, &census, err);
+	int64_t time = clock_wall();
+	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
+		add_processes(call, state, census, position, time);
+		mention_troubles(call, state, position);
+	}
+	census_free(census);
+	return status ? status : invocation_emit(call, err);
+}
+
+/* A loop keeps its list of GPUs, so that a hung one never gets a second worker. */
+static void notice_sleep(struct inventory *inventory)
+{
+	for (struct gpu *gpu = inventory->gpus; gpu < inventory->gpus + inventory->count; gpu++)
+		if (gpu->can_suspend &&
+		    (gpu->state == RMT_STATE_OK || gpu->state == RMT_STATE_ASLEEP))
+			gpu->state = gpu_is_asleep(gpu) ? RMT_STATE_ASLEEP : RMT_STATE_OK;
+}
+
+/* Returns false if Ctrl-C came first. */
+static bool sleep_until(int64_t time)
+{
+	struct bell bell = { 0 };
+	wakeup_use(&bell);
+	for (;;) {
+		uint32_t rings = bell_count(&bell);
+		if (wakeup_was_interrupted() || clock_now() >= time)
+			break;
+		wakeup_wait(&bell, rings, time);
+	}
+	wakeup_use(NULL);
+	return !wakeup_was_interrupted();
+}
+
+static enum rmt_status list_processes(struct invocation *call, struct rmt_error *err)
+{
+	struct process_query *state = (struct process_query *)call;
+	int64_t interval = state->query->interval;
+	enum rmt_status status = targets_find(call, &state->targets, err);
+	call->report.stream = interval && state->targets.driver_answers;
+	if (call->report.stream)
+		wakeup_catch_interrupts();
+	for (int64_t tick = clock_now(); !status;) {
+		status = take_round(call, state, err);
+		if (status || !interval || !call->report.stream || call->is_closed)
+			break;
+		tick += ((clock_now() - tick) / interval + 1) * interval;
+		if (!sleep_until(tick))
+			break;
+		notice_sleep(&state->targets.inventory);
+	}
+	return status;
+}
+
+#define CENSUS_OPTIONS OPTIONS(&device_option, &fields_option, &source_option, WAITING_OPTIONS)
+
+static const struct command processes_command = {
+	.noun = "smi",
+	.options = CENSUS_OPTIONS,
+	.fields = FIELD_GROUPS(gpu_fields, label_fields, process_fields),
+	.run = list_processes,
+};
+
+static enum rmt_status print_rows(struct invocation *call, struct rmt_error *err)
+{
+	smi_print_csv(((struct process_query *)call)->query, &call->rows);
+	return smi_flush(call, err);
+}
+
+enum rmt_status smi_query_processes(struct invocation *call, struct smi_query *query,
+				    struct rmt_error *err)
+{
+	struct process_query state = { .query = query };
+	enum rmt_status status =
+		subcall_begin(&state.sub, call, &processes_command, query->fields, print_rows, err);
+	return status ? status : subcall_run(&state.sub, err);
+}
+
+static void print_gpu(struct invocation *call, const struct inventory *inventory,
+		      const struct gpu *gpu, const struct mig_devices *devices)
+{
+	struct row *row = add_gpu_row(call, inventory, gpu, NULL);
+	if (!row)
+		return;
+	printf("GPU %d: ", gpu->index);
+	smi_print_text(row_value(&call->rows, row, "name"));
+	fputs(" (UUID: ", stdout);
+	smi_print_text(row_value(&call->rows, row, "uuid"));
+	puts(")");
+	for (const struct mig_device *device = devices->items;
+	     device < devices->items + devices->count; device++) {
+		const char *unknown = smi_gap_words(RMT_GAP_NO_SOURCE);
+		char profile[4 * sizeof(device->profile)];
+		char uuid[4 * sizeof(device->uuid)];
+		text_printable(profile, sizeof(profile),
+			       *device->profile ? device->profile : unknown);
+		text_printable(uuid, sizeof(uuid), *device->uuid ? device->uuid : unknown);
+		printf("  MIG %-11s Device %2" PRIu32 ": (UUID: %s)\n", profile, device->index,
+		       uuid);
+	}
+}
+
+static enum rmt_status list_gpus(struct invocation *call, struct rmt_error *err)
+{
+	struct targets targets;
+	struct census *census = NULL;
+	enum rmt_status status = targets_find(call, &targets, err);
+	if (!status)
+		status = targets_identify(call, &targets, targets.chosen, err);
+	if (!status)
+		status = census_take(call, &targets, CENSUS_MIG_DEVICES, &census, err);
+	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
+		const struct gpu *gpu = &targets.inventory.gpus[position];
+		print_gpu(call, &targets.inventory, gpu, &census->gpus[position].devices);
+		remark_asleep(call, gpu);
+	}
+	if (!status && census->nvml_error.status) {
+		char line[sizeof(struct rmt_error) + 32];
+		text_format(line, sizeof(line), "cannot list MIG devices: %s",
+			    census->nvml_error.message);
+		remark(call, NULL, line);
+	}
+	census_free(census);
+	if (status)
+		return status;
+	targets_complain(call, &targets);
+	return invocation_emit(call, err);
+}
+
+static const struct command listing_command = {
+	.noun = "smi",
+	.options = CENSUS_OPTIONS,
+	.fields = FIELD_GROUPS(gpu_fields),
+	.run = list_gpus,
+};
+
+enum rmt_status smi_list(struct invocation *call, struct rmt_error *err)
+{
+	struct subcall sub;
+	enum rmt_status status =
+		subcall_begin(&sub, call, &listing_command, "name,uuid", smi_flush, err);
+	return status ? status : subcall_run(&sub, err);
+}

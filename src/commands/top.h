@@ -1,7 +1,0 @@
-// SPDX-License-Identifier: MIT
-/* rmtool-top reads its arguments by the same table entry. */
-#pragma once
-
-#include "commands/command.h"
-
-extern const struct command_option refresh_option, ascii_option;

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: MIT
+/* Instant queries over Prometheus's HTTP API. */
+#pragma once
+
+#include <curl/curl.h>
+#include <json-c/json.h>
+
+#include "features/fleet/fleet.h"
+
+struct prometheus {
+	CURL *curl;
+	char name[128]; /* for messages: its URL, without any password */
+	char time[32]; /* of the first answer, at which all later queries are evaluated */
+	char warning[200]; /* the first that came with an answer, as when a store was silent */
+	char curl_error[CURL_ERROR_SIZE];
+};
+
+/* Close it even after a failure. */
+enum rmt_status prometheus_open(struct prometheus *server, const struct fleet_request *request,
+				struct rmt_error *err);
+/* Gives an array of series, for json_object_put(). */
+enum rmt_status prometheus_query(struct prometheus *server, const char *query, json_object **series,
+				 struct rmt_error *err);
+void prometheus_close(struct prometheus *server);
+
+/* Empty if it has none, which is the same to Prometheus. */
+const char *series_label(json_object *series, const char *name);
+/* NAN unless it is a number. */
+double series_value(json_object *series);

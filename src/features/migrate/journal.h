@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Where a process was before rmtool began to move or suspend it, which the driver forgets at the
+ * checkpoint. How far the move has come is never written down: the driver knows that. The file is
+ * in the state folder of the process's user, also when root does the work, and its lock is the
+ * right to work on the process.
+ */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/value.h"
+
+struct placement {
+	uint32_t count;
+	uint64_t open_nodes; /* bit N: it has /dev/nvidiaN open */
+	struct share {
+		struct pci_address gpu;
+		uint64_t bytes;
+		/* Under MIG: its GPU instance, and what other processes hold in that. */
+		uint32_t instance;
+		uint64_t others_bytes;
+	} shares[RMT_MAX_GPUS];
+};
+
+struct journal {
+	int folder, file;
+	char name[48];
+	uint32_t pid;
+	uint64_t started; /* the process's start time */
+	bool has_entry; /* about this very process */
+	struct placement placement;
+};
+
+/*
+ * RMT_ERR_BUSY while another rmtool has it. Close it even after a failure. It also removes the
+ * journals of processes that have ended.
+ */
+enum rmt_status journal_open(struct journal *journal, uint32_t pid, struct rmt_error *err);
+enum rmt_status journal_write(struct journal *journal, const struct placement *placement,
+			      struct rmt_error *err);
+/* Removes the file unless `has_entry` is set. */
+void journal_close(struct journal *journal);

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+/* From rules, the world, what went before and the time, to decisions. It touches nothing else. */
+#pragma once
+
+#include "features/policy/world.h"
+
+#define RETRY_AFTER (30 * SECOND)
+
+enum decision_kind {
+	DECIDE_RESERVE,
+	DECIDE_RELEASE,
+	DECIDE_STOP,
+	DECIDE_START,
+	DECIDE_TIMESLICE,
+	DECIDE_WAIT, /* it only tells why a rule cannot act */
+};
+
+enum {
+	NO_GPU = RMT_MAX_GPUS,
+	MAX_DECISIONS = 1024, /* any more are made at the next look */
+};
+
+struct decision {
+	enum decision_kind kind;
+	const struct rule *rule; /* NULL if it is gone */
+	char rule_name[OWNER_SIZE];
+	unsigned gpu;
+	uint64_t reservation; /* 0 for none */
+	struct channel_id channel;
+	int64_t timeslice;
+	bool restores; /* the timeslice that the channel had before any rule */
+	char reason[REASON_SIZE];
+
+	/* Whoever carries it out sets these, and the id of a new reservation. */
+	bool is_done;
+	int64_t earlier_timeslice;
+};
+
+struct decisions {
+	size_t count;
+	struct decision items[MAX_DECISIONS];
+};
+
+/* How long something has been true at every look. Zeroed, it is not. */
+struct streak {
+	bool runs;
+	int64_t since;
+};
+
+/* Of one rule on one GPU. */
+struct standing {
+	struct streak when, until, failure;
+	int64_t held_until, retry_at;
+	bool is_in_force, has_told_of_gap;
+	char reason[REASON_SIZE]; /* why it last came into force, or ended */
+};
+
+struct rule_state {
+	uint64_t told_shortfall;
+	struct standing on[RMT_MAX_GPUS];
+};
+
+struct reservation_memo {
+	uint64_t id;
+	int64_t first_seen, retry_at;
+	bool has_submitted, has_told_of_delay;
+	uint64_t submitted; /* by all its channels, at the last look */
+	uint32_t told_of_gap; /* a bit for each rule */
+	struct streak when[MAX_RULES];
+};
+
+/* What the rules have done to a channel, and so have to undo. */
+struct channel_memo {
+	struct channel_id id;
+	char stopped_by[RULE_NAME_SIZE], sliced_by[RULE_NAME_SIZE];
+	int64_t timeslice, earlier_timeslice;
+	int64_t retry_at;
+};
+
+/* Start it zeroed. */
+struct policy_state {
+	struct rule_state rules[MAX_RULES];
+	size_t reservation_count, channel_count;
+	struct reservation_memo reservations[MAX_RESERVATIONS];
+	struct channel_memo channels[MAX_CHANNELS];
+};
+
+void policy_decide(const struct policy *policy, const struct world *world,
+		   struct policy_state *state, int64_t now, struct decisions *out);
+/* For the end of a run: undoes what was done to channels. Repeat it until nothing is left. */
+void policy_undo(const struct world *world, struct policy_state *state, int64_t now,
+		 struct decisions *out);
+/* After each decision, whether it was carried out or not. */
+void policy_note(const struct policy *policy, struct policy_state *state,
+		 const struct decision *decision, int64_t now);
+/* A rule of the same name and action stays in force and on hold. `to` starts zeroed. */
+void policy_carry_over(const struct policy *old, const struct policy_state *from,
+		       const struct policy *new, struct policy_state *to);
+
+field_set policy_fields(const struct policy *policy);
+bool policy_needs_channels(const struct policy *policy, const struct policy_state *state);

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: MIT
+/* A dry run goes on as if its decisions had been carried out, so it logs what a real one would. */
+#pragma once
+
+#include "features/policy/decide.h"
+
+/* Above any real id, and the holder of the channels that such a reservation has. */
+#define FIRST_PRETENDED_ID (UINT64_C(1) << 62)
+
+/* Start it zeroed. */
+struct pretence {
+	uint64_t ids_used;
+	size_t made_count, released_count, stopped_count;
+	struct world_reservation made[MAX_RULES * RMT_MAX_GPUS];
+	uint64_t released[MAX_RESERVATIONS];
+	struct channel_id stopped[MAX_CHANNELS];
+};
+
+/* Instead of carrying it out. */
+void pretence_add(struct pretence *pretence, struct decision *decision);
+/* Changes a copy of the real world. */
+void pretence_apply(struct pretence *pretence, struct world *world);

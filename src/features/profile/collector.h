@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+/* Hears from each process of a traced program as it starts CUDA, and empties their rings. */
+#pragma once
+
+#include <poll.h>
+#include <pthread.h>
+
+#include "features/profile/feed.h"
+
+enum {
+	MAX_FEEDS = 256,
+	MAX_CALLERS = 32,
+};
+
+/* Called on the collector's thread. Without `take`, no records are made. */
+struct sink {
+	void *context;
+	void (*say)(void *context, const char *line);
+	work_taker *take;
+	void (*end_feed)(void *context, struct feed *feed); /* may be NULL */
+};
+
+struct collector {
+	struct sink sink;
+	/* The signal to stop, the listener, and callers whose message is awaited. */
+	struct pollfd waits[2 + MAX_CALLERS];
+	size_t wait_count, feed_count;
+	struct feed *feeds[MAX_FEEDS];
+	pthread_t thread;
+	bool has_thread;
+
+	/* To be read after collector_close(). */
+	size_t processes;
+	uint64_t dropped;
+	bool has_uncounted_loss; /* so `dropped` is not the whole of it */
+	enum rmt_status
+		trouble; /* why some process was not traced throughout; that has been said */
+};
+
+/* Sets the environment that programs then inherit. `cupti` may be NULL. */
+enum rmt_status collector_open(struct collector *collector, struct sink sink, const char *cupti,
+			       struct rmt_error *err);
+/* Until then, callers queue and rings fill. */
+void collector_start(struct collector *collector);
+/* Takes what is left. Call it even after a failure. */
+void collector_close(struct collector *collector);

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+/* The reading end of one process's ring. */
+#pragma once
+
+#include "features/profile/table.h"
+
+struct kernel_name {
+	uint64_t hash;
+	char text[]; /* demangled, if the C++ library is here */
+};
+
+struct feed {
+	struct table table; /* without objects */
+	struct region *region;
+	bool knows_devices;
+	uint64_t read, dropped;
+	struct kernel_name *names[NAME_SLOTS];
+	void *tracks; /* the sink's own */
+};
+
+/* One piece of work, checked. */
+struct work {
+	struct record record;
+	const char *name; /* a kernel's is valid only until the next */
+	uint64_t name_hash;
+};
+
+typedef void work_taker(void *context, struct feed *feed, const struct work *work);
+
+/* Takes over the region. NULL without memory. */
+struct feed *feed_create(pid_t pid, struct region *region);
+/* Returns whether there was anything. Records wait for their GPUs' addresses, unless `is_last`. */
+bool feed_drain(struct feed *feed, bool is_last, work_taker *take, void *context);
+void feed_free(struct feed *feed);

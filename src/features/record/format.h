@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT
+/* The lines of a recording (docs/diagnose/recordings.md). The simulator reads them too. */
+#pragma once
+
+#include <json-c/json.h>
+#include <stdio.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/util.h"
+
+#define RECORDING_VERSION 1
+#define RECORDING_MAX_SIZE (64 * MIB)
+/* A call that takes this long, and is still under way at a moment, counts as stuck then. */
+#define RECORDING_STUCK_AFTER (50 * MILLISECOND)
+
+/* Appends the object as a line, with its checksum. */
+void recording_write_line(FILE *out, json_object *object);
+
+/*
+ * Gets the first line and then each entry, and may keep it with json_object_get(). Its error is
+ * reported with the file's name and the line's number in front.
+ */
+typedef enum rmt_status recording_visitor(json_object *line, void *context, struct rmt_error *err);
+
+/* Checks the size, the version, each checksum and the end. */
+enum rmt_status recording_read(const char *path, recording_visitor *visit, void *context,
+			       struct rmt_error *err);
+
+/* Whether a recording may describe this path: see docs/diagnose/recordings.md. */
+bool recording_admits_path(const char *path);
+
+json_object *recording_encode_bytes(const uint8_t *bytes, size_t size);
+/* False if it is malformed, or reaches past `size`. With NULL `bytes` it only checks. */
+bool recording_decode_bytes(const char *runs, uint8_t *bytes, size_t size);
+json_object *recording_encode_text(const char *text, size_t length);
+/* The result is terminated, and the caller frees it. NULL if it is no such text. */
+char *recording_decode_text(json_object *text, size_t *length);

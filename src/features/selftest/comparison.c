@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: MIT
+#include "features/selftest/comparison.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+
+enum {
+	MAX_ATTEMPTS = 4,
+	SIDES = 2, /* the page, and the controls */
+};
+
+/* docs/hardware.md states these. All other fields must be equal. */
+static const struct {
+	field_set fields;
+	int64_t absolute, percent;
+} tolerances[] = {
+	{ FIELD(POWER_MW) | FIELDS(POWER_AVERAGE_MW, POWER_INSTANT_MW), 5000, 10 },
+	{ FIELDS(GRAPHICS_CLOCK_MHZ, MEM_CLOCK_MHZ) | FIELD(VIDEO_CLOCK_MHZ), 15, 3 },
+	{ FIELD(TEMPERATURE_C) | FIELD(MEM_TEMPERATURE_C), 2, 0 },
+	{ UTILIZATION_FIELDS, 10, 0 },
+	{ HEAP_FIELDS | FIELDS(BAR1_USED_BYTES, BAR1_FREE_BYTES), 16 * MIB, 0 },
+	{ THROUGHPUT_FIELDS, 20000, 25 },
+	{ SLOWDOWN_TIME_FIELDS, 1500000, 0 },
+};
+
+/* A live value may lie anywhere between the witness's readings before and after it. */
+static bool agrees(enum rmt_field field, int64_t value, const struct rmt_reading theirs[2],
+		   int64_t byte_rounding)
+{
+	int64_t low = MIN(theirs[0].value[field], theirs[1].value[field]);
+	int64_t high = MAX(theirs[0].value[field], theirs[1].value[field]);
+	int64_t slack = field_bit(field) & (MEMORY_FIELDS | BAR1_FIELDS) ? byte_rounding : 0;
+	for (size_t i = 0; i < COUNT(tolerances); i++)
+		if (tolerances[i].fields & field_bit(field))
+			slack += tolerances[i].absolute + llabs(high) * tolerances[i].percent / 100;
+	if (field == RMT_CLOCKS_EVENT_REASONS)
+		return value == low || value == high;
+	return value >= low - slack && value <= high + slack;
+}
+
+struct tally {
+	field_set compared[SIDES], agreed[SIDES];
+	struct rmt_reading ours[SIDES], theirs[2];
+};
+
+static enum rmt_status attempt(const struct probe *probe, struct rm_source *source,
+			       const struct witness *witness, struct tally *tally)
+{
+	struct rmt_reading *controls = &tally->ours[1];
+	reading_clear(&tally->ours[0], RMT_GAP_NO_SOURCE);
+	reading_clear(controls, RMT_GAP_NO_SOURCE);
+	enum rmt_status status = witness->read(probe, witness->context, &tally->theirs[0]);
+	if (status)
+		return status;
+	page_await(&source->page, ALL_FIELDS, &tally->ours[0]);
+	controls_read(source, CONTROL_FIELDS, controls, probe->err);
+	if (controls->state == RMT_STATE_OK)
+		throughput_read(source, controls, probe->err);
+	if (controls->state != RMT_STATE_OK)
+		return probe->err->status;
+	status = witness->read(probe, witness->context, &tally->theirs[1]);
+	field_set known = reading_fields_with(&tally->theirs[0], RMT_GAP_NONE) &
+			  reading_fields_with(&tally->theirs[1], RMT_GAP_NONE);
+	for (size_t side = 0; !status && side < SIDES; side++) {
+		const struct rmt_reading *ours = &tally->ours[side];
+		FOR_EACH_FIELD(field, known & reading_fields_with(ours, RMT_GAP_NONE)) {
+			tally->compared[side] |= field_bit(field);
+			if (agrees(field, ours->value[field], tally->theirs,
+				   witness->byte_rounding))
+				tally->agreed[side] |= field_bit(field);
+		}
+	}
+	return status;
+}
+
+static field_set disputed(const struct tally *tally)
+{
+	return (tally->compared[0] & ~tally->agreed[0]) | (tally->compared[1] & ~tally->agreed[1]);
+}
+
+enum rmt_status compare_with(const struct probe *probe, struct rm_source *source,
+			     const struct witness *witness)
+{
+	struct tally tally = { 0 };
+	for (int count = 0; count < MAX_ATTEMPTS && (!count || disputed(&tally)); count++) {
+		if (count)
+			clock_sleep_until(clock_now() + 150 * MILLISECOND);
+		enum rmt_status status = attempt(probe, source, witness, &tally);
+		if (status)
+			return status;
+	}
+	note_reading(probe, "page", &tally.ours[0], reading_fields_with(&tally.ours[0], 0));
+	note_reading(probe, "control", &tally.ours[1], reading_fields_with(&tally.ours[1], 0));
+	note_reading(probe, "theirs", &tally.theirs[1], reading_fields_with(&tally.theirs[1], 0));
+
+	int compared = 0;
+	char names[300] = "";
+	for (field_set rest = tally.compared[0] | tally.compared[1]; rest; rest &= rest - 1)
+		compared++;
+	FOR_EACH_FIELD(field, disputed(&tally))
+		text_append(names, sizeof(names), "%s%s", *names ? ", " : "",
+			    rmt_field_name(field));
+	if (*names)
+		return conclude(probe, CHECK_FAIL, "RM and %s differ on %s", witness->name, names);
+	if (!compared)
+		return conclude(probe, CHECK_SKIP, "RM and %s have no field in common",
+				witness->name);
+	return conclude(probe, CHECK_PASS, "RM and %s agree on %d fields", witness->name, compared);
+}

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+/* Enough of CUDA to make objects and launch a kernel that does nothing: something to trace. */
+#pragma once
+
+#include "lib/vendor/cuda.h"
+
+/* PTX, given its name. The driver compiles it for any later GPU. */
+#define EMPTY_KERNEL \
+	".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry %s()\n{\n\tret;\n}\n"
+
+enum {
+	JOB_GRID = 3,
+	JOB_BLOCK = 32,
+};
+
+struct cuda_job {
+	struct cuda cuda;
+	int device;
+	void *context, *module, *kernel, *stream;
+};
+
+#define cuda_job_call(job, err, ...) CUDA_CALL(&(job)->cuda, err, __VA_ARGS__)
+
+/* A NULL address is CUDA's first device. RMT_ERR_NOT_SUPPORTED if CUDA lacks it, or is absent. */
+enum rmt_status cuda_job_open(struct cuda_job *job, const char *pci_address, const char *kernel,
+			      struct rmt_error *err);
+/* Waits for them too. */
+enum rmt_status cuda_job_launch(const struct cuda_job *job, size_t count, struct rmt_error *err);

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT
+/* What the block store needs from a device: slabs of its memory, and transfers. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/util.h"
+
+#define SLAB_SIZE (2 * MIB)
+/* Each lane's pinned buffer, where one is used, and so the most that a batch moves. */
+#define STAGING_SIZE (4 * MIB)
+
+enum {
+	MAX_DEVICES = 64,
+	MAX_LANES = 8,
+	MAX_BATCH = 1024,
+};
+
+struct device_facts {
+	char name[256], vendor[128];
+	char address[20], uuid[96]; /* empty if unknown */
+	bool is_available, shares_system_memory;
+	uint64_t memory_size, largest_allocation;
+	uint64_t queue_max_size, queue_preferred_size;
+};
+
+struct device_list {
+	size_t count;
+	struct device_facts devices[MAX_DEVICES];
+};
+
+struct backend_options {
+	size_t device;
+	unsigned lanes;
+	uint64_t headroom;
+	bool stages;
+	bool allows_untested_driver;
+};
+
+struct transfer {
+	void *slab;
+	uint32_t offset, size; /* within it */
+	uint8_t *bytes;
+	bool writes;
+	int error; /* the back end sets an errno here if it fails */
+};
+
+/* A back end's own struct starts with this. */
+struct backend {
+	const struct backend_type *type;
+	uint8_t *staging[MAX_LANES]; /* if set, every transfer's bytes lie in its lane's */
+};
+
+struct backend_type {
+	const char *name;
+	/* Both start the vendor's driver, after which a fork is not safe. */
+	enum rmt_status (*list)(struct device_list *list, struct rmt_error *err);
+	enum rmt_status (*open)(const struct backend_options *options, struct backend **out,
+				struct rmt_error *err);
+	void (*close)(struct backend *backend);
+
+	/* Called one at a time. The memory really exists; else the result is ENOSPC or EIO. */
+	int (*create_slab)(struct backend *backend, void **slab);
+	void (*destroy_slab)(struct backend *backend, void *slab);
+	/* Submits them all, and returns once they are done. Lanes run side by side. */
+	void (*run)(struct backend *backend, unsigned lane, struct transfer *transfers,
+		    size_t count);
+	/* Fills in the sizes that `list` left out, or NULL. */
+	enum rmt_status (*measure)(size_t device, struct device_facts *facts,
+				   struct rmt_error *err);
+};
+
+extern const struct backend_type opencl_backend, rm_backend;

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT
+/* Where a disk listens: a Unix socket, or a TCP port. */
+#pragma once
+
+#include <netdb.h>
+#include <sys/un.h>
+
+#include "lib/base/error.h"
+
+struct endpoint {
+	union {
+		struct sockaddr any;
+		struct sockaddr_un local;
+		struct sockaddr_storage storage;
+	} address;
+	socklen_t size;
+	char name[128]; /* the path, or HOST:PORT */
+};
+
+enum rmt_status endpoint_of_path(const char *path, struct endpoint *out, struct rmt_error *err);
+/* HOST:PORT or [HOST]:PORT. */
+enum rmt_status endpoint_of_port(const char *text, struct endpoint *out, struct rmt_error *err);
+/* Only this user may open a Unix socket. One that a dead server left behind is replaced. */
+enum rmt_status endpoint_listen(struct endpoint *endpoint, int *listener, struct rmt_error *err);
+void endpoint_remove(const struct endpoint *endpoint);
+/* Commands for a shell: the NBD URI, quoted, and the arguments that nbd-client takes instead. */
+void endpoint_spell(const struct endpoint *endpoint, char *uri, char *arguments, size_t size);

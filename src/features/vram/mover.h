@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Batches the transfers of many threads. Waiting for a device costs far more than a small
+ * transfer, so whoever finds a lane free submits all that has queued up, and waits once.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "features/vram/backend.h"
+#include "features/vram/counters.h"
+
+struct order;
+
+struct mover {
+	struct backend *backend;
+	struct counters *counters;
+	pthread_mutex_t lock;
+	unsigned free_lanes; /* a bit for each */
+	struct order *first, **last;
+};
+
+void mover_init(struct mover *mover, struct backend *backend, unsigned lanes,
+		struct counters *counters);
+/* Returns 0 or the first errno, once all are done. They must fit one batch. */
+int mover_run(struct mover *mover, const struct transfer *transfers, size_t count);

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: MIT
+/* Runs nbdkit with our plugin, on a socket that we own. */
+#pragma once
+
+#include <limits.h>
+#include <signal.h>
+
+#include "features/vram/client.h"
+
+struct server {
+	char plugin[PATH_MAX];
+	struct endpoint endpoint;
+	struct disk_facts facts;
+	pid_t pid;
+	sigset_t awaited;
+	bool was_stopped; /* by a signal, before the disk answered */
+};
+
+enum {
+	MAX_PARAMETERS = 16
+};
+
+/* Comes before server_start(), and before anything that looks for a device. */
+enum rmt_status server_find_plugin(struct server *server, struct rmt_error *err);
+/*
+ * Returns once the disk answers, or a signal has stopped it. `parameters` end in NULL. If nbdkit
+ * itself has said why it failed, the error's message is empty.
+ */
+enum rmt_status server_start(struct server *server, const char *const *parameters, bool is_swap,
+			     struct rmt_error *err);
+/* Returns once a signal has stopped it, or it has died. */
+enum rmt_status server_attend(struct server *server, void (*say)(const char *line),
+			      struct rmt_error *err);

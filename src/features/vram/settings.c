@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: MIT
+#include "features/vram/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "features/vram/store.h"
+#include "lib/base/descriptors.h"
+#include "lib/base/text.h"
+#include "lib/base/value.h"
+
+#define SIZE_UNIT (64 * KIB)
+
+enum {
+	DEFAULT_LANES = 4,
+	LIFELINE_FD = 3, /* the child's end of the pipe that tells of its exit */
+	CHILD_SECONDS = 120, /* taking all of a large card's memory is slow */
+};
+
+void settings_init(struct settings *settings)
+{
+	*settings = (struct settings){ &opencl_backend, "0", .options.lanes = DEFAULT_LANES };
+}
+
+/* The words that nbdkit itself takes. */
+static enum rmt_status parse_flag(const char *text, bool *flag, struct rmt_error *err)
+{
+	static const char *const words[] = { "0",  "1",	  "false", "true", "f",	  "t",
+					     "no", "yes", "n",	   "y",	   "off", "on" };
+	for (size_t i = 0; i < COUNT(words); i++) {
+		if (strcasecmp(text, words[i]) == 0) {
+			*flag = i % 2;
+			return RMT_OK;
+		}
+	}
+	return fail(err, RMT_ERR_ARGUMENT, "'%.80s' is neither true nor false", text);
+}
+
+/* nbdkit's sizes may also count sectors. */
+static enum rmt_status parse_disk_size(const char *text, uint64_t *size, struct rmt_error *err)
+{
+	char number[32];
+	size_t digits = strspn(text, "0123456789");
+	if (!digits || digits > 15 || strcasecmp(text + digits, "s") != 0)
+		return parse_size(text, size, err);
+	text_format(number, sizeof(number), "%.*s", (int)digits, text);
+	enum rmt_status status = parse_size(number, size, err);
+	*size *= 512;
+	return status;
+}
+
+static enum rmt_status set_lanes(struct settings *settings, const char *value,
+				 struct rmt_error *err)
+{
+	uint64_t lanes = 0;
+	if (parse_integer(value, &lanes, NULL) || !lanes || lanes > MAX_LANES)
+		return fail(err, RMT_ERR_ARGUMENT, "'%.80s' is not from 1 to %d", value, MAX_LANES);
+	settings->options.lanes = lanes;
+	return RMT_OK;
+}
+
+static enum rmt_status set_backend(struct settings *settings, const char *value,
+				   struct rmt_error *err)
+{
+	settings->backend = strcmp(value, rm_backend.name) == 0 ? &rm_backend : &opencl_backend;
+	return strcmp(value, settings->backend->name) == 0
+		       ? RMT_OK
+		       : fail(err, RMT_ERR_ARGUMENT, "'%.80s' is neither opencl nor rm", value);
+}
+
+static enum rmt_status set_device(struct settings *settings, const char *value,
+				  struct rmt_error *err)
+{
+	text_copy(settings->device, sizeof(settings->device), value);
+	return *value && strlen(value) < sizeof(settings->device)
+		       ? RMT_OK
+		       : fail(err, RMT_ERR_ARGUMENT, "give a device's name or number");
+}
+
+static enum rmt_status set_size(struct settings *settings, const char *value, struct rmt_error *err)
+{
+	settings->has_size = true;
+	return parse_disk_size(value, &settings->size, err);
+}
+
+static enum rmt_status set_headroom(struct settings *settings, const char *value,
+				    struct rmt_error *err)
+{
+	return parse_disk_size(value, &settings->options.headroom, err);
+}
+
+enum rmt_status settings_set(struct settings *settings, const char *key, const char *value,
+			     struct rmt_error *err)
+{
+	const struct {
+		const char *key;
+		enum rmt_status (*set)(struct settings *, const char *, struct rmt_error *);
+		bool *flag;
+	} parameters[] = {
+		{ "size", set_size },
+		{ "device", set_device },
+		{ "backend", set_backend },
+		{ "headroom", set_headroom },
+		{ "queues", set_lanes },
+		{ "swap", NULL, &settings->is_swap },
+		{ "serial", NULL, &settings->is_serial },
+		{ "staging", NULL, &settings->options.stages },
+		{ "untested-driver", NULL, &settings->options.allows_untested_driver },
+	};
+	struct text_nearest nearest = { .typed = key };
+	for (size_t i = 0; i < COUNT(parameters); i++) {
+		struct rmt_error cause;
+		text_nearest_offer(&nearest, parameters[i].key);
+		if (strcmp(key, parameters[i].key) != 0)
+			continue;
+		if (parameters[i].set ? parameters[i].set(settings, value, &cause)
+				      : parse_flag(value, parameters[i].flag, &cause))
+			return fail(err, RMT_ERR_ARGUMENT, "%s: %s", key, cause.message);
+		return RMT_OK;
+	}
+	return fail(err, RMT_ERR_ARGUMENT, "unknown parameter '%.80s'; did you mean %s?", key,
+		    nearest.best);
+}
+
+struct errand {
+	struct settings settings;
+	struct device_list list;
+	bool is_thorough;
+	struct rmt_error error;
+	bool is_done;
+};
+
+static bool names_device(const char *text, const struct device_facts *facts)
+{
+	struct pci_address address;
+	char spelled[PCI_ADDRESS_SIZE] = "";
+	if (parse_pci_address(text, &address))
+		format_pci_address(spelled, address);
+	return strcmp(text, facts->name) == 0 || strcasecmp(text, facts->uuid) == 0 ||
+	       (*spelled && strcmp(spelled, facts->address) == 0);
+}
+
+static enum rmt_status choose_device(struct settings *settings, const struct device_list *list,
+				     struct rmt_error *err)
+{
+	const char *text = settings->device;
+	uint64_t index = 0;
+	if (!list->count)
+		return fail(err, RMT_ERR_NO_DRIVER,
+			    "there is no OpenCL device; check the driver with clinfo, or try "
+			    "backend=rm");
+	if (parse_integer(text, &index, NULL) != RMT_OK)
+		for (index = 0; index < list->count && !names_device(text, &list->devices[index]);)
+			index++;
+	if (index >= list->count)
+		return fail(err, RMT_ERR_NOT_FOUND,
+			    "there is no %s device '%.120s'; rmtool vram devices, or nbdkit rmvram "
+			    "--dump-plugin, lists them",
+			    settings->backend->name, text);
+	settings->options.device = index;
+	settings->facts = list->devices[index];
+	return settings->backend->measure ? settings->backend->measure(index, &settings->facts, err)
+					  : RMT_OK;
+}
+
+static enum rmt_status choose_size(struct settings *settings, struct rmt_error *err)
+{
+	uint64_t memory = settings->facts.memory_size;
+	uint64_t headroom = settings->options.headroom;
+	if (!settings->has_size && settings->is_swap)
+		return fail(err, RMT_ERR_ARGUMENT,
+			    "swap takes all its memory at once; give a size");
+	uint64_t most = MIN(memory - MIN(headroom, memory), MAX_DISK_SIZE) / SIZE_UNIT * SIZE_UNIT;
+	char texts[3][32];
+	format_size(texts[0], sizeof(texts[0]), settings->size);
+	format_size(texts[1], sizeof(texts[1]), memory);
+	format_size(texts[2], sizeof(texts[2]), headroom);
+	if (headroom >= memory && headroom)
+		return fail(err, RMT_ERR_ARGUMENT,
+			    "a headroom of %s leaves nothing of the device's %s", texts[2],
+			    texts[1]);
+	if (settings->size > most)
+		return fail(err, RMT_ERR_ARGUMENT,
+			    "a size of %s is more than the device's %s%s%s; the most is %llu bytes",
+			    texts[0], texts[1], headroom ? ", less a headroom of " : "",
+			    headroom ? texts[2] : "", (unsigned long long)most);
+	settings->size = settings->has_size
+				 ? (settings->size + SIZE_UNIT - 1) / SIZE_UNIT * SIZE_UNIT
+				 : most;
+	return RMT_OK;
+}
+
+static enum rmt_status try_out(const struct settings *settings, struct rmt_error *err)
+{
+	struct backend *backend = NULL;
+	struct store store;
+	enum rmt_status status = settings->backend->open(&settings->options, &backend, err);
+	if (status)
+		return status;
+	status = store_open(&store, backend, settings->options.lanes, settings->size,
+			    settings->is_swap, err);
+	store_close(&store);
+	backend->type->close(backend);
+	return status;
+}
+
+static enum rmt_status settle(struct errand *errand, struct rmt_error *err)
+{
+	struct settings *settings = &errand->settings;
+	enum rmt_status status = settings->backend->list(&errand->list, err);
+	if (!status)
+		status = choose_device(settings, &errand->list, err);
+	if (!status)
+		status = choose_size(settings, err);
+	return status || !errand->is_thorough ? status : try_out(settings, err);
+}
+
+static enum rmt_status survey(struct errand *errand, struct rmt_error *err)
+{
+	const struct backend_type *backend = errand->settings.backend;
+	enum rmt_status status = backend->list(&errand->list, err);
+	for (size_t i = 0; errand->is_thorough && backend->measure && i < errand->list.count; i++) {
+		struct device_facts *facts = &errand->list.devices[i];
+		/* One without a name is asleep. */
+		if (facts->is_available && *facts->name)
+			facts->is_available = backend->measure(i, facts, NULL) == RMT_OK;
+	}
+	return status;
+}
+
+static _Noreturn void be_child(struct errand *errand, int lifeline,
+			       enum rmt_status (*run)(struct errand *, struct rmt_error *))
+{
+	/* If it hangs, nobody must be left waiting on our output, or on nbdkit's listener. */
+	dup2(lifeline, LIFELINE_FD);
+	fcntl(LIFELINE_FD, F_SETFD, FD_CLOEXEC);
+	drop_descriptors(LIFELINE_FD + 1);
+	errand->error.status = run(errand, &errand->error);
+	errand->is_done = true;
+	_exit(0);
+}
+
+static enum rmt_status in_child(struct errand *errand,
+				enum rmt_status (*run)(struct errand *, struct rmt_error *),
+				struct rmt_error *err)
+{
+	struct errand *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int ends[2];
+	if (shared == MAP_FAILED || pipe2(ends, O_CLOEXEC) != 0)
+		return fail(err, RMT_ERR_FAILED, "cannot look at the devices: %s", strerror(errno));
+	*shared = *errand;
+	pid_t child = fork();
+	if (child == 0)
+		be_child(shared, ends[1], run);
+	close(ends[1]);
+	int seconds = errand->settings.is_swap ? CHILD_SECONDS : CHILD_SECONDS / 4;
+	bool has_ended =
+		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ ends[0] }, 1, seconds * 1000)) > 0;
+	close(ends[0]);
+	if (child > 0 && !has_ended)
+		kill(child, SIGKILL);
+	if (child > 0)
+		waitpid(child, NULL, has_ended ? 0 : WNOHANG);
+	*errand = *shared;
+	munmap(shared, sizeof(*shared));
+	if (errand->is_done)
+		*err = errand->error;
+	else
+		error_set(err, has_ended ? RMT_ERR_FAILED : RMT_ERR_TIMEOUT,
+			  "the %s driver %s while it was being tried; see the kernel log",
+			  errand->settings.backend->name, has_ended ? "crashed" : "hung");
+	return err->status;
+}
+
+enum rmt_status settings_settle(struct settings *settings, bool tries, struct rmt_error *err)
+{
+	struct errand errand = { *settings, .is_thorough = tries };
+	enum rmt_status status = in_child(&errand, settle, err);
+	*settings = errand.settings;
+	return status;
+}
+
+enum rmt_status devices_list(const struct backend_type *backend, bool measures,
+			     struct device_list *list, struct rmt_error *err)
+{
+	struct errand errand = { .settings.backend = backend, .is_thorough = measures };
+	enum rmt_status status = in_child(&errand, survey, err);
+	*list = errand.list;
+	return status;
+}

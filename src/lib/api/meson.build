@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: MIT
+api_library = static_library('api',
+  files('gpu.c', 'info.c', 'nvml.c', 'sampler.c'),
+  dependencies: [telemetry, objects])

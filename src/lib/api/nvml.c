@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+/* NVML alone, read by the calling thread. */
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "lib/base/forks.h"
+#include "lib/telemetry/nvml_source.h"
+
+struct rmt_nvml {
+	struct nvml nvml;
+	unsigned fork_depth;
+	struct nvml_lessons lessons[RMT_MAX_GPUS];
+	_Atomic uint32_t read_errors[RMT_MAX_GPUS]; /* in the order of its devices */
+};
+
+enum rmt_status rmt_nvml_open(const struct rmt_nvml_function *table, struct rmt_nvml **out,
+			      struct rmt_error *err)
+{
+	struct rmt_nvml *session = calloc(1, sizeof(*session));
+	*out = NULL;
+	if (!session)
+		return fail(err, RMT_ERR_FAILED, "out of memory");
+	session->fork_depth = fork_depth();
+	if (table)
+		nvml_bind(&session->nvml, table);
+	enum rmt_status status = table ? RMT_OK : nvml_load(&session->nvml, err);
+	if (!status)
+		status = nvml_start(&session->nvml, err);
+	if (status)
+		free(session);
+	else
+		*out = session;
+	return status;
+}
+
+void rmt_nvml_close(struct rmt_nvml *nvml)
+{
+	if (nvml && !refuse_inherited(nvml->fork_depth, NULL))
+		nvml_stop(&nvml->nvml);
+	free(nvml);
+}
+
+static enum rmt_status find_position(const struct nvml *nvml, const char *which, size_t *position,
+				     struct rmt_error *err)
+{
+	struct pci_address address;
+	uint64_t index = 0;
+	nvml_device device = NULL;
+	bool is_index = parse_integer(which, &index, NULL) == RMT_OK;
+	bool is_address = parse_pci_address(which, &address);
+	bool is_known =
+		!is_index && nvml_find(nvml, is_address ? NULL : which,
+				       is_address ? &address : NULL, &device, NULL) == RMT_OK;
+	for (*position = 0; *position < nvml->device_count; (*position)++) {
+		const struct nvml_listed_device *listed = &nvml->devices[*position];
+		if (is_index ? listed->index == index : is_known && listed->handle == device)
+			return RMT_OK;
+	}
+	return fail(err, RMT_ERR_NOT_FOUND, "NVML has no device '%.96s'", which);
+}
+
+enum rmt_status rmt_nvml_read(struct rmt_nvml *nvml, const char *which,
+			      const enum rmt_field *fields, size_t count,
+			      struct rmt_reading *reading, struct rmt_error *err)
+{
+	size_t position = 0;
+	field_set wanted = 0;
+	reading_clear(reading, RMT_GAP_NO_SOURCE);
+	enum rmt_status status = refuse_inherited(nvml->fork_depth, err);
+	if (!status)
+		status = field_set_of(fields, count, ALL_FIELDS, &wanted, err);
+	if (!status)
+		status = find_position(&nvml->nvml, which ? which : "", &position, err);
+	if (status)
+		return status;
+	nvml_read_fields(&nvml->nvml, nvml->nvml.devices[position].handle, wanted,
+			 &nvml->lessons[position], reading);
+	reading_set_gaps(reading, ALL_FIELDS & ~wanted, RMT_GAP_NO_SOURCE);
+	reading->read_errors +=
+		atomic_fetch_add(&nvml->read_errors[position], reading->read_errors);
+	return RMT_OK;
+}

@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: MIT
+/* A board, fed by threads of this process. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "lib/api/info.h"
+#include "lib/base/forks.h"
+#include "lib/base/text.h"
+#include "lib/base/thread.h"
+#include "lib/base/util.h"
+#include "lib/telemetry/feed.h"
+#include "lib/vendor/nvml.h"
+
+#define DEFAULT_INTERVAL (100 * MILLISECOND)
+#define DAY (86400 * SECOND)
+
+struct task {
+	struct rmt_sampler *sampler;
+	void (*run)(struct task *task);
+	struct station *station;
+	struct rmt_source source;
+	pthread_t thread;
+};
+
+struct rmt_sampler {
+	struct board board;
+	unsigned fork_depth; /* a forked child has none of the threads */
+	bool has_nvml_table;
+	struct nvml nvml_table;
+	size_t task_count;
+	struct task tasks[2 * RMT_MAX_GPUS + 1];
+	_Atomic size_t users; /* the caller, and each thread */
+};
+
+static void release(struct rmt_sampler *sampler)
+{
+	if (atomic_fetch_sub(&sampler->users, 1) == 1)
+		free(sampler);
+}
+
+static void *run_task(void *context)
+{
+	struct task *task = context;
+	task->run(task);
+	release(task->sampler);
+	return NULL;
+}
+
+static void feed_from_rm(struct task *task)
+{
+	rm_feed_run(&task->sampler->board, task->station, (struct rm_chore){ 0 });
+}
+
+static void feed_from_nvml(struct task *task)
+{
+	struct rmt_sampler *sampler = task->sampler;
+	nvml_feed_run(&sampler->board, sampler->has_nvml_table ? &sampler->nvml_table : NULL);
+}
+
+static void ask_caller(void *context, field_set fields, struct rmt_reading *reading)
+{
+	const struct task *task = context;
+	if (!fields)
+		return;
+	uint32_t read_errors = reading->read_errors;
+	reading_clear(reading, RMT_GAP_NO_SOURCE);
+	enum rmt_status status = task->source.read(task->source.context, reading);
+	reading->read_errors += read_errors;
+	if (reading->state > RMT_STATE_DENIED)
+		reading->state = RMT_STATE_OK;
+	if (status)
+		reading_fail(reading, ALL_FIELDS, status);
+	FOR_EACH_FIELD(field, ALL_FIELDS) {
+		if (reading->gap[field] > RMT_GAP_READ_ERROR)
+			reading->gap[field] = RMT_GAP_READ_ERROR;
+		else if (!reading->gap[field] && !reading->measured_ns[field])
+			rmt_reading_set(reading, field, reading->value[field]);
+	}
+}
+
+static void feed_from_caller(struct task *task)
+{
+	lane_serve(&(struct lane_service){ .board = &task->sampler->board,
+					   .station = task->station,
+					   .lane = LANE_CALLER,
+					   .read = ask_caller,
+					   .context = task });
+}
+
+static struct task *add_task(struct rmt_sampler *sampler, void (*run)(struct task *task),
+			     struct station *station)
+{
+	struct task *task = &sampler->tasks[sampler->task_count++];
+	*task = (struct task){ .sampler = sampler, .run = run, .station = station };
+	return task;
+}
+
+static enum rmt_status check_time(const char *name, int64_t *time, int64_t otherwise,
+				  struct rmt_error *err)
+{
+	if (!*time)
+		*time = otherwise;
+	if (*time < MILLISECOND || *time > DAY)
+		return fail(err, RMT_ERR_ARGUMENT, "%s must be from 1 ms to a day", name);
+	return RMT_OK;
+}
+
+static enum rmt_status take_options(const struct rmt_sampler_options *given,
+				    struct rmt_sampler_options *options, struct rmt_error *err)
+{
+	*options = (struct rmt_sampler_options){ 0 };
+	if (given && given->size < sizeof(given->size))
+		return fail(err, RMT_ERR_ARGUMENT, "set the options' size to that of their struct");
+	if (given)
+		memcpy(options, given, MIN(given->size, sizeof(*options)));
+	if ((unsigned)options->sources > RMT_SOURCES_CALLER)
+		return fail(err, RMT_ERR_ARGUMENT, "%d is no choice of sources", options->sources);
+	for (size_t i = 0; i < options->own_source_count; i++) {
+		const struct rmt_source *source = options->own_sources;
+		if (!source || !source[i].uuid || !*source[i].uuid || !source[i].read ||
+		    strlen(source[i].uuid) >= GPU_TEXT_SIZE)
+			return fail(err, RMT_ERR_ARGUMENT,
+				    "own source %zu needs a read function, and a UUID of 1 to %d "
+				    "bytes",
+				    i, GPU_TEXT_SIZE - 1);
+	}
+	if (check_time("interval_ns", &options->interval_ns, DEFAULT_INTERVAL, err) ||
+	    check_time("deadline_ns", &options->deadline_ns, DEFAULT_DEADLINE, err) ||
+	    check_time("start_deadline_ns", &options->start_deadline_ns, DEFAULT_START_DEADLINE,
+		       err))
+		return RMT_ERR_ARGUMENT;
+	return RMT_OK;
+}
+
+static enum rmt_status add_gpus(struct rmt_sampler *sampler, bool has_own_sources,
+				struct rmt_error *err)
+{
+	struct board *board = &sampler->board;
+	struct inventory *inventory = &board->inventory;
+	enum rmt_status status = gpus_find(inventory, has_own_sources, err);
+	if (status)
+		return has_own_sources ? RMT_OK : status;
+	if (!inventory->has_rm && board->settings.sources == RMT_SOURCES_RM)
+		return fail(err, RMT_ERR_NOT_SUPPORTED, "driver %s can be read only through NVML",
+			    inventory->driver_version);
+	for (size_t i = 0; i < inventory->count; i++)
+		if (inventory->gpus[i].index >= 0)
+			add_task(sampler, feed_from_rm,
+				 board_add(board, &inventory->gpus[i], true));
+	if (board_uses_nvml(board))
+		add_task(sampler, feed_from_nvml, NULL);
+	return RMT_OK;
+}
+
+static enum rmt_status add_own_source(struct rmt_sampler *sampler, const struct rmt_source *source,
+				      struct rmt_error *err)
+{
+	struct board *board = &sampler->board;
+	struct station *station = NULL;
+	for (size_t i = 0; i < board->station_count && !station; i++)
+		if (strcasecmp(board->stations[i].gpu.uuid, source->uuid) == 0)
+			station = &board->stations[i];
+	if (station && station->lanes[LANE_CALLER].covers)
+		return fail(err, RMT_ERR_ARGUMENT, "two own sources have the UUID %s",
+			    source->uuid);
+	struct gpu gpu = { .index = (int)board->station_count, .minor = -1 };
+	text_copy(gpu.uuid, sizeof(gpu.uuid), source->uuid);
+	if (!station)
+		station = board_add(board, &gpu, false);
+	if (!station)
+		return fail(err, RMT_ERR_ARGUMENT, "a sampler has at most %d GPUs", RMT_MAX_GPUS);
+	station->lanes[LANE_CALLER].covers = station->wanted;
+	add_task(sampler, feed_from_caller, station)->source = *source;
+	return RMT_OK;
+}
+
+static enum rmt_status plan(struct rmt_sampler *sampler, const struct rmt_sampler_options *options,
+			    struct rmt_error *err)
+{
+	struct board *board = &sampler->board;
+	board->settings = (struct board_settings){ .labels = BIT(LABEL_UUID) | BIT(LABEL_NAME),
+						   .sources = options->sources,
+						   .interval = options->interval_ns,
+						   .wake = options->wake };
+	sampler->has_nvml_table = options->nvml != NULL;
+	if (options->nvml)
+		nvml_bind(&sampler->nvml_table, options->nvml);
+	enum rmt_status status = field_set_of(options->fields, options->field_count, CORE_FIELDS,
+					      &board->settings.fields, err);
+	if (!status && !board->settings.fields)
+		return fail(err, RMT_ERR_ARGUMENT, "the list of fields names none");
+	if (!status && options->sources != RMT_SOURCES_CALLER)
+		status = add_gpus(sampler, options->own_source_count > 0, err);
+	for (size_t i = 0; !status && i < options->own_source_count; i++)
+		status = add_own_source(sampler, &options->own_sources[i], err);
+	if (!status && !board->station_count)
+		return fail(err, RMT_ERR_NOT_FOUND, "there is no source to sample");
+	deadlines_begin(&board->deadlines, options->deadline_ns, options->start_deadline_ns);
+	board->first_tick = clock_now();
+	return status;
+}
+
+enum rmt_status rmt_sampler_start(const struct rmt_sampler_options *options,
+				  struct rmt_sampler **out, struct rmt_error *err)
+{
+	struct rmt_sampler_options complete;
+	*out = NULL;
+	enum rmt_status status = take_options(options, &complete, err);
+	if (status)
+		return status;
+	struct rmt_sampler *sampler = calloc(1, sizeof(*sampler));
+	if (!sampler)
+		return fail(err, RMT_ERR_FAILED, "out of memory");
+	sampler->users = 1;
+	sampler->fork_depth = fork_depth();
+	status = plan(sampler, &complete, err);
+	size_t planned = sampler->task_count;
+	sampler->task_count = 0;
+	while (!status && sampler->task_count < planned) {
+		struct task *task = &sampler->tasks[sampler->task_count];
+		sampler->users++;
+		int errnum = thread_start(&task->thread, run_task, task);
+		if (errnum) {
+			sampler->users--;
+			status = fail(err, RMT_ERR_FAILED, "cannot start a sampler thread: %s",
+				      strerrorname_np(errnum));
+		} else {
+			sampler->task_count++;
+		}
+	}
+	if (status)
+		rmt_sampler_stop(sampler);
+	else
+		*out = sampler;
+	return status;
+}
+
+enum rmt_status rmt_sampler_stop(struct rmt_sampler *sampler)
+{
+	enum rmt_status status = RMT_OK;
+	if (!sampler)
+		return status;
+	if (refuse_inherited(sampler->fork_depth, NULL)) {
+		free(sampler);
+		return RMT_ERR_ARGUMENT;
+	}
+	board_stop(&sampler->board);
+	struct timespec until = clock_timespec(clock_wall() + sampler->board.deadlines.answer);
+	for (size_t i = 0; i < sampler->task_count; i++) {
+		if (pthread_timedjoin_np(sampler->tasks[i].thread, NULL, &until) != 0) {
+			pthread_detach(sampler->tasks[i].thread);
+			status = RMT_ERR_TIMEOUT;
+		}
+	}
+	release(sampler);
+	return status;
+}
+
+void rmt_sampler_wait(struct rmt_sampler *sampler)
+{
+	while (sampler && !refuse_inherited(sampler->fork_depth, NULL)) {
+		uint32_t rings = bell_count(&sampler->board.bell);
+		int64_t until = board_unsettled_until(&sampler->board, clock_now());
+		if (!until)
+			return;
+		bell_wait(&sampler->board.bell, rings, until);
+	}
+}
+
+size_t rmt_sampler_gpu_count(const struct rmt_sampler *sampler)
+{
+	return sampler ? sampler->board.station_count : 0;
+}
+
+static enum rmt_status check_gpu(const struct rmt_sampler *sampler, size_t index,
+				 struct rmt_error *err)
+{
+	if (index >= rmt_sampler_gpu_count(sampler))
+		return fail(err, RMT_ERR_NOT_FOUND, "the sampler has no GPU %zu", index);
+	return refuse_inherited(sampler->fork_depth, err);
+}
+
+enum rmt_status rmt_sampler_gpu(const struct rmt_sampler *sampler, size_t index,
+				struct rmt_gpu_info *info)
+{
+	enum rmt_status status = check_gpu(sampler, index, NULL);
+	if (status)
+		return status;
+	const struct board *board = &sampler->board;
+	bool has_driver = board->stations[index].has_driver;
+	struct view view;
+	station_view(board, &board->stations[index], clock_now(), &view);
+	gpu_info_fill(info, &view.gpu, has_driver ? board->inventory.driver_version : "");
+	text_copy(info->uuid, sizeof(info->uuid), view.labels.text[LABEL_UUID]);
+	text_copy(info->name, sizeof(info->name), view.labels.text[LABEL_NAME]);
+	if (!has_driver)
+		*info->pci_address = '\0';
+	return RMT_OK;
+}
+
+enum rmt_status rmt_sampler_latest(const struct rmt_sampler *sampler, size_t index,
+				   struct rmt_reading *reading)
+{
+	enum rmt_status status = check_gpu(sampler, index, NULL);
+	if (status)
+		reading_clear(reading, RMT_GAP_NO_SOURCE);
+	else
+		station_read(&sampler->board, &sampler->board.stations[index], clock_now(),
+			     reading);
+	return status;
+}
+
+enum rmt_status rmt_sampler_nvml_status(const struct rmt_sampler *sampler, size_t index,
+					struct rmt_error *err)
+{
+	enum rmt_status status = check_gpu(sampler, index, err);
+	if (status)
+		return status;
+	struct view view;
+	station_view(&sampler->board, &sampler->board.stations[index], clock_now(), &view);
+	if (err)
+		*err = view.nvml_error;
+	return view.nvml_error.status;
+}

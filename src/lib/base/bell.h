@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Wakes threads or processes that share memory, with no descriptor and no lock. To miss nothing:
+ * note the count, look at the state, and only then wait for the count to change.
+ */
+#pragma once
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+
+struct bell {
+	_Atomic uint32_t rings;
+};
+
+static inline uint32_t bell_count(const struct bell *bell)
+{
+	return atomic_load(&bell->rings);
+}
+
+/* Safe in a signal handler. */
+static inline void bell_ring(struct bell *bell)
+{
+	atomic_fetch_add(&bell->rings, 1);
+	syscall(SYS_futex, &bell->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+/* Returns at `until`, on a ring, or on a signal. */
+static inline void bell_wait(struct bell *bell, uint32_t count, int64_t until)
+{
+	struct timespec time = clock_timespec(until);
+	syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET, count, &time, NULL,
+		FUTEX_BITSET_MATCH_ANY);
+}

@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: MIT
+#include "lib/gpu/labels.h"
+
+#include <string.h>
+
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+
+const char *const label_names[LABEL_COUNT] = {
+	[LABEL_UUID] = "uuid",
+	[LABEL_NAME] = "name",
+	[LABEL_VBIOS] = "vbios_version",
+	[LABEL_SERIAL] = "serial",
+	[LABEL_PART_NUMBER] = "part_number",
+	[LABEL_ARCHITECTURE] = "architecture",
+	[LABEL_VIRTUALIZATION] = "virtualization",
+};
+
+void labels_clear(struct labels *labels, enum rmt_gap gap)
+{
+	memset(labels, 0, sizeof(*labels));
+	memset(labels->gap, (int)gap, sizeof(labels->gap));
+}
+
+void labels_replace_gaps(struct labels *labels, enum rmt_gap before, enum rmt_gap after)
+{
+	for (enum label label = 0; label < LABEL_COUNT; label++)
+		if (labels->gap[label] == before)
+			labels->gap[label] = after;
+}
+
+void labels_set(struct labels *labels, enum label label, const char *text, enum rmt_origin origin)
+{
+	text_copy(labels->text[label], GPU_TEXT_SIZE, text);
+	labels->gap[label] = *text ? RMT_GAP_NONE : RMT_GAP_NOT_SUPPORTED;
+	labels->origin[label] = *text ? origin : RMT_FROM_NOWHERE;
+}
+
+void labels_add_identity(struct labels *labels, const struct gpu *gpu)
+{
+	const char *known[] = {
+		[LABEL_UUID] = gpu->uuid, [LABEL_NAME] = gpu->name, [LABEL_VBIOS] = gpu->vbios
+	};
+	for (enum label label = 0; label < COUNT(known); label++)
+		if (labels->gap[label] && *known[label])
+			labels_set(labels, label, known[label], RMT_FROM_HOST);
+}
+
+bool labels_lack_identity(const struct labels *labels, unsigned wanted)
+{
+	FOR_EACH_BIT(label, wanted & (BIT(LABEL_UUID) | BIT(LABEL_NAME) | BIT(LABEL_VBIOS))) {
+		if (labels->gap[label])
+			return true;
+	}
+	return false;
+}
+
+static enum rmt_status read_text(const struct rm_device *device, const char *name,
+				 const char *member, char *out, struct rmt_error *err)
+{
+	struct rm_control control;
+	struct abi_view params = rm_control_prepare(&control, &device->rm, name);
+	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
+	if (!status)
+		abi_get_text(params, member, out, GPU_TEXT_SIZE);
+	return status;
+}
+
+/* For both, zeroed flags ask for ASCII. */
+static enum rmt_status read_uuid(const struct rm_device *device, char *out, struct rmt_error *err)
+{
+	return read_text(device, "NV2080_CTRL_CMD_GPU_GET_GID_INFO", "data", out, err);
+}
+
+static enum rmt_status read_name(const struct rm_device *device, char *out, struct rmt_error *err)
+{
+	return read_text(device, "NV2080_CTRL_CMD_GPU_GET_NAME_STRING", "gpuNameString.ascii", out,
+			 err);
+}
+
+static enum rmt_status read_serial(const struct rm_device *device, char *out, struct rmt_error *err)
+{
+	return read_text(device, "NV2080_CTRL_CMD_GPU_GET_OEM_BOARD_INFO", "serialNumber", out,
+			 err);
+}
+
+static enum rmt_status read_part_number(const struct rm_device *device, char *out,
+					struct rmt_error *err)
+{
+	return read_text(device, "NV2080_CTRL_CMD_GPU_GET_OEM_BOARD_INFO", "productPartNumber", out,
+			 err);
+}
+
+static enum rmt_status read_vbios(const struct rm_device *device, char *out, struct rmt_error *err)
+{
+	static const struct rm_info_control form = { "NV2080_CTRL_CMD_BIOS_GET_INFO_V2",
+						     "biosInfoListSize", "biosInfoList" };
+	static const char *const indices[] = { "NV2080_CTRL_BIOS_INFO_INDEX_REVISION",
+					       "NV2080_CTRL_BIOS_INFO_INDEX_OEM_REVISION" };
+	uint32_t words[COUNT(indices)];
+	enum rmt_status status = rm_get_info(device, &form, indices, COUNT(indices), words, err);
+	if (!status && words[0])
+		text_format(out, GPU_TEXT_SIZE, "%02X.%02X.%02X.%02X.%02X", words[0] >> 24,
+			    words[0] >> 16 & 0xff, words[0] >> 8 & 0xff, words[0] & 0xff,
+			    words[1] & 0xff);
+	return status;
+}
+
+struct named_constant {
+	const char *constant, *text;
+};
+
+/* Older tables lack the newer chips' names, although their drivers run those chips. */
+static void name_value(const struct named_constant *names, size_t count, uint64_t value, char *out)
+{
+	for (size_t i = 0; i < count; i++)
+		if (abi_const(rm_newest_abi(), names[i].constant) == value)
+			text_copy(out, GPU_TEXT_SIZE, names[i].text);
+}
+
+static enum rmt_status read_architecture(const struct rm_device *device, char *out,
+					 struct rmt_error *err)
+{
+	static const struct named_constant names[] = {
+		{ "NV2080_CTRL_MC_ARCH_INFO_ARCHITECTURE_TU100", "Turing" },
+		{ "NV2080_CTRL_MC_ARCH_INFO_ARCHITECTURE_GA100", "Ampere" },
+		{ "NV2080_CTRL_MC_ARCH_INFO_ARCHITECTURE_AD100", "Ada Lovelace" },
+		{ "NV2080_CTRL_MC_ARCH_INFO_ARCHITECTURE_GH100", "Hopper" },
+		{ "NV2080_CTRL_MC_ARCH_INFO_ARCHITECTURE_GB100", "Blackwell" },
+		{ "NV2080_CTRL_MC_ARCH_INFO_ARCHITECTURE_GB200", "Blackwell" },
+	};
+	struct rm_control control;
+	struct abi_view params =
+		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_MC_GET_ARCH_INFO");
+	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
+	name_value(names, COUNT(names), abi_get(params, "architecture"), out);
+	return status;
+}
+
+static enum rmt_status read_virtualization(const struct rm_device *device, char *out,
+					   struct rmt_error *err)
+{
+	static const struct named_constant names[] = {
+		{ "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_NONE", "none" },
+		{ "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_NMOS", "pass_through" },
+		{ "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_VGX", VGPU_GUEST },
+		{ "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_HOST_VGPU", VGPU_HOST },
+		{ "NV0080_CTRL_GPU_VIRTUALIZATION_MODE_HOST_VSGA", "vsga_host" },
+	};
+	struct rm_control control;
+	struct abi_view params = rm_control_prepare(&control, &device->rm,
+						    "NV0080_CTRL_CMD_GPU_GET_VIRTUALIZATION_MODE");
+	enum rmt_status status = rm_control_send(&control, device->device, err);
+	name_value(names, COUNT(names), abi_get(params, "virtualizationMode"), out);
+	return status;
+}
+
+enum rmt_status labels_read(const struct rm_device *device, unsigned wanted, struct labels *labels,
+			    struct rmt_error *err)
+{
+	static enum rmt_status (*const readers[LABEL_COUNT])(const struct rm_device *, char *,
+							     struct rmt_error *) = {
+		[LABEL_UUID] = read_uuid,
+		[LABEL_NAME] = read_name,
+		[LABEL_VBIOS] = read_vbios,
+		[LABEL_SERIAL] = read_serial,
+		[LABEL_PART_NUMBER] = read_part_number,
+		[LABEL_ARCHITECTURE] = read_architecture,
+		[LABEL_VIRTUALIZATION] = read_virtualization,
+	};
+	for (enum label label = 0; label < LABEL_COUNT; label++) {
+		if (!(wanted & BIT(label)))
+			continue;
+		char text[GPU_TEXT_SIZE] = "";
+		enum rmt_status status = readers[label](device, text, err);
+		if (status_is_sickness(status))
+			return status;
+		if (status)
+			labels->gap[label] = gap_of_status(status);
+		else
+			labels_set(labels, label, text, RMT_FROM_CONTROL);
+	}
+	return RMT_OK;
+}
+
+bool virtualization_is(const struct rm_device *device, const char *mode)
+{
+	struct labels labels = { 0 };
+	labels_clear(&labels, RMT_GAP_NO_SOURCE);
+	labels_read(device, BIT(LABEL_VIRTUALIZATION), &labels, NULL);
+	return strcmp(labels.text[LABEL_VIRTUALIZATION], mode) == 0;
+}

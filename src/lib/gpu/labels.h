@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+/* The texts that describe a GPU, and never change while it is open. */
+#pragma once
+
+#include "lib/gpu/inventory.h"
+#include "lib/rm/device.h"
+
+enum label {
+	LABEL_UUID,
+	LABEL_NAME,
+	LABEL_VBIOS,
+	LABEL_SERIAL,
+	LABEL_PART_NUMBER,
+	LABEL_ARCHITECTURE,
+	LABEL_VIRTUALIZATION,
+	LABEL_COUNT
+};
+
+/* Two of the texts of LABEL_VIRTUALIZATION. */
+#define VGPU_GUEST "vgpu_guest"
+#define VGPU_HOST "vgpu_host"
+
+/* A set of labels has a bit for each. */
+#define ALL_LABELS ((1U << LABEL_COUNT) - 1)
+
+struct labels {
+	char text[LABEL_COUNT][GPU_TEXT_SIZE];
+	uint8_t gap[LABEL_COUNT], origin[LABEL_COUNT];
+};
+
+extern const char *const label_names[LABEL_COUNT];
+
+void labels_clear(struct labels *labels, enum rmt_gap gap);
+void labels_replace_gaps(struct labels *labels, enum rmt_gap before, enum rmt_gap after);
+/* Empty text is RMT_GAP_NOT_SUPPORTED. */
+void labels_set(struct labels *labels, enum label label, const char *text, enum rmt_origin origin);
+/* Adds what gpu_identify() found, where nothing is known yet. */
+void labels_add_identity(struct labels *labels, const struct gpu *gpu);
+/* Whether gpu_identify() could fill one of the wanted gaps. */
+bool labels_lack_identity(const struct labels *labels, unsigned wanted);
+/* Whether the driver gives that text for LABEL_VIRTUALIZATION. */
+bool virtualization_is(const struct rm_device *device, const char *mode);
+/* Returns the failure that says most about the GPU's state, or RMT_OK. */
+enum rmt_status labels_read(const struct rm_device *device, unsigned wanted, struct labels *labels,
+			    struct rmt_error *err);

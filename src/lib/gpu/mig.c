@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+#include "lib/gpu/mig.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/text.h"
+#include "lib/host/files.h"
+
+enum rmt_status mig_read_mode(const struct rm_device *device, bool *enabled, struct rmt_error *err)
+{
+	static const struct rm_info_control form = { "NV2080_CTRL_CMD_GPU_GET_INFO_V2",
+						     "gpuInfoListSize", "gpuInfoList" };
+	const char *index = "NV2080_CTRL_GPU_INFO_INDEX_GPU_SMC_MODE";
+	const struct abi *abi = device->rm.abi;
+	uint32_t mode = 0;
+	*enabled = false;
+	enum rmt_status status = rm_get_info(device, &form, &index, 1, &mode, err);
+	if (status)
+		return status;
+	if (mode == abi_const(abi, "NV2080_CTRL_GPU_INFO_GPU_SMC_MODE_UNSUPPORTED"))
+		return fail(err, RMT_ERR_NOT_SUPPORTED, "this GPU has no MIG");
+	*enabled = mode == abi_const(abi, "NV2080_CTRL_GPU_INFO_GPU_SMC_MODE_ENABLED") ||
+		   mode == abi_const(abi, "NV2080_CTRL_GPU_INFO_GPU_SMC_MODE_DISABLE_PENDING");
+	return RMT_OK;
+}
+
+enum rmt_status mig_count_instances(const struct rm_device *device, uint32_t *count,
+				    struct rmt_error *err)
+{
+	struct rm_control control;
+	struct abi_view params = rm_control_prepare(&control, &device->rm,
+						    "NV2080_CTRL_CMD_GPU_GET_ACTIVE_PARTITION_IDS");
+	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
+	/* The first id stands for the whole GPU. */
+	uint32_t ids = abi_get(params, "partitionCount");
+	*count = ids ? ids - 1 : 0;
+	return status;
+}
+
+enum rmt_status mig_is_enabled(const struct rm_device *device, bool *enabled, struct rmt_error *err)
+{
+	struct rmt_error refusal = { 0 };
+	enum rmt_status status = mig_read_mode(device, enabled, &refusal);
+	bool is_refused = refusal.code && !status_is_sickness(status) &&
+			  (status != RMT_ERR_FAILED ||
+			   rm_refused_with(&device->rm, &refusal, "NV_ERR_INVALID_ARGUMENT"));
+	if (status && is_refused) {
+		/* This control has never changed its size, and works exactly while MIG is on. */
+		uint32_t count = 0;
+		enum rmt_status second = mig_count_instances(device, &count, NULL);
+		*enabled = second == RMT_OK;
+		if (second == RMT_OK || second == RMT_ERR_NOT_SUPPORTED)
+			return RMT_OK;
+		if (status == RMT_ERR_NOT_SUPPORTED)
+			status = refusal.status = RMT_ERR_FAILED;
+	}
+	if (status && err)
+		*err = refusal;
+	return status;
+}
+
+enum rmt_status mig_become_monitor(const struct rm_device *device, struct rmt_error *err)
+{
+	static const char key[] = "DeviceFileMinor:";
+	char text[256];
+	host_read("/proc/driver/nvidia/capabilities/mig/monitor", text, sizeof(text));
+	const char *minor = strstr(text, key);
+	char path[64] = "/dev/nvidia-caps";
+	if (minor)
+		text_append(path, sizeof(path), "/nvidia-cap%lu",
+			    strtoul(minor + strlen(key), NULL, 10));
+	int fd = minor ? rm_open_capability(path) : -1;
+	if (fd < 0)
+		return fail(err, RMT_ERR_NO_PERMISSION, "cannot open the MIG monitor node, %s",
+			    path);
+
+	struct rm_allocation allocation;
+	struct abi_view params =
+		rm_allocation_prepare(&allocation, &device->rm, "AMPERE_SMC_MONITOR_SESSION");
+	abi_set(params, "capDescriptor", fd);
+	uint32_t handle = 0;
+	enum rmt_status status = rm_allocate(&allocation, device->rm.client, &handle, err);
+	close(fd);
+	return status;
+}
+
+enum rmt_status mig_see_whole_gpu(const struct rm_device *device, struct rmt_error *err)
+{
+	struct rm_allocation allocation;
+	struct abi_view params =
+		rm_allocation_prepare(&allocation, &device->rm, "AMPERE_SMC_PARTITION_REF");
+	abi_set(params, "swizzId", abi_const(device->rm.abi, "NVC637_DEVICE_PROFILING_SWIZZID"));
+	uint32_t handle = 0;
+	return rm_allocate(&allocation, device->subdevice, &handle, err);
+}

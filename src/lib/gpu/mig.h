@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "lib/rm/device.h"
+
+/* The mode as the driver states it. RMT_ERR_NOT_SUPPORTED on a GPU that has no MIG. */
+enum rmt_status mig_read_mode(const struct rm_device *device, bool *enabled, struct rmt_error *err);
+/*
+ * The same, but where the driver refuses that query, its list of instances decides. After any
+ * failure but RMT_ERR_NOT_SUPPORTED the mode is unknown, and must not be taken for off.
+ */
+enum rmt_status mig_is_enabled(const struct rm_device *device, bool *enabled,
+			       struct rmt_error *err);
+enum rmt_status mig_count_instances(const struct rm_device *device, uint32_t *count,
+				    struct rmt_error *err);
+/* Lets this client see the whole GPU's memory while MIG is on. */
+enum rmt_status mig_become_monitor(const struct rm_device *device, struct rmt_error *err);
+/* Lets the device list every instance's engines. It is for one administrator at a time. */
+enum rmt_status mig_see_whole_gpu(const struct rm_device *device, struct rmt_error *err);

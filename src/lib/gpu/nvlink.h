@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "lib/rm/device.h"
+
+enum {
+	MAX_NVLINKS = 64
+};
+
+struct nvlink {
+	unsigned number; /* RM's, which has gaps where a board leaves links out */
+	bool active;
+	bool is_connected; /* something is at its far end, or was until the link failed */
+	enum {
+		NVLINK_TO_OTHER,
+		NVLINK_TO_GPU,
+		NVLINK_TO_SWITCH
+	} peer;
+	struct pci_address peer_address;
+};
+
+struct nvlinks {
+	size_t count;
+	struct nvlink links[MAX_NVLINKS];
+};
+
+/* RMT_ERR_NOT_SUPPORTED if no link answers: there is none, none is ready, or MIG is on. */
+enum rmt_status nvlinks_read(const struct rm_device *device, struct nvlinks *out,
+			     struct rmt_error *err);
+unsigned nvlinks_active(const struct nvlinks *links);
+unsigned nvlinks_connected(const struct nvlinks *links);
+/* The errors of all links since the GPU started. It clears no counter, and locks no other GPU. */
+enum rmt_status nvlinks_count_errors(const struct rm_device *device, uint64_t *count,
+				     struct rmt_error *err);
+/* How many links carry traffic from one GPU to the other, directly or through switches. */
+unsigned nvlinks_between(const struct nvlinks *from, const struct nvlinks *to,
+			 struct pci_address to_address);

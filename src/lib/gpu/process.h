@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT
+/* What RM tells about the processes that use a GPU. Those outside our PID namespace are not listed.
+ */
+#pragma once
+
+#include "lib/rm/device.h"
+
+enum {
+	MAX_PROCESSES = 950, /* RM's own limit */
+	MAX_PROCESS_CLASSES = 16,
+};
+
+#define NO_MIG_INSTANCE UINT32_MAX
+
+struct gpu_process {
+	uint32_t pid;
+	bool knows_memory;
+	enum rmt_gap memory_gap; /* why it does not */
+	uint64_t video_bytes; /* without what it only shares from others */
+	uint32_t gpu_instance, compute_instance; /* known with the memory, and only under MIG */
+	size_t class_count;
+	uint32_t classes[MAX_PROCESS_CLASSES]; /* of engine objects, which live in channels */
+};
+
+struct gpu_processes {
+	size_t count;
+	struct gpu_process items[MAX_PROCESSES];
+};
+
+/* All that have the GPU open but this one. */
+enum rmt_status processes_attached(const struct rm_device *device, uint32_t pids[MAX_PROCESSES],
+				   size_t *count, struct rmt_error *err);
+/* The same, with their memory. */
+enum rmt_status processes_list(const struct rm_device *device, struct gpu_processes *out,
+			       struct rmt_error *err);
+enum rmt_status processes_add_classes(const struct rm_device *device,
+				      struct gpu_processes *processes, struct rmt_error *err);
+/* Those with an object of this class. */
+enum rmt_status processes_holding(const struct rm_device *device, uint32_t class_id,
+				  uint32_t pids[MAX_PROCESSES], size_t *count,
+				  struct rmt_error *err);
+/* On the whole GPU, whoever has them. */
+enum rmt_status channel_groups_count(const struct rm_device *device, uint32_t *count,
+				     struct rmt_error *err);

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "lib/rm/device.h"
+
+/*
+ * The GPU's temperature by a control, from driver 575. The kernel may take it from the telemetry
+ * page at any age, so it shows where the page keeps it, but is no fresh reading.
+ */
+enum rmt_status thermal_read_gpu(const struct rm_device *device, int *celsius,
+				 struct rmt_error *err);

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The processes that work on a GPU: those with memory or an engine object there. One that has only
+ * opened it, as every monitor and rmtool's own workers do, is not a user. Holds no pointers.
+ */
+#pragma once
+
+#include "lib/gpu/process.h"
+#include "lib/gpu/use_ring.h"
+#include "lib/vendor/nvml.h"
+
+enum {
+	MAX_MIG_DEVICES = 8
+};
+
+struct gpu_user {
+	uint32_t pid;
+	uint32_t gpu_instance, compute_instance; /* NO_MIG_INSTANCE outside MIG */
+	bool is_compute, is_graphics;
+	uint8_t memory_gap, utilization_gap; /* enum rmt_gap */
+	uint8_t utilization_percent;
+	uint64_t memory_bytes;
+};
+
+struct gpu_users {
+	bool has_mig;
+	uint8_t origin; /* enum rmt_origin */
+	size_t count;
+	struct gpu_user items[MAX_PROCESSES]; /* by rising pid */
+};
+
+struct mig_device {
+	uint32_t index; /* as nvidia-smi -L numbers it */
+	uint32_t gpu_instance, compute_instance;
+	char profile[32], uuid[96]; /* empty if unknown */
+	bool knows_memory;
+	uint64_t used_bytes, total_bytes;
+};
+
+struct mig_devices {
+	size_t count;
+	struct mig_device items[MAX_MIG_DEVICES];
+};
+
+/* Start it zeroed, and keep it for as long as the device is open. */
+struct users_reader {
+	bool skips_kinds; /* the caller may set it: then they are asked only to tell who is a user
+			   */
+	bool is_prepared, has_mig;
+	struct rmt_error monitor_error;
+	uint64_t pid_sum; /* of the processes that had the GPU open at the last reading */
+	uint64_t onlooker_sum; /* of those among them that were no users */
+	size_t class_count;
+	struct {
+		uint32_t id;
+		bool is_compute, is_graphics;
+	} classes[64];
+};
+
+/* Leaves utilisation as RMT_GAP_NOT_SUPPORTED. Every call here may hang. */
+enum rmt_status users_read(const struct rm_device *device, struct users_reader *reader,
+			   struct gpu_users *out, struct rmt_error *err);
+/* With one call, and so with one hold of every GPU's lock. True after a failure too. */
+bool users_may_have_changed(const struct rm_device *device, const struct users_reader *reader);
+/* `in_first_namespace` tells whether our pids are the host's. A failure becomes a gap. */
+void users_add_utilization(const struct rm_device *device, bool in_first_namespace,
+			   struct gpu_users *users);
+/* Gives each its part of the samples, or else `gap` if that is not RMT_GAP_NONE. */
+void users_share_out(struct gpu_users *users, const struct use_history *history, enum rmt_gap gap);
+/* Touches only as much memory as the processes take. */
+void users_copy(struct gpu_users *to, const struct gpu_users *from);
+/* NULL if there is none. */
+struct gpu_user *users_find(struct gpu_users *users, uint32_t pid);
+void users_sort(struct gpu_users *users);
+
+enum rmt_status users_read_nvml(const struct nvml *nvml, nvml_device device, struct gpu_users *out,
+				struct rmt_error *err);
+/* Gives none if MIG is off. RM tells only an administrator, and never the UUIDs. */
+enum rmt_status mig_devices_read(const struct nvml *nvml, nvml_device device,
+				 struct mig_devices *out, struct rmt_error *err);
+/* NULL if the process is in none of them. */
+const struct mig_device *mig_device_of(const struct mig_devices *devices,
+				       const struct gpu_user *user);

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+/* What one check concludes. */
+#pragma once
+
+#include "lib/base/error.h"
+
+/* In rising order of concern. */
+enum verdict {
+	VERDICT_OK,
+	VERDICT_UNKNOWN,
+	VERDICT_WARN,
+	VERDICT_FAIL,
+};
+
+struct finding {
+	const char *check;
+	enum verdict verdict;
+	enum rmt_status status; /* RMT_OK unless it fails */
+	char cause[96]; /* empty if it is ok */
+	char evidence[sizeof(struct rmt_error)];
+	const char *action;
+	/* It is unknown, but other evidence rules the fault out, so a sum counts it as ok. */
+	bool is_covered;
+};
+
+enum {
+	MAX_FINDINGS = 20
+};
+
+struct findings {
+	size_t count;
+	struct finding items[MAX_FINDINGS];
+};
+
+/* The first of the gravest, with the causes of other troubles added to its evidence. */
+struct finding findings_sum_up(const struct findings *findings);
+/* Adds one that is ok so far. */
+struct finding *findings_add(struct findings *findings, const char *check);
+void finding_conclude(struct finding *finding, enum verdict verdict, const char *cause,
+		      const char *action);
+/* The same, but only if this verdict is graver than the finding's own. */
+void finding_raise(struct finding *finding, enum verdict verdict, const char *cause,
+		   const char *action);
+__attribute__((format(printf, 2, 3))) void finding_note(struct finding *finding, const char *format,
+							...);
+const char *verdict_name(enum verdict verdict);

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+#include "lib/host/module.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/host/files.h"
+#include "lib/host/process.h"
+
+enum {
+	ROOM_FOR_THE_REST = 24
+};
+
+struct holders {
+	char *text;
+	size_t size;
+	size_t left_out;
+	char own_name[32];
+	const char *node; /* NULL for any */
+	int64_t until;
+};
+
+struct process_search {
+	char folder[64];
+	const char *node;
+	int64_t until;
+	bool found;
+};
+
+enum module_presence module_find(void)
+{
+	char state[16];
+	int result = host_read("/sys/module/nvidia/initstate", state, sizeof(state));
+	if (result != -ENOENT)
+		return result || strcmp(state, "live") == 0 ? MODULE_PRESENT : MODULE_ABSENT;
+	if (host_access("/proc/driver/nvidia") == 0)
+		return host_access("/proc/driver/nvidia/gpus") == -ENOENT ? MODULE_PROXIED
+									  : MODULE_PRESENT;
+	bool can_tell = host_access("/sys/module") == 0 || host_access("/proc/driver") == 0;
+	return can_tell ? MODULE_ABSENT : MODULE_PRESENT;
+}
+
+static bool add_holder(const char *name, void *context)
+{
+	struct holders *holders = context;
+	if (strlen(holders->text) + strlen(name) + ROOM_FOR_THE_REST >= holders->size)
+		holders->left_out++;
+	else
+		text_append(holders->text, holders->size, "%s%s", *holders->text ? ", " : "", name);
+	return true;
+}
+
+static bool check_descriptor(const char *name, void *context)
+{
+	struct process_search *search = context;
+	char path[96];
+	char target[64];
+	text_format(path, sizeof(path), "%s/%s", search->folder, name);
+	host_read_link(path, target, sizeof(target));
+	search->found = search->node ? strcmp(target, search->node) == 0
+				     : text_starts_with(target, "/dev/nvidia");
+	return !search->found && clock_now() < search->until;
+}
+
+static bool check_process(const char *pid, void *context)
+{
+	const struct holders *holders = context;
+	struct process_search search = { .node = holders->node, .until = holders->until };
+	if (clock_now() >= holders->until)
+		return false;
+	if (!isdigit((unsigned char)*pid))
+		return true;
+	text_format(search.folder, sizeof(search.folder), "/proc/%s/fd", pid);
+	host_list(search.folder, check_descriptor, &search);
+	if (!search.found)
+		return true;
+	char name[64];
+	host_read_process_name(strtoul(pid, NULL, 10), name, sizeof(name));
+	/* Our own workers are about to let go. */
+	if (strcmp(name, holders->own_name) == 0)
+		return true;
+	text_append(name, sizeof(name), " (pid %s)", pid);
+	return add_holder(name, context);
+}
+
+static void list_processes(struct holders *holders, const char *otherwise)
+{
+	char *out = holders->text;
+	host_list("/proc", check_process, holders);
+	if (clock_now() >= holders->until)
+		text_append(out, holders->size, "%s",
+			    *out ? " and maybe more" : "what fuser -v /dev/nvidia* shows");
+	else if (holders->left_out)
+		text_append(out, holders->size, " and %zu more", holders->left_out);
+	if (!*out)
+		text_copy(out, holders->size, otherwise);
+}
+
+void module_describe_holders(char *out, size_t size, int64_t until)
+{
+	struct holders holders = { .text = out, .size = size, .until = until };
+	*out = '\0';
+	host_read("/proc/self/comm", holders.own_name, sizeof(holders.own_name));
+	host_list("/sys/module/nvidia/holders", add_holder, &holders);
+	list_processes(&holders, "no module, and no process that this user can see");
+}
+
+void device_describe_holders(const char *node, char *out, size_t size, int64_t until)
+{
+	struct holders holders = { .text = out, .size = size, .node = node, .until = until };
+	*out = '\0';
+	list_processes(&holders, "no process that this user can see");
+}

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: MIT
+#include "lib/host/pci.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/host/files.h"
+
+enum {
+	PCI_CLASS_3D_CONTROLLER = 0x0302
+};
+
+/* With a NULL `attribute`, the function's own folder. */
+static void pci_path(char out[PATH_MAX], struct pci_address address, const char *attribute)
+{
+	char name[PCI_ADDRESS_SIZE];
+	format_pci_address(name, address);
+	text_format(out, PATH_MAX, "/sys/bus/pci/devices/%s", name);
+	if (attribute)
+		text_append(out, PATH_MAX, "/%s", attribute);
+}
+
+int pci_read(struct pci_address address, const char *attribute, char *out, size_t size)
+{
+	char path[PATH_MAX];
+	pci_path(path, address, attribute);
+	return host_read(path, out, size);
+}
+
+static int read_number(struct pci_address address, const char *attribute, uint64_t largest,
+		       uint64_t *out)
+{
+	char text[32];
+	uint64_t number = 0;
+	int result = pci_read(address, attribute, text, sizeof(text));
+	if (result)
+		return result;
+	if (parse_integer(text, &number, NULL) != RMT_OK || number > largest)
+		return -EINVAL;
+	*out = number;
+	return 0;
+}
+
+static int read_id(struct pci_address address, const char *attribute, uint16_t *out)
+{
+	uint64_t number = 0;
+	int result = read_number(address, attribute, UINT16_MAX, &number);
+	*out = (uint16_t)number;
+	return result;
+}
+
+bool pci_is_unbound(struct pci_address address)
+{
+	char path[PATH_MAX];
+	pci_path(path, address, "driver");
+	/* A sandbox shows no PCI device at all. */
+	return host_access(path) == -ENOENT && host_access("/sys/bus/pci/drivers/nvidia") == 0;
+}
+
+bool pci_is_nvidias(struct pci_address address)
+{
+	uint16_t vendor = 0;
+	return read_id(address, "vendor", &vendor) == 0 && vendor == PCI_VENDOR_NVIDIA;
+}
+
+bool pci_is_3d_controller(struct pci_address address)
+{
+	uint64_t class_code = 0;
+	return read_number(address, "class", UINT32_MAX, &class_code) == 0 &&
+	       class_code >> 8 == PCI_CLASS_3D_CONTROLLER;
+}
+
+static bool names_function(const char *name, struct pci_address *address)
+{
+	return strchr(name, '.') && parse_pci_address(name, address);
+}
+
+static bool names_root(const char *name)
+{
+	return text_starts_with(name, "pci") && isxdigit((unsigned char)name[strlen("pci")]) &&
+	       strchr(name, ':') && !strchr(name, '.');
+}
+
+/* The folder's real path spells the route. Platform and hypervisor folders may come first. */
+static int find_route(struct pci_function *function)
+{
+	char link[PATH_MAX];
+	char path[PATH_MAX];
+	char *rest = NULL;
+	pci_path(link, function->address, NULL);
+	int result = host_resolve(link, path);
+	if (result)
+		return result;
+	for (char *name = strtok_r(path, "/", &rest); name; name = strtok_r(NULL, "/", &rest)) {
+		struct pci_address hop;
+		if (!function->root[0] && names_root(name))
+			text_copy(function->root, sizeof(function->root), name);
+		else if (names_function(name, &hop) &&
+			 compare_pci_addresses(hop, function->address) != 0 &&
+			 function->bridge_count < COUNT(function->bridges))
+			function->bridges[function->bridge_count++] = hop;
+	}
+	return 0;
+}
+
+int pci_read_port_limits(struct pci_address address, struct pci_link *out)
+{
+	/* By generation, in gigatransfers a second. Kernels differ in what follows the number. */
+	static const char *const speeds[] = { "2.5", "5", "8", "16", "32", "64", "128" };
+	struct pci_function function = { .address = address };
+	int result = find_route(&function);
+	if (result || !function.bridge_count)
+		return result ? result : -ENOENT;
+	struct pci_address port = function.bridges[function.bridge_count - 1];
+	char speed[32];
+	uint64_t width = 0;
+	result = read_number(port, "max_link_width", UINT8_MAX, &width);
+	if (!result)
+		result = pci_read(port, "max_link_speed", speed, sizeof(speed));
+	/* A port that does not know its width says 0 or 255. */
+	for (size_t i = 0; !result && width && width != UINT8_MAX && i < COUNT(speeds); i++) {
+		if (text_starts_with(speed, speeds[i])) {
+			*out = (struct pci_link){ i + 1, width };
+			return 0;
+		}
+	}
+	return result ? result : -ENOENT;
+}
+
+static void find_driver(struct pci_function *function)
+{
+	char link[PATH_MAX];
+	char path[PATH_MAX];
+	pci_path(link, function->address, "driver");
+	if (host_resolve(link, path) == 0)
+		text_copy(function->driver, sizeof(function->driver), basename(path));
+}
+
+int pci_describe(struct pci_address address, struct pci_function *out)
+{
+	*out = (struct pci_function){ .address = address, .numa_node = -1 };
+	int result = read_id(address, "vendor", &out->vendor_id);
+	if (!result)
+		result = read_id(address, "device", &out->device_id);
+	if (result)
+		return result;
+
+	/* Sandboxes and kernels without NUMA leave some of the rest out. */
+	uint64_t number = 0;
+	read_id(address, "subsystem_vendor", &out->subsystem_vendor_id);
+	read_id(address, "subsystem_device", &out->subsystem_id);
+	if (read_number(address, "class", UINT32_MAX, &number) == 0)
+		out->class_code = (uint32_t)number;
+	if (read_number(address, "numa_node", INT_MAX, &number) == 0)
+		out->numa_node = (int)number;
+	if (pci_read(address, "local_cpulist", out->cpu_list, sizeof(out->cpu_list)) != 0)
+		out->cpu_list[0] = '\0';
+	find_driver(out);
+	find_route(out);
+	return 0;
+}
+
+struct nic_search {
+	const char *folder;
+	struct pci_nic *nics;
+	size_t count, capacity;
+};
+
+static bool find_nic_function(const char *folder, const char *name, struct pci_address *address)
+{
+	char link[PATH_MAX];
+	char path[PATH_MAX];
+	text_format(link, sizeof(link), "%s/%s/device", folder, name);
+	if (host_resolve(link, path) != 0)
+		return false;
+	/* A virtio interface hangs one folder below its function. */
+	char *last = strrchr(path, '/');
+	if (last && text_starts_with(last, "/virtio"))
+		*last = '\0';
+	if (!names_function(basename(path), address))
+		return false;
+	pci_path(link, *address, "physfn");
+	return host_access(link) != 0;
+}
+
+static bool add_nic(const char *name, void *context)
+{
+	struct nic_search *search = context;
+	struct pci_address address;
+	if (!find_nic_function(search->folder, name, &address))
+		return true;
+	size_t place = 0;
+	for (; place < search->count; place++) {
+		int order = compare_pci_addresses(address, search->nics[place].function.address);
+		if (order == 0)
+			return true;
+		if (order < 0)
+			break;
+	}
+	struct pci_nic nic = { 0 };
+	if (place == search->capacity || pci_describe(address, &nic.function) != 0)
+		return true;
+	text_copy(nic.name, sizeof(nic.name), name);
+	search->count = MIN(search->count + 1, search->capacity);
+	memmove(&search->nics[place + 1], &search->nics[place],
+		(search->count - 1 - place) * sizeof(nic));
+	search->nics[place] = nic;
+	return true;
+}
+
+size_t pci_list_nics(struct pci_nic *out, size_t capacity)
+{
+	/* A function keeps the first name that is found for it. */
+	static const char *const folders[] = { "/sys/class/infiniband", "/sys/class/net" };
+	struct nic_search search = { .nics = out, .capacity = capacity };
+	for (size_t i = 0; i < COUNT(folders); i++) {
+		search.folder = folders[i];
+		host_list(search.folder, add_nic, &search);
+	}
+	return search.count;
+}
+
+const char *pci_relation(const struct pci_function *a, const struct pci_function *b)
+{
+	if (a->address.domain == b->address.domain && a->address.bus == b->address.bus &&
+	    a->address.device == b->address.device)
+		return "PIX";
+	size_t shared = 0;
+	while (shared < MIN(a->bridge_count, b->bridge_count) &&
+	       compare_pci_addresses(a->bridges[shared], b->bridges[shared]) == 0)
+		shared++;
+	/* sysfs shows a switch as an upstream bridge with one downstream bridge for each port. */
+	if (shared)
+		return MAX(a->bridge_count, b->bridge_count) - shared <= 1 ? "PIX" : "PXB";
+	if (a->numa_node != b->numa_node)
+		return "SYS";
+	return a->root[0] && !strcmp(a->root, b->root) ? "PHB" : "NODE";
+}
+
+static bool look_for_gpu(const char *name, void *context)
+{
+	bool *found = context;
+	struct pci_address address;
+	struct pci_function function;
+	*found = parse_pci_address(name, &address) && pci_describe(address, &function) == 0 &&
+		 pci_is_nvidia_gpu(&function) &&
+		 (!*function.driver || strcmp(function.driver, "nvidia") == 0);
+	return !*found;
+}
+
+bool pci_has_gpu_for_nvidia(void)
+{
+	bool found = false;
+	host_list("/sys/bus/pci/devices", look_for_gpu, &found);
+	return found;
+}

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT
+# librmtool exports only its public calls, so the others may be inlined.
+library_args = ['-fno-semantic-interposition']
+subdir('base')
+subdir('host')
+subdir('rm')
+subdir('vendor')
+subdir('gpu')
+subdir('telemetry')
+subdir('health')
+subdir('objects')
+subdir('api')
+
+core = declare_dependency(dependencies: [health, objects])

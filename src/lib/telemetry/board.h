@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Where sources leave their latest readings, and readers merge them without a lock. It holds no
+ * pointers: the library's threads and the commands' worker processes use it alike.
+ *
+ * Each GPU has a station, and each of its sources a lane with one writer.
+ */
+#pragma once
+
+#include "lib/base/bell.h"
+#include "lib/base/cell.h"
+#include "lib/base/deadline.h"
+#include "lib/gpu/labels.h"
+#include "lib/telemetry/rise.h"
+
+/* The most trusted first, except that NVML's PCIe throughput goes before RM's. */
+enum lane_id {
+	LANE_CALLER,
+	LANE_PAGE,
+	LANE_CONTROL,
+	LANE_NVML,
+	LANE_COUNT
+};
+
+struct lane {
+	field_set covers;
+	struct stopwatch stopwatch;
+	_Atomic int64_t overtaken; /* when a call last came back while a slower one had not */
+	_Atomic int64_t
+		oldest_call; /* when the longest of its running reads began; 0 if none runs */
+	_Atomic uint32_t heartbeats; /* its writer adds one at least each second, between calls */
+	CELL(struct rmt_reading) latest;
+	CELL(struct rises) rises;
+};
+
+/* What a source knows besides a reading. */
+struct note {
+	struct labels labels; /* GAP_PENDING until they are read */
+	struct rmt_error error; /* why the source gives nothing */
+	struct gpu gpu;
+	char driver_version[64]; /* as the GPU was last opened; empty before */
+};
+
+enum {
+	STATE_PENDING = UINT8_MAX
+};
+
+struct station {
+	struct gpu gpu;
+	bool has_driver; /* false if only the caller's source knows this GPU */
+	field_set wanted;
+	field_set nvml_first; /* where NVML's value goes before a control's */
+	_Atomic uint32_t state; /* enum rmt_state, or STATE_PENDING until the GPU has answered */
+	_Atomic bool resting; /* closed, so that it may fall asleep */
+	_Atomic bool is_unbound; /* closed, so that the kernel can take it from the driver */
+	_Atomic bool hurries; /* any source that can answer now goes before a page that cannot */
+	_Atomic bool doubts_reasons; /* NVML's clock event reasons go before the page's */
+	_Atomic int64_t started; /* when opening it last started it; 0 if it always ran */
+	_Atomic int64_t firmware_seen; /* when the page last changed */
+	_Atomic uint8_t nvml_diagnoses[RMT_FIELD_COUNT]; /* from the latest read of each field */
+	CELL(struct note) rm_note, nvml_note;
+	CELL(struct rmt_error) page_error; /* why the page gives nothing, or only a part */
+	struct lane lanes[LANE_COUNT];
+};
+
+struct board_settings {
+	field_set fields;
+	field_set nvml_first; /* besides PCIe throughput */
+	unsigned labels;
+	enum rmt_sources sources;
+	int64_t interval;
+	/* Readers come only on ticks, so a value from the tick before is too old for them. */
+	bool read_on_ticks;
+	bool keeps_first_values; /* no field is read twice, however long the others take */
+	bool dismisses_nvml; /* its feed ends for some minutes if it has only hourly fields to read
+			      */
+	bool is_single; /* only one reading is taken */
+	bool wake;
+	/* The page is looked at half as often between ticks, and sources skip idle turns. */
+	bool saves_wakeups;
+	/* For a single verdict: the first reading may wait this long to see whether errors rise.
+	 * It then also waits for a GPU that is registering with the fabric manager. */
+	int64_t error_watch;
+	field_set unhurried; /* refreshed at most once a second, whatever their own pace */
+};
+
+/* Start it zeroed, and fill in the settings, deadlines and inventory. */
+struct board {
+	struct board_settings settings;
+	struct deadlines deadlines;
+	field_set locks_all_gpus; /* the fields whose controls do, beyond those that always do */
+	struct inventory inventory; /* all GPUs, since NVML touches them all */
+	struct bell bell; /* rings when a gap, a state or one of the next two changes */
+	_Atomic int64_t first_tick; /* 0 until the first reading was taken */
+	_Atomic bool stopped;
+	_Atomic int64_t nvml_dismissed_until;
+	size_t station_count;
+	struct station stations[RMT_MAX_GPUS];
+};
+
+/* Returns NULL when the board is full. Add all stations before any source runs. */
+struct station *board_add(struct board *board, const struct gpu *gpu, bool has_driver);
+void board_start_ticking(struct board *board, int64_t first_tick);
+void board_stop(struct board *board);
+int64_t board_pace(const struct board *board, enum lane_id lane, enum rmt_field field);
+bool board_uses_rm(const struct board *board);
+bool board_uses_nvml(const struct board *board);
+
+/*
+ * Some calls take every GPU's lock, and so stall all programs on the host. A board's GPUs take
+ * turns at them, which keeps them under two a second however many GPUs there are.
+ */
+enum lock_use {
+	LOCK_USE_NVLINK,
+	LOCK_USE_RECOVERY,
+	LOCK_USE_PROCESSES,
+	LOCK_USE_SHARES, /* of processes; under MIG there are none, and the instances are counted */
+	LOCK_USE_COUNT,
+	LOCK_USE_NONE = LOCK_USE_COUNT,
+};
+
+enum lock_use board_lock_use(const struct board *board, enum lane_id lane, enum rmt_field field);
+/* How long it is from one turn to the next. */
+int64_t board_lock_period(const struct board *board);
+/* The first turn after this time. */
+int64_t board_lock_turn(const struct board *board, const struct station *station, enum lock_use use,
+			int64_t after);
+
+/* For readers */
+
+/* Readings give up at the deadline. A verdict waits longer, since a call may only wait for a lock.
+ */
+enum response {
+	RESPONSE_PROMPT,
+	RESPONSE_SLOW, /* a call is past the deadline */
+	RESPONSE_STUCK, /* it is past `deadlines.stuck` too */
+};
+
+struct view {
+	struct rmt_reading reading;
+	struct labels labels;
+	struct gpu gpu;
+	char driver_version[64]; /* empty unless the GPU was opened */
+	struct rmt_error error; /* what is wrong with the GPU, or with its only source */
+	struct rmt_error nvml_error, page_error; /* why a source that was asked gives nothing */
+	enum response response; /* of the calls on this GPU, through any source */
+	enum response nvml_response; /* also of NVML's start, which touches every GPU */
+	bool is_registering; /* with the fabric manager, as is normal just after a start */
+	struct rises rises;
+	int nvml_diagnosis; /* the fault that NVML names instead of answering, as its code; or 0 */
+};
+
+/* Whether that reading shows no more than that the GPU's start was a moment ago. */
+bool station_is_registering(const struct board *board, const struct station *station,
+			    const struct rmt_reading *reading);
+/* Fills in the view's last two members, from the rest. */
+void station_add_symptoms(const struct station *station, struct view *view);
+enum rmt_state station_state(const struct board *board, const struct station *station, int64_t now);
+void station_read(const struct board *board, const struct station *station, int64_t now,
+		  struct rmt_reading *reading);
+void station_view(const struct board *board, const struct station *station, int64_t now,
+		  struct view *view);
+/* Until when the first reading is worth waiting for; 0 if it is complete or overdue. */
+int64_t board_unsettled_until(const struct board *board, int64_t now);
+/* Whether the first reading still lacks something that may yet come. */
+bool station_is_unsettled(const struct board *board, const struct station *station, int64_t now);
+enum response lane_response(const struct board *board, const struct station *station,
+			    enum lane_id lane, int64_t now);
+bool lane_is_late(const struct board *board, const struct station *station, enum lane_id lane,
+		  int64_t now);
+
+/* For sources */
+
+/* The fields for which NVML goes before the page. */
+field_set station_doubts(const struct station *station);
+/* The fields and labels that the more trusted sources have left to this one. */
+field_set lane_needs(const struct station *station, enum lane_id lane);
+unsigned station_nvml_labels(const struct board *board, const struct station *station);
+/* The lane's own latest reading; all that it covers is pending at first. */
+void lane_take(const struct station *station, enum lane_id lane, struct rmt_reading *reading);
+void lane_publish(struct board *board, struct station *station, enum lane_id lane,
+		  const struct rmt_reading *reading);
+/* Drops the lane's values, but keeps its count of errors. */
+void lane_clear(struct board *board, struct station *station, enum lane_id lane, enum rmt_gap gap);
+/* Before calls that may hang. */
+void lane_enter(struct board *board, struct station *station, enum lane_id lane);
+void note_take(const struct station *station, enum lane_id lane, struct note *note);
+void note_publish(struct board *board, struct station *station, enum lane_id lane,
+		  const struct note *note);
+void station_set_state(struct board *board, struct station *station, enum rmt_state state);
+/* Closes the lane of a source that is dead or will never run. `why` may be NULL. */
+void station_abandon(struct board *board, struct station *station, enum lane_id lane,
+		     enum rmt_state state, const struct rmt_error *why);
+/* The latest value of a field, however old. */
+bool station_peek(const struct station *station, enum rmt_field field, int64_t *value);

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: MIT
+/* The controls that tell of faults and wear. Any user may send them, and none locks another GPU. */
+#include "lib/base/util.h"
+#include "lib/gpu/labels.h"
+#include "lib/gpu/nvlink.h"
+#include "lib/telemetry/control_query.h"
+#include "lib/telemetry/port.h"
+#include "lib/telemetry/statuses.h"
+
+/* RMT_ERR_NOT_SUPPORTED, with no call, if this driver lacks the control or the member. */
+static enum rmt_status ask(const struct query *query, struct rm_control *control, const char *name,
+			   const char *member)
+{
+	if (!abi_has(rm_control_prepare(control, &query->device->rm, name), member))
+		return fail(query->err, RMT_ERR_NOT_SUPPORTED, "this driver's %s has no %s", name,
+			    member);
+	return send(query, control);
+}
+
+static enum rmt_status ask_flag(const struct query *query, const char *name, const char *member,
+				bool *is_set)
+{
+	struct rm_control control;
+	enum rmt_status status = ask(query, &control, name, member);
+	*is_set = !status && abi_get(control.params, member);
+	return status;
+}
+
+enum rmt_status control_read_reset_status(const struct query *query)
+{
+	bool needs_reset = false;
+	bool needs_drain = false;
+	enum rmt_status status = ask_flag(query, "NV2080_CTRL_CMD_GPU_GET_RESET_STATUS",
+					  "bResetRequired", &needs_reset);
+	if (status)
+		return status;
+	if (!needs_reset)
+		status = ask_flag(query, "NV2080_CTRL_CMD_GPU_GET_DRAIN_AND_RESET_STATUS",
+				  "bDrainRecommended", &needs_drain);
+	/* The second question is meant for GPUs that have MIG. */
+	if (status && status != RMT_ERR_NOT_SUPPORTED)
+		return status;
+	put(query, RMT_RESET_STATUS, reset_status_of(needs_reset, needs_drain));
+	return RMT_OK;
+}
+
+enum rmt_status control_read_fabric(const struct query *query)
+{
+	struct rm_control control;
+	enum rmt_status status =
+		ask(query, &control, "NV2080_CTRL_CMD_GET_GPU_FABRIC_PROBE_INFO", "state");
+	if (status)
+		return status;
+	struct abi_view params = control.params;
+	/* On a vGPU host only the guests register, and the GPU itself gets this status (gpu.c). */
+	if (abi_get(params, "status") == abi_const(query->abi, "NV_ERR_NOT_SUPPORTED") &&
+	    virtualization_is(query->device, VGPU_HOST))
+		return RMT_OK;
+	struct fabric_probe probe = { abi_get(params, "state"), abi_get(params, "status") != 0 };
+	if (abi_has(params, "fabricHealthMask"))
+		probe.health_mask = abi_get(params, "fabricHealthMask");
+	if (abi_has(params, "fabricHealthSummary"))
+		probe.health_summary = abi_get(params, "fabricHealthSummary");
+	fabric_put(query->reading, &probe, RMT_FROM_CONTROL);
+	return RMT_OK;
+}
+
+enum rmt_status control_read_sram_threshold(const struct query *query)
+{
+	/* Between 550 and 560 the flag moved to a control of its own, and back. */
+	const char *name = "NV2080_CTRL_CMD_ECC_GET_ECI_COUNTERS";
+	if (!abi_control(query->abi, name))
+		name = "NV2080_CTRL_CMD_ECC_GET_CLIENT_EXPOSED_COUNTERS";
+	bool is_exceeded = false;
+	enum rmt_status status = ask_flag(query, name, "sramErrorThresholdExceeded", &is_exceeded);
+	if (!status)
+		put(query, RMT_SRAM_THRESHOLD_EXCEEDED, is_exceeded);
+	return status;
+}
+
+enum rmt_status control_read_retired_pages(const struct query *query)
+{
+	struct rm_control control;
+	enum rmt_status status =
+		ask(query, &control, "NV2080_CTRL_CMD_FB_GET_OFFLINED_PAGES", "validEntries");
+	if (status)
+		return status;
+	struct abi_view params = control.params;
+	if (abi_get(params, "validEntries") > abi_count(params, "offlined"))
+		return fail(query->err, RMT_ERR_FAILED, "the driver lists too many retired pages");
+	put(query, RMT_RETIRED_PAGES, abi_get(params, "validEntries"));
+	put(query, RMT_RETIREMENT_PENDING,
+	    abi_get(params, "retirementPending") || abi_get(params, "bRetirementPending"));
+	return RMT_OK;
+}
+
+enum rmt_status control_read_repair_status(const struct query *query)
+{
+	struct rm_control control;
+	enum rmt_status status =
+		ask(query, &control, "NV2080_CTRL_CMD_ECC_GET_REPAIR_STATUS", "bTpcRepairPending");
+	if (status)
+		return status;
+	bool is_pending = abi_get(control.params, "bTpcRepairPending") ||
+			  abi_get(control.params, "bChannelRepairPending");
+	bool is_beyond_repair = false;
+	status = ask_flag(query, "NV2080_CTRL_CMD_ECC_GET_UNREPAIRABLE_MEMORY_FLAG",
+			  "bUnrepairableMemory", &is_beyond_repair);
+	if (status && status != RMT_ERR_NOT_SUPPORTED)
+		return status;
+	put(query, RMT_REPAIR_STATUS,
+	    is_beyond_repair ? REPAIR_IMPOSSIBLE
+	    : is_pending     ? REPAIR_PENDING
+			     : REPAIR_NONE);
+	return RMT_OK;
+}
+
+enum rmt_status control_read_c2c(const struct query *query)
+{
+	struct rm_control control;
+	enum rmt_status status =
+		ask(query, &control, "NV2080_CTRL_CMD_BUS_GET_C2C_INFO", "bIsLinkUp");
+	uint64_t to_gpu = abi_const(query->abi, "NV2080_CTRL_BUS_GET_C2C_INFO_REMOTE_TYPE_GPU");
+	if (!status)
+		put(query, RMT_C2C_ENABLED,
+		    abi_get(control.params, "bIsLinkUp") &&
+			    abi_get(control.params, "remoteType") != to_gpu);
+	return status;
+}
+
+enum rmt_status control_read_port(const struct query *query)
+{
+	port_read(query->source->address, query->reading);
+	return RMT_OK;
+}
+
+enum rmt_status control_read_pcie_errors(const struct query *query)
+{
+	struct rm_control control;
+	struct abi_view params = rm_control_prepare(&control, &query->device->rm,
+						    "NV2080_CTRL_CMD_BUS_GET_PEX_COUNTERS");
+	abi_set(params, "pexCounterMask",
+		abi_const(query->abi, "NV2080_CTRL_BUS_PEX_COUNTER_TOTAL_CORR_ERROR_COUNT") |
+			abi_const(query->abi, "NV2080_CTRL_BUS_PEX_COUNTER_NON_FATAL_ERROR_COUNT") |
+			abi_const(query->abi, "NV2080_CTRL_BUS_PEX_COUNTER_FATAL_ERROR_COUNT"));
+	enum rmt_status status = send(query, &control);
+	if (status)
+		return status;
+	put(query, RMT_PCIE_CORRECTED_ERRORS, abi_get(params, "pexTotalCorrectableErrors"));
+	put(query, RMT_PCIE_UNCORRECTED_ERRORS,
+	    abi_get(params, "pexTotalNonFatalErrors") + abi_get(params, "pexTotalFatalErrors"));
+	return RMT_OK;
+}
+
+enum rmt_status control_read_nvlink_errors(const struct query *query)
+{
+	uint64_t count = 0;
+	enum rmt_status status = nvlinks_count_errors(query->device, &count, query->err);
+	if (!status)
+		put(query, RMT_NVLINK_ERRORS, count);
+	return status;
+}

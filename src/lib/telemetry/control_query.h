@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+/* What the readers of RM's controls share. A field that a reader leaves out is not supported. */
+#pragma once
+
+#include "lib/telemetry/rm_source.h"
+
+struct query {
+	const struct rm_source *source;
+	const struct rm_device *device;
+	const struct abi *abi;
+	struct rmt_reading *reading;
+	struct rmt_error *err;
+};
+
+static inline void put(const struct query *query, enum rmt_field field, uint64_t value)
+{
+	reading_put(query->reading, field, (int64_t)value, RMT_FROM_CONTROL, clock_now());
+}
+
+static inline enum rmt_status send(const struct query *query, struct rm_control *control)
+{
+	return rm_control_send(control, query->device->subdevice, query->err);
+}
+
+/* In control_health.c. */
+enum rmt_status control_read_reset_status(const struct query *query);
+enum rmt_status control_read_fabric(const struct query *query);
+enum rmt_status control_read_sram_threshold(const struct query *query);
+enum rmt_status control_read_retired_pages(const struct query *query);
+enum rmt_status control_read_repair_status(const struct query *query);
+enum rmt_status control_read_c2c(const struct query *query);
+enum rmt_status control_read_port(const struct query *query);
+enum rmt_status control_read_pcie_errors(const struct query *query);
+enum rmt_status control_read_nvlink_errors(const struct query *query);

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+/* What the readers of NVML share. A field that a reader leaves out is not supported. */
+#pragma once
+
+#include "lib/telemetry/nvml_source.h"
+#include "lib/vendor/nvml_call.h"
+
+struct nvml_query {
+	const struct nvml *nvml;
+	nvml_device device;
+	struct rmt_reading *reading;
+	struct nvml_lessons *lessons;
+};
+
+/* One call, or a few that belong together, and the fields that it gives. */
+struct nvml_reader {
+	field_set fields;
+	int (*read)(const struct nvml_query *query, const struct nvml_reader *reader);
+	unsigned argument;
+};
+
+#define ASK(query, function, ...) nvml_call((query)->nvml, function, (query)->device, __VA_ARGS__)
+
+static inline void put(const struct nvml_query *query, enum rmt_field field,
+		       unsigned long long value)
+{
+	reading_put(query->reading, field, (int64_t)value, RMT_FROM_NVML, clock_now());
+}
+
+/* `scope` is a link's number, or 0. Returns NVML's result for this field. */
+int nvml_read_field_value(const struct nvml_query *query, unsigned id, unsigned scope,
+			  long long *value);
+
+/* In nvml_health.c. */
+int nvml_read_reset_status(const struct nvml_query *query, const struct nvml_reader *reader);
+int nvml_read_fabric(const struct nvml_query *query, const struct nvml_reader *reader);
+int nvml_read_sram_threshold(const struct nvml_query *query, const struct nvml_reader *reader);
+int nvml_read_retired_pages(const struct nvml_query *query, const struct nvml_reader *reader);
+int nvml_read_inforom(const struct nvml_query *query, const struct nvml_reader *reader);
+int nvml_read_c2c(const struct nvml_query *query, const struct nvml_reader *reader);
+int nvml_read_nvlink_errors(const struct nvml_query *query, const struct nvml_reader *reader);
+int nvml_read_uncorrected_pcie_errors(const struct nvml_query *query,
+				      const struct nvml_reader *reader);

@@ -1,0 +1,459 @@
+// SPDX-License-Identifier: MIT
+#include "lib/telemetry/nvml_source.h"
+
+#include <limits.h>
+
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/telemetry/nvml_query.h"
+
+/* A function that this library lacks says nothing about the GPU. */
+static enum rmt_status status_of(int result)
+{
+	if (result == NVML_OK)
+		return RMT_OK;
+	bool is_absent = result == NVML_NO_FUNCTION || result == NVML_WITHDRAWN;
+	return is_absent ? RMT_ERR_NVML_SYMBOL : nvml_status_of(result);
+}
+
+/* Defines a reader of one field, by a call that takes the listed arguments; `value` is its result.
+ */
+#define DEFINE_READER(name, type, function, ...)                                          \
+	static int name(const struct nvml_query *query, const struct nvml_reader *reader) \
+	{                                                                                 \
+		type value = 0;                                                           \
+		int result = ASK(query, function, __VA_ARGS__);                           \
+		if (result == NVML_OK)                                                    \
+			put(query, first_field(reader->fields), value);                   \
+		return result;                                                            \
+	}
+#define UNUSED (&(unsigned){ 0 })
+
+DEFINE_READER(read_power, unsigned, nvmlDeviceGetPowerUsage, &value)
+DEFINE_READER(read_energy, unsigned long long, nvmlDeviceGetTotalEnergyConsumption, &value)
+DEFINE_READER(read_limit, unsigned, nvmlDeviceGetEnforcedPowerLimit, &value)
+DEFINE_READER(read_requested_limit, unsigned, nvmlDeviceGetPowerManagementLimit, &value)
+DEFINE_READER(read_default_limit, unsigned, nvmlDeviceGetPowerManagementDefaultLimit, &value)
+DEFINE_READER(read_clock, unsigned, nvmlDeviceGetClockInfo, reader->argument, &value)
+DEFINE_READER(read_max_clock, unsigned, nvmlDeviceGetMaxClockInfo, reader->argument, &value)
+DEFINE_READER(read_event_reasons, unsigned long long, nvmlDeviceGetCurrentClocksEventReasons,
+	      &value)
+DEFINE_READER(read_throttle_reasons, unsigned long long, nvmlDeviceGetCurrentClocksThrottleReasons,
+	      &value)
+DEFINE_READER(read_old_temperature, int, nvmlDeviceGetTemperature, NVML_GPU_SENSOR,
+	      (unsigned *)&value)
+DEFINE_READER(read_threshold, unsigned, nvmlDeviceGetTemperatureThreshold, reader->argument, &value)
+DEFINE_READER(read_fan, unsigned, nvmlDeviceGetFanSpeed, &value)
+DEFINE_READER(read_nvenc, unsigned, nvmlDeviceGetEncoderUtilization, &value, UNUSED)
+DEFINE_READER(read_nvdec, unsigned, nvmlDeviceGetDecoderUtilization, &value, UNUSED)
+DEFINE_READER(read_nvjpg, unsigned, nvmlDeviceGetJpgUtilization, &value, UNUSED)
+DEFINE_READER(read_ofa, unsigned, nvmlDeviceGetOfaUtilization, &value, UNUSED)
+DEFINE_READER(read_throughput, unsigned, nvmlDeviceGetPcieThroughput, reader->argument, &value)
+DEFINE_READER(read_generation, unsigned, nvmlDeviceGetCurrPcieLinkGeneration, &value)
+DEFINE_READER(read_width, unsigned, nvmlDeviceGetCurrPcieLinkWidth, &value)
+DEFINE_READER(read_max_generation, unsigned, nvmlDeviceGetMaxPcieLinkGeneration, &value)
+DEFINE_READER(read_max_width, unsigned, nvmlDeviceGetMaxPcieLinkWidth, &value)
+DEFINE_READER(read_replays, unsigned, nvmlDeviceGetPcieReplayCounter, &value)
+DEFINE_READER(read_ecc_mode, unsigned, nvmlDeviceGetEccMode, &value, UNUSED)
+DEFINE_READER(read_mig_mode, unsigned, nvmlDeviceGetMigMode, &value, UNUSED)
+DEFINE_READER(read_compute_mode, unsigned, nvmlDeviceGetComputeMode, &value)
+DEFINE_READER(read_persistence, unsigned, nvmlDeviceGetPersistenceMode, &value)
+
+/* The ECC fields come in fours: corrected and uncorrected, volatile and then aggregate. */
+#define ECC_KIND(reader) ((first_field((reader)->fields) - RMT_ECC_CORRECTED_VOLATILE) % 4)
+#define ECC_ARGUMENTS(reader)                                     \
+	ECC_KIND(reader) % 2 ? NVML_UNCORRECTED : NVML_CORRECTED, \
+		ECC_KIND(reader) / 2 ? NVML_AGGREGATE : NVML_VOLATILE
+DEFINE_READER(read_ecc_total, unsigned long long, nvmlDeviceGetTotalEccErrors,
+	      ECC_ARGUMENTS(reader), &value)
+DEFINE_READER(read_ecc_place, unsigned long long, nvmlDeviceGetMemoryErrorCounter,
+	      ECC_ARGUMENTS(reader), reader->argument, &value)
+
+static int read_reasons(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	int result = read_event_reasons(query, reader);
+	return result == NVML_NO_FUNCTION ? read_throttle_reasons(query, reader) : result;
+}
+
+/* Every library so far has the deprecated call. Once it has been refused, it is not made again. */
+static int read_temperature(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	if (!query->lessons->lacks_old_temperature) {
+		int result = read_old_temperature(query, reader);
+		if (result != NVML_NO_FUNCTION && result != NVML_WITHDRAWN)
+			return result;
+		query->lessons->lacks_old_temperature = true;
+	}
+	struct nvml_temperature temperature = { NVML_TEMPERATURE_VERSION, NVML_GPU_SENSOR };
+	int result = ASK(query, nvmlDeviceGetTemperatureV, &temperature);
+	if (result == NVML_OK)
+		put(query, first_field(reader->fields), temperature.celsius);
+	return result;
+}
+
+static int read_pstate(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	unsigned state = NVML_NO_PSTATE;
+	int result = ASK(query, nvmlDeviceGetPerformanceState, &state);
+	if (result == NVML_OK && state != NVML_NO_PSTATE)
+		put(query, first_field(reader->fields), state);
+	return result;
+}
+
+static int read_compute_capability(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	int major = 0;
+	int minor = 0;
+	int result = ASK(query, nvmlDeviceGetCudaComputeCapability, &major, &minor);
+	if (result == NVML_OK && major > 0)
+		put(query, first_field(reader->fields), major * 10LL + minor);
+	return result;
+}
+
+static int read_limit_range(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	unsigned range[2] = { 0 };
+	int result = ASK(query, nvmlDeviceGetPowerManagementLimitConstraints, &range[0], &range[1]);
+	for (size_t i = 0; result == NVML_OK && i < COUNT(range); i++)
+		put(query, first_field(reader->fields) + i, range[i]);
+	return result;
+}
+
+int nvml_read_field_value(const struct nvml_query *query, unsigned id, unsigned scope,
+			  long long *value)
+{
+	struct nvml_field_value field = { id, scope };
+	int result = ASK(query, nvmlDeviceGetFieldValues, 1, &field);
+	/* A library that is older than the id calls it a bad argument. */
+	if (result == NVML_OK)
+		result = field.result == NVML_BAD_ARGUMENT ? NVML_UNSUPPORTED : field.result;
+	double real = field.value.as_double;
+	bool fits = real > (double)-LARGEST_VALUE && real < (double)LARGEST_VALUE;
+	*value = field.type == NVML_AS_DOUBLE	  ? (fits ? (long long)real : INT64_MAX)
+		 : field.type == NVML_AS_UNSIGNED ? field.value.as_unsigned
+		 : field.type == NVML_AS_SIGNED	  ? (long long)field.value.as_signed
+		 : field.type == NVML_AS_SHORT	  ? field.value.as_short
+						  : field.value.as_long;
+	return result;
+}
+
+/* Three ids have moved, and others had their numbers before. 0 if this library's is unknown. */
+static unsigned find_slowdown_id(const struct nvml_query *query, unsigned id)
+{
+	enum {
+		FIRST_EARLIER_ID = 251
+	};
+	if (id < NVML_SW_THERMAL_TIME_FIELD)
+		return id;
+	if (!query->lessons->slowdown_ids) {
+		char version[GPU_TEXT_SIZE + 1] = "";
+		nvml_call(query->nvml, nvmlSystemGetDriverVersion, version, GPU_TEXT_SIZE);
+		bool is_earlier = abi_compare_versions(version, "575") >= 0 &&
+				  abi_compare_versions(version, "580.66") < 0;
+		query->lessons->slowdown_ids = abi_compare_versions(version, "580.82") >= 0
+						       ? SLOWDOWN_IDS_CURRENT
+					       : is_earlier ? SLOWDOWN_IDS_EARLIER
+							    : SLOWDOWN_IDS_UNKNOWN;
+	}
+	if (query->lessons->slowdown_ids == SLOWDOWN_IDS_EARLIER)
+		return id - NVML_SW_THERMAL_TIME_FIELD + FIRST_EARLIER_ID;
+	return query->lessons->slowdown_ids == SLOWDOWN_IDS_CURRENT ? id : 0;
+}
+
+static int read_by_id(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	bool is_time = reader->fields & SLOWDOWN_TIME_FIELDS;
+	unsigned id = is_time ? find_slowdown_id(query, reader->argument) : reader->argument;
+	long long value = 0;
+	int result = id ? nvml_read_field_value(query, id, 0, &value) : NVML_NO_FUNCTION;
+	/* Boards without a sensor answer 0 for it. */
+	field_set sensors = FIELDS(POWER_AVERAGE_MW, POWER_INSTANT_MW) | FIELD(MEM_TEMPERATURE_C);
+	if (result == NVML_OK && (value || !(reader->fields & sensors)))
+		put(query, first_field(reader->fields),
+		    is_time ? (unsigned long long)value / MICROSECOND : (unsigned long long)value);
+	return result;
+}
+
+/*
+ * From Ada on, NVML is withdrawing the thresholds in degrees. What remains is the margin to
+ * T.Limit, which falls as the GPU heats up, and the margin at which each threshold acts.
+ */
+static int read_gpu_threshold(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	enum {
+		MUCH_HOTTER_C = 15
+	};
+	int result = read_threshold(query, reader);
+	if (result != NVML_BAD_ARGUMENT && nvml_status_of(result) != RMT_ERR_NOT_SUPPORTED)
+		return result;
+	unsigned id = reader->argument == NVML_SLOWDOWN_THRESHOLD ? NVML_SLOWDOWN_MARGIN_FIELD
+								  : NVML_SHUTDOWN_MARGIN_FIELD;
+	long long acts_at = 0;
+	struct nvml_margin margin = { NVML_MARGIN_VERSION };
+	if (nvml_read_field_value(query, id, 0, &acts_at) != NVML_OK ||
+	    ASK(query, nvmlDeviceGetMarginTemperature, &margin) != NVML_OK)
+		return result;
+	enum rmt_field field = first_field(reader->fields);
+	result = read_temperature(query, reader);
+	if (result != NVML_OK)
+		return result;
+	int64_t celsius = query->reading->value[field];
+	long long memory = 0;
+	/* The margin is that of the sensor nearest its limit, and the memory's is a little higher.
+	 */
+	if (nvml_read_field_value(query, NVML_MEMORY_TEMPERATURE_FIELD, 0, &memory) == NVML_OK &&
+	    memory > celsius + MUCH_HOTTER_C)
+		return NVML_UNSUPPORTED;
+	put(query, field, celsius + margin.celsius - (int)acts_at);
+	return NVML_OK;
+}
+
+static int read_memory(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	(void)reader;
+	struct nvml_memory_v2 memory = { .version = NVML_MEMORY_V2_VERSION };
+	int result = ASK(query, nvmlDeviceGetMemoryInfo_v2, &memory);
+	bool tells_reserved = result != NVML_NO_FUNCTION;
+	if (!tells_reserved) {
+		/* The nvidia-smi of such a driver also counts what is reserved as used. */
+		struct nvml_memory plain = { 0 };
+		result = ASK(query, nvmlDeviceGetMemoryInfo, &plain);
+		memory.total = plain.total;
+		memory.free = plain.free;
+		memory.used = plain.used;
+	}
+	if (result != NVML_OK)
+		return result;
+	put(query, RMT_MEM_TOTAL_BYTES, memory.total);
+	put(query, RMT_MEM_USED_BYTES, memory.used);
+	put(query, RMT_MEM_FREE_BYTES, memory.free);
+	if (tells_reserved)
+		put(query, RMT_MEM_RESERVED_BYTES, memory.reserved);
+	return result;
+}
+
+static int read_bar1(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	struct nvml_memory bar1 = { 0 };
+	int result = ASK(query, nvmlDeviceGetBAR1MemoryInfo, &bar1);
+	unsigned long long values[] = { bar1.total, bar1.used, bar1.free };
+	for (size_t i = 0; result == NVML_OK && i < COUNT(values); i++)
+		put(query, first_field(reader->fields) + i, values[i]);
+	return result;
+}
+
+static int read_utilization(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	struct nvml_utilization rates = { 0 };
+	int result = ASK(query, nvmlDeviceGetUtilizationRates, &rates);
+	if (result == NVML_OK) {
+		put(query, first_field(reader->fields), rates.gpu);
+		put(query, first_field(reader->fields) + 1, rates.memory);
+	}
+	return result;
+}
+
+static int read_remapped_rows(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	unsigned values[4] = { 0 };
+	int result = ASK(query, nvmlDeviceGetRemappedRows, &values[0], &values[1], &values[2],
+			 &values[3]);
+	for (size_t i = 0; result == NVML_OK && i < COUNT(values); i++)
+		put(query, first_field(reader->fields) + i, values[i]);
+	return result;
+}
+
+/* A link that does not answer is skipped, and is no read error, unless the GPU has gone. */
+static int read_nvlinks(const struct nvml_query *query, const struct nvml_reader *reader)
+{
+	(void)reader;
+	unsigned answered = 0;
+	unsigned active = 0;
+	for (unsigned link = 0; link < NVML_LINK_LIMIT; link++) {
+		unsigned is_active = 0;
+		int result = ASK(query, nvmlDeviceGetNvLinkState, link, &is_active);
+		if (result == NVML_NO_FUNCTION || result == NVML_LOST)
+			return result;
+		answered += result == NVML_OK;
+		active += result == NVML_OK && is_active;
+	}
+	if (answered) {
+		put(query, RMT_NVLINK_LINKS, answered);
+		put(query, RMT_NVLINK_ACTIVE_LINKS, active);
+	}
+	return NVML_OK;
+}
+
+static const struct nvml_reader readers[] = {
+	{ FIELD(POWER_MW), read_power },
+	{ FIELD(ENERGY_COUNTER_MJ), read_energy },
+	{ FIELD(POWER_AVERAGE_MW), read_by_id, NVML_AVERAGE_POWER_FIELD },
+	{ FIELD(POWER_INSTANT_MW), read_by_id, NVML_INSTANT_POWER_FIELD },
+	{ FIELD(POWER_LIMIT_MW), read_limit },
+	{ FIELD(POWER_LIMIT_REQUESTED_MW), read_requested_limit },
+	{ FIELD(POWER_LIMIT_DEFAULT_MW), read_default_limit },
+	{ FIELDS(POWER_LIMIT_MIN_MW, POWER_LIMIT_MAX_MW), read_limit_range },
+	{ FIELD(GRAPHICS_CLOCK_MHZ), read_clock, NVML_GRAPHICS_CLOCK },
+	{ FIELD(SM_CLOCK_MHZ), read_clock, NVML_SM_CLOCK },
+	{ FIELD(MEM_CLOCK_MHZ), read_clock, NVML_MEMORY_CLOCK },
+	{ FIELD(VIDEO_CLOCK_MHZ), read_clock, NVML_VIDEO_CLOCK },
+	{ FIELD(GRAPHICS_CLOCK_MAX_MHZ), read_max_clock, NVML_GRAPHICS_CLOCK },
+	{ FIELD(SM_CLOCK_MAX_MHZ), read_max_clock, NVML_SM_CLOCK },
+	{ FIELD(MEM_CLOCK_MAX_MHZ), read_max_clock, NVML_MEMORY_CLOCK },
+	{ FIELD(CLOCKS_EVENT_REASONS), read_reasons },
+	{ FIELD(PSTATE), read_pstate },
+	{ FIELD(TEMPERATURE_C), read_temperature },
+	{ FIELD(MEM_TEMPERATURE_C), read_by_id, NVML_MEMORY_TEMPERATURE_FIELD },
+	{ FIELD(SLOWDOWN_TEMPERATURE_C), read_gpu_threshold, NVML_SLOWDOWN_THRESHOLD },
+	{ FIELD(SHUTDOWN_TEMPERATURE_C), read_gpu_threshold, NVML_SHUTDOWN_THRESHOLD },
+	{ FIELD(FAN_SPEED_PERCENT), read_fan },
+	{ MEMORY_FIELDS, read_memory },
+	{ BAR1_FIELDS, read_bar1 },
+	{ FIELDS(GPU_UTILIZATION_PERCENT, MEM_UTILIZATION_PERCENT), read_utilization },
+	{ FIELD(NVENC_UTILIZATION_PERCENT), read_nvenc },
+	{ FIELD(NVDEC_UTILIZATION_PERCENT), read_nvdec },
+	{ FIELD(NVJPG_UTILIZATION_PERCENT), read_nvjpg },
+	{ FIELD(OFA_UTILIZATION_PERCENT), read_ofa },
+	{ FIELD(PCIE_GENERATION), read_generation },
+	{ FIELD(PCIE_WIDTH), read_width },
+	{ FIELD(PCIE_GENERATION_MAX), read_max_generation },
+	{ FIELD(PCIE_WIDTH_MAX), read_max_width },
+	{ FIELD(PCIE_REPLAYS), read_replays },
+	{ NVLINK_FIELDS & NVML_FIELDS, read_nvlinks },
+	{ FIELD(ECC_ENABLED), read_ecc_mode },
+	{ FIELD(ECC_CORRECTED_VOLATILE), read_ecc_total },
+	{ FIELD(ECC_UNCORRECTED_VOLATILE), read_ecc_total },
+	{ FIELD(ECC_CORRECTED_AGGREGATE), read_ecc_total },
+	{ FIELD(ECC_UNCORRECTED_AGGREGATE), read_ecc_total },
+	{ FIELD(ECC_DRAM_CORRECTED_VOLATILE), read_ecc_place, NVML_IN_DRAM },
+	{ FIELD(ECC_DRAM_UNCORRECTED_VOLATILE), read_ecc_place, NVML_IN_DRAM },
+	{ FIELD(ECC_DRAM_CORRECTED_AGGREGATE), read_ecc_place, NVML_IN_DRAM },
+	{ FIELD(ECC_DRAM_UNCORRECTED_AGGREGATE), read_ecc_place, NVML_IN_DRAM },
+	{ FIELD(ECC_SRAM_CORRECTED_VOLATILE), read_ecc_place, NVML_IN_SRAM },
+	{ FIELD(ECC_SRAM_UNCORRECTED_VOLATILE), read_ecc_place, NVML_IN_SRAM },
+	{ FIELD(ECC_SRAM_CORRECTED_AGGREGATE), read_ecc_place, NVML_IN_SRAM },
+	{ FIELD(ECC_SRAM_UNCORRECTED_AGGREGATE), read_ecc_place, NVML_IN_SRAM },
+	{ REMAP_FIELDS, read_remapped_rows },
+	{ FIELD(MIG_ENABLED), read_mig_mode },
+	{ FIELD(COMPUTE_CAPABILITY), read_compute_capability },
+	{ FIELD(COMPUTE_MODE), read_compute_mode },
+	{ FIELD(PERSISTENCE_ENABLED), read_persistence },
+	{ FIELD(RECOVERY_ACTION), read_by_id, NVML_RECOVERY_ACTION_FIELD },
+	{ FIELD(SW_POWER_CAP_TIME_US), read_by_id, NVML_POWER_CAP_TIME_FIELD },
+	{ FIELD(SYNC_BOOST_TIME_US), read_by_id, NVML_SYNC_BOOST_TIME_FIELD },
+	{ FIELD(SW_THERMAL_SLOWDOWN_TIME_US), read_by_id, NVML_SW_THERMAL_TIME_FIELD },
+	{ FIELD(HW_THERMAL_SLOWDOWN_TIME_US), read_by_id, NVML_HW_THERMAL_TIME_FIELD },
+	{ FIELD(HW_POWER_BRAKE_SLOWDOWN_TIME_US), read_by_id, NVML_POWER_BRAKE_TIME_FIELD },
+	{ FIELD(RESET_STATUS), nvml_read_reset_status },
+	{ FABRIC_FIELDS, nvml_read_fabric },
+	{ FIELD(SRAM_THRESHOLD_EXCEEDED), nvml_read_sram_threshold },
+	{ RETIREMENT_FIELDS, nvml_read_retired_pages },
+	{ FIELD(MEM_MAX_TEMPERATURE_C), read_threshold, NVML_MEMORY_THRESHOLD },
+	{ FIELD(C2C_ENABLED), nvml_read_c2c },
+	{ FIELD(PCIE_CORRECTED_ERRORS), read_by_id, NVML_PCIE_CORRECTED_FIELD },
+	{ FIELD(PCIE_UNCORRECTED_ERRORS), nvml_read_uncorrected_pcie_errors },
+	{ FIELD(NVLINK_ERRORS), nvml_read_nvlink_errors },
+	{ FIELD(INFOROM_CORRUPTED), nvml_read_inforom },
+	/* Last, since each blocks for 20 ms. */
+	{ FIELD(PCIE_TX_KBPS), read_throughput, NVML_PCIE_TX },
+	{ FIELD(PCIE_RX_KBPS), read_throughput, NVML_PCIE_RX },
+};
+
+field_set nvml_group_of(enum rmt_field field)
+{
+	const struct nvml_reader *own = readers;
+	field_set fields = 0;
+	while (own < readers + COUNT(readers) && !(own->fields & field_bit(field)))
+		own++;
+	for (size_t i = 0; own < readers + COUNT(readers) && i < COUNT(readers); i++)
+		if (readers[i].read == own->read)
+			fields |= readers[i].fields;
+	return fields | field_bit(field);
+}
+
+int nvml_read_fields(const struct nvml *nvml, nvml_device device, field_set fields,
+		     struct nvml_lessons *lessons, struct rmt_reading *reading)
+{
+	const struct nvml_query query = { nvml, device, reading, lessons };
+	int diagnosis = NVML_OK;
+	for (const struct nvml_reader *reader = readers; reader < readers + COUNT(readers);
+	     reader++) {
+		if (!(reader->fields & fields))
+			continue;
+		reading_set_gaps(reading, reader->fields, RMT_GAP_NOT_SUPPORTED);
+		int result = reader->read(&query, reader);
+		if (result != NVML_OK)
+			reading_fail(reading, reader->fields, status_of(result));
+		diagnosis = nvml_graver_diagnosis(diagnosis, result);
+	}
+	return diagnosis;
+}
+
+/* Defines a reader of one label, by a call that fills in text. */
+#define DEFINE_LABEL_READER(name, function)                        \
+	static int name(const struct nvml_query *query, char *out) \
+	{                                                          \
+		return ASK(query, function, out, GPU_TEXT_SIZE);   \
+	}
+
+DEFINE_LABEL_READER(read_uuid, nvmlDeviceGetUUID)
+DEFINE_LABEL_READER(read_name, nvmlDeviceGetName)
+DEFINE_LABEL_READER(read_vbios, nvmlDeviceGetVbiosVersion)
+DEFINE_LABEL_READER(read_serial, nvmlDeviceGetSerial)
+DEFINE_LABEL_READER(read_part_number, nvmlDeviceGetBoardPartNumber)
+
+static void name_value(const char *const *names, size_t count, unsigned value, char *out)
+{
+	text_copy(out, GPU_TEXT_SIZE, value < count && names[value] ? names[value] : "");
+}
+
+static int read_architecture(const struct nvml_query *query, char *out)
+{
+	static const char *const names[] = {
+		[NVML_KEPLER] = "Kepler",	[NVML_MAXWELL] = "Maxwell",
+		[NVML_PASCAL] = "Pascal",	[NVML_VOLTA] = "Volta",
+		[NVML_TURING] = "Turing",	[NVML_AMPERE] = "Ampere",
+		[NVML_ADA] = "Ada Lovelace",	[NVML_HOPPER] = "Hopper",
+		[NVML_BLACKWELL] = "Blackwell", [NVML_RUBIN] = "Rubin",
+	};
+	unsigned value = UINT_MAX;
+	int result = ASK(query, nvmlDeviceGetArchitecture, &value);
+	name_value(names, COUNT(names), value, out);
+	return result;
+}
+
+static int read_virtualization(const struct nvml_query *query, char *out)
+{
+	static const char *const names[] = {
+		[NVML_BARE_METAL] = "none",	  [NVML_PASS_THROUGH] = "pass_through",
+		[NVML_VGPU_GUEST] = "vgpu_guest", [NVML_VGPU_HOST] = "vgpu_host",
+		[NVML_VSGA_HOST] = "vsga_host",
+	};
+	unsigned value = UINT_MAX;
+	int result = ASK(query, nvmlDeviceGetVirtualizationMode, &value);
+	name_value(names, COUNT(names), value, out);
+	return result;
+}
+
+void nvml_read_labels(const struct nvml *nvml, nvml_device device, unsigned wanted,
+		      struct labels *labels)
+{
+	static int (*const label_readers[LABEL_COUNT])(const struct nvml_query *, char *) = {
+		[LABEL_UUID] = read_uuid,
+		[LABEL_NAME] = read_name,
+		[LABEL_VBIOS] = read_vbios,
+		[LABEL_SERIAL] = read_serial,
+		[LABEL_PART_NUMBER] = read_part_number,
+		[LABEL_ARCHITECTURE] = read_architecture,
+		[LABEL_VIRTUALIZATION] = read_virtualization,
+	};
+	const struct nvml_query query = { nvml, device };
+	FOR_EACH_BIT(label, wanted & ALL_LABELS) {
+		char text[GPU_TEXT_SIZE + 1] = "";
+		enum rmt_status status = status_of(label_readers[label](&query, text));
+		if (status)
+			labels->gap[label] = gap_of_status(status);
+		else
+			labels_set(labels, label, text, RMT_FROM_NVML);
+	}
+}

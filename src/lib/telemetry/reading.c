@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: MIT
+#include "lib/telemetry/reading.h"
+
+#include <string.h>
+
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+
+#define DESCRIBE(enumerator, name, pace, ...) [RMT_##enumerator] = { name, PACE_##pace },
+static const struct {
+	const char *name;
+	int64_t pace;
+} descriptions[RMT_FIELD_COUNT] = { READING_FIELDS(DESCRIBE) };
+
+_Static_assert(RMT_FIELD_COUNT <= RMT_MAX_FIELDS, "a reading has room for every field");
+
+const char *rmt_field_name(enum rmt_field field)
+{
+	return (size_t)field < RMT_FIELD_COUNT ? descriptions[field].name : NULL;
+}
+
+int64_t field_pace(enum rmt_field field)
+{
+	return descriptions[field].pace;
+}
+
+bool field_may_be_negative(enum rmt_field field)
+{
+	return text_ends_with(descriptions[field].name, "temperature_c");
+}
+
+enum rmt_status field_set_of(const enum rmt_field *fields, size_t count, field_set otherwise,
+			     field_set *out, struct rmt_error *err)
+{
+	*out = fields ? 0 : otherwise;
+	for (size_t i = 0; fields && i < count; i++) {
+		if ((size_t)fields[i] >= RMT_MAX_FIELDS)
+			return fail(err, RMT_ERR_ARGUMENT, "%d is no field", (int)fields[i]);
+		/* A field of a later release stays a gap. */
+		*out |= field_bit(fields[i]) & ALL_FIELDS;
+	}
+	return RMT_OK;
+}
+
+void rmt_reading_set(struct rmt_reading *reading, enum rmt_field field, int64_t value)
+{
+	if ((size_t)field < RMT_FIELD_COUNT)
+		reading_put(reading, field, value, RMT_FROM_CALLER, clock_now());
+}
+
+void reading_clear(struct rmt_reading *reading, enum rmt_gap gap)
+{
+	memset(reading, 0, sizeof(*reading));
+	memset(reading->gap, (int)gap, sizeof(reading->gap));
+}
+
+void reading_set_gaps(struct rmt_reading *reading, field_set fields, enum rmt_gap gap)
+{
+	FOR_EACH_FIELD(field, fields) {
+		reading->gap[field] = gap;
+		reading->origin[field] = RMT_FROM_NOWHERE;
+		reading->value[field] = 0;
+		reading->measured_ns[field] = 0;
+	}
+}
+
+field_set reading_fields_with(const struct rmt_reading *reading, enum rmt_gap gap)
+{
+	field_set fields = 0;
+	for (enum rmt_field field = RMT_FIELD_COUNT; field-- > 0;)
+		fields = fields << 1 | (reading->gap[field] == gap);
+	return fields;
+}
+
+void reading_fail(struct rmt_reading *reading, field_set fields, enum rmt_status status)
+{
+	enum rmt_gap gap = gap_of_status(status);
+	bool is_sick = gap == RMT_GAP_LOST || gap == RMT_GAP_TIMEOUT;
+	reading_set_gaps(reading, fields, gap);
+	reading->read_errors += is_sick || gap == RMT_GAP_READ_ERROR;
+	if (is_sick)
+		reading->state = state_of_status(status);
+}
+
+static bool is_decided(enum rmt_field field, enum rmt_gap gap)
+{
+	return gap == RMT_GAP_NOT_SUPPORTED && (field_bit(field) & RM_DECIDES_FIELDS);
+}
+
+bool gap_allows_fallback(enum rmt_field field, enum rmt_gap gap)
+{
+	if (is_decided(field, gap))
+		return false;
+	return gap != RMT_GAP_NONE && gap != GAP_PENDING && gap != RMT_GAP_ASLEEP &&
+	       gap != RMT_GAP_LOST && gap != RMT_GAP_TIMEOUT;
+}
+
+static size_t weight(enum rmt_gap gap)
+{
+	static const uint8_t rising[] = {
+		RMT_GAP_NO_SOURCE, RMT_GAP_NOT_SUPPORTED, GAP_PENDING,
+		RMT_GAP_STALE,	   RMT_GAP_NO_PERMISSION, RMT_GAP_READ_ERROR,
+		RMT_GAP_TIMEOUT,   RMT_GAP_ASLEEP,	  RMT_GAP_LOST,
+	};
+	const uint8_t *place = memchr(rising, (int)gap, sizeof(rising));
+	return place ? (size_t)(place - rising) : 0;
+}
+
+/* Returns whether the field may yet change. */
+static bool merge_field(const struct rmt_reading *parts, size_t count, enum rmt_field field,
+			struct rmt_reading *out)
+{
+	enum rmt_gap reason = RMT_GAP_NO_SOURCE;
+	bool pending = false;
+	bool falls_back = true;
+	for (const struct rmt_reading *part = parts; part < parts + count; part++) {
+		enum rmt_gap gap = part->gap[field];
+		if (gap == RMT_GAP_NONE) {
+			reading_put(out, field, part->value[field], part->origin[field],
+				    part->measured_ns[field]);
+			return pending;
+		}
+		if (gap == GAP_PENDING)
+			pending |= falls_back;
+		else if (!gap_allows_fallback(field, gap))
+			falls_back = false;
+		if (gap != RMT_GAP_NO_SOURCE && weight(gap) > weight(reason))
+			reason = gap;
+		if (is_decided(field, gap))
+			break;
+	}
+	out->gap[field] = reason == GAP_PENDING ? RMT_GAP_TIMEOUT : reason;
+	return pending;
+}
+
+field_set readings_merge(const struct rmt_reading *parts, size_t count, field_set wanted,
+			 struct rmt_reading *out)
+{
+	field_set unsettled = 0;
+	reading_clear(out, RMT_GAP_NO_SOURCE);
+	for (size_t i = 0; i < count; i++)
+		out->read_errors += parts[i].read_errors;
+	FOR_EACH_FIELD(field, wanted) {
+		if (merge_field(parts, count, field, out))
+			unsettled |= field_bit(field);
+	}
+	return unsettled;
+}

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+/* Sets of fields, and what every source does to a reading. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/telemetry/fields.h"
+
+__extension__ typedef unsigned __int128 field_set;
+
+#define FIELD(name) field_bit(RMT_##name)
+#define field_bit(field) ((field_set)1 << (field))
+/* From `first` to `last`, in the order of enum rmt_field. */
+#define FIELDS(first, last) (2 * FIELD(last) - FIELD(first))
+#define ALL_FIELDS (field_bit(RMT_FIELD_COUNT) - 1)
+
+#define CORE_FIELDS FIELDS(POWER_MW, NVLINK_ACTIVE_LINKS)
+#define HEAP_FIELDS (FIELD(MEM_USED_BYTES) | FIELD(MEM_FREE_BYTES))
+#define MEMORY_FIELDS (FIELD(MEM_TOTAL_BYTES) | FIELD(MEM_RESERVED_BYTES) | HEAP_FIELDS)
+#define BAR1_FIELDS FIELDS(BAR1_TOTAL_BYTES, BAR1_FREE_BYTES)
+#define UTILIZATION_FIELDS FIELDS(GPU_UTILIZATION_PERCENT, OFA_UTILIZATION_PERCENT)
+#define THROUGHPUT_FIELDS FIELDS(PCIE_TX_KBPS, PCIE_RX_KBPS)
+#define NVLINK_FIELDS \
+	(FIELD(NVLINK_ACTIVE_LINKS) | FIELD(NVLINK_LINKS) | FIELD(NVLINK_CONNECTED_LINKS))
+#define ECC_COUNT_FIELDS FIELDS(ECC_CORRECTED_VOLATILE, ECC_SRAM_UNCORRECTED_AGGREGATE)
+#define REMAP_FIELDS FIELDS(REMAPPED_ROWS_CORRECTED, REMAP_FAILED)
+#define SLOWDOWN_TIME_FIELDS FIELDS(SW_POWER_CAP_TIME_US, HW_POWER_BRAKE_SLOWDOWN_TIME_US)
+#define FABRIC_FIELDS FIELDS(FABRIC_STATE, FABRIC_FAULTS)
+#define RETIREMENT_FIELDS FIELDS(RETIRED_PAGES, RETIREMENT_PENDING)
+#define PORT_FIELDS FIELDS(PCIE_PORT_GENERATION, PCIE_PORT_WIDTH)
+/*
+ * NVML gets these from the controls that we send, but denies some to users. So where RM says that
+ * the GPU lacks one, NVML is not asked. None of them is on the page.
+ */
+#define RM_DECIDES_FIELDS (FIELDS(RESET_STATUS, REPAIR_STATUS) | FIELDS(C2C_ENABLED, NVLINK_ERRORS))
+
+/* The set must not be empty. */
+static inline enum rmt_field first_field(field_set set)
+{
+	return (uint64_t)set ? __builtin_ctzll((uint64_t)set)
+			     : 64 + __builtin_ctzll((uint64_t)(set >> 64));
+}
+
+/* Declares `field`, and runs the next statement for each field of the set, which is taken once. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `field` */
+#define FOR_EACH_FIELD(field, set)                                                      \
+	for (field_set field##_rest = (set)&ALL_FIELDS; field##_rest; field##_rest = 0) \
+		for (enum rmt_field field = 0;                                          \
+		     field##_rest && (field = first_field(field##_rest), true);         \
+		     field##_rest &= field##_rest - 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* A source has not answered yet. Callers of the library never see it. */
+#define GAP_PENDING ((enum rmt_gap)UINT8_MAX)
+
+int64_t field_pace(enum rmt_field field);
+/* `otherwise` stands in for a NULL list. */
+enum rmt_status field_set_of(const enum rmt_field *fields, size_t count, field_set otherwise,
+			     field_set *out, struct rmt_error *err);
+
+/* Leaves nothing but this gap. */
+void reading_clear(struct rmt_reading *reading, enum rmt_gap gap);
+void reading_set_gaps(struct rmt_reading *reading, field_set fields, enum rmt_gap gap);
+field_set reading_fields_with(const struct rmt_reading *reading, enum rmt_gap gap);
+/* Sets the gaps, counts a read error, and notes a GPU that is lost or hung. */
+void reading_fail(struct rmt_reading *reading, field_set fields, enum rmt_status status);
+
+/* A pebibyte, or a kilowatt's millijoules for 35 years. Thousands of such add up in 63 bits. */
+#define LARGEST_VALUE (INT64_C(1) << 50)
+
+bool field_may_be_negative(enum rmt_field field);
+
+/* False for a value that no GPU can have, such as 64 set bits. */
+static inline bool field_can_hold(enum rmt_field field, int64_t value)
+{
+	return (uint64_t)value <= LARGEST_VALUE ||
+	       (value < 0 && value >= -LARGEST_VALUE && field_may_be_negative(field));
+}
+
+/* A value that the field cannot hold becomes a gap. */
+static inline void reading_put(struct rmt_reading *reading, enum rmt_field field, int64_t value,
+			       enum rmt_origin origin, int64_t measured)
+{
+	if (!field_can_hold(field, value)) {
+		reading_set_gaps(reading, field_bit(field), RMT_GAP_READ_ERROR);
+		return;
+	}
+	reading->gap[field] = RMT_GAP_NONE;
+	reading->origin[field] = origin;
+	reading->value[field] = value;
+	reading->measured_ns[field] = measured;
+	if (measured > reading->time_ns)
+		reading->time_ns = measured;
+}
+
+/*
+ * Merges one GPU's partial readings, the most trusted first: a field takes the first value, or
+ * else the gap that explains most. Returns the fields that a pending source may yet change.
+ */
+field_set readings_merge(const struct rmt_reading *parts, size_t count, field_set wanted,
+			 struct rmt_reading *out);
+/* Whether a less trusted source should be asked after this gap. */
+bool gap_allows_fallback(enum rmt_field field, enum rmt_gap gap);

@@ -1,0 +1,405 @@
+// SPDX-License-Identifier: MIT
+/* One GPU's life on a board: opened, read, let go to sleep, and tried again after a failure. */
+#include <string.h>
+
+#include "lib/base/thread.h"
+#include "lib/base/util.h"
+#include "lib/host/module.h"
+#include "lib/host/pci.h"
+#include "lib/telemetry/feed.h"
+
+/* A call that times out holds RM's lock for seconds, which stalls the other GPUs. */
+#define PAUSE_AFTER_TIMEOUT (10 * SECOND)
+#define SLEEP_CHECK (500 * MILLISECOND)
+#define IDLE_BEFORE_REST (2 * SECOND)
+/* The driver suspends an unused GPU after about 10 s. */
+#define REST (15 * SECOND)
+#define PAGE_LEAD (2 * MILLISECOND)
+
+struct feed {
+	struct board *board;
+	struct station *station;
+	struct note note;
+	struct rm_source source;
+	struct rmt_error read_error;
+	struct retries retries;
+	struct rm_chore chore;
+	bool has_done_chore;
+	int64_t busy_seen, next_unbind_check;
+	int64_t heartbeat_pause, next_heartbeat; /* while the driver refuses it */
+	_Atomic bool closing;
+};
+
+static struct stopwatch *stopwatch(const struct feed *feed)
+{
+	return &feed->station->lanes[LANE_CONTROL].stopwatch;
+}
+
+static void publish(struct feed *feed, enum rmt_state state)
+{
+	note_publish(feed->board, feed->station, LANE_CONTROL, &feed->note);
+	station_set_state(feed->board, feed->station, state);
+}
+
+static void clear_lanes(struct feed *feed, enum rmt_gap gap)
+{
+	lane_clear(feed->board, feed->station, LANE_PAGE, gap);
+	lane_clear(feed->board, feed->station, LANE_CONTROL, gap);
+}
+
+static void give_up_on_labels(struct feed *feed)
+{
+	labels_replace_gaps(&feed->note.labels, GAP_PENDING, RMT_GAP_NO_SOURCE);
+}
+
+/* What procfs has cached is all that a GPU which cannot be opened still tells. */
+static void identify(struct feed *feed)
+{
+	struct gpu *gpu = &feed->note.gpu;
+	if (!gpu->identified && (feed->board->settings.wake || !gpu_is_asleep(gpu))) {
+		lane_enter(feed->board, feed->station, LANE_CONTROL);
+		gpu_identify(gpu);
+	}
+	stopwatch_stop(stopwatch(feed));
+	give_up_on_labels(feed);
+}
+
+static void report_failure(struct feed *feed)
+{
+	enum rmt_status status = feed->note.error.status;
+	enum rmt_state state =
+		status == RMT_ERR_NO_DRIVER ? RMT_STATE_LOST : state_of_status(status);
+	clear_lanes(feed, gap_of_status(status));
+	publish(feed, state);
+	if (state == RMT_STATE_HUNG)
+		give_up_on_labels(feed);
+	else
+		identify(feed);
+	publish(feed, state);
+}
+
+static void advance_trial(struct feed *feed)
+{
+	struct station *station = feed->station;
+	if (!feed->source.trial)
+		return;
+	lane_enter(feed->board, station, LANE_PAGE);
+	page_advance_trial(&feed->source);
+	stopwatch_stop(&station->lanes[LANE_PAGE].stopwatch);
+	cell_publish(&station->page_error, &feed->source.page_error);
+}
+
+static void *watch_page(void *context)
+{
+	struct feed *feed = context;
+	struct board *board = feed->board;
+	struct rmt_reading reading;
+	reading_clear(&reading, RMT_GAP_NO_SOURCE);
+	for (bool is_final = false;;) {
+		uint32_t rings = bell_count(&board->bell);
+		if (feed->closing)
+			return NULL;
+		advance_trial(feed);
+		int64_t now = clock_now();
+		page_read(&feed->source.page, now, &reading);
+		feed->station->doubts_reasons = page_unstamped_fields(&feed->source.page) != 0;
+		feed->station->firmware_seen = feed->source.page.last_change;
+		if (!is_final)
+			lane_publish(board, feed->station, LANE_PAGE, &reading);
+		bool is_pending = reading_fields_with(&reading, GAP_PENDING);
+		is_final |=
+			board->settings.keeps_first_values && !is_pending && !feed->source.trial;
+		int64_t period = PAGE_LOOK_PERIOD * (board->settings.saves_wakeups ? 2 : 1);
+		int64_t next = MIN(now + period, board_next_turn(board, now, PAGE_LEAD));
+		if (is_pending && !is_final)
+			next = now + PAGE_EAGER_LOOK;
+		bell_wait(&board->bell, rings, next);
+	}
+}
+
+static void send_heartbeat(struct feed *feed, struct rmt_reading *reading)
+{
+	if (clock_now() < feed->next_heartbeat)
+		return;
+	enum rmt_status status = heartbeat_send(&feed->source.device, &feed->read_error);
+	feed->heartbeat_pause = pause_after_gap(gap_of_status(status), feed->heartbeat_pause);
+	feed->next_heartbeat = clock_now() + feed->heartbeat_pause;
+	if (status_is_sickness(status))
+		reading_fail(reading, 0, status);
+}
+
+static void read_controls(void *context, field_set fields, struct rmt_reading *reading)
+{
+	struct feed *feed = context;
+	if (!fields)
+		send_heartbeat(feed, reading);
+	else if (fields & THROUGHPUT_FIELDS)
+		throughput_read(&feed->source, reading, &feed->read_error);
+	else
+		controls_read(&feed->source, fields, reading, &feed->read_error);
+}
+
+static void do_chore(void *context)
+{
+	struct feed *feed = context;
+	feed->chore.run(feed->chore.context, feed->station - feed->board->stations, &feed->source,
+			!feed->has_done_chore);
+	feed->has_done_chore = true;
+}
+
+static void read_nothing(void *context, field_set fields, struct rmt_reading *reading)
+{
+	(void)context;
+	reading_set_gaps(reading, fields, RMT_GAP_NO_SOURCE);
+}
+
+/* Each call wakes the GPU or keeps it awake, so watching an idle laptop's would drain its battery.
+ */
+static bool should_rest(struct feed *feed)
+{
+	const struct board *board = feed->board;
+	if (!feed->station->gpu.can_suspend || board->settings.wake)
+		return false;
+	int64_t now = clock_now();
+	int64_t busy = 0;
+	if (!board->first_tick || !feed->busy_seen ||
+	    (station_peek(feed->station, RMT_GPU_UTILIZATION_PERCENT, &busy) && busy))
+		feed->busy_seen = now;
+	if (now - feed->busy_seen <= IDLE_BEFORE_REST)
+		return false;
+	feed->station->resting = true;
+	/* NVML has to let go too. */
+	bell_ring(&feed->board->bell);
+	return true;
+}
+
+static bool should_yield(struct feed *feed)
+{
+	feed->station->is_unbound =
+		gpu_check_binding(&feed->station->gpu, &feed->next_unbind_check, &feed->note.error);
+	return feed->station->is_unbound;
+}
+
+static bool should_end(void *context)
+{
+	struct feed *feed = context;
+	return (feed->board->first_tick && should_yield(feed)) || should_rest(feed);
+}
+
+static enum rmt_state serve(struct feed *feed, bool is_open)
+{
+	const struct lane_service service = {
+		.board = feed->board,
+		.station = feed->station,
+		.lane = LANE_CONTROL,
+		.read = is_open ? read_controls : read_nothing,
+		.context = feed,
+		.group_of = controls_group_of,
+		.chore = is_open && feed->chore.run ? do_chore : NULL,
+		.should_end = should_end,
+	};
+	feed->busy_seen = 0;
+	feed->note.error.status = RMT_OK;
+	publish(feed, RMT_STATE_OK);
+	return lane_serve(&service);
+}
+
+static bool another_goes_first(const void *context)
+{
+	const struct board *board = context;
+	for (size_t i = 0; i < board->station_count; i++) {
+		const struct station *station = &board->stations[i];
+		if (station->has_driver && station->state == STATE_PENDING &&
+		    !station->lanes[LANE_CONTROL].stopwatch.starting)
+			return true;
+	}
+	return false;
+}
+
+static void note_start(void *context, bool starting)
+{
+	struct feed *feed = context;
+	struct board *board = feed->board;
+	feed->station->started = clock_now();
+	stopwatch_starting(stopwatch(feed), &board->deadlines, starting);
+	bell_ring(&board->bell);
+	if (starting)
+		deadlines_defer_start(&board->deadlines, &board->bell, another_goes_first, board);
+}
+
+static bool is_on_board(const struct board *board, const struct gpu *gpu)
+{
+	for (size_t i = 0; i < board->station_count; i++)
+		if (board->stations[i].gpu.gpu_id == gpu->gpu_id)
+			return true;
+	return false;
+}
+
+/*
+ * Outside the data centre, the firmware takes up to half a second to write a page that nobody has
+ * polled. A single reading is quicker through NVML then, unless that would start another GPU.
+ */
+static bool should_hurry(const struct feed *feed)
+{
+	const struct board *board = feed->board;
+	const struct station *station = feed->station;
+	const struct page *page = &feed->source.page;
+	field_set only_on_the_page = FIELD(FAN_SPEED_RPM) | FIELD(MEM_TEMPERATURE_C);
+	bool is_polled = page->bytes && page->polled_groups == page->layout.poll_mask;
+	if (!board->settings.is_single || !board_uses_nvml(board) || is_polled ||
+	    !feed->source.page_mapping.address || (station->wanted & only_on_the_page))
+		return false;
+	if (!station->gpu.can_suspend && pci_is_3d_controller(station->gpu.address))
+		return false;
+	for (size_t i = 0; i < board->inventory.count; i++) {
+		const struct gpu *other = &board->inventory.gpus[i];
+		if (other->index >= 0 && !is_on_board(board, other) &&
+		    !rm_is_running(&feed->source.device.rm, other->gpu_id))
+			return false;
+	}
+	return true;
+}
+
+static void serve_open_gpu(struct feed *feed)
+{
+	struct note *note = &feed->note;
+	pthread_t watcher;
+	feed->closing = false;
+	feed->has_done_chore = false;
+	feed->heartbeat_pause = feed->next_heartbeat = 0;
+	feed->station->hurries = should_hurry(feed);
+	memcpy(note->driver_version, feed->source.device.rm.version, sizeof(note->driver_version));
+	struct rmt_error page_error = feed->source.page_error;
+	bool is_watched = feed->source.page_mapping.address;
+	cell_publish(&feed->station->page_error, &page_error);
+	int errnum = is_watched ? thread_start(&watcher, watch_page, feed) : 0;
+	if (errnum) {
+		is_watched = false;
+		error_set_errno(&page_error, errnum, "cannot start a thread for the page");
+		cell_publish(&feed->station->page_error, &page_error);
+	}
+	if (!is_watched)
+		lane_clear(feed->board, feed->station, LANE_PAGE, RMT_GAP_NO_SOURCE);
+
+	unsigned labels = feed->board->settings.labels;
+	bool is_sick = labels_read(&feed->source.device, labels, &note->labels,
+				   &feed->read_error) != RMT_OK;
+	if (!is_sick && labels_lack_identity(&note->labels, labels))
+		gpu_identify(&note->gpu);
+	is_sick = is_sick || serve(feed, true) != RMT_STATE_OK;
+	feed->closing = true;
+	bell_ring(&feed->board->bell);
+	/* A proof of the page's layout makes driver calls, so that thread can hang too. */
+	lane_enter(feed->board, feed->station, LANE_CONTROL);
+	if (is_watched)
+		pthread_join(watcher, NULL);
+	feed->station->firmware_seen = 0;
+	if (is_sick) {
+		note->error = feed->read_error;
+		report_failure(feed);
+	}
+}
+
+static int64_t pause_after_failure(struct feed *feed)
+{
+	retries_postpone(&feed->retries, clock_now());
+	bool timed_out = feed->note.error.status == RMT_ERR_TIMEOUT;
+	return MAX(feed->retries.pause, timed_out ? PAUSE_AFTER_TIMEOUT : 0);
+}
+
+/* Returns how long to leave the GPU alone afterwards. */
+static int64_t visit(struct feed *feed)
+{
+	struct board *board = feed->board;
+	struct station *station = feed->station;
+	const struct rm_start_watch watch = { note_start, feed };
+	if (!board_uses_rm(board) || station->gpu.index < 0) {
+		identify(feed);
+		serve(feed, false);
+		return REST;
+	}
+	if (!feed->note.error.status)
+		clear_lanes(feed, GAP_PENDING);
+	lane_enter(board, station, LANE_CONTROL);
+	/* Resuming from suspension takes as long as a start. */
+	bool is_waking = station->gpu.can_suspend && gpu_is_asleep(&station->gpu);
+	if (is_waking)
+		note_start(feed, true);
+	if (feed->note.error.status)
+		gpu_find_node(&feed->note.gpu);
+	const struct rm_request request = { station->lanes[LANE_PAGE].covers |
+						    station->lanes[LANE_CONTROL].covers,
+					    feed->chore.run != NULL, &watch };
+	enum rmt_status status =
+		rm_source_open(&feed->source, &feed->note.gpu, request, &feed->note.error);
+	if (is_waking)
+		note_start(feed, false);
+	feed->next_unbind_check = 0;
+	if (status == RMT_ERR_GPU_LOST && should_yield(feed))
+		return 0;
+	feed->note.gpu.loss = LOSS_OFF_THE_BUS;
+	/* An error with a code is RM's own, about a GPU that had started. */
+	if (status == RMT_ERR_GPU_LOST && !feed->note.error.code)
+		gpu_find_loss(&feed->note.gpu);
+	if (status) {
+		report_failure(feed);
+		return pause_after_failure(feed);
+	}
+	clear_lanes(feed, GAP_PENDING);
+	serve_open_gpu(feed);
+	if (station->resting)
+		clear_lanes(feed, RMT_GAP_STALE);
+	/* Closing the last user of a GPU shuts it down, which takes as long as a start. */
+	if (station->is_unbound || station->resting)
+		stopwatch_starting(stopwatch(feed), &board->deadlines, true);
+	rm_source_close(&feed->source);
+	return station->resting ? REST : pause_after_failure(feed);
+}
+
+/* Returns once the GPU is the driver's again. */
+static void await_binding(struct feed *feed)
+{
+	struct station *station = feed->station;
+	give_up_on_labels(feed);
+	clear_lanes(feed, RMT_GAP_LOST);
+	feed->note.gpu.loss = LOSS_UNBIND;
+	publish(feed, RMT_STATE_LOST);
+	while (board_sleep_until(feed->board, clock_now() + UNBIND_CHECK) &&
+	       (pci_is_unbound(station->gpu.address) || module_find() == MODULE_ABSENT))
+		continue;
+	station->is_unbound = false;
+	feed->retries = (struct retries){ 0 };
+}
+
+void rm_feed_run(struct board *board, struct station *station, struct rm_chore chore)
+{
+	struct feed feed = { .board = board, .station = station, .chore = chore };
+	note_take(station, LANE_CONTROL, &feed.note);
+	/* It may be that of a worker which died. */
+	feed.note.error = (struct rmt_error){ 0 };
+	int64_t next_visit = 0;
+	if (gpu_explain_state(&station->gpu, &feed.note.error)) {
+		report_failure(&feed);
+		next_visit = clock_now() + pause_after_failure(&feed);
+	}
+	do {
+		station->lanes[LANE_CONTROL].heartbeats++;
+		bool may_sleep = station->gpu.can_suspend && !board->settings.wake;
+		if (may_sleep && !feed.note.error.status && gpu_is_asleep(&station->gpu)) {
+			stopwatch_stop(stopwatch(&feed));
+			give_up_on_labels(&feed);
+			if (station->state != RMT_STATE_ASLEEP)
+				publish(&feed, RMT_STATE_ASLEEP);
+			next_visit = 0;
+		} else if (clock_now() >= next_visit) {
+			station->resting = false;
+			int64_t pause = visit(&feed);
+			stopwatch_stop(stopwatch(&feed));
+			next_visit = clock_now() + pause;
+			if (station->is_unbound) {
+				await_binding(&feed);
+				next_visit = 0;
+			}
+		}
+	} while (board_sleep_until(board, clock_now() + SLEEP_CHECK));
+}

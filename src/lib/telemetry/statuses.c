@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+#include "lib/telemetry/statuses.h"
+
+#include "lib/base/util.h"
+#include "lib/rm/driver.h"
+
+/* Drivers have only added to the health mask, so the newest table serves for all. */
+static uint64_t number(const char *name)
+{
+	return abi_const(rm_newest_abi(), name);
+}
+
+static uint64_t faults_in_mask(uint32_t mask)
+{
+	static const struct {
+		enum fabric_fault fault;
+		const char *bits, *faulty_value;
+	} flags[] = {
+		{ FABRIC_BANDWIDTH_DEGRADED, "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_DEGRADED_BW",
+		  "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_DEGRADED_BW_TRUE" },
+		{ FABRIC_ROUTE_RECOVERING, "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_ROUTE_UPDATE",
+		  "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_ROUTE_UPDATE_TRUE" },
+		{ FABRIC_ROUTE_UNHEALTHY, "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_CONNECTION_UNHEALTHY",
+		  "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_CONNECTION_UNHEALTHY_TRUE" },
+		{ FABRIC_ACCESS_TIMED_OUT,
+		  "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_ACCESS_TIMEOUT_RECOVERY",
+		  "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_ACCESS_TIMEOUT_RECOVERY_TRUE" },
+		{ FABRIC_NO_PARTITION, "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_PARTITION_ASSIGNED",
+		  "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_PARTITION_ASSIGNED_FALSE" },
+	};
+	const struct abi *abi = rm_newest_abi();
+	uint64_t faults = 0;
+	for (size_t i = 0; i < COUNT(flags); i++)
+		if (abi_bits_get(abi, flags[i].bits, mask) == number(flags[i].faulty_value))
+			faults |= BIT(flags[i].fault);
+	if (abi_bits_get(abi, "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION", mask) >
+	    number("NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NONE"))
+		faults |= BIT(FABRIC_MISCONFIGURED);
+	return faults;
+}
+
+static uint64_t faults_of(const struct fabric_probe *probe)
+{
+	uint64_t faults = faults_in_mask(probe->health_mask);
+	if (probe->health_summary == number("NV2080_CTRL_GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY") &&
+	    !(faults & ~FABRIC_MILD_FAULTS))
+		return faults | BIT(FABRIC_UNHEALTHY);
+	bool is_limited = probe->health_summary ==
+			  number("NV2080_CTRL_GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY");
+	return is_limited && !faults ? BIT(FABRIC_LIMITED) : faults;
+}
+
+void fabric_put(struct rmt_reading *reading, const struct fabric_probe *probe,
+		enum rmt_origin origin)
+{
+	enum fabric_state state = probe->has_failed ? FABRIC_REFUSED : FABRIC_JOINED;
+	if (probe->state == number("NV2080_CTRL_GPU_FABRIC_PROBE_STATE_UNSUPPORTED"))
+		return;
+	if (probe->state == number("NV2080_CTRL_GPU_FABRIC_PROBE_STATE_NOT_STARTED")) {
+		state = FABRIC_NOT_STARTED;
+	} else if (probe->state == number("NV2080_CTRL_GPU_FABRIC_PROBE_STATE_IN_PROGRESS")) {
+		state = FABRIC_IN_PROGRESS;
+	} else if (probe->state != number("NV2080_CTRL_GPU_FABRIC_PROBE_STATE_COMPLETE")) {
+		reading_fail(reading, FABRIC_FIELDS, RMT_ERR_FAILED);
+		return;
+	}
+	reading_put(reading, RMT_FABRIC_STATE, state, origin, clock_now());
+	/* The rest of the answer is valid only after a success. Until then no fault is known. */
+	reading_put(reading, RMT_FABRIC_FAULTS,
+		    state == FABRIC_JOINED ? (int64_t)faults_of(probe) : 0, origin, clock_now());
+}

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+/* One gRPC call. The connection fills in the request; a thread of the call's own answers it. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "programs/serve/http/address.h"
+#include "programs/serve/module.h"
+#include "programs/serve/protobuf/wire.h"
+
+enum grpc_status {
+	GRPC_OK = 0,
+	GRPC_UNKNOWN = 2,
+	GRPC_INVALID_ARGUMENT = 3,
+	GRPC_DEADLINE_EXCEEDED = 4,
+	GRPC_NOT_FOUND = 5,
+	GRPC_PERMISSION_DENIED = 7,
+	GRPC_RESOURCE_EXHAUSTED = 8,
+	GRPC_FAILED_PRECONDITION = 9,
+	GRPC_UNIMPLEMENTED = 12,
+	GRPC_INTERNAL = 13,
+	GRPC_UNAVAILABLE = 14,
+	GRPC_UNAUTHENTICATED = 16,
+};
+
+enum {
+	/* Before each message: whether it is compressed, and its length in four bytes. */
+	FRAME_HEADER_SIZE = 5,
+};
+
+/* What all connections and calls share. */
+struct grpc_server {
+	const struct serve_host *host;
+	bool is_on_loopback;
+	/* For the first request, for the rest of any request, and for a reply to be read. */
+	int64_t patience;
+	int wakeup; /* an eventfd, by which calls tell the connections' thread of news */
+	atomic_bool is_stopping;
+	atomic_int running_calls;
+};
+
+struct call {
+	struct grpc_server *server;
+	char peer[ADDRESS_TEXT_SIZE];
+	const struct command *command; /* NULL for an unknown method */
+	char *authorization; /* owned; NULL if not sent */
+	bool names_a_compression;
+	struct pb_buffer request;
+
+	atomic_int owners;
+	atomic_bool is_abandoned;
+	pthread_mutex_t lock; /* of the rest */
+	struct pb_buffer unsent;
+	bool is_finished; /* from then on, these two stay as they are: */
+	enum grpc_status status;
+	char message[sizeof(struct rmt_error)];
+};
+
+/* NULL when memory runs out. */
+struct call *call_new(struct grpc_server *server, const char *peer);
+/* Once the request is whole. */
+void call_start(struct call *call);
+void call_finish(struct call *call, enum grpc_status status, const char *message);
+/* Moves out the next bytes of the replies. `is_last` tells that the status follows them. */
+size_t call_take(struct call *call, uint8_t *bytes, size_t size, bool *is_last);
+/* Whether there are bytes or a status to send. */
+bool call_has_news(struct call *call);
+/* The connection is done with it. A stream stops; a command runs to its end unheard. */
+void call_abandon(struct call *call);

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT
+shared_module('rmtool-grpc',
+  files('call.c', 'connection.c', 'messages.c', 'module.c', 'schema.c', 'transport.c',
+        '../http/address.c', '../protobuf/wire.c'),
+  dependencies: [commands, nghttp2, gnutls],
+  kwargs: serve_module,
+  install_dir: helper_dir / 'src/programs/serve/grpc')
+
+custom_target('rmtool.proto',
+  output: 'rmtool.proto',
+  command: executable('describe', 'describe.c', 'schema.c', dependencies: commands),
+  capture: true,
+  install: true,
+  install_dir: get_option('datadir') / 'rmtool')

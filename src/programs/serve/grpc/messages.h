@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+/* Requests and replies of rmtool.proto, from and to the server's own forms. */
+#pragma once
+
+#include "programs/serve/protobuf/wire.h"
+#include "programs/serve/remote.h"
+
+/* Start it zeroed. */
+struct given_options {
+	size_t count;
+	struct remote_option items[COMMAND_MAX_OPTIONS];
+};
+
+/* An unknown field is refused: to skip an option could turn a change into another. */
+enum rmt_status request_decode(const struct command *command, struct pb_reader message,
+			       struct given_options *options, struct rmt_error *err);
+void given_options_free(struct given_options *options);
+
+void reply_encode(const struct remote_reply *reply, struct pb_buffer *out);

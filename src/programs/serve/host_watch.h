@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+/* Keeps a node's facts about its host up to date, without ever waiting. Main thread only. */
+#pragma once
+
+#include "lib/health/node.h"
+#include "programs/serve/samplers.h"
+
+/* Of NVML's file with the module, which a package upgrade can part at any time. */
+struct version_comparison {
+	char driver_version[64];
+	struct rmt_error result;
+};
+
+/* Start it zeroed. */
+struct host_watch {
+	int64_t next_survey, next_comparison;
+	struct errand comparer;
+	struct version_comparison *running; /* shared */
+	struct version_comparison latest;
+};
+
+enum rmt_status host_watch_start(struct host_watch *watch, struct rmt_error *err);
+/* After the node has read the log, and before its verdicts are asked for. */
+void host_watch_update(struct host_watch *watch, struct node *node, const struct samplers *samplers,
+		       bool has_new_crew, int64_t now);

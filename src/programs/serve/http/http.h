@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+/* The HTTP server. Each connection has a thread, so that a slow command holds up no scrape. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "programs/serve/http/address.h"
+#include "programs/serve/http/connections.h"
+#include "programs/serve/remote.h"
+
+struct exchange {
+	struct MHD_Connection *http;
+	struct connection *connection;
+	const char *path;
+	bool is_get, is_post; /* HEAD counts as GET */
+	struct caller caller;
+	char peer[ADDRESS_TEXT_SIZE];
+	size_t body_size;
+	char body[]; /* with a NUL after it, unless it is empty */
+};
+
+/* Takes the address, so that a mistake shows before any GPU is opened. */
+enum rmt_status http_listen(struct rmt_error *err);
+enum rmt_status http_start(struct rmt_error *err);
+
+/* Takes over the response, which may be NULL. */
+enum MHD_Result http_send(struct exchange *exchange, unsigned code, const char *type,
+			  struct MHD_Response *response);
+/* As a JSON object. */
+enum MHD_Result http_send_error(struct exchange *exchange, unsigned code,
+				const struct rmt_error *error);
+/* `allowed` is as in "GET, POST". */
+enum MHD_Result http_refuse_method(struct exchange *exchange, const char *allowed);
+unsigned http_code_of(enum refusal refusal, enum rmt_status status);

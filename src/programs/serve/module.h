@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A part of the server that is loaded only when one of its options is given, so that its
+ * libraries cost nothing otherwise. It exports one symbol: `serve_module`.
+ */
+#pragma once
+
+#include "programs/serve/http/access.h"
+#include "programs/serve/remote.h"
+#include "programs/serve/snapshot.h"
+
+/* All of it is safe from any thread, and lasts as long as the process. */
+struct serve_host {
+	/* An option of `rmtool serve`, by name. */
+	struct argument (*argument)(const char *name);
+	void (*say)(const char *line);
+	const char *name; /* of this machine */
+	/* PEM, or NULL without TLS. */
+	const char *tls_certificate, *tls_key;
+	/* Counts a caller that the module itself turned away. */
+	void (*note_rebuff)(enum rebuff rebuff);
+	/* Copies the latest. It is too large for a small stack. */
+	void (*take_snapshot)(struct snapshot *out);
+
+	/* As in remote.h. Calls and streams return early once the server stops. */
+	const struct command *const *commands;
+	void (*call)(const struct remote_request *request, struct remote_reply *reply);
+	void (*reply_free)(struct remote_reply *reply);
+	struct sample_stream *(*stream_open)(const struct remote_request *request,
+					     struct remote_reply *reply);
+	enum rmt_status (*stream_next)(struct sample_stream *stream, int64_t until);
+	void (*stream_close)(struct sample_stream *stream);
+};
+
+/* Series of one name are listed together. */
+struct module_counter {
+	const char *name, *help; /* a name that ends in _total is a counter, any other a gauge */
+	const char *labels; /* such as target="otlp", or NULL */
+	uint64_t value;
+};
+
+enum {
+	MODULE_MAX_COUNTERS = 16
+};
+
+struct serve_module {
+	/* Reads its options before any GPU is opened, so that a mistake shows at once. */
+	enum rmt_status (*prepare)(const struct serve_host *host, struct rmt_error *err);
+	/* Once the first readings are there. */
+	enum rmt_status (*start)(struct rmt_error *err);
+	/* Returns by `until`, a monotonic time. The process then ends without exit handlers. */
+	void (*stop)(int64_t until);
+	/* For each scrape, from any thread; it must not wait. May be NULL. */
+	size_t (*counters)(struct module_counter out[MODULE_MAX_COUNTERS]);
+};
+
+extern const struct serve_module serve_module;

@@ -1,0 +1,381 @@
+// SPDX-License-Identifier: MIT
+#include "programs/serve/monitor.h"
+
+#include <pthread.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/host/files.h"
+#include "programs/serve/host_watch.h"
+#include "programs/serve/metrics/dcgm.h"
+#include "programs/serve/metrics/exposition.h"
+#include "programs/serve/pods.h"
+#include "programs/serve/samplers.h"
+#include "programs/serve/server.h"
+#include "programs/serve/watchdog.h"
+#include "programs/serve/xid_counts.h"
+
+/* Health, Xids and jobs. */
+#define REVIEW_PERIOD SECOND
+#define SHORTEST_REVIEW_PERIOD (100 * MILLISECOND) /* however many workers end */
+#define EAGER_PERIOD (20 * MILLISECOND)
+#define LONGEST_PERIOD (500 * MILLISECOND)
+#define STALE_AFTER (2 * SECOND)
+
+const enum rmt_field window_fields[WINDOW_COUNT] = {
+	RMT_POWER_MW,	  RMT_GPU_UTILIZATION_PERCENT, RMT_TEMPERATURE_C, RMT_MEM_USED_BYTES,
+	RMT_SM_CLOCK_MHZ,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct observations seen;
+static struct samplers samplers;
+static struct node node;
+static struct host_watch host_watch;
+static struct watchdog watchdog;
+static struct xid_counts xids;
+static int64_t interval, window_span, last_review, next_review;
+
+static void free_labels(struct gpu_record *record)
+{
+	labels_free(record->labels);
+	labels_free(record->description);
+	labels_free(record->dcgm_labels);
+}
+
+static void relabel(const struct gpu_snapshot *known, struct gpu_record *record)
+{
+	const struct gpu *gpu = &known->gpu;
+	char index[16];
+	char minor[16] = "";
+	char address[PCI_ADDRESS_SIZE];
+	text_format(index, sizeof(index), "%d", gpu->index);
+	if (gpu->minor >= 0)
+		text_format(minor, sizeof(minor), "%d", gpu->minor);
+	format_pci_address(address, gpu->address);
+	free_labels(record);
+	record->labels = labels_of(LABELS("gpu", index, "uuid", gpu->uuid, "pci_address", address));
+	record->description = labels_of(LABELS("name", gpu->name, "minor", minor, "driver_version",
+					       seen.snapshot.driver_version, "vbios_version",
+					       gpu->vbios, "serial", known->serial));
+	record->dcgm_labels = dcgm_labels(gpu, seen.snapshot.driver_version);
+}
+
+static void swap_gpus(size_t a, size_t b)
+{
+	struct gpu_snapshot gpu = seen.snapshot.gpus[a];
+	struct gpu_record record = seen.records[a];
+	seen.snapshot.gpus[a] = seen.snapshot.gpus[b];
+	seen.records[a] = seen.records[b];
+	seen.snapshot.gpus[b] = gpu;
+	seen.records[b] = record;
+}
+
+static void forget_gpu(size_t position)
+{
+	char title[GPU_TITLE_SIZE];
+	sayf("%s has gone", gpu_title(&seen.snapshot.gpus[position].gpu, title));
+	swap_gpus(position, --seen.snapshot.gpu_count);
+	struct gpu_record *record = &seen.records[seen.snapshot.gpu_count];
+	free_labels(record);
+	labels_free(record->health_labels);
+	job_book_free(&record->jobs);
+}
+
+static bool is_on_board(const struct board *board, const struct gpu *gpu)
+{
+	for (size_t i = 0; i < board->station_count; i++)
+		if (compare_pci_addresses(board->stations[i].gpu.address, gpu->address) == 0)
+			return true;
+	return false;
+}
+
+/* Puts the GPUs in the order of a new crew's stations. Those that stay keep their counters. */
+static void follow_crew(const struct board *board)
+{
+	struct snapshot *snapshot = &seen.snapshot;
+	text_copy(snapshot->driver_version, sizeof(snapshot->driver_version),
+		  board->inventory.driver_version);
+	for (size_t i = snapshot->gpu_count; i-- > 0;)
+		if (!is_on_board(board, &snapshot->gpus[i].gpu))
+			forget_gpu(i);
+	for (size_t i = 0; i < board->station_count; i++) {
+		const struct gpu *gpu = &board->stations[i].gpu;
+		size_t found = i;
+		while (found < snapshot->gpu_count &&
+		       compare_pci_addresses(snapshot->gpus[found].gpu.address, gpu->address) != 0)
+			found++;
+		if (found == snapshot->gpu_count) {
+			snapshot->gpus[found] =
+				(struct gpu_snapshot){ *gpu, .state = STATE_STARTING };
+			seen.records[snapshot->gpu_count++] =
+				(struct gpu_record){ .jobs.may_miss_jobs = host_pid_namespace() !=
+									   PID_NAMESPACE_FIRST };
+		}
+		swap_gpus(i, found);
+		snapshot->gpus[i].gpu.index = gpu->index;
+		snapshot->gpus[i].gpu.minor = gpu->minor;
+		seen.records[i].earlier_read_errors = snapshot->gpus[i].reading.read_errors;
+		relabel(&snapshot->gpus[i], &seen.records[i]);
+	}
+}
+
+static unsigned read_station(size_t position, int64_t now, struct rmt_reading *reading)
+{
+	const struct board *board = samplers.crew.board;
+	unsigned before = seen.snapshot.gpus[position].state;
+	/* One that was down stays so until it has answered. */
+	unsigned pending = state_is_down(before) ? before : STATE_STARTING;
+	if (!board) {
+		uint32_t read_errors = reading->read_errors;
+		reading_clear(reading, RMT_GAP_STALE);
+		reading->read_errors = read_errors;
+		return samplers.is_released ? STATE_RELEASED : pending;
+	}
+	const struct station *station = &board->stations[position];
+	bool is_pending = station->state == STATE_PENDING;
+	station_read(board, station, now, reading);
+	reading->read_errors += seen.records[position].earlier_read_errors;
+	if (memchr(reading->gap, GAP_PENDING, RMT_FIELD_COUNT))
+		reading_set_gaps(reading, reading_fields_with(reading, GAP_PENDING), RMT_GAP_STALE);
+	if (station->is_unbound)
+		return STATE_RELEASED;
+	if (watchdog.stalled & BIT(position)) {
+		reading_set_gaps(reading, ALL_FIELDS, RMT_GAP_STALE);
+		reading->state = RMT_STATE_OK;
+		return STATE_STALLED;
+	}
+	/* Its firmware may go on writing the page while a call never returns. */
+	if (reading->state == RMT_STATE_OK &&
+	    lane_response(board, station, LANE_CONTROL, now) == RESPONSE_STUCK) {
+		reading_set_gaps(reading, ALL_FIELDS, RMT_GAP_TIMEOUT);
+		reading->state = RMT_STATE_HUNG;
+	}
+	if (reading->state != RMT_STATE_OK || !is_pending)
+		return reading->state;
+	/* The page may be read before the UUID is, which would start each series twice. */
+	reading_set_gaps(reading, ALL_FIELDS, RMT_GAP_STALE);
+	return pending;
+}
+
+static bool learn(char *known, size_t size, const struct labels *labels, enum label label)
+{
+	bool is_news = !labels->gap[label] && strncmp(known, labels->text[label], size - 1) != 0;
+	if (is_news)
+		text_copy(known, size, labels->text[label]);
+	return is_news;
+}
+
+static void learn_labels(struct gpu_snapshot *gpu, struct gpu_record *record,
+			 const struct labels *labels)
+{
+	bool has_news = learn(gpu->gpu.uuid, sizeof(gpu->gpu.uuid), labels, LABEL_UUID);
+	has_news |= learn(gpu->gpu.name, sizeof(gpu->gpu.name), labels, LABEL_NAME);
+	has_news |= learn(gpu->gpu.vbios, sizeof(gpu->gpu.vbios), labels, LABEL_VBIOS);
+	has_news |= learn(gpu->serial, sizeof(gpu->serial), labels, LABEL_SERIAL);
+	if (has_news)
+		relabel(gpu, record);
+}
+
+static void set_health(struct health *health, struct label_list *labels, enum verdict verdict,
+		       const char *cause)
+{
+	if (health->verdict == verdict && strcmp(health->cause, cause) == 0)
+		return;
+	health->verdict = verdict;
+	text_copy(health->cause, sizeof(health->cause), cause);
+	labels_free(*labels);
+	*labels = labels_of(LABELS("verdict", verdict_name(verdict), "cause", cause));
+}
+
+/* Why readings are missing. GPUs share most causes, so each is said once while it is recent. */
+static void mention(const struct rmt_error *error)
+{
+	static char said[4][sizeof(error->message)];
+	static size_t next;
+	if (!error->status)
+		return;
+	for (size_t i = 0; i < COUNT(said); i++)
+		if (strcmp(said[i], error->message) == 0)
+			return;
+	text_copy(said[next++ % COUNT(said)], sizeof(said[0]), error->message);
+	say(error->message);
+}
+
+static void review_health(size_t position, bool has_changed, int64_t now)
+{
+	struct gpu_snapshot *gpu = &seen.snapshot.gpus[position];
+	struct gpu_record *record = &seen.records[position];
+	if (gpu->state >= STATE_STARTING) {
+		set_health(&gpu->health, &record->health_labels, VERDICT_UNKNOWN,
+			   snapshot_state_name(gpu->state));
+		return;
+	}
+	if (!samplers.crew.board)
+		return;
+	struct view view;
+	char title[GPU_TITLE_SIZE];
+	crew_view(&samplers.crew, position, now, &view);
+	learn_labels(gpu, record, &view.labels);
+	view.reading = gpu->reading;
+	view.gpu.state = view.reading.state;
+	if (gpu->state == STATE_STALLED)
+		view.response = RESPONSE_PROMPT;
+	struct finding finding = node_gpu_verdict(&node, &view);
+	if (gpu->state == STATE_STALLED && finding.verdict <= VERDICT_UNKNOWN)
+		set_health(&gpu->health, &record->health_labels, VERDICT_UNKNOWN,
+			   "its sampler has stopped");
+	else
+		set_health(&gpu->health, &record->health_labels, finding.verdict, finding.cause);
+	bool has_gaps = gpu->state == RMT_STATE_OK &&
+			(view.error.status || view.page_error.status || view.nvml_error.status);
+	if (has_gaps && !record->has_said_gaps) {
+		mention(&view.error);
+		mention(&view.page_error);
+		mention(&view.nvml_error);
+	}
+	record->has_said_gaps = has_gaps;
+	if (has_changed)
+		sayf("%s is %s%s%s", gpu_title(&gpu->gpu, title), snapshot_state_name(gpu->state),
+		     view.error.status ? ": " : "", view.error.status ? view.error.message : "");
+}
+
+static void observe_gpu(size_t position, bool reviews, int64_t now)
+{
+	struct gpu_snapshot *gpu = &seen.snapshot.gpus[position];
+	struct gpu_record *record = &seen.records[position];
+	unsigned before = gpu->state;
+	gpu->state = read_station(position, now, &gpu->reading);
+	gpu->gpu.state = gpu->reading.state;
+	for (size_t i = 0; i < WINDOW_COUNT; i++) {
+		window_advance(&record->windows[i], window_span, now);
+		if (!gpu->reading.gap[window_fields[i]])
+			window_add(&record->windows[i], gpu->reading.value[window_fields[i]]);
+	}
+	job_book_meter(&record->jobs, &gpu->reading, now);
+	if (!reviews && gpu->state == before)
+		return;
+	review_health(position,
+		      gpu->state != before && (state_is_down(before) || state_is_down(gpu->state)),
+		      now);
+	xid_counts_fill(&xids, &node.xids, gpu);
+	bool knows_users =
+		samplers.crew.board && samplers.users.knows[position] && gpu->state == RMT_STATE_OK;
+	job_book_update(&record->jobs, knows_users ? &samplers.users : NULL, gpu->gpu.index, now);
+}
+
+static void review_host(void)
+{
+	struct finding finding = { .verdict = VERDICT_UNKNOWN, .cause = "starting" };
+	if (host_watch.next_survey)
+		finding = node_host_verdict(&node);
+	set_health(&seen.snapshot.host_health, &seen.host_health_labels, finding.verdict,
+		   finding.cause);
+}
+
+/* Just after the samplers have published. */
+static int64_t next_tick(int64_t now)
+{
+	if (!samplers_have_settled(&samplers))
+		return now + (samplers.is_released ? LONGEST_PERIOD : EAGER_PERIOD);
+	return MIN(board_next_turn(samplers.crew.board, now, 0), now + LONGEST_PERIOD);
+}
+
+int64_t monitor_tick(int64_t now, bool has_news)
+{
+	if (has_news || user_watch_has_news(&samplers.users))
+		next_review = MIN(next_review, last_review + SHORTEST_REVIEW_PERIOD);
+	bool reviews = now >= next_review || !samplers_have_settled(&samplers);
+	bool has_new_crew = false;
+	if (reviews) {
+		last_review = now;
+		next_review = now + REVIEW_PERIOD - MIN(interval, LONGEST_PERIOD) / 2;
+		has_new_crew = samplers_tend(&samplers, now);
+		now = clock_now();
+		if (has_new_crew)
+			watchdog = (struct watchdog){ 0 };
+		if (samplers.crew.board)
+			watchdog_update(&watchdog, &samplers.crew, now);
+		xid_counts_update(&xids, &node);
+		host_watch_update(&host_watch, &node, &samplers, has_new_crew, now);
+		if (samplers.crew.board)
+			user_watch_update(&samplers.users, now);
+		pods_learn(&samplers.users);
+	}
+	pthread_mutex_lock(&lock);
+	if (has_new_crew)
+		follow_crew(samplers.crew.board);
+	seen.taken = now = clock_now();
+	seen.is_released = samplers.is_released;
+	seen.snapshot.time = clock_wall();
+	seen.snapshot.driver_answers = samplers.driver_answers;
+	seen.snapshot.knows_xids = xid_counts_are_known(&node);
+	for (size_t i = 0; i < seen.snapshot.gpu_count; i++)
+		observe_gpu(i, reviews, now);
+	if (reviews)
+		review_host();
+	pthread_mutex_unlock(&lock);
+	return next_tick(now);
+}
+
+enum rmt_status monitor_start(struct rmt_error *err)
+{
+	interval = (int64_t)server_argument("interval").number;
+	window_span = (int64_t)server_argument("window").number;
+	seen.snapshot.start_time = clock_wall();
+	seen.snapshot.is_simulated = host_access(SIMULATOR_MARK) == 0;
+	node.host.expected = argument(&server.call, &expect_option).number;
+	return host_watch_start(&host_watch, err) ? err->status : samplers_start(&samplers, err);
+}
+
+bool monitor_has_settled(void)
+{
+	return samplers_have_settled(&samplers) && !samplers.users.roster.sought.items &&
+	       !host_watch.comparer.worker.pid;
+}
+
+void monitor_release(bool is_released)
+{
+	/* No command may start once the log says that the GPUs are free. */
+	pthread_mutex_lock(&lock);
+	seen.is_released = is_released;
+	pthread_mutex_unlock(&lock);
+	samplers_release(&samplers, is_released);
+}
+
+void monitor_stop(void)
+{
+	errand_abandon(&host_watch.comparer);
+	samplers_stop(&samplers);
+	node_close(&node);
+}
+
+const struct observations *monitor_lock(void)
+{
+	pthread_mutex_lock(&lock);
+	return &seen;
+}
+
+void monitor_unlock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+bool observations_are_fresh(const struct observations *observations)
+{
+	return clock_now() - observations->taken <= STALE_AFTER;
+}
+
+void monitor_take_snapshot(struct snapshot *out)
+{
+	const struct snapshot *latest = &monitor_lock()->snapshot;
+	bool is_fresh = observations_are_fresh(&seen);
+	memcpy(out, latest,
+	       offsetof(struct snapshot, gpus) + latest->gpu_count * sizeof(latest->gpus[0]));
+	monitor_unlock();
+	for (size_t i = 0; !is_fresh && i < out->gpu_count; i++)
+		reading_set_gaps(&out->gpus[i].reading, ALL_FIELDS, RMT_GAP_STALE);
+}

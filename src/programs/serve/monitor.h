@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+/* The main thread gathers what the samplers have found, and any thread may read it. */
+#pragma once
+
+#include "programs/serve/jobs.h"
+#include "programs/serve/metrics/exposition.h"
+#include "programs/serve/snapshot.h"
+#include "programs/serve/window.h"
+
+enum {
+	WINDOW_COUNT = 5
+};
+
+extern const enum rmt_field window_fields[WINDOW_COUNT];
+
+/* What only /metrics shows of a GPU. */
+struct gpu_record {
+	struct label_list labels, description, dcgm_labels, health_labels;
+	bool has_said_gaps;
+	uint32_t earlier_read_errors; /* of the crews before this one */
+	struct window windows[WINDOW_COUNT];
+	struct job_book jobs;
+};
+
+struct observations {
+	int64_t taken; /* monotonic */
+	bool is_released;
+	struct snapshot snapshot;
+	struct label_list host_health_labels;
+	struct gpu_record records[RMT_MAX_GPUS];
+};
+
+enum rmt_status monitor_start(struct rmt_error *err);
+/* Returns when it is next due. `has_news` after a signal, as when a worker has ended. */
+int64_t monitor_tick(int64_t now, bool has_news);
+/* Whether the first readings are there, or overdue. */
+bool monitor_has_settled(void);
+void monitor_release(bool is_released);
+void monitor_stop(void);
+
+/* For any thread. Hold it briefly, since the main thread waits meanwhile. */
+const struct observations *monitor_lock(void);
+void monitor_unlock(void);
+/* False if the main thread has stalled, so that all is old. */
+bool observations_are_fresh(const struct observations *observations);
+/* If they are not, all readings are gaps. */
+void monitor_take_snapshot(struct snapshot *out);

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+/* --otlp and OpenTelemetry's standard variables. */
+#pragma once
+
+#include "programs/serve/push/target.h"
+
+enum {
+	MAX_PAIRS = 64
+};
+
+struct pairs {
+	char *storage;
+	size_t count;
+	struct pair {
+		const char *key, *value;
+	} items[MAX_PAIRS];
+};
+
+struct otlp_settings {
+	struct pairs resource; /* each key once */
+	bool wants_deltas;
+};
+
+enum rmt_status otlp_settings_read(const struct serve_host *host, struct target *target,
+				   struct otlp_settings *settings, struct rmt_error *err);

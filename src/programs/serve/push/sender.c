@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: MIT
+#include "programs/serve/push/sender.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <zlib.h>
+
+#include "lib/base/bell.h"
+#include "lib/base/deadline.h"
+#include "lib/base/text.h"
+#include "lib/base/thread.h"
+#include "lib/base/util.h"
+#include "programs/serve/push/queue.h"
+
+#define QUEUE_LIMIT (4 * MIB)
+#define FIRST_PAUSE SECOND
+#define LONGEST_PAUSE (30 * SECOND)
+
+enum {
+	GZIP_WINDOW_BITS = 16 + MAX_WBITS,
+	GZIP_MEMORY_LEVEL = 6,
+	LINE_SIZE = 1200,
+};
+
+const char *const drop_reason_names[] = { "queue_full", "refused" };
+
+struct sender {
+	const struct target *target;
+	void (*say)(const char *line);
+	pthread_t thread;
+	struct bell bell;
+	atomic_bool is_stopping;
+	bool was_warned; /* by the last answer */
+	long last_trouble; /* the HTTP status that was logged last, 0 for no answer, or -1 */
+
+	pthread_mutex_t lock; /* of the rest */
+	struct queue queue;
+	struct tally tally;
+	bool has_overflowed; /* since the parcel in hand was taken */
+};
+
+static struct parcel *gzip_parcel(const struct pb_buffer *body, size_t points)
+{
+	z_stream stream = { .next_in = body->bytes, .avail_in = body->size };
+	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+			 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+		return NULL;
+	stream.avail_out = deflateBound(&stream, body->size);
+	uint8_t *packed = stream.next_out = malloc(stream.avail_out);
+	struct parcel *parcel = NULL;
+	if (packed && deflate(&stream, Z_FINISH) == Z_STREAM_END)
+		parcel = parcel_new(packed, stream.total_out, points);
+	deflateEnd(&stream);
+	free(packed);
+	return parcel;
+}
+
+void sender_add(struct sender *sender, const struct pb_buffer *body, size_t points)
+{
+	struct parcel *parcel = NULL;
+	if (!body->out_of_memory)
+		parcel = sender->target->compresses ? gzip_parcel(body, points)
+						    : parcel_new(body->bytes, body->size, points);
+	pthread_mutex_lock(&sender->lock);
+	size_t dropped = parcel ? queue_add(&sender->queue, parcel) : points;
+	sender->tally.queued += points - dropped;
+	sender->tally.dropped[DROP_QUEUE_FULL] += dropped;
+	sender->has_overflowed |= dropped > 0;
+	pthread_mutex_unlock(&sender->lock);
+	bell_ring(&sender->bell);
+}
+
+struct tally sender_tally(struct sender *sender)
+{
+	pthread_mutex_lock(&sender->lock);
+	struct tally tally = sender->tally;
+	pthread_mutex_unlock(&sender->lock);
+	return tally;
+}
+
+static void tell(const struct sender *sender, const char *text)
+{
+	char line[LINE_SIZE];
+	text_format(line, sizeof(line), "%s: %s: %s", sender->target->protocol->name,
+		    post_origin(sender->target->post), text);
+	sender->say(line);
+}
+
+/* A trouble that lasts gets one line, and so does its end. */
+static void log_change(struct sender *sender, const struct post_reply *reply,
+		       const struct outcome *outcome)
+{
+	long trouble = outcome->may_retry || outcome->refused ? reply->status : -1;
+	if (trouble == sender->last_trouble || sender->is_stopping)
+		return;
+	sender->last_trouble = trouble;
+	char text[LINE_SIZE] = "";
+	char detail[2 * sizeof(outcome->detail)];
+	text_printable(detail, sizeof(detail), outcome->detail);
+	if (reply->status)
+		text_format(text, sizeof(text), "HTTP %ld", reply->status);
+	if (!reply->status)
+		text_copy(text, sizeof(text), detail);
+	else if (*detail && !post_quotes_secret(sender->target->post, outcome->detail))
+		text_append(text, sizeof(text), " (%s)", detail);
+	text_append(text, sizeof(text), "; %s",
+		    outcome->may_retry ? "keeping the points, to try again"
+				       : "dropping the points that it refuses");
+	tell(sender, trouble < 0 ? "takes pushes again" : text);
+}
+
+/* A server may take every point, and still have something to say. */
+static void log_warning(struct sender *sender, const struct outcome *outcome)
+{
+	bool is_warned = !outcome->may_retry && !outcome->refused && *outcome->detail;
+	char text[LINE_SIZE];
+	text_format(text, sizeof(text), "takes the points, but warns: %s", outcome->detail);
+	if (is_warned && !sender->was_warned &&
+	    !post_quotes_secret(sender->target->post, outcome->detail))
+		tell(sender, text);
+	sender->was_warned = is_warned;
+}
+
+/* From a half to the whole of it, so that a fleet does not come back in step. */
+static int64_t jitter(int64_t pause)
+{
+	uint8_t chance = UINT8_MAX;
+	if (getrandom(&chance, sizeof(chance), GRND_NONBLOCK) < 0)
+		return pause;
+	return pause / 2 + pause / 2 * chance / UINT8_MAX;
+}
+
+/* Returns false if a stop cut it short. */
+static bool rest(struct sender *sender, int64_t pause)
+{
+	int64_t until = clock_now() + pause;
+	for (;;) {
+		uint32_t rings = bell_count(&sender->bell);
+		if (sender->is_stopping || clock_now() >= until)
+			return !sender->is_stopping;
+		bell_wait(&sender->bell, rings, until);
+	}
+}
+
+static void settle(struct sender *sender, size_t points, size_t dropped, enum drop_reason reason)
+{
+	pthread_mutex_lock(&sender->lock);
+	sender->tally.queued -= points;
+	sender->tally.sent += points - dropped;
+	sender->tally.dropped[reason] += dropped;
+	pthread_mutex_unlock(&sender->lock);
+}
+
+/* The parcel in hand is the oldest, so it goes too once newer ones have. */
+static bool claim_retry(struct sender *sender)
+{
+	pthread_mutex_lock(&sender->lock);
+	bool is_kept = !sender->has_overflowed;
+	sender->tally.retries++;
+	pthread_mutex_unlock(&sender->lock);
+	return is_kept;
+}
+
+/* `pause` is the last back-off, or 0. Returns false if the sender is to stop with it unsent. */
+static bool deliver(struct sender *sender, const struct parcel *parcel, int64_t *pause)
+{
+	const struct target *target = sender->target;
+	do {
+		struct post_reply reply;
+		struct outcome outcome = { .may_retry = true };
+		post_send(target->post, parcel->bytes, parcel->size, &reply);
+		if (reply.status)
+			target->protocol->judge(&reply, &outcome);
+		else
+			text_copy(outcome.detail, sizeof(outcome.detail), reply.body);
+		log_change(sender, &reply, &outcome);
+		log_warning(sender, &outcome);
+		if (!outcome.may_retry) {
+			settle(sender, parcel->points, MIN(outcome.refused, parcel->points),
+			       DROP_REFUSED);
+			*pause = 0;
+			return true;
+		}
+		*pause = *pause ? MIN(2 * *pause, LONGEST_PAUSE)
+				: MIN(target->interval, FIRST_PAUSE);
+		if (sender->is_stopping)
+			return false;
+		if (!rest(sender, MAX(reply.retry_after, jitter(*pause))) && reply.retry_after)
+			return false;
+	} while (claim_retry(sender));
+	settle(sender, parcel->points, parcel->points, DROP_QUEUE_FULL);
+	return true;
+}
+
+static void *run(void *context)
+{
+	struct sender *sender = context;
+	int64_t pause = 0;
+	for (bool goes_on = true; goes_on;) {
+		uint32_t rings = bell_count(&sender->bell);
+		pthread_mutex_lock(&sender->lock);
+		struct parcel *parcel = queue_take(&sender->queue);
+		sender->has_overflowed = false;
+		pthread_mutex_unlock(&sender->lock);
+		goes_on = parcel ? deliver(sender, parcel, &pause) : !sender->is_stopping;
+		if (!parcel && goes_on)
+			bell_wait(&sender->bell, rings, NEVER);
+		free(parcel);
+	}
+	return NULL;
+}
+
+enum rmt_status sender_start(const struct target *target, void (*say)(const char *line),
+			     struct sender **out, struct rmt_error *err)
+{
+	struct sender *sender = malloc(sizeof(*sender));
+	if (!sender)
+		return fail_errno(err, ENOMEM, "cannot start pushing");
+	*sender = (struct sender){
+		.target = target,
+		.say = say,
+		.last_trouble = -1,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.queue.limit = QUEUE_LIMIT,
+	};
+	int errnum = thread_start(&sender->thread, run, sender);
+	if (errnum) {
+		free(sender);
+		return fail_errno(err, errnum, "cannot start pushing");
+	}
+	*out = sender;
+	return RMT_OK;
+}
+
+void sender_begin_stop(struct sender *sender)
+{
+	sender->is_stopping = true;
+	bell_ring(&sender->bell);
+}
+
+void sender_finish(struct sender *sender, int64_t until)
+{
+	struct timespec limit = clock_timespec(clock_wall() + until - clock_now());
+	pthread_timedjoin_np(sender->thread, NULL, &limit);
+	uint64_t left = sender_tally(sender).queued;
+	char text[80];
+	text_format(text, sizeof(text), "stopping with %" PRIu64 " points not sent", left);
+	if (left)
+		tell(sender, text);
+}

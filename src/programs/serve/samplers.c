@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: MIT
+#include "programs/serve/samplers.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "command/targets.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/gpu/selector.h"
+#include "lib/host/files.h"
+#include "lib/host/module.h"
+#include "programs/serve/monitor.h"
+#include "programs/serve/runner.h"
+#include "programs/serve/server.h"
+
+#define LOOK_PERIOD (2 * SECOND)
+
+static int64_t duration_of(const struct command_option *option)
+{
+	return (int64_t)argument(&server.call, option).number;
+}
+
+static uint64_t hash_text(const char *text)
+{
+	uint64_t hash = 0;
+	for (; *text; text++)
+		hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
+static bool add_name(const char *name, void *sum)
+{
+	*(uint64_t *)sum += hash_text(name);
+	return true;
+}
+
+static bool add_node(const char *name, void *sum)
+{
+	return !text_starts_with(name, "nvidia") ||
+	       strspn(name + strlen("nvidia"), "0123456789") == 0 || add_name(name, sum);
+}
+
+/*
+ * Changes when GPUs come or go. Unlike a scan it cannot hang, and keeps no GPU from sleeping. It
+ * stays as it was while no descriptor can be had.
+ */
+static uint64_t take_fingerprint(uint64_t last)
+{
+	char version[64] = "";
+	rm_module_version(version, sizeof(version));
+	uint64_t sum = hash_text(version) + module_find();
+	host_list("/proc/driver/nvidia/gpus", add_name, &sum);
+	int result = host_list("/dev", add_node, &sum);
+	return result == -EMFILE || result == -ENFILE ? last : sum;
+}
+
+static void scan_in_worker(void *context)
+{
+	struct scan *scan = context;
+	struct inventory *inventory = &scan->inventory;
+	const char *devices = argument(&server.call, &device_option).text;
+	struct selector selector = { 0 };
+	struct rmt_error error = { 0 };
+	if (devices)
+		selector_parse(devices, &selector, NULL);
+	if (inventory_scan(inventory, &error)) {
+		inventory->count = 0;
+		if (state_of_status(error.status) != RMT_STATE_OK)
+			inventory_from_host(inventory, state_of_status(error.status));
+	} else if (!inventory->has_rm || selector_needs_uuids(&selector)) {
+		/* An old driver tells which node is whose only in procfs. */
+		for (size_t i = 0; i < inventory->count; i++)
+			if (inventory->gpus[i].state != RMT_STATE_ASLEEP)
+				gpu_identify(&inventory->gpus[i]);
+		inventory_number(inventory);
+	}
+	scan->error = error;
+}
+
+static void keep_straggler(struct samplers *samplers, struct worker worker, const struct gpu *gpu)
+{
+	if (worker.pid && !worker_has_ended(&worker) &&
+	    samplers->straggler_count < COUNT(samplers->stragglers))
+		samplers->stragglers[samplers->straggler_count++] = (struct straggler){
+			.worker.pid = worker.pid,
+			.is_nvml = !gpu,
+			.address = gpu ? gpu->address : (struct pci_address){ 0 },
+		};
+}
+
+static void dismiss_crew(struct samplers *samplers)
+{
+	struct crew *crew = &samplers->crew;
+	if (!crew->board)
+		return;
+	for (size_t i = 0; i < crew->board->station_count; i++)
+		keep_straggler(samplers, crew->workers[i], &crew->board->stations[i].gpu);
+	keep_straggler(samplers, crew->workers[NVML_WORKER], NULL);
+	keep_straggler(samplers, samplers->users.nvml_errand.worker, NULL);
+	/* The wait for the workers ends with a handler of this signal, which is otherwise blocked.
+	 */
+	sigset_t child;
+	sigset_t before;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	pthread_sigmask(SIG_UNBLOCK, &child, &before);
+	crew_free(crew);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	user_watch_free(&samplers->users);
+	samplers->patience = clock_now() + duration_of(&deadline_option);
+}
+
+/* Returns whether any has ended. */
+static bool reap_stragglers(struct samplers *samplers)
+{
+	size_t before = samplers->straggler_count;
+	samplers->straggler_count = 0;
+	for (size_t i = 0; i < before; i++)
+		if (!worker_has_ended(&samplers->stragglers[i].worker))
+			samplers->stragglers[samplers->straggler_count++] = samplers->stragglers[i];
+	return samplers->straggler_count != before;
+}
+
+/* No second caller follows one that is stuck. */
+static void avoid_stragglers(struct samplers *samplers)
+{
+	struct inventory *inventory = &samplers->crew.board->inventory;
+	for (size_t i = 0; i < samplers->straggler_count; i++) {
+		const struct straggler *straggler = &samplers->stragglers[i];
+		if (straggler->is_nvml) {
+			samplers->crew.retries[NVML_WORKER].next = NEVER;
+			samplers->users.next_nvml_errand = NEVER;
+			continue;
+		}
+		for (struct gpu *gpu = inventory->gpus; gpu < inventory->gpus + inventory->count;
+		     gpu++) {
+			if (compare_pci_addresses(gpu->address, straggler->address) == 0) {
+				gpu->state = RMT_STATE_HUNG;
+				gpu->is_unreachable = true;
+			}
+		}
+	}
+}
+
+/* A GPU that --device names may be away for now, and the others are served meanwhile. */
+static uint32_t choose(const struct inventory *inventory, struct rmt_error *err)
+{
+	const char *devices = argument(&server.call, &device_option).text;
+	struct selector selector;
+	struct selector one = { .count = 1 };
+	uint32_t chosen = 0;
+	if (inventory_require_gpu(inventory, err))
+		return 0;
+	if (!inventory->has_rm && argument(&server.call, &source_option).number == RMT_SOURCES_RM)
+		error_set(err, RMT_ERR_NOT_SUPPORTED,
+			  "driver %s can be read only through NVML; leave out --source=rm",
+			  inventory->driver_version);
+	if (!devices || selector_parse(devices, &selector, err)) {
+		for (size_t i = 0; i < inventory->count; i++)
+			chosen |= inventory->gpus[i].index >= 0 ? BIT(i) : 0;
+		return chosen;
+	}
+	for (size_t i = 0; i < selector.count; i++) {
+		uint32_t found = 0;
+		one.items[0] = selector.items[i];
+		if (selector_apply(&one, inventory, &found, err) == RMT_OK)
+			chosen |= found;
+	}
+	return chosen;
+}
+
+static void set_up_board(struct board *board, const struct inventory *inventory)
+{
+	field_set windowed = 0;
+	field_set_of(window_fields, WINDOW_COUNT, 0, &windowed, NULL);
+	board->settings = (struct board_settings){
+		.fields = ALL_FIELDS,
+		.labels = BIT(LABEL_NAME) | BIT(LABEL_UUID) | BIT(LABEL_VBIOS) | BIT(LABEL_SERIAL),
+		.sources = argument(&server.call, &source_option).number,
+		.interval = (int64_t)server_argument("interval").number,
+		.saves_wakeups = true,
+		/* Where the page lacks them they cost calls, and no window is kept of them. */
+		.unhurried = ALL_FIELDS & ~windowed,
+		.wake = argument(&server.call, &wake_option).given,
+	};
+	board->inventory = *inventory;
+	targets_begin_deadlines(&server.call, &board->deadlines);
+}
+
+static void say_once(struct samplers *samplers, const struct rmt_error *error)
+{
+	if (error->status && strcmp(error->message, samplers->said.message) != 0)
+		say(error->message);
+	samplers->said = *error;
+}
+
+static void hire_crew(struct samplers *samplers, const struct scan *scan)
+{
+	struct crew *crew = &samplers->crew;
+	struct rmt_error error = scan->error;
+	struct rmt_error of_choice = { 0 };
+	samplers->driver_answers = !error.status;
+	samplers->driver_error = error;
+	if (!error.status)
+		inventory_require_gpu(&scan->inventory, &samplers->driver_error);
+	retries_postpone(&samplers->retries, clock_now());
+	enum rmt_status status = crew_create(crew, &error);
+	if (!status) {
+		set_up_board(crew->board, &scan->inventory);
+		status = user_watch_start(&samplers->users, crew, &error);
+	}
+	if (!status) {
+		avoid_stragglers(samplers);
+		uint32_t chosen = choose(&scan->inventory, &of_choice);
+		FOR_EACH_BIT(position, chosen)
+			board_add(crew->board, &crew->board->inventory.gpus[position], true);
+		status = crew_start(crew, &error);
+	}
+	say_once(samplers, error.status ? &error : &of_choice);
+	if (status) {
+		dismiss_crew(samplers);
+		samplers->patience = samplers->retries.next;
+	}
+}
+
+static void start_scan(struct samplers *samplers, int64_t now)
+{
+	samplers->fingerprint = take_fingerprint(samplers->fingerprint);
+	samplers->scan->inventory.count = 0;
+	error_set(&samplers->scan->error, RMT_ERR_FAILED, "the search for GPUs ended early");
+	if (!errand_start(&samplers->scanner, "driver", scan_in_worker, samplers->scan,
+			  now + duration_of(&deadline_option)))
+		say_once(samplers, &samplers->scan->error);
+}
+
+static void tend_scan(struct samplers *samplers, enum errand_state state, int64_t now)
+{
+	bool waits = samplers->straggler_count || samplers->said.status;
+	if (state == ERRAND_ENDED) {
+		hire_crew(samplers, samplers->scan);
+	} else if (state == ERRAND_LATE || state == ERRAND_STUCK) {
+		struct scan silent;
+		inventory_from_host(&silent.inventory, RMT_STATE_HUNG);
+		error_set(&silent.error, RMT_ERR_TIMEOUT,
+			  "the driver does not answer; look for Xid in the kernel log");
+		hire_crew(samplers, &silent);
+	} else if (state == ERRAND_IDLE && (!waits || now >= samplers->patience)) {
+		start_scan(samplers, now);
+	}
+}
+
+static bool is_outdated(struct samplers *samplers, enum errand_state scanner, int64_t now)
+{
+	if (scanner != ERRAND_IDLE || now < samplers->next_look)
+		return false;
+	samplers->next_look = now + LOOK_PERIOD;
+	return take_fingerprint(samplers->fingerprint) != samplers->fingerprint ||
+	       (!samplers->driver_answers && now >= samplers->retries.next);
+}
+
+static void tell_of_release(struct samplers *samplers, int64_t now)
+{
+	if (samplers->has_said_released)
+		return;
+	/* A remote command has its GPUs open too. */
+	if (!runner_is_idle()) {
+		samplers->patience = now + duration_of(&deadline_option);
+		return;
+	}
+	size_t stuck = samplers->straggler_count + runner_reap();
+	if (stuck && now < samplers->patience)
+		return;
+	samplers->has_said_released = true;
+	if (stuck)
+		sayf("GPUs released, but %zu of the workers are stuck in the driver", stuck);
+	else
+		say("all GPUs released; SIGUSR2 takes them back");
+}
+
+bool samplers_tend(struct samplers *samplers, int64_t now)
+{
+	struct crew *crew = &samplers->crew;
+	enum errand_state scanner = errand_check(&samplers->scanner, now);
+	bool has_recovered = reap_stragglers(samplers);
+	if (samplers->is_released) {
+		tell_of_release(samplers, now);
+		return false;
+	}
+	if (crew->board && (has_recovered || is_outdated(samplers, scanner, now))) {
+		dismiss_crew(samplers);
+		reap_stragglers(samplers);
+		samplers->patience = samplers->straggler_count ? samplers->patience : now;
+	}
+	if (!crew->board) {
+		tend_scan(samplers, scanner, now);
+		return crew->board != NULL;
+	}
+	crew_sleep_until(crew, now);
+	if (!crew->board->first_tick && !board_unsettled_until(crew->board, now))
+		board_start_ticking(crew->board, now);
+	return false;
+}
+
+bool samplers_have_settled(const struct samplers *samplers)
+{
+	return samplers->crew.board && samplers->crew.board->first_tick;
+}
+
+void samplers_release(struct samplers *samplers, bool is_released)
+{
+	if (is_released)
+		dismiss_crew(samplers);
+	else if (samplers->is_released)
+		say("taking the GPUs back");
+	samplers->is_released = is_released;
+	samplers->has_said_released = false;
+}
+
+enum rmt_status samplers_start(struct samplers *samplers, struct rmt_error *err)
+{
+	samplers->scan = shared_allocate(sizeof(*samplers->scan));
+	return samplers->scan ? RMT_OK : fail(err, RMT_ERR_FAILED, "out of memory");
+}
+
+void samplers_stop(struct samplers *samplers)
+{
+	errand_abandon(&samplers->scanner);
+	dismiss_crew(samplers);
+}

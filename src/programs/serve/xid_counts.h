@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: MIT
+/* Counts the Xids that are newer than the server. */
+#pragma once
+
+#include "lib/health/node.h"
+#include "programs/serve/snapshot.h"
+
+/* Start it zeroed. */
+struct xid_counts {
+	bool has_caught_up, has_said_unknown;
+	uint64_t old_counts[HISTORY_SIZE]; /* of each tally, when the log was first read */
+};
+
+/* Reads the node's log. */
+void xid_counts_update(struct xid_counts *counts, struct node *node);
+bool xid_counts_are_known(const struct node *node);
+void xid_counts_fill(const struct xid_counts *counts, const struct xid_history *history,
+		     struct gpu_snapshot *gpu);

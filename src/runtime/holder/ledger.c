@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: MIT
+#include "runtime/holder/ledger.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/text.h"
+
+#define SCRIPT_MARK "@"
+/* Copies of a ledger: one that no command has told of, and one with reservations to make again. */
+#define LOST_SUFFIX ".lost"
+#define OWED_SUFFIX ".owed"
+
+static int32_t owner;
+
+void holders_make_private(void)
+{
+	owner = getpid();
+}
+
+int32_t holders_owner(void)
+{
+	return owner;
+}
+
+uint64_t own_mount_namespace(void)
+{
+	struct stat facts;
+	return stat("/proc/self/ns/mnt", &facts) == 0 ? facts.st_ino : 0;
+}
+
+void holder_file_name(struct pci_address address, int32_t script, const char *suffix,
+		      char name[HOLDER_NAME_SIZE])
+{
+	format_pci_address(name, address);
+	if (script)
+		text_append(name, HOLDER_NAME_SIZE, SCRIPT_MARK "%d", script);
+	text_append(name, HOLDER_NAME_SIZE, "%s", suffix);
+}
+
+struct shared_ids *shared_ids_map(int folder)
+{
+	char boot_id[BOOT_ID_SIZE];
+	int fd = state_file_open(folder, "ids", O_RDWR | O_CREAT);
+	if (fd < 0)
+		return NULL;
+	host_boot_id(boot_id);
+	flock(fd, LOCK_EX);
+	struct shared_ids *ids =
+		posix_fallocate(fd, 0, sizeof(*ids)) == 0
+			? mmap(NULL, sizeof(*ids), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+			: MAP_FAILED;
+	if (ids != MAP_FAILED && *boot_id && memcmp(ids->boot_id, boot_id, sizeof(boot_id)) != 0) {
+		ids->handles = 0;
+		memcpy(ids->boot_id, boot_id, sizeof(boot_id));
+	}
+	/* The mapping would keep the lock. */
+	flock(fd, LOCK_UN);
+	close(fd);
+	return ids == MAP_FAILED ? NULL : ids;
+}
+
+static void read_ledger(int fd, struct ledger *ledger)
+{
+	*ledger = (struct ledger){ 0 };
+	if (pread(fd, ledger, sizeof(*ledger), 0) < 0)
+		*ledger = (struct ledger){ 0 };
+	ledger->version[sizeof(ledger->version) - 1] = '\0';
+}
+
+bool ledger_is_of_this_version(const struct ledger *ledger)
+{
+	return strcmp(ledger->version, RMTOOL_VERSION) == 0;
+}
+
+/* Of another version's ledger, only the first three members can be read. */
+static void keep_what_is_known(struct ledger *ledger, struct pci_address address)
+{
+	if (ledger_is_of_this_version(ledger))
+		return;
+	memset(&ledger->gpu, 0, sizeof(*ledger) - offsetof(struct ledger, gpu));
+	ledger->gpu = (struct gpu){ .index = -1, .address = address };
+	ledger->client = -1;
+}
+
+bool lost_holder_reservation(const struct lost_holder *lost, size_t index,
+			     struct ledger_reservation *out)
+{
+	off_t place = (off_t)(sizeof(struct ledger) + index * sizeof(*out));
+	if (index >= lost->ledger.reservations ||
+	    pread(lost->file, out, sizeof(*out), place) != sizeof(*out))
+		return false;
+	out->owner[sizeof(out->owner) - 1] = '\0';
+	out->engine[sizeof(out->engine) - 1] = '\0';
+	return true;
+}
+
+static bool write_copy(int folder, int ledger_fd, const char *kind)
+{
+	struct ledger ledger;
+	char suffix[32], name[HOLDER_NAME_SIZE];
+	read_ledger(ledger_fd, &ledger);
+	/* A new holder may already have the ledger's own name. */
+	text_format(suffix, sizeof(suffix), SCRIPT_MARK "%d%s", ledger.pid, kind);
+	holder_file_name(ledger.gpu.address, 0, suffix, name);
+	int copy = state_file_open(folder, name, O_WRONLY | O_CREAT | O_TRUNC);
+	if (copy < 0)
+		return false;
+	flock(copy, LOCK_EX);
+	bool is_whole = sendfile(copy, ledger_fd, &(off_t){ 0 }, INT32_MAX) ==
+			lseek(ledger_fd, 0, SEEK_END);
+	if (!is_whole)
+		unlinkat(folder, name, 0);
+	close(copy);
+	return is_whole;
+}
+
+void ledger_leave_copy(int ledger_fd)
+{
+	int folder = -1;
+	if (state_folder_open(true, &folder, NULL))
+		return;
+	write_copy(folder, ledger_fd, LOST_SUFFIX);
+	close(folder);
+}
+
+/* `cause` stands unless the ledger knows better. */
+static struct lost_holder read_lost(int file, struct pci_address address, enum holder_end cause)
+{
+	struct lost_holder lost = { .cause = cause, .file = file };
+	char boot_id[BOOT_ID_SIZE];
+	read_ledger(file, &lost.ledger);
+	keep_what_is_known(&lost.ledger, address);
+	host_boot_id(boot_id);
+	if (*lost.ledger.boot_id && memcmp(lost.ledger.boot_id, boot_id, sizeof(boot_id)) != 0)
+		lost.cause = HOLDER_REBOOTED;
+	else if (lost.ledger.was_logged_out)
+		lost.cause = HOLDER_LOGGED_OUT;
+	lost.is_owed = lost.ledger.reservations && !lost.ledger.script &&
+		       (lost.cause == HOLDER_LOGGED_OUT || lost.cause == HOLDER_CUT_OFF);
+	return lost;
+}
+
+static void tell_if_it_held_objects(int folder, struct lost_holder lost, on_holder_lost *tell,
+				    void *context)
+{
+	if (!lost.ledger.holds_objects)
+		return;
+	lost.is_owed = lost.is_owed && write_copy(folder, lost.file, OWED_SUFFIX);
+	tell(&lost, context);
+}
+
+int ledger_claim(int folder, struct pci_address address, int32_t script, on_holder_lost *tell,
+		 void *context)
+{
+	char name[HOLDER_NAME_SIZE];
+	holder_file_name(address, script, ".ledger", name);
+	int fd = state_file_open(folder, name, O_RDWR | O_CREAT);
+	if (fd < 0)
+		return fd;
+	int errnum = fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) ? errno : 0;
+	if (!errnum && script == owner)
+		tell_if_it_held_objects(folder, read_lost(fd, address, HOLDER_KILLED), tell,
+					context);
+	if (!errnum && ftruncate(fd, 0) != 0)
+		errnum = errno;
+	if (errnum) {
+		close(fd);
+		return -errnum;
+	}
+	holder_file_name(address, script, ".sock", name);
+	unlinkat(folder, name, 0);
+	return fd;
+}
+
+static bool parse_name(const char *name, const char *suffix, struct pci_address *address,
+		       int32_t *script)
+{
+	char text[HOLDER_NAME_SIZE];
+	if (!text_ends_with(name, suffix))
+		return false;
+	text_format(text, sizeof(text), "%.*s", (int)(strlen(name) - strlen(suffix)), name);
+	char *rest = text;
+	bool is_address = parse_pci_address(strsep(&rest, SCRIPT_MARK), address);
+	*script = rest ? (int32_t)strtol(rest, NULL, 10) : 0;
+	return is_address;
+}
+
+/* Negative unless it is a finished copy of that kind, for a process that shares its holders. */
+static int open_copy(int folder, const char *name, const char *kind, struct pci_address *address)
+{
+	int32_t pid = 0;
+	int fd = !owner && parse_name(name, kind, address, &pid)
+			 ? state_file_open(folder, name, O_RDONLY)
+			 : -1;
+	if (fd < 0 || lseek(fd, 0, SEEK_END) > 0)
+		return fd;
+	close(fd);
+	return -1;
+}
+
+/* Of the commands that find it, the one that removes it tells of it. */
+static void take_copy(int folder, const char *name, on_holder_lost *tell, void *context)
+{
+	struct pci_address address;
+	int fd = open_copy(folder, name, LOST_SUFFIX, &address);
+	if (fd < 0)
+		return;
+	if (flock(fd, LOCK_EX | LOCK_NB) == 0 && unlinkat(folder, name, 0) == 0)
+		tell_if_it_held_objects(folder, read_lost(fd, address, HOLDER_CUT_OFF), tell,
+					context);
+	close(fd);
+}
+
+/* The copy goes last, so that a command which is cut short leaves the work to the next one. */
+static void take_owed(int folder, const char *name, on_holder_lost *remake, void *context)
+{
+	struct pci_address address;
+	struct stat facts;
+	int fd = open_copy(folder, name, OWED_SUFFIX, &address);
+	if (fd < 0)
+		return;
+	if (flock(fd, LOCK_EX) == 0 && fstat(fd, &facts) == 0 && facts.st_nlink) {
+		const struct lost_holder lost = read_lost(fd, address, HOLDER_CUT_OFF);
+		remake(&lost, context);
+		unlinkat(folder, name, 0);
+	}
+	/* A worker that was forked meanwhile would keep the lock. */
+	flock(fd, LOCK_UN);
+	close(fd);
+}
+
+void ledgers_take_owed(int folder, on_holder_lost *remake, void *context)
+{
+	struct dirent **names = NULL;
+	int count = scandirat(folder, ".", &names, NULL, NULL);
+	for (int i = 0; i < count; i++) {
+		take_owed(folder, names[i]->d_name, remake, context);
+		free(names[i]);
+	}
+	free(names);
+}
+
+static bool read_if_running(int folder, const char *name, struct ledger *ledger,
+			    on_holder_lost *tell, void *context)
+{
+	struct pci_address address;
+	int32_t script = 0;
+	int fd = parse_name(name, ".ledger", &address, &script)
+			 ? state_file_open(folder, name, O_RDONLY)
+			 : -1;
+	if (fd < 0)
+		return false;
+	struct flock lock = { .l_type = F_WRLCK };
+	bool is_locked = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+	read_ledger(fd, ledger);
+	close(fd);
+	if (!*ledger->version)
+		return false;
+	keep_what_is_known(ledger, address);
+	ledger->script = script;
+	/* A killed holder's ledger stays for whoever is to be told of it. */
+	bool is_awaited = script != owner && (!script || kill(script, 0) == 0);
+	fd = is_locked || is_awaited ? -1 : ledger_claim(folder, address, script, tell, context);
+	if (fd >= 0 && script)
+		unlinkat(folder, name, 0);
+	if (fd >= 0)
+		close(fd);
+	return is_locked;
+}
+
+static int by_address(const void *left, const void *right)
+{
+	const struct ledger *a = left;
+	const struct ledger *b = right;
+	int order = compare_pci_addresses(a->gpu.address, b->gpu.address);
+	return order ? order : a->script - b->script;
+}
+
+size_t ledgers_read(int folder, struct ledger *out, size_t capacity, on_holder_lost *tell,
+		    void *context)
+{
+	_Alignas(struct dirent64) char entries[4096];
+	size_t count = 0;
+	lseek(folder, 0, SEEK_SET);
+	for (ssize_t size = 0; (size = getdents64(folder, entries, sizeof(entries))) > 0;) {
+		const struct dirent64 *entry = NULL;
+		for (ssize_t at = 0; at < size && count < capacity; at += entry->d_reclen) {
+			entry = (const void *)(entries + at);
+			take_copy(folder, entry->d_name, tell, context);
+			count += read_if_running(folder, entry->d_name, &out[count], tell, context);
+		}
+	}
+	qsort(out, count, sizeof(*out), by_address);
+	return count;
+}

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: MIT
+subdir('worker')
+subdir('monitor')
+subdir('holder')
+
+runtime = declare_dependency(dependencies: [monitor, holder])

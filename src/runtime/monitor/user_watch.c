@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: MIT
+#include "runtime/monitor/user_watch.h"
+
+#include <stdlib.h>
+
+#include "lib/base/util.h"
+#include "runtime/monitor/user_poll.h"
+
+/* A GPU's worker renews its list at least this often, unless the interval is longer. */
+#define USERS_PACE SECOND
+#define NVML_USERS_PACE (3 * SECOND)
+
+struct user_post {
+	_Atomic uint32_t changes; /* in the set of processes that RM lists */
+	struct user_poll poll;
+	struct user_lists from_rm, from_nvml;
+};
+
+static int64_t users_period(const struct user_watch *watch, int64_t pace)
+{
+	return MAX(pace, watch->board->settings.interval);
+}
+
+/* It runs in each GPU's own worker, so a stuck GPU never has a second one. */
+static void read_users(void *context, size_t station, const struct rm_source *source, bool is_new)
+{
+	const struct user_watch *watch = context;
+	struct user_post *post = &watch->posts[station];
+	const struct polled_gpu gpu = { watch->board, &watch->board->stations[station], source,
+					watch->namespace == PID_NAMESPACE_FIRST };
+	if (is_new)
+		post->poll = (struct user_poll){ 0 };
+	post->changes += user_poll_run(&post->poll, &gpu, &post->from_rm);
+}
+
+static uint32_t count_changes(const struct user_watch *watch)
+{
+	uint32_t changes = 0;
+	for (size_t i = 0; watch->board && i < watch->board->station_count; i++)
+		changes += watch->posts[i].changes;
+	return changes;
+}
+
+bool user_watch_has_news(const struct user_watch *watch)
+{
+	return count_changes(watch) != watch->changes_seen;
+}
+
+static enum rmt_state state_of(const struct user_watch *watch, size_t station)
+{
+	return station_state(watch->board, &watch->board->stations[station], clock_now());
+}
+
+static bool rm_lacks_users(const struct user_watch *watch, size_t station)
+{
+	const struct user_lists *lists = &watch->posts[station].from_rm;
+	uint32_t sequence = lists->sequence;
+	return state_of(watch, station) == RMT_STATE_OK &&
+	       (!board_uses_rm(watch->board) || (sequence && !lists->lists[sequence % 2].time));
+}
+
+static void read_users_from_nvml(void *context)
+{
+	const struct user_watch *watch = context;
+	struct nvml nvml;
+	if (nvml_load(&nvml, NULL) || nvml_start(&nvml, NULL))
+		return;
+	for (size_t i = 0; i < watch->board->station_count; i++) {
+		struct view view;
+		station_view(watch->board, &watch->board->stations[i], clock_now(), &view);
+		const struct gpu *gpu = &view.gpu;
+		struct user_lists *lists = &watch->posts[i].from_nvml;
+		nvml_device device = NULL;
+		if (rm_lacks_users(watch, i) &&
+		    nvml_find(&nvml, gpu->uuid, &gpu->address, &device, NULL) == RMT_OK)
+			user_lists_publish(lists, users_read_nvml(&nvml, device,
+								  user_lists_spare(lists), NULL));
+	}
+	nvml_stop(&nvml);
+}
+
+/* NVML touches every GPU, so it waits while any is hung, or asleep or about to be. */
+static bool needs_nvml(const struct user_watch *watch)
+{
+	const struct board *board = watch->board;
+	bool is_needed = false;
+	for (size_t i = 0; i < watch->board->station_count; i++) {
+		const struct station *station = &board->stations[i];
+		enum rmt_state state = state_of(watch, i);
+		bool is_closed = station->state == STATE_PENDING || station->resting;
+		if (state == RMT_STATE_HUNG || (state == RMT_STATE_OK && is_closed))
+			return false;
+		is_needed |= rm_lacks_users(watch, i);
+	}
+	for (size_t i = 0; is_needed && i < board->inventory.count; i++) {
+		const struct gpu *gpu = &board->inventory.gpus[i];
+		if (gpu->can_suspend && !board->settings.wake && gpu_is_asleep(gpu))
+			return false;
+	}
+	return is_needed && board->settings.sources != RMT_SOURCES_RM;
+}
+
+static void tend_nvml_errand(struct user_watch *watch, int64_t now)
+{
+	if (errand_check(&watch->nvml_errand, now) == ERRAND_IDLE &&
+	    now >= watch->next_nvml_errand && needs_nvml(watch)) {
+		watch->next_nvml_errand = now + NVML_USERS_PACE;
+		errand_start(&watch->nvml_errand, "NVML", read_users_from_nvml, watch,
+			     now + watch->board->deadlines.start);
+	}
+}
+
+/* False if there is no list as new as `oldest`. The writer seldom overtakes us. */
+static bool add_tasks(struct user_watch *watch, int gpu, const struct user_lists *lists,
+		      int64_t oldest)
+{
+	uint32_t sequence = 0;
+	size_t count = 0;
+	do {
+		sequence = lists->sequence;
+		const struct user_list *list = &lists->lists[sequence % 2];
+		if (!list->time || list->time < oldest)
+			return false;
+		count = MIN(list->users.count, MAX_PROCESSES);
+		for (size_t i = 0; i < count; i++)
+			watch->tasks[watch->task_count + i] =
+				(struct task){ gpu, list->users.items[i] };
+	} while (lists->sequence != sequence);
+	watch->task_count += count;
+	return true;
+}
+
+static void update_tasks(struct user_watch *watch, int64_t now)
+{
+	int64_t deadline = watch->board->deadlines.answer;
+	int64_t oldest_from_rm = now - users_period(watch, 2 * USERS_PACE) - deadline;
+	int64_t oldest_from_nvml = now - 2 * users_period(watch, NVML_USERS_PACE) - deadline;
+	watch->task_count = 0;
+	for (size_t i = 0; i < watch->board->station_count; i++) {
+		const struct station *station = &watch->board->stations[i];
+		const struct user_post *post = &watch->posts[i];
+		int index = station->gpu.index;
+		watch->knows[i] = state_of(watch, i) == RMT_STATE_OK && !station->resting &&
+				  (add_tasks(watch, index, &post->from_rm, oldest_from_rm) ||
+				   add_tasks(watch, index, &post->from_nvml, oldest_from_nvml));
+	}
+	roster_collect(&watch->roster, now);
+	uint32_t *pids = calloc(watch->task_count + 1, sizeof(*pids));
+	for (size_t i = 0; pids && i < watch->task_count; i++)
+		pids[i] = watch->tasks[i].user.pid;
+	if (pids)
+		roster_request(&watch->roster, pids, pids_make_unique(pids, watch->task_count),
+			       now);
+	free(pids);
+	for (size_t i = 0; i < watch->task_count; i++)
+		watch->tasks[i].process = roster_find(&watch->roster, watch->tasks[i].user.pid);
+}
+
+void user_watch_update(struct user_watch *watch, int64_t now)
+{
+	watch->changes_seen = count_changes(watch);
+	tend_nvml_errand(watch, now);
+	update_tasks(watch, now);
+}
+
+enum rmt_status user_watch_start(struct user_watch *watch, struct crew *crew, struct rmt_error *err)
+{
+	watch->board = crew->board;
+	watch->roster.deadline = crew->board->deadlines.answer;
+	watch->namespace = host_pid_namespace();
+	watch->posts = shared_allocate(RMT_MAX_GPUS * sizeof(*watch->posts));
+	watch->tasks =
+		reallocarray(NULL, (size_t)RMT_MAX_GPUS * MAX_PROCESSES, sizeof(*watch->tasks));
+	if (!watch->posts || !watch->tasks)
+		return fail(err, RMT_ERR_FAILED, "out of memory");
+	crew->chore = (struct rm_chore){ read_users, watch };
+	return RMT_OK;
+}
+
+void user_watch_free(struct user_watch *watch)
+{
+	roster_free(&watch->roster);
+	errand_abandon(&watch->nvml_errand);
+	shared_free(watch->posts, RMT_MAX_GPUS * sizeof(*watch->posts));
+	free(watch->tasks);
+	*watch = (struct user_watch){ 0 };
+}

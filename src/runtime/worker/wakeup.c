@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+#include "runtime/worker/wakeup.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "lib/base/output_stream.h"
+#include "lib/base/util.h"
+#include "runtime/worker/calls.h"
+
+#define TRACE_PERIOD (20 * MILLISECOND)
+#define READER_PERIOD SECOND
+
+static const int interrupts[] = { SIGINT, SIGTERM };
+static struct sigaction inherited[COUNT(interrupts)];
+static bool is_catching, watches_reader;
+static struct bell *_Atomic current_bell;
+static volatile sig_atomic_t interrupted;
+
+static void on_signal(int signal)
+{
+	int saved_errno = errno;
+	struct bell *bell = current_bell;
+	if (signal != SIGCHLD) {
+		interrupted = true;
+		output_stop_waiting(signal);
+	}
+	if (bell)
+		bell_ring(bell);
+	errno = saved_errno;
+}
+
+void wakeup_catch_interrupts(void)
+{
+	const struct sigaction action = { .sa_handler = on_signal,
+					  .sa_flags = SA_RESTART | SA_RESETHAND };
+	for (size_t i = 0; i < COUNT(interrupts); i++)
+		sigaction(interrupts[i], &action, is_catching ? NULL : &inherited[i]);
+	is_catching = true;
+}
+
+void wakeup_when_unread(void)
+{
+	/* Files and terminals keep their reader, and are spared the looks. */
+	watches_reader =
+		watches_reader || (lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0 && !isatty(STDOUT_FILENO));
+}
+
+void wakeup_end_stream(void)
+{
+	for (size_t i = 0; is_catching && i < COUNT(interrupts); i++)
+		sigaction(interrupts[i], &inherited[i], NULL);
+	is_catching = watches_reader = false;
+}
+
+bool wakeup_was_interrupted(void)
+{
+	static int64_t next_look;
+	static bool is_unread;
+	if (watches_reader && !is_unread && clock_now() >= next_look) {
+		is_unread = output_is_unread(stdout);
+		next_look = clock_now() + READER_PERIOD / 4;
+	}
+	return interrupted || (watches_reader && is_unread);
+}
+
+void wakeup_use(struct bell *bell)
+{
+	const struct sigaction action = { .sa_handler = on_signal,
+					  .sa_flags = SA_RESTART | SA_NOCLDSTOP };
+	current_bell = bell;
+	sigaction(SIGCHLD, &action, NULL);
+}
+
+void wakeup_wait(struct bell *bell, uint32_t rings, int64_t until)
+{
+	if (calls_are_traced())
+		until = MIN(until, clock_now() + TRACE_PERIOD);
+	if (watches_reader)
+		until = MIN(until, clock_now() + READER_PERIOD);
+	bell_wait(bell, rings, until);
+	calls_print();
+}

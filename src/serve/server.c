@@ -1,9 +1,0 @@
-// SPDX-License-Identifier: MIT
-#include "serve/server.h"
-
-struct server server;
-
-struct argument server_argument(const char *name)
-{
-	return argument_named(&server.call, name);
-}

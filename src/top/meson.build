@@ -1,5 +1,0 @@
-executable('rmtool-top',
-  files('canvas.c', 'gpu_panel.c', 'main.c', 'monitor.c', 'process_panel.c'),
-  dependencies: [commands, ncurses],
-  install: true,
-  install_dir: helper_dir / 'src/top')
