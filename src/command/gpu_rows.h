@@ -3,7 +3,7 @@
 #pragma once
 
 #include "command/invocation.h"
-#include "lib/telemetry/board.h"
+#include "lib/telemetry/reading_store.h"
 
 extern const struct field gpu_fields[], pci_fields[], label_fields[], reading_fields[];
 

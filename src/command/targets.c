@@ -13,11 +13,11 @@
 
 #define DRIVER_CHECK (200 * MILLISECOND)
 
-static enum rmt_status run_jobs(const struct invocation *call, struct jobs *jobs,
-				struct rmt_error *err)
+static enum rmt_status run_calls(const struct invocation *call, struct worker_calls *calls,
+				 struct rmt_error *err)
 {
-	return jobs_run(jobs, (int64_t)argument(call, &deadline_option).number,
-			(int64_t)argument(call, &start_deadline_option).number, err);
+	return worker_calls_run(calls, (int64_t)argument(call, &deadline_option).number,
+				(int64_t)argument(call, &start_deadline_option).number, err);
 }
 
 void targets_begin_deadlines(const struct invocation *call, struct deadlines *deadlines)
@@ -29,9 +29,9 @@ void targets_begin_deadlines(const struct invocation *call, struct deadlines *de
 		deadlines->stuck = deadlines->answer;
 }
 
-static enum rmt_status scan_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status scan_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	return inventory_scan(job->result, err);
+	return inventory_scan(args->result, err);
 }
 
 /* procfs still tells which node is whose, and so which GPUs are this container's. */
@@ -51,15 +51,15 @@ static void identify_denied(struct invocation *call, struct targets *targets)
 
 static enum rmt_status scan(struct invocation *call, struct targets *targets, struct rmt_error *err)
 {
-	static const struct job_kind kind = { scan_job, sizeof(struct inventory) };
-	struct jobs jobs = { .kind = &kind, .count = 1 };
+	static const struct worker_call_kind kind = { scan_kind, sizeof(struct inventory) };
+	struct worker_calls calls = { .kind = &kind, .count = 1 };
 	struct rmt_error failure;
-	if (!run_jobs(call, &jobs, &failure))
-		failure = jobs.items[0].error;
+	if (!run_calls(call, &calls, &failure))
+		failure = calls.items[0].error;
 	targets->driver_answers = !failure.status;
 	if (targets->driver_answers)
-		targets->inventory = *(const struct inventory *)jobs.items[0].result;
-	jobs_free(&jobs);
+		targets->inventory = *(const struct inventory *)calls.items[0].result;
+	worker_calls_free(&calls);
 	if (targets->driver_answers)
 		return RMT_OK;
 
@@ -88,32 +88,33 @@ bool can_be_asked(const struct invocation *call, const struct gpu *gpu, bool ope
 }
 
 enum rmt_status targets_run(struct invocation *call, struct targets *targets, uint32_t positions,
-			    struct jobs *jobs, struct rmt_error *err)
+			    struct worker_calls *calls, struct rmt_error *err)
 {
 	struct gpu *gpus = targets->inventory.gpus;
 	FOR_EACH_BIT(position, positions) {
-		if (can_be_asked(call, &gpus[position], jobs->kind->opens_gpu))
-			jobs->items[jobs->count++].gpu = &gpus[position];
+		if (can_be_asked(call, &gpus[position], calls->kind->opens_gpu))
+			calls->items[calls->count++].gpu = &gpus[position];
 	}
-	enum rmt_status status = jobs->count ? run_jobs(call, jobs, err) : RMT_OK;
-	for (size_t i = 0; !status && i < jobs->count; i++) {
-		const struct job *job = &jobs->items[i];
-		size_t position = job->gpu - gpus;
+	enum rmt_status status = calls->count ? run_calls(call, calls, err) : RMT_OK;
+	for (size_t i = 0; !status && i < calls->count; i++) {
+		const struct worker_call *reply = &calls->items[i];
+		size_t position = reply->gpu - gpus;
 		struct gpu *gpu = &gpus[position];
-		gpu->is_unreachable = !job->result;
+		gpu->is_unreachable = !reply->result;
 		if (gpu->state != RMT_STATE_OK && gpu->state != RMT_STATE_ASLEEP)
 			continue;
-		gpu->state = state_of_status(job->error.status);
-		targets->errors[position] = job->error;
+		gpu->state = state_of_status(reply->error.status);
+		targets->errors[position] = reply->error;
 	}
 	return status;
 }
 
-const void *targets_result(const struct targets *targets, const struct jobs *jobs, size_t position)
+const void *targets_result(const struct targets *targets, const struct worker_calls *calls,
+			   size_t position)
 {
-	for (size_t i = 0; i < jobs->count; i++)
-		if (jobs->items[i].gpu == &targets->inventory.gpus[position])
-			return jobs->items[i].error.status ? NULL : jobs->items[i].result;
+	for (size_t i = 0; i < calls->count; i++)
+		if (calls->items[i].gpu == &targets->inventory.gpus[position])
+			return calls->items[i].error.status ? NULL : calls->items[i].result;
 	return NULL;
 }
 
@@ -124,11 +125,11 @@ enum rmt_gap targets_gap(const struct targets *targets, size_t position)
 	return state == RMT_STATE_OK && status ? gap_of_status(status) : gap_of_state(state);
 }
 
-static enum rmt_status identify_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status identify_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
 	(void)err;
-	struct gpu *gpu = job->result;
-	*gpu = *job->gpu;
+	struct gpu *gpu = args->result;
+	*gpu = *args->gpu;
 	gpu_identify(gpu);
 	return RMT_OK;
 }
@@ -136,23 +137,23 @@ static enum rmt_status identify_job(const struct job_call *job, struct rmt_error
 enum rmt_status targets_identify(struct invocation *call, struct targets *targets,
 				 uint32_t positions, struct rmt_error *err)
 {
-	static const struct job_kind kind = { identify_job, sizeof(struct gpu) };
-	struct jobs jobs = { .kind = &kind };
+	static const struct worker_call_kind kind = { identify_kind, sizeof(struct gpu) };
+	struct worker_calls calls = { .kind = &kind };
 	struct gpu *gpus = targets->inventory.gpus;
 	FOR_EACH_BIT(position, positions) {
 		if (position >= targets->inventory.count || gpus[position].identified)
 			positions &= ~BIT(position);
 	}
-	enum rmt_status status = targets_run(call, targets, positions, &jobs, err);
+	enum rmt_status status = targets_run(call, targets, positions, &calls, err);
 	FOR_EACH_BIT(position, status ? 0 : positions) {
-		const struct gpu *identified = targets_result(targets, &jobs, position);
+		const struct gpu *identified = targets_result(targets, &calls, position);
 		enum rmt_state state = gpus[position].state;
 		if (identified) {
 			gpus[position] = *identified;
 			gpus[position].state = state;
 		}
 	}
-	jobs_free(&jobs);
+	worker_calls_free(&calls);
 	return status;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "command/invocation.h"
-#include "runtime/worker/job.h"
+#include "runtime/worker/worker_call.h"
 
 struct targets {
 	struct inventory inventory;
@@ -34,9 +34,10 @@ enum rmt_status targets_identify(struct invocation *call, struct targets *target
  * Results are then at targets_result(). Free `jobs` even after a failure.
  */
 enum rmt_status targets_run(struct invocation *call, struct targets *targets, uint32_t positions,
-			    struct jobs *jobs, struct rmt_error *err);
+			    struct worker_calls *calls, struct rmt_error *err);
 /* NULL unless that GPU's job ran and succeeded. */
-const void *targets_result(const struct targets *targets, const struct jobs *jobs, size_t position);
+const void *targets_result(const struct targets *targets, const struct worker_calls *calls,
+			   size_t position);
 /* Why a GPU lacks what a job would have given. */
 enum rmt_gap targets_gap(const struct targets *targets, size_t position);
 /* Complains of each chosen GPU that has an error. */

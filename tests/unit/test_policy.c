@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "features/policy/pretence.h"
+#include "features/policy/dry_run.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
@@ -22,7 +22,7 @@ static struct bench {
 	struct policy policy;
 	struct policy_state state;
 	struct world real, seen;
-	struct pretence pretence;
+	struct dry_run dry_run;
 	struct decisions decisions;
 	int64_t now;
 	bool refuses;
@@ -103,7 +103,7 @@ static const char *at(int64_t seconds)
 					     "start",	"timeslice", "wait" };
 	bench->now = seconds * SECOND;
 	bench->seen = bench->real;
-	pretence_apply(&bench->pretence, &bench->seen);
+	dry_run_apply(&bench->dry_run, &bench->seen);
 	policy_decide(&bench->policy, &bench->seen, &bench->state, bench->now, &bench->decisions);
 	*bench->log = '\0';
 	for (size_t i = 0; i < bench->decisions.count; i++) {
@@ -111,7 +111,7 @@ static const char *at(int64_t seconds)
 		assert_true(*decision->reason && *decision->rule_name);
 		decision->earlier_timeslice = bench->state.channel_count ? 1 : OWN_TIMESLICE;
 		if (!bench->refuses)
-			pretence_add(&bench->pretence, decision);
+			dry_run_add(&bench->dry_run, decision);
 		policy_note(&bench->policy, &bench->state, decision, bench->now);
 		text_append(bench->log, sizeof(bench->log), "%s%s", i ? ", " : "",
 			    names[decision->kind]);
@@ -336,7 +336,7 @@ TEST(noise_never_makes_a_rule_flap_or_act_on_a_gap)
 				lose(gpu, RMT_TEMPERATURE_C);
 		}
 		at(second);
-		assert_true(bench->pretence.made_count <= 2);
+		assert_true(bench->dry_run.made_count <= 2);
 		for (size_t i = 0; i < bench->decisions.count; i++) {
 			const struct decision *decision = &bench->decisions.items[i];
 			if (decision->kind == DECIDE_WAIT)

@@ -38,11 +38,11 @@ static enum rmt_status fail_if_sick(const struct rmt_error *error, struct rmt_er
 	return err->status;
 }
 
-static enum rmt_status show(struct invocation *call, const struct job_kind *kind,
+static enum rmt_status show(struct invocation *call, const struct worker_call_kind *kind,
 			    answer_filler *fill, struct rmt_error *err)
 {
 	struct targets targets;
-	struct jobs jobs = { .kind = kind, .context = call };
+	struct worker_calls calls = { .kind = kind, .context = call };
 	enum rmt_status status = targets_find(call, &targets, err);
 	if (!status)
 		status = require_rm(&targets, err);
@@ -50,10 +50,10 @@ static enum rmt_status show(struct invocation *call, const struct job_kind *kind
 		status = targets_identify(call, &targets, targets.chosen, err);
 	if (status)
 		return status;
-	status = targets_run(call, &targets, targets.chosen, &jobs, err);
+	status = targets_run(call, &targets, targets.chosen, &calls, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
-		const struct answer *answer = targets_result(&targets, &jobs, position);
+		const struct answer *answer = targets_result(&targets, &calls, position);
 		struct row *row = add_gpu_row(call, &targets.inventory, gpu, NULL);
 		if (answer)
 			targets.errors[position] = answer->error;
@@ -65,7 +65,7 @@ static enum rmt_status show(struct invocation *call, const struct job_kind *kind
 	}
 	if (!status)
 		targets_complain_briefly(call, &targets);
-	jobs_free(&jobs);
+	worker_calls_free(&calls);
 	return status;
 }
 
@@ -99,16 +99,16 @@ static bool wants_any(const struct invocation *call, const struct field *fields,
 	return false;
 }
 
-static enum rmt_status firmware_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status firmware_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct rm_device *device = job->device;
-	struct answer *answer = job->result;
+	const struct rm_device *device = args->device;
+	struct answer *answer = args->result;
 	const char *name = NULL;
 	if (gsp_read_features(device, &answer->features, &answer->error))
 		return fail_if_sick(&answer->error, err);
-	if (wants_any(job->context, heap_fields, ""))
+	if (wants_any(args->context, heap_fields, ""))
 		gsp_read_heap(device, &answer->heap, &answer->heap_error);
-	if (wants_any(job->context, firmware_fields, "file") &&
+	if (wants_any(args->context, firmware_fields, "file") &&
 	    !gsp_file_name(device, &name, &answer->file_error))
 		firmware_find(device->rm.version, name, &answer->file, &answer->file_error);
 	return fail_if_sick(&answer->heap_error, err);
@@ -187,7 +187,7 @@ static void fill_firmware(struct invocation *call, const struct gpu *gpu, struct
 
 static enum rmt_status show_firmware(struct invocation *call, struct rmt_error *err)
 {
-	static const struct job_kind kind = { firmware_job, sizeof(struct answer), true };
+	static const struct worker_call_kind kind = { firmware_kind, sizeof(struct answer), true };
 	return show(call, &kind, fill_firmware, err);
 }
 
@@ -221,11 +221,11 @@ static const struct field wpr_fields[] = {
 	{ 0 },
 };
 
-static enum rmt_status wpr_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status wpr_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	struct answer *answer = job->result;
-	if (!gsp_read_features(job->device, &answer->features, &answer->error))
-		gsp_read_wpr(job->device, &answer->wpr, &answer->error);
+	struct answer *answer = args->result;
+	if (!gsp_read_features(args->device, &answer->features, &answer->error))
+		gsp_read_wpr(args->device, &answer->wpr, &answer->error);
 	return fail_if_sick(&answer->error, err);
 }
 
@@ -255,7 +255,7 @@ static void fill_wpr(struct invocation *call, const struct gpu *gpu, struct row 
 
 static enum rmt_status show_wpr(struct invocation *call, struct rmt_error *err)
 {
-	static const struct job_kind kind = { wpr_job, sizeof(struct answer), true };
+	static const struct worker_call_kind kind = { wpr_kind, sizeof(struct answer), true };
 	return show(call, &kind, fill_wpr, err);
 }
 

@@ -79,25 +79,25 @@ static bool emit(struct run *run, enum rmt_status *status, struct rmt_error *err
 	return !*status && !call->is_closed && --run->left != 0 && !wakeup_was_interrupted();
 }
 
-static enum rmt_status profile_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status profile_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct run *run = job->context;
-	return profile_rpcs(run->length, job->result, err);
+	const struct run *run = args->context;
+	return profile_rpcs(run->length, args->result, err);
 }
 
 static enum rmt_status profile_once(struct run *run, struct rmt_error *err)
 {
-	static const struct job_kind kind = { profile_job, sizeof(struct rpc_summary) };
-	struct jobs jobs = { .kind = &kind, .context = run, .count = 1 };
+	static const struct worker_call_kind kind = { profile_kind, sizeof(struct rpc_summary) };
+	struct worker_calls calls = { .kind = &kind, .context = run, .count = 1 };
 	int64_t deadline = run->length + (int64_t)argument(run->call, &deadline_option).number;
-	enum rmt_status status = jobs_run(&jobs, deadline, deadline, err);
-	if (!status && jobs.items[0].error.status) {
-		*err = jobs.items[0].error;
+	enum rmt_status status = worker_calls_run(&calls, deadline, deadline, err);
+	if (!status && calls.items[0].error.status) {
+		*err = calls.items[0].error;
 		status = err->status;
 	}
 	if (!status) {
 		const struct window_view view = { &run->targets.inventory, NULL,
-						  jobs.items[0].result };
+						  calls.items[0].result };
 		mark(run);
 		run->reader->fill(run->call, &view, run->reader->context);
 		if (!view.summary->all_calls.count && !run->call->report.stream)
@@ -105,7 +105,7 @@ static enum rmt_status profile_once(struct run *run, struct rmt_error *err)
 			       "the profiler saw no call: the GPUs are idle, or run no GSP "
 			       "firmware; rmtool gsp firmware tells which");
 	}
-	jobs_free(&jobs);
+	worker_calls_free(&calls);
 	return status;
 }
 

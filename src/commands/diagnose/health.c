@@ -11,7 +11,7 @@
 #include "lib/host/files.h"
 #include "lib/host/module.h"
 #include "lib/vendor/nvml.h"
-#include "runtime/monitor/crew.h"
+#include "runtime/monitor/sampler_pool.h"
 
 #define HOLDER_SEARCH (250 * MILLISECOND)
 #define UNBIND_HOLDER_SEARCH (4 * SECOND)
@@ -111,11 +111,11 @@ static void add_rows(struct examination *exam, const struct gpu *gpu, const stru
 		add_row(exam, gpu, labels, &findings->items[i]);
 }
 
-static void set_up_board(const struct examination *exam, struct board *board)
+static void set_up_store(const struct examination *exam, struct reading_store *store)
 {
 	const struct invocation *call = exam->call;
 	/* Only NVML has the energy counter, so asking for it puts the library to the test. */
-	board->settings = (struct board_settings){
+	store->settings = (struct store_settings){
 		.fields = HEALTH_FIELDS | FIELD(ENERGY_COUNTER_MJ),
 		.labels = HEALTH_LABELS | BIT(LABEL_UUID),
 		.interval = SECOND,
@@ -124,11 +124,11 @@ static void set_up_board(const struct examination *exam, struct board *board)
 		.error_watch = MIN((int64_t)argument(call, &deadline_option).number / 2, SECOND),
 		.wake = argument(call, &wake_option).given,
 	};
-	board->inventory = exam->targets.inventory;
-	targets_begin_deadlines(call, &board->deadlines);
-	board->deadlines.times_each_step = true;
+	store->inventory = exam->targets.inventory;
+	targets_begin_deadlines(call, &store->deadlines);
+	store->deadlines.times_each_step = true;
 	FOR_EACH_BIT(position, exam->targets.chosen)
-		board_add(board, &board->inventory.gpus[position], true);
+		reading_store_add(store, &store->inventory.gpus[position], true);
 }
 
 /* While the workers wait for the GPUs, so that it adds no time. */
@@ -137,12 +137,12 @@ static void survey_host(struct examination *exam)
 	node_survey(&exam->node, &exam->targets.inventory, &exam->driver_error);
 }
 
-static void take_views(struct examination *exam, struct crew *crew)
+static void take_views(struct examination *exam, struct sampler_pool *pool)
 {
 	int64_t now = clock_now();
 	FOR_EACH_BIT(position, exam->targets.chosen) {
 		struct view *view = &exam->views[exam->view_count];
-		crew_view(crew, exam->view_count++, now, view);
+		sampler_pool_view(pool, exam->view_count++, now, view);
 		if (!view->error.status || exam->targets.inventory.gpus[position].is_unreachable)
 			view->error = exam->targets.errors[position];
 	}
@@ -150,18 +150,18 @@ static void take_views(struct examination *exam, struct crew *crew)
 
 static enum rmt_status read_gpus(struct examination *exam, struct rmt_error *err)
 {
-	struct crew crew = { 0 };
-	enum rmt_status status = crew_create(&crew, err);
+	struct sampler_pool pool = { 0 };
+	enum rmt_status status = sampler_pool_create(&pool, err);
 	if (status)
 		return status;
-	set_up_board(exam, crew.board);
-	status = crew_start(&crew, err);
+	set_up_store(exam, pool.store);
+	status = sampler_pool_start(&pool, err);
 	if (!status) {
 		survey_host(exam);
-		crew_await_answers(&crew);
-		take_views(exam, &crew);
+		sampler_pool_await_answers(&pool);
+		take_views(exam, &pool);
 	}
-	crew_free(&crew);
+	sampler_pool_free(&pool);
 	return status;
 }
 
@@ -188,9 +188,9 @@ static void examine_gpu(struct examination *exam, struct view *view)
 	add_rows(exam, &view->gpu, &view->labels, &findings, view->gpu.index >= 0);
 }
 
-static enum rmt_status compare_versions(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status compare_versions(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct examination *exam = job->context;
+	const struct examination *exam = args->context;
 	enum rmt_status status = nvml_compare_versions(exam->node.host.driver_version, err);
 	if (status == RMT_ERR_NVML_INIT) {
 		char holders[192];
@@ -203,16 +203,16 @@ static enum rmt_status compare_versions(const struct job_call *job, struct rmt_e
 /* NVML is not started beside a hung or sleeping GPU. */
 static void examine_unstarted_library(struct examination *exam)
 {
-	static const struct job_kind kind = { compare_versions };
+	static const struct worker_call_kind kind = { compare_versions };
 	struct host_facts *host = &exam->node.host;
 	if (host->has_tried_nvml || host->nvml_response == RESPONSE_STUCK ||
 	    host->nvml_error.code || !*host->driver_version ||
 	    host->nvml_error.status == RMT_ERR_NVML_ABSENT)
 		return;
-	struct jobs jobs = { .kind = &kind, .context = exam, .count = 1 };
-	if (jobs_run(&jobs, LIBRARY_PATIENCE, LIBRARY_PATIENCE, NULL) == RMT_OK)
-		host_learn_library(&jobs.items[0].error, host);
-	jobs_free(&jobs);
+	struct worker_calls calls = { .kind = &kind, .context = exam, .count = 1 };
+	if (worker_calls_run(&calls, LIBRARY_PATIENCE, LIBRARY_PATIENCE, NULL) == RMT_OK)
+		host_learn_library(&calls.items[0].error, host);
+	worker_calls_free(&calls);
 }
 
 static void examine_strays(struct examination *exam)

@@ -15,7 +15,7 @@ struct selftest {
 	const struct check *check;
 	const char *smi;
 	unsigned counts[CHECK_SKIP + 1];
-	struct jobs openers; /* of the check `open`, which hold the GPUs until the end */
+	struct worker_calls openers; /* of the check `open`, which hold the GPUs until the end */
 };
 
 static const char *next_name(const char *list)
@@ -94,14 +94,14 @@ static void add_row(struct selftest *test, const struct gpu *gpu, enum check_res
 	test->counts[result]++;
 }
 
-static enum rmt_status check_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status check_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct selftest *test = job->context;
-	const struct probe probe = { job->gpu,
-				     job->device,
-				     job->watch,
+	const struct selftest *test = args->context;
+	const struct probe probe = { args->gpu,
+				     args->device,
+				     args->watch,
 				     test->smi,
-				     job->result,
+				     args->result,
 				     err,
 				     argument(test->call, &untested_driver_option).given,
 				     &test->targets.inventory,
@@ -109,26 +109,26 @@ static enum rmt_status check_job(const struct job_call *job, struct rmt_error *e
 	return test->check->run(&probe);
 }
 
-static void add_outcome(struct selftest *test, const struct job *job)
+static void add_outcome(struct selftest *test, const struct worker_call *reply)
 {
-	const struct finding *finding = job->result;
-	enum rmt_status status = job->error.status;
+	const struct finding *finding = reply->result;
+	enum rmt_status status = reply->error.status;
 	if (!status && finding) {
-		add_row(test, job->gpu, finding->result, finding->why, finding->evidence);
+		add_row(test, reply->gpu, finding->result, finding->why, finding->evidence);
 		return;
 	}
-	bool cannot_run = status == RMT_ERR_NOT_SUPPORTED || rm_sandbox_refused(&job->error);
-	add_row(test, job->gpu, cannot_run ? CHECK_SKIP : CHECK_FAIL, job->error.message,
+	bool cannot_run = status == RMT_ERR_NOT_SUPPORTED || rm_sandbox_refused(&reply->error);
+	add_row(test, reply->gpu, cannot_run ? CHECK_SKIP : CHECK_FAIL, reply->error.message,
 		finding ? finding->evidence : "");
 	enum rmt_state state = state_of_status(status);
 	/* A refused control is one check's matter, but a node that will not open is every check's.
 	 */
-	if (state == RMT_STATE_OK || (state == RMT_STATE_DENIED && job->error.code))
+	if (state == RMT_STATE_OK || (state == RMT_STATE_DENIED && reply->error.code))
 		return;
-	complain(test->call, job->gpu, &job->error);
+	complain(test->call, reply->gpu, &reply->error);
 	for (size_t i = 0; i < test->targets.inventory.count; i++) {
 		struct gpu *gpu = &test->targets.inventory.gpus[i];
-		if (!job->gpu || gpu == job->gpu) {
+		if (!reply->gpu || gpu == reply->gpu) {
 			gpu->state = state;
 			gpu->is_unreachable = true;
 		}
@@ -170,13 +170,15 @@ static const char *reason_to_skip(const struct selftest *test, const struct gpu 
 /* A check that is not shown runs for its effect, and gets a row only if it fails. */
 static enum rmt_status run_check(struct selftest *test, bool is_shown, struct rmt_error *err)
 {
-	static const struct job_kind holding = { check_job, sizeof(struct finding),
-						 .lingers = true };
+	static const struct worker_call_kind holding = { check_kind, sizeof(struct finding),
+							 .lingers = true };
 	const struct check *check = test->check;
-	const struct job_kind kind = { check_job, sizeof(struct finding), check->opens_gpu };
-	struct jobs passing = { 0 };
-	struct jobs *jobs = check == &open_check ? &test->openers : &passing;
-	*jobs = (struct jobs){ .kind = jobs == &passing ? &kind : &holding, .context = test };
+	const struct worker_call_kind kind = { check_kind, sizeof(struct finding),
+					       check->opens_gpu };
+	struct worker_calls passing = { 0 };
+	struct worker_calls *calls = check == &open_check ? &test->openers : &passing;
+	*calls = (struct worker_calls){ .kind = calls == &passing ? &kind : &holding,
+					.context = test };
 	struct {
 		const struct gpu *gpu;
 		const char *skip;
@@ -189,21 +191,21 @@ static enum rmt_status run_check(struct selftest *test, bool is_shown, struct rm
 		plan[count].gpu = gpu;
 		plan[count].skip = reason_to_skip(test, gpu, plan[count].why);
 		if (!plan[count++].skip)
-			jobs->items[jobs->count++].gpu = gpu;
+			calls->items[calls->count++].gpu = gpu;
 	}
 	int64_t deadline = (int64_t)argument(test->call, &deadline_option).number;
 	int64_t start_deadline = (int64_t)argument(test->call, &start_deadline_option).number;
-	enum rmt_status status =
-		jobs_run(jobs, deadline + check->duration, start_deadline + check->duration, err);
-	for (size_t i = 0, job = 0; !status && i < count; i++) {
-		const struct job *outcome = plan[i].skip ? NULL : &jobs->items[job++];
+	enum rmt_status status = worker_calls_run(calls, deadline + check->duration,
+						  start_deadline + check->duration, err);
+	for (size_t i = 0, reply = 0; !status && i < count; i++) {
+		const struct worker_call *outcome = plan[i].skip ? NULL : &calls->items[reply++];
 		if (outcome && (is_shown || outcome->error.status))
 			add_outcome(test, outcome);
 		else if (is_shown)
 			add_row(test, plan[i].gpu, CHECK_SKIP, plan[i].skip, "");
 	}
-	if (jobs == &passing)
-		jobs_free(jobs);
+	if (calls == &passing)
+		worker_calls_free(calls);
 	return status;
 }
 
@@ -243,7 +245,7 @@ static enum rmt_status run_selftest(struct invocation *call, struct rmt_error *e
 		if (is_chosen(call, *check) || (*check == &open_check && needs_gpus_held(call)))
 			status = run_check(&test, is_chosen(call, *check), err);
 	}
-	jobs_free(&test.openers);
+	worker_calls_free(&test.openers);
 	if (!status)
 		status = invocation_emit(call, err);
 	if (status)

@@ -55,22 +55,22 @@ static enum rmt_status find_gpus(struct invocation *call, struct targets *target
 	return wanted_labels(call) ? targets_identify(call, targets, targets->chosen, err) : RMT_OK;
 }
 
-static enum rmt_status layout_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status layout_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
 	(void)err;
-	vgpu_read_layout(job->gpu->address, job->result);
+	vgpu_read_layout(args->gpu->address, args->result);
 	return RMT_OK;
 }
 
 static enum rmt_status read_layouts(struct invocation *call, struct vgpu_survey *survey,
 				    struct rmt_error *err)
 {
-	static const struct job_kind kind = { layout_job, sizeof(struct vgpu_layout) };
+	static const struct worker_call_kind kind = { layout_kind, sizeof(struct vgpu_layout) };
 	struct targets *targets = &survey->targets;
-	struct jobs jobs = { .kind = &kind };
-	enum rmt_status status = targets_run(call, targets, targets->chosen, &jobs, err);
+	struct worker_calls calls = { .kind = &kind };
+	enum rmt_status status = targets_run(call, targets, targets->chosen, &calls, err);
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
-		const struct vgpu_layout *layout = targets_result(targets, &jobs, position);
+		const struct vgpu_layout *layout = targets_result(targets, &calls, position);
 		const struct gpu *gpu = &targets->inventory.gpus[position];
 		if (layout)
 			survey->gpus[position].layout = *layout;
@@ -80,23 +80,23 @@ static enum rmt_status read_layouts(struct invocation *call, struct vgpu_survey 
 			remark(call, gpu, "it has more vGPUs or types than rmtool can list");
 		remark_asleep(call, gpu);
 	}
-	jobs_free(&jobs);
+	worker_calls_free(&calls);
 	return status;
 }
 
 /* A failure of the job is left in its item. */
-static enum rmt_status run_one(const struct invocation *call, struct jobs *jobs,
+static enum rmt_status run_one(const struct invocation *call, struct worker_calls *calls,
 			       struct rmt_error *err)
 {
-	jobs->count = 1;
-	return jobs_run(jobs, (int64_t)argument(call, &deadline_option).number,
-			(int64_t)argument(call, &start_deadline_option).number, err);
+	calls->count = 1;
+	return worker_calls_run(calls, (int64_t)argument(call, &deadline_option).number,
+				(int64_t)argument(call, &start_deadline_option).number, err);
 }
 
 /* The survey is shared memory, so that what was found before a hang is kept. */
-static enum rmt_status files_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status files_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct request *request = job->context;
+	const struct request *request = args->context;
 	(void)err;
 	vfio_find_files(&request->survey->files);
 	vfio_add_machines(&request->survey->files);
@@ -106,29 +106,29 @@ static enum rmt_status files_job(const struct job_call *job, struct rmt_error *e
 static enum rmt_status find_processes(struct invocation *call, struct vgpu_survey *survey,
 				      struct rmt_error *err)
 {
-	static const struct job_kind kind = { files_job };
-	struct jobs jobs = { .kind = &kind, .context = &(struct request){ survey } };
-	enum rmt_status status = run_one(call, &jobs, err);
-	if (!status && jobs.items[0].error.status)
+	static const struct worker_call_kind kind = { files_kind };
+	struct worker_calls calls = { .kind = &kind, .context = &(struct request){ survey } };
+	enum rmt_status status = run_one(call, &calls, err);
+	if (!status && calls.items[0].error.status)
 		remark(call, NULL,
 		       "the search for the processes that hold VFIO devices did not end; a longer "
 		       "--deadline may let it");
-	jobs_free(&jobs);
+	worker_calls_free(&calls);
 	return status;
 }
 
-static enum rmt_status nvml_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status nvml_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct request *request = job->context;
+	const struct request *request = args->context;
 	const struct inventory *inventory = &request->survey->targets.inventory;
 	struct nvml nvml;
-	enum rmt_status status = start_nvml_in_job(job, inventory, &nvml, err);
+	enum rmt_status status = start_nvml_in_worker(args, inventory, &nvml, err);
 	if (status)
 		return status;
 	FOR_EACH_BIT(position, request->positions) {
 		const struct gpu *gpu = &inventory->gpus[position];
 		const struct vgpu_layout *layout = &request->survey->gpus[position].layout;
-		struct nvml_answer *answer = (struct nvml_answer *)job->result + position;
+		struct nvml_answer *answer = (struct nvml_answer *)args->result + position;
 		nvml_device device = NULL;
 		if (nvml_find(&nvml, gpu->uuid, &gpu->address, &device, &answer->error) ||
 		    vgpu_guests_read(&nvml, device, &answer->guests, &answer->error))
@@ -153,22 +153,23 @@ static void take_answer(struct gpu_survey *gpu, const struct nvml_answer *answer
 static enum rmt_status read_guests(struct invocation *call, const struct request *request,
 				   struct rmt_error *err)
 {
-	static const struct job_kind kind = { nvml_job, RMT_MAX_GPUS * sizeof(struct nvml_answer) };
+	static const struct worker_call_kind kind = { nvml_kind,
+						      RMT_MAX_GPUS * sizeof(struct nvml_answer) };
 	struct vgpu_survey *survey = request->survey;
-	struct jobs jobs = { .kind = &kind, .context = request };
+	struct worker_calls calls = { .kind = &kind, .context = request };
 	struct rmt_error failure = { 0 };
 	enum rmt_status status = RMT_OK;
 	if (!allow_nvml(call, &survey->targets.inventory, &failure)) {
-		status = run_one(call, &jobs, err);
-		failure = jobs.items[0].error;
+		status = run_one(call, &calls, err);
+		failure = calls.items[0].error;
 	}
 	FOR_EACH_BIT(position, status ? 0 : request->positions) {
 		struct gpu_survey *gpu = &survey->gpus[position];
-		if (failure.status || !jobs.items[0].result) {
+		if (failure.status || !calls.items[0].result) {
 			gpu->guests_error = failure;
 			continue;
 		}
-		take_answer(gpu, (const struct nvml_answer *)jobs.items[0].result + position);
+		take_answer(gpu, (const struct nvml_answer *)calls.items[0].result + position);
 		if (gpu->guests_error.status && gpu->guests_error.status != RMT_ERR_NOT_SUPPORTED)
 			remark(call, &survey->targets.inventory.gpus[position],
 			       gpu->guests_error.message);
@@ -177,7 +178,7 @@ static enum rmt_status read_guests(struct invocation *call, const struct request
 		complain(call, NULL, &failure);
 	else if (failure.status)
 		remark(call, NULL, failure.message);
-	jobs_free(&jobs);
+	worker_calls_free(&calls);
 	return status;
 }
 

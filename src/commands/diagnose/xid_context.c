@@ -99,13 +99,14 @@ static bool is_the_named_one(const struct host_process *process, const struct aw
 	return shares_pids || (*job->process && strcmp(process->name, job->process) == 0);
 }
 
-static void set_job(struct rows *rows, const struct awaited_job *job, const struct census *census)
+static void set_job(struct rows *rows, const struct awaited_job *job,
+		    const struct process_list *process_list)
 {
-	const struct host_process *process = census_process(census, job->pid);
+	const struct host_process *process = process_list_find(process_list, job->pid);
 	char title[WORKLOAD_TITLE_SIZE];
 	if (!process_is_named(process))
 		row_set_gap(rows, job->row, "job", process_gap(process));
-	else if (is_the_named_one(process, job, census->namespace == PID_NAMESPACE_FIRST) &&
+	else if (is_the_named_one(process, job, process_list->namespace == PID_NAMESPACE_FIRST) &&
 		 *workload_title(&process->workload, title))
 		row_set_text(rows, job->row, "job", title);
 }
@@ -117,16 +118,16 @@ enum rmt_status xid_context_finish(struct xid_context *context, struct invocatio
 	if (!count)
 		return RMT_OK;
 	context->count = 0;
-	struct census *census = NULL;
+	struct process_list *process_list = NULL;
 	uint32_t *pids = calloc(count, sizeof(*pids));
 	if (!pids)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	for (size_t i = 0; i < count; i++)
 		pids[i] = context->awaited[i].pid;
-	enum rmt_status status = census_of_pids(call, pids, count, &census, err);
+	enum rmt_status status = process_list_of_pids(call, pids, count, &process_list, err);
 	for (size_t i = 0; !status && i < count; i++)
-		set_job(&call->rows, &context->awaited[i], census);
-	census_free(census);
+		set_job(&call->rows, &context->awaited[i], process_list);
+	process_list_free(process_list);
 	free(pids);
 	return status;
 }

@@ -136,12 +136,12 @@ static enum rmt_status apply_options(const struct invocation *call, struct nvenc
 	return status || !rate ? status : parse_bit_rate(rate, &settings->bits_per_second, err);
 }
 
-static enum rmt_status check_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status check_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	struct gpu *gpu = job->result;
-	*gpu = *job->gpu;
+	struct gpu *gpu = args->result;
+	*gpu = *args->gpu;
 	gpu_identify(gpu);
-	return encoder_check(job->device, gpu->address, job->context, err);
+	return encoder_check(args->device, gpu->address, args->context, err);
 }
 
 /* CUDA's start takes as long as a GPU's, even if the GPU is running. */
@@ -158,16 +158,16 @@ static enum rmt_status check_on_gpu(struct invocation *call, struct encoder_prof
 			    "engine list -e nvenc");
 	size_t position = (size_t)__builtin_ctz(targets.chosen);
 	const struct gpu *gpu = &targets.inventory.gpus[position];
-	const struct job_kind kind = { check_job, sizeof(*gpu), targets.inventory.has_rm };
-	struct jobs jobs = { &kind, &profile->settings, 1, { { gpu } } };
+	const struct worker_call_kind kind = { check_kind, sizeof(*gpu), targets.inventory.has_rm };
+	struct worker_calls calls = { &kind, &profile->settings, 1, { { gpu } } };
 	int64_t deadline = (int64_t)argument(call, &start_deadline_option).number;
 	struct rmt_error cause = targets.errors[position];
-	if (!cause.status && !jobs_run(&jobs, deadline, deadline, &cause))
-		cause = jobs.items[0].error;
+	if (!cause.status && !worker_calls_run(&calls, deadline, deadline, &cause))
+		cause = calls.items[0].error;
 	if (!cause.status)
 		text_printable(profile->checked_on, sizeof(profile->checked_on),
-			       ((const struct gpu *)jobs.items[0].result)->name);
-	jobs_free(&jobs);
+			       ((const struct gpu *)calls.items[0].result)->name);
+	worker_calls_free(&calls);
 	char title[GPU_TITLE_SIZE];
 	return cause.status ? fail(err, cause.status, "%s: %.300s; nothing was saved",
 				   gpu_title(gpu, title), cause.message)

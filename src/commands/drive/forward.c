@@ -23,7 +23,7 @@ enum {
 	MAX_TRIES = 20
 };
 
-struct errand {
+struct holder_call {
 	struct gpu gpu;
 	int socket;
 	int64_t sent;
@@ -36,7 +36,7 @@ struct trip {
 	const struct forwarding *how;
 	int folder;
 	size_t count;
-	struct errand errands[RMT_MAX_GPUS];
+	struct holder_call holder_calls[RMT_MAX_GPUS];
 	struct packet request, reply;
 };
 
@@ -51,8 +51,8 @@ enum rmt_status holders_list(struct invocation *call, struct holders *holders,
 	/* That one is to work while the driver is stuck. */
 	if (call->command != &resserve_status_command)
 		holders_repair(call, folder);
-	holders->count =
-		ledgers_read(folder, holders->ledgers, MAX_HOLDERS, tell_of_lost_holder, call);
+	holders->count = holder_states_read(folder, holders->holder_states, MAX_HOLDERS,
+					    tell_of_lost_holder, call);
 	close(folder);
 	return RMT_OK;
 }
@@ -62,26 +62,27 @@ static int64_t limit_of(const struct trip *trip, const struct command_option *op
 	return (int64_t)argument(trip->call, option).number;
 }
 
-static void set_out(struct trip *trip, struct errand *errand)
+static void set_out(struct trip *trip, struct holder_call *holder_call)
 {
 	const struct link_request request = {
 		.folder = trip->folder,
-		.gpu = &errand->gpu,
+		.gpu = &holder_call->gpu,
 		.may_start = trip->call->command->reach != REACH_OWN_OBJECTS,
 		.until = clock_now() + limit_of(trip, &start_deadline_option),
 		.tell = tell_of_lost_holder,
 		.context = trip->call,
 	};
-	errand->error.status = holder_link(&request, &errand->socket, &errand->error);
-	if (errand->error.status == RMT_ERR_NOT_FOUND)
-		error_set(&errand->error, RMT_ERR_NOT_FOUND,
+	holder_call->error.status =
+		holder_link(&request, &holder_call->socket, &holder_call->error);
+	if (holder_call->error.status == RMT_ERR_NOT_FOUND)
+		error_set(&holder_call->error, RMT_ERR_NOT_FOUND,
 			  "rmtool holds no such object on it, nor any other; see rmtool resserve "
 			  "status");
-	errand->sent = clock_now();
+	holder_call->sent = clock_now();
 	/* If this fails, so will the wait for an answer. */
-	if (!errand->error.status)
-		wire_send(errand->socket, PACKET_REQUEST, trip->request.body, trip->request.size,
-			  trip->how->input ? trip->how->input->fd : -1, 0);
+	if (!holder_call->error.status)
+		wire_send(holder_call->socket, PACKET_REQUEST, trip->request.body,
+			  trip->request.size, trip->how->input ? trip->how->input->fd : -1, 0);
 }
 
 static enum rmt_status explain_silence(const struct trip *trip, enum rmt_status status,
@@ -99,13 +100,13 @@ static enum rmt_status explain_silence(const struct trip *trip, enum rmt_status 
 	return fail(err, status, "its holder died, so the objects that it held are gone");
 }
 
-static enum rmt_status take_packet(struct trip *trip, struct errand *errand, FILE *rows,
+static enum rmt_status take_packet(struct trip *trip, struct holder_call *holder_call, FILE *rows,
 				   struct rmt_error *err)
 {
 	const struct packet *reply = &trip->reply;
 	const struct front *front = trip->call->front;
 	if (reply->type == PACKET_GREETING) {
-		errand->was_greeted = true;
+		holder_call->was_greeted = true;
 		if (strcmp(reply->body, RMTOOL_VERSION) != 0)
 			return fail(
 				err, RMT_ERR_FAILED,
@@ -127,21 +128,22 @@ static enum rmt_status take_packet(struct trip *trip, struct errand *errand, FIL
 	return RMT_OK;
 }
 
-static enum rmt_status listen_to_end(struct trip *trip, struct errand *errand, FILE *rows,
+static enum rmt_status listen_to_end(struct trip *trip, struct holder_call *holder_call, FILE *rows,
 				     struct rmt_error *err)
 {
 	const struct packet *reply = &trip->reply;
 	bool is_slow = false;
-	for (int64_t since = errand->sent;; since = clock_now()) {
+	for (int64_t since = holder_call->sent;; since = clock_now()) {
 		int64_t limit = limit_of(trip, is_slow ? &start_deadline_option : &deadline_option);
-		enum rmt_status status = wire_receive(errand->socket, &trip->reply, since + limit);
+		enum rmt_status status =
+			wire_receive(holder_call->socket, &trip->reply, since + limit);
 		if (status)
 			return explain_silence(trip, status, is_slow, err);
 		if (reply->type == PACKET_DONE && reply->size == sizeof(struct outcome))
 			break;
 		if (reply->type != PACKET_REMARK)
 			is_slow = reply->type == PACKET_PATIENCE;
-		if (take_packet(trip, errand, rows, err))
+		if (take_packet(trip, holder_call, rows, err))
 			return RMT_ERR_FAILED;
 		/* Nobody takes the rest of the bytes. */
 		if (reply->type == PACKET_BYTES && trip->how->output && ferror(trip->how->output))
@@ -156,18 +158,18 @@ static enum rmt_status listen_to_end(struct trip *trip, struct errand *errand, F
 	return err->status;
 }
 
-static void collect(struct trip *trip, struct errand *errand)
+static void collect(struct trip *trip, struct holder_call *holder_call)
 {
-	struct rmt_error *err = &errand->error;
+	struct rmt_error *err = &holder_call->error;
 	char *bytes = NULL;
 	size_t size = 0;
 	FILE *rows = open_memory(&bytes, &size);
 	for (int tries = 1; rows && !err->status; tries++) {
-		enum rmt_status status = listen_to_end(trip, errand, rows, err);
-		close(errand->socket);
-		if (status != RMT_ERR_FAILED || errand->was_greeted || tries == MAX_TRIES)
+		enum rmt_status status = listen_to_end(trip, holder_call, rows, err);
+		close(holder_call->socket);
+		if (status != RMT_ERR_FAILED || holder_call->was_greeted || tries == MAX_TRIES)
 			break;
-		set_out(trip, errand);
+		set_out(trip, holder_call);
 	}
 	if (!rows || !close_memory(rows, &bytes) ||
 	    (!err->status && !wire_decode_rows(bytes, size, &trip->call->rows)))
@@ -176,25 +178,28 @@ static void collect(struct trip *trip, struct errand *errand)
 }
 
 /* A GPU that is named by index or address, and has a holder, needs no look at the driver. */
-static bool find_by_ledger(struct trip *trip)
+static bool find_by_holder_state(struct trip *trip)
 {
 	const char *text = argument(trip->call, &device_option).text;
 	struct selector selector;
-	struct ledger ledgers[RMT_MAX_GPUS];
+	struct holder_state holder_states[RMT_MAX_GPUS];
 	if (!text || selector_parse(text, &selector, NULL) || selector.count != 1)
 		return false;
 	const struct selector_item *item = &selector.items[0];
-	size_t count = ledgers_read(trip->folder, ledgers, COUNT(ledgers), tell_of_lost_holder,
-				    trip->call);
-	for (const struct ledger *ledger = ledgers; ledger < ledgers + count; ledger++) {
-		bool matches = item->kind == SELECT_ADDRESS
-				       ? !compare_pci_addresses(item->address, ledger->gpu.address)
-				       : item->kind == SELECT_INDEX &&
-						 item->index == (uint64_t)ledger->gpu.index;
-		if (matches && (ledger->holds_objects || ledger->script) &&
-		    ledger_is_of_this_version(ledger) &&
-		    ledger->mount_namespace == own_mount_namespace()) {
-			trip->errands[trip->count++] = (struct errand){ ledger->gpu };
+	size_t count = holder_states_read(trip->folder, holder_states, COUNT(holder_states),
+					  tell_of_lost_holder, trip->call);
+	for (const struct holder_state *holder_state = holder_states;
+	     holder_state < holder_states + count; holder_state++) {
+		bool matches =
+			item->kind == SELECT_ADDRESS
+				? !compare_pci_addresses(item->address, holder_state->gpu.address)
+				: item->kind == SELECT_INDEX &&
+					  item->index == (uint64_t)holder_state->gpu.index;
+		if (matches && (holder_state->holds_objects || holder_state->script) &&
+		    holder_state_is_of_this_version(holder_state) &&
+		    holder_state->mount_namespace == own_mount_namespace()) {
+			trip->holder_calls[trip->count++] =
+				(struct holder_call){ holder_state->gpu };
 			return true;
 		}
 	}
@@ -204,12 +209,14 @@ static bool find_by_ledger(struct trip *trip)
 static void find_running(struct trip *trip)
 {
 	struct holders holders;
-	holders.count = ledgers_read(trip->folder, holders.ledgers, MAX_HOLDERS,
-				     tell_of_lost_holder, trip->call);
-	for (size_t i = 0; i < holders.count && trip->count < COUNT(trip->errands); i++) {
-		const struct ledger *ledger = &holders.ledgers[i];
-		if (ledger->script == holders_owner() && (ledger->holds_objects || ledger->script))
-			trip->errands[trip->count++] = (struct errand){ ledger->gpu };
+	holders.count = holder_states_read(trip->folder, holders.holder_states, MAX_HOLDERS,
+					   tell_of_lost_holder, trip->call);
+	for (size_t i = 0; i < holders.count && trip->count < COUNT(trip->holder_calls); i++) {
+		const struct holder_state *holder_state = &holders.holder_states[i];
+		if (holder_state->script == holders_owner() &&
+		    (holder_state->holds_objects || holder_state->script))
+			trip->holder_calls[trip->count++] =
+				(struct holder_call){ holder_state->gpu };
 	}
 }
 
@@ -238,7 +245,7 @@ static enum rmt_status find_by_scan(struct trip *trip, struct rmt_error *err)
 		    !argument(call, &wake_option).given)
 			remark_asleep(call, gpu);
 		else
-			trip->errands[trip->count++] = (struct errand){
+			trip->holder_calls[trip->count++] = (struct holder_call){
 				*gpu,
 				/* What we hold on a lost GPU can still be looked at, and freed. */
 				.error = reach == REACH_OWN_OBJECTS && gpu->state == RMT_STATE_LOST
@@ -253,30 +260,31 @@ static enum rmt_status travel(struct trip *trip, struct rmt_error *err)
 {
 	enum rmt_status status = holder_request_write(trip->call, &trip->request, err);
 	if (trip->how->gpu)
-		trip->errands[trip->count++] = (struct errand){ *trip->how->gpu };
+		trip->holder_calls[trip->count++] = (struct holder_call){ *trip->how->gpu };
 	else if (trip->how->to_holders)
 		find_running(trip);
-	else if (!status && !find_by_ledger(trip))
+	else if (!status && !find_by_holder_state(trip))
 		status = find_by_scan(trip, err);
 	if (status)
 		return status;
 	/* All at once, so that the deadlines of hung GPUs run side by side. */
 	for (size_t i = 0; i < trip->count; i++)
-		if (!trip->errands[i].error.status)
-			set_out(trip, &trip->errands[i]);
+		if (!trip->holder_calls[i].error.status)
+			set_out(trip, &trip->holder_calls[i]);
 	for (size_t i = 0; i < trip->count; i++) {
-		struct errand *errand = &trip->errands[i];
+		struct holder_call *holder_call = &trip->holder_calls[i];
 		char title[GPU_TITLE_SIZE];
-		collect(trip, errand);
+		collect(trip, holder_call);
 		/* That one has just left. */
-		if (trip->how->to_holders && errand->error.status == RMT_ERR_NOT_FOUND)
+		if (trip->how->to_holders && holder_call->error.status == RMT_ERR_NOT_FOUND)
 			continue;
-		if (errand->error.status && trip->call->command->reach != REACH_EACH_GPU &&
+		if (holder_call->error.status && trip->call->command->reach != REACH_EACH_GPU &&
 		    trip->count == 1)
-			return fail(err, errand->error.status, "%s: %s",
-				    gpu_title(&errand->gpu, title), errand->error.message);
-		if (errand->error.status)
-			complain(trip->call, &errand->gpu, &errand->error);
+			return fail(err, holder_call->error.status, "%s: %s",
+				    gpu_title(&holder_call->gpu, title),
+				    holder_call->error.message);
+		if (holder_call->error.status)
+			complain(trip->call, &holder_call->gpu, &holder_call->error);
 	}
 	return RMT_OK;
 }

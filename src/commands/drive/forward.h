@@ -4,7 +4,7 @@
 
 #include "command/invocation.h"
 #include "lib/base/input_file.h"
-#include "runtime/holder/ledger.h"
+#include "runtime/holder/holder_state.h"
 
 enum {
 	MAX_HOLDERS = 256
@@ -27,7 +27,7 @@ enum rmt_status forward_to_holders(struct invocation *call, struct rmt_error *er
 
 struct holders {
 	size_t count;
-	struct ledger ledgers[MAX_HOLDERS];
+	struct holder_state holder_states[MAX_HOLDERS];
 };
 
 /* This user's running holders. It tells of any that was killed. */

@@ -21,7 +21,7 @@
 #include "commands/drive/holder_policy.h"
 #include "commands/drive/holder_request.h"
 #include "commands/drive/session.h"
-#include "lib/base/bell.h"
+#include "lib/base/eventcount.h"
 #include "lib/base/memory_file.h"
 #include "lib/base/text.h"
 #include "lib/base/thread.h"
@@ -41,11 +41,11 @@ enum {
 
 static struct {
 	pthread_mutex_t lock;
-	struct bell news; /* events have come, or reservations have ended */
+	struct eventcount news; /* events have come, or reservations have ended */
 	struct rmt_context *context; /* NULL until a command has opened the GPU */
-	struct ledger *ledger;
+	struct holder_state *holder_state;
 	struct shared_ids *ids;
-	int main_bell, keeper_bell; /* eventfds */
+	int main_eventcount, keeper_eventcount; /* eventfds */
 	int polled_fd; /* the event queue that the keeper watches */
 	bool watches_policy; /* the keeper does, once a round */
 	_Atomic unsigned sessions;
@@ -62,7 +62,7 @@ struct shared_ids *holder_ids(void)
 
 int64_t holder_client_id(void)
 {
-	return holder.ledger->client;
+	return holder.holder_state->client;
 }
 
 void holder_let_go(void)
@@ -73,35 +73,35 @@ void holder_let_go(void)
 static void begin_turn(void)
 {
 	holder.turns++;
-	holder.ledger->busy_since = clock_now();
+	holder.holder_state->busy_since = clock_now();
 }
 
 /* The ledger is brought up to date before anyone hears of a change. */
 static void end_turn(void)
 {
 	const struct rmt_context *context = holder.context;
-	struct ledger *ledger = holder.ledger;
+	struct holder_state *holder_state = holder.holder_state;
 	holder.is_slow = false;
-	ledger->busy_since = 0;
+	holder_state->busy_since = 0;
 	if (!context)
 		return;
 	if (context->event_fd != holder.polled_fd ||
-	    context->reservations.count != ledger->reservations)
-		eventfd_write(holder.keeper_bell, 1);
+	    context->reservations.count != holder_state->reservations)
+		eventfd_write(holder.keeper_eventcount, 1);
 	/* No turn both makes one and ends one. */
-	if (context->reservations.count != ledger->reservations)
+	if (context->reservations.count != holder_state->reservations)
 		holder_write_reservations(context);
-	ledger->holds_objects = context_holds_objects(context);
-	holder.holds_objects = ledger->holds_objects != 0;
-	if (ledger->holds_objects && ledger->client < 0)
-		ledger->client = (int64_t)atomic_fetch_add(&holder.ids->clients, 1);
-	ledger->memories = context->memories.count;
-	ledger->channels = context->channels.count;
-	ledger->reservations = context->reservations.count;
-	ledger->subscriptions = context->subscriptions.count;
-	ledger->doorbells = context->doorbells;
-	ledger->video_bytes = context->bytes_held[RMT_MEMORY_VIDEO];
-	ledger->system_bytes = context->bytes_held[RMT_MEMORY_SYSTEM];
+	holder_state->holds_objects = context_holds_objects(context);
+	holder.holds_objects = holder_state->holds_objects != 0;
+	if (holder_state->holds_objects && holder_state->client < 0)
+		holder_state->client = (int64_t)atomic_fetch_add(&holder.ids->clients, 1);
+	holder_state->memories = context->memories.count;
+	holder_state->channels = context->channels.count;
+	holder_state->reservations = context->reservations.count;
+	holder_state->subscriptions = context->subscriptions.count;
+	holder_state->doorbells = context->doorbells;
+	holder_state->video_bytes = context->bytes_held[RMT_MEMORY_VIDEO];
+	holder_state->system_bytes = context->bytes_held[RMT_MEMORY_SYSTEM];
 }
 
 /* Never waits, since the lock may be held. */
@@ -157,10 +157,10 @@ void session_show_life(struct session *session)
 
 enum rmt_status session_pause(struct session *session, int64_t duration, struct rmt_error *err)
 {
-	uint32_t rings = bell_count(&holder.news);
+	uint32_t rings = eventcount_read(&holder.news);
 	give_turn_up();
-	bell_wait(&holder.news, rings,
-		  clock_now() + MIN(MAX(duration, 20 * MICROSECOND), SIGN_PERIOD));
+	eventcount_wait(&holder.news, rings,
+			clock_now() + MIN(MAX(duration, 20 * MICROSECOND), SIGN_PERIOD));
 	await_turn(session, false, NULL);
 	session_show_life(session);
 	return session_check_asker(session, err);
@@ -212,10 +212,10 @@ static enum rmt_status perform(struct session *session, struct rmt_error *err)
 	if (await_turn(session, true, err))
 		return RMT_ERR_FAILED;
 	enum rmt_status status = RMT_OK;
-	if (!holder.context && holder.ledger->gpu.state == RMT_STATE_ASLEEP)
+	if (!holder.context && holder.holder_state->gpu.state == RMT_STATE_ASLEEP)
 		session_ask_patience(session);
 	if (!holder.context)
-		status = context_open(&holder.ledger->gpu, &watch, &holder.context, err);
+		status = context_open(&holder.holder_state->gpu, &watch, &holder.context, err);
 	/* A command that has given up waiting must not take effect later. */
 	if (!status)
 		status = session_check_asker(session, err);
@@ -228,7 +228,7 @@ static enum rmt_status perform(struct session *session, struct rmt_error *err)
 		session_tell_of_dead_policy(session);
 		status = session->call.command->in_holder(session, err);
 		if (!holder.watches_policy && holder_undo_dead_policy(holder.context))
-			eventfd_write(holder.keeper_bell, 1);
+			eventfd_write(holder.keeper_eventcount, 1);
 	}
 	give_turn_up();
 	return status;
@@ -282,7 +282,7 @@ static void *serve(void *context)
 	close(session->socket);
 	free(session);
 	holder.sessions--;
-	eventfd_write(holder.main_bell, 1);
+	eventfd_write(holder.main_eventcount, 1);
 	return NULL;
 }
 
@@ -323,15 +323,15 @@ static void *keep_house(void *unused)
 				    expiry);
 			holder.polled_fd = holder.context->event_fd;
 		}
-		struct pollfd fds[] = { { holder.keeper_bell, POLLIN },
+		struct pollfd fds[] = { { holder.keeper_eventcount, POLLIN },
 					{ is_lost ? -1 : holder.polled_fd, POLLIN } };
 		give_turn_up();
-		bell_ring(&holder.news);
+		eventcount_signal(&holder.news);
 		if (!holder.holds_objects)
-			eventfd_write(holder.main_bell, 1);
+			eventfd_write(holder.main_eventcount, 1);
 		struct timespec left = clock_timespec(until - clock_now());
 		ppoll(fds, COUNT(fds), &left, NULL);
-		eventfd_read(holder.keeper_bell, &(eventfd_t){ 0 });
+		eventfd_read(holder.keeper_eventcount, &(eventfd_t){ 0 });
 	}
 	return unused;
 }
@@ -359,14 +359,14 @@ static void accept_session(void)
 /* Returns when it holds nothing, when its script has ended, or when nobody could reach it. */
 static void accept_sessions(const char *socket_name)
 {
-	int32_t script = holder.ledger->script;
+	int32_t script = holder.holder_state->script;
 	int lifeline = script ? (int)syscall(SYS_pidfd_open, script, 0) : -1;
 	for (;;) {
 		bool is_idle =
 			!holder.sessions && !holder.holds_objects && !holder.stays_for_a_script;
 		struct pollfd fds[] = { { holder.sessions < MAX_SESSIONS ? HOLDER_SOCKET_FD : -1,
 					  POLLIN },
-					{ holder.main_bell, POLLIN },
+					{ holder.main_eventcount, POLLIN },
 					{ lifeline, POLLIN } };
 		struct timespec limit = clock_timespec(is_idle ? 0 : ROUND_PERIOD);
 		bool is_quiet = ppoll(fds, COUNT(fds), &limit, NULL) == 0;
@@ -377,7 +377,7 @@ static void accept_sessions(const char *socket_name)
 		if (fds[0].revents)
 			accept_session();
 		if (fds[1].revents)
-			eventfd_read(holder.main_bell, &(eventfd_t){ 0 });
+			eventfd_read(holder.main_eventcount, &(eventfd_t){ 0 });
 	}
 }
 
@@ -389,22 +389,22 @@ static enum rmt_status hold(struct invocation *call, struct rmt_error *err)
 	if (fstat(HOLDER_SOCKET_FD, &facts) != 0 || !S_ISSOCK(facts.st_mode))
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "holders are started by the commands that need one");
-	holder.ledger = mmap(NULL, sizeof(struct ledger), PROT_READ | PROT_WRITE, MAP_SHARED,
-			     HOLDER_LEDGER_FD, 0);
+	holder.holder_state = mmap(NULL, sizeof(struct holder_state), PROT_READ | PROT_WRITE,
+				   MAP_SHARED, HOLDER_STATE_FD, 0);
 	holder.ids = shared_ids_map(HOLDER_FOLDER_FD);
-	holder.main_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	holder.keeper_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	holder.main_eventcount = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	holder.keeper_eventcount = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	trace_listen(trace_call);
-	if (holder.ledger == MAP_FAILED || !holder.ids || holder.main_bell < 0 ||
-	    holder.keeper_bell < 0 || thread_start(&keeper, keep_house, NULL) != 0)
+	if (holder.holder_state == MAP_FAILED || !holder.ids || holder.main_eventcount < 0 ||
+	    holder.keeper_eventcount < 0 || thread_start(&keeper, keep_house, NULL) != 0)
 		return fail(err, RMT_ERR_FAILED, "cannot set a holder up: %s", strerror(errno));
 
-	struct ledger *ledger = holder.ledger;
+	struct holder_state *holder_state = holder.holder_state;
 	char name[HOLDER_NAME_SIZE];
-	ledger->pid = getpid();
-	holder_watch_for_logout(ledger);
-	holder.stays_for_a_script = ledger->script != 0;
-	holder_file_name(ledger->gpu.address, ledger->script, ".sock", name);
+	holder_state->pid = getpid();
+	holder_watch_for_logout(holder_state);
+	holder.stays_for_a_script = holder_state->script != 0;
+	holder_file_name(holder_state->gpu.address, holder_state->script, ".sock", name);
 	accept_sessions(name);
 	unlinkat(HOLDER_FOLDER_FD, name, 0);
 	close(HOLDER_SOCKET_FD);
@@ -412,13 +412,13 @@ static enum rmt_status hold(struct invocation *call, struct rmt_error *err)
 	/* Commands that still wait are left where they are, without the lock. */
 	pthread_mutex_lock(&holder.lock);
 	begin_turn();
-	if (ledger->holds_objects && !ledger->script)
-		ledger_leave_copy(HOLDER_LEDGER_FD);
+	if (holder_state->holds_objects && !holder_state->script)
+		holder_state_leave_copy(HOLDER_STATE_FD);
 	rmt_context_close(holder.context);
-	holder_file_name(ledger->gpu.address, ledger->script, ".ledger", name);
-	if (ledger->script)
+	holder_file_name(holder_state->gpu.address, holder_state->script, ".ledger", name);
+	if (holder_state->script)
 		unlinkat(HOLDER_FOLDER_FD, name, 0);
-	memset(ledger, 0, sizeof(*ledger));
+	memset(holder_state, 0, sizeof(*holder_state));
 	_exit(0);
 }
 

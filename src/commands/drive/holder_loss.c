@@ -25,7 +25,7 @@ enum {
 static void write_reservation(void *object, void *file)
 {
 	const struct rmt_reservation *reservation = object;
-	struct ledger_reservation record = {
+	struct saved_reservation record = {
 		.id = reservation->by_id.first,
 		.bytes = reservation->memory ? reservation->memory->size : 0,
 		.channels = reservation->channel_count,
@@ -49,13 +49,13 @@ void holder_write_reservations(const struct rmt_context *context)
 	if (records)
 		index_visit(&context->reservations, write_reservation, records);
 	if (!records || !close_memory(records, &bytes) ||
-	    pwrite(HOLDER_LEDGER_FD, bytes, size, sizeof(struct ledger)) != (ssize_t)size)
-		(void)!ftruncate(HOLDER_LEDGER_FD, sizeof(struct ledger));
+	    pwrite(HOLDER_STATE_FD, bytes, size, sizeof(struct holder_state)) != (ssize_t)size)
+		(void)!ftruncate(HOLDER_STATE_FD, sizeof(struct holder_state));
 	free(bytes);
 }
 
 /* Signal handlers take no context. */
-static struct ledger *own_ledger;
+static struct holder_state *own_state;
 static _Atomic int64_t hangup_time;
 
 static void note_hangup(int signal)
@@ -68,18 +68,18 @@ static void note_hangup(int signal)
 static void end_by_signal(int signal)
 {
 	int64_t began = clock_now();
-	while (own_ledger->reservations && hangup_time < began - LOGOUT_SPAN &&
+	while (own_state->reservations && hangup_time < began - LOGOUT_SPAN &&
 	       clock_now() < began + LOGOUT_SPAN)
 		clock_sleep_until(clock_now() + MILLISECOND);
-	own_ledger->was_logged_out = hangup_time >= began - LOGOUT_SPAN;
+	own_state->was_logged_out = hangup_time >= began - LOGOUT_SPAN;
 	raise(signal);
 }
 
-void holder_watch_for_logout(struct ledger *ledger)
+void holder_watch_for_logout(struct holder_state *holder_state)
 {
 	struct sigaction hangup = { .sa_handler = note_hangup, .sa_flags = SA_RESTART };
 	const struct sigaction end = { .sa_handler = end_by_signal, .sa_flags = SA_RESETHAND };
-	own_ledger = ledger;
+	own_state = holder_state;
 	/* If both are pending, SIGTERM's handler would otherwise run first, with SIGHUP blocked. */
 	sigaddset(&hangup.sa_mask, SIGTERM);
 	sigaction(SIGHUP, &hangup, NULL);
@@ -104,7 +104,7 @@ static void append_quoted(char *out, size_t size, const char *word)
 }
 
 static void tell_of_reservation(struct invocation *call, const struct gpu *gpu,
-				const struct ledger_reservation *lost)
+				const struct saved_reservation *lost)
 {
 	char line[LINE_SIZE], address[PCI_ADDRESS_SIZE];
 	int64_t left = lost->expires - clock_wall();
@@ -137,24 +137,24 @@ void tell_of_lost_holder(const struct lost_holder *lost, void *call)
 		[HOLDER_CUT_OFF] = "ended when its socket was removed",
 		[HOLDER_LOGGED_OUT] = "was ended at a logout",
 	};
-	const struct ledger *ledger = &lost->ledger;
+	const struct holder_state *holder_state = &lost->holder_state;
 	char line[LINE_SIZE];
 	text_format(line, sizeof(line),
-		    "its holder, process %d, %s, so the objects that it held are gone", ledger->pid,
-		    causes[lost->cause]);
-	if (ledger_is_of_this_version(ledger))
+		    "its holder, process %d, %s, so the objects that it held are gone",
+		    holder_state->pid, causes[lost->cause]);
+	if (holder_state_is_of_this_version(holder_state))
 		text_append(line, sizeof(line),
 			    " (allocations: %" PRIu64 ", channels: %" PRIu64
 			    ", reservations: %" PRIu64 ", subscriptions: %" PRIu64 ")",
-			    ledger->memories, ledger->channels, ledger->reservations,
-			    ledger->subscriptions);
+			    holder_state->memories, holder_state->channels,
+			    holder_state->reservations, holder_state->subscriptions);
 	if (lost->is_owed)
 		text_append(line, sizeof(line),
 			    "; the first command to use a holder makes the reservations again");
-	announce(call, &ledger->gpu, line);
-	struct ledger_reservation reservation;
+	announce(call, &holder_state->gpu, line);
+	struct saved_reservation reservation;
 	for (size_t i = 0; !lost->is_owed && lost_holder_reservation(lost, i, &reservation); i++)
-		tell_of_reservation(call, &ledger->gpu, &reservation);
+		tell_of_reservation(call, &holder_state->gpu, &reservation);
 }
 
 static enum rmt_status drop_rows(struct invocation *call, struct rmt_error *err)
@@ -164,7 +164,7 @@ static enum rmt_status drop_rows(struct invocation *call, struct rmt_error *err)
 }
 
 static enum rmt_status remake(struct invocation *call, const struct gpu *gpu,
-			      const struct ledger_reservation *lost, int64_t left,
+			      const struct saved_reservation *lost, int64_t left,
 			      struct rmt_error *err)
 {
 	char address[PCI_ADDRESS_SIZE], id[24], bytes[24], channels[24], milliseconds[24];
@@ -202,8 +202,8 @@ static enum rmt_status remake(struct invocation *call, const struct gpu *gpu,
 
 static void remake_reservations(const struct lost_holder *lost, void *call)
 {
-	const struct gpu *gpu = &lost->ledger.gpu;
-	struct ledger_reservation reservation;
+	const struct gpu *gpu = &lost->holder_state.gpu;
+	struct saved_reservation reservation;
 	struct rmt_error err = { 0 };
 	char line[LINE_SIZE];
 	for (size_t i = 0; lost_holder_reservation(lost, i, &reservation); i++) {
@@ -226,9 +226,9 @@ static void remake_reservations(const struct lost_holder *lost, void *call)
 
 void holders_repair(struct invocation *call, int folder)
 {
-	struct ledger ledgers[RMT_MAX_GPUS];
+	struct holder_state holder_states[RMT_MAX_GPUS];
 	if (call->command == &reservation_remake_command || call->is_in_dry_run)
 		return;
-	ledgers_read(folder, ledgers, COUNT(ledgers), tell_of_lost_holder, call);
-	ledgers_take_owed(folder, remake_reservations, call);
+	holder_states_read(folder, holder_states, COUNT(holder_states), tell_of_lost_holder, call);
+	holder_states_take_owed(folder, remake_reservations, call);
 }

@@ -74,17 +74,17 @@ static void count_others(const struct gpu_users *users, uint32_t pid, struct sig
 		sighting->share.others_bytes = sighting->others_bytes[sighting->share.instance];
 }
 
-static enum rmt_status survey_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status survey_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
 	static struct gpu_users users;
-	uint32_t pid = (uint32_t) * (const int *)job->context;
-	uint64_t mode = read_compute_mode(job->device);
+	uint32_t pid = (uint32_t) * (const int *)args->context;
+	uint64_t mode = read_compute_mode(args->device);
 	struct users_reader reader = { .skips_kinds = !mode };
-	struct sighting *sighting = job->result;
+	struct sighting *sighting = args->result;
 	static const char *const indices[] = { "NV2080_CTRL_FB_INFO_INDEX_HEAP_SIZE",
 					       "NV2080_CTRL_FB_INFO_INDEX_HEAP_FREE" };
 	uint32_t kib[COUNT(indices)] = { 0 };
-	enum rmt_status status = users_read(job->device, &reader, &users, err);
+	enum rmt_status status = users_read(args->device, &reader, &users, err);
 	if (status)
 		return status;
 	const struct gpu_user *user = users_find(&users, pid);
@@ -92,13 +92,13 @@ static enum rmt_status survey_job(const struct job_call *job, struct rmt_error *
 		.was_surveyed = true,
 		.has_mig = users.has_mig,
 		.has_process = user,
-		.share = { .gpu = job->gpu->address,
+		.share = { .gpu = args->gpu->address,
 			   .bytes = user && !user->memory_gap ? user->memory_bytes : 0,
 			   .instance = user ? user->gpu_instance : NO_MIG_INSTANCE },
-		.barrier = barrier_of(job->device->rm.abi, mode, &users, pid),
+		.barrier = barrier_of(args->device->rm.abi, mode, &users, pid),
 	};
 	count_others(&users, pid, sighting);
-	status = rm_get_info(job->device, &rm_memory_info, indices, COUNT(indices), kib, err);
+	status = rm_get_info(args->device, &rm_memory_info, indices, COUNT(indices), kib, err);
 	/* A GPU that shares the system's memory has no heap. */
 	sighting->free_bytes = status || users.has_mig || !kib[0] ? ROOM_UNKNOWN : kib[1] * KIB;
 	/* In a container, RM does not list the processes outside it. */
@@ -110,25 +110,25 @@ static enum rmt_status survey_job(const struct job_call *job, struct rmt_error *
 
 enum rmt_status migration_survey(struct migration *move, struct rmt_error *err)
 {
-	static const struct job_kind kind = { survey_job, sizeof(struct sighting), true };
+	static const struct worker_call_kind kind = { survey_kind, sizeof(struct sighting), true };
 	struct targets *targets = &move->targets;
-	struct jobs jobs = { .kind = &kind, .context = &move->pid };
+	struct worker_calls calls = { .kind = &kind, .context = &move->pid };
 	/* CUDA's start and a restore wake GPUs. */
 	FOR_EACH_BIT(position, targets->chosen) {
 		struct gpu *gpu = &targets->inventory.gpus[position];
 		if (gpu->state == RMT_STATE_ASLEEP && !gpu_is_asleep(gpu))
 			gpu->state = RMT_STATE_OK;
 	}
-	enum rmt_status status = targets_run(move->call, targets, targets->chosen, &jobs, err);
+	enum rmt_status status = targets_run(move->call, targets, targets->chosen, &calls, err);
 	move->now = (struct placement){ .open_nodes = host_process_open_nodes(move->pid) };
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
-		const struct sighting *sighting = targets_result(targets, &jobs, position);
+		const struct sighting *sighting = targets_result(targets, &calls, position);
 		move->sightings[position] =
 			sighting ? *sighting : (struct sighting){ .free_bytes = ROOM_UNKNOWN };
 		if (sighting && sighting->has_process)
 			move->now.shares[move->now.count++] = sighting->share;
 	}
-	jobs_free(&jobs);
+	worker_calls_free(&calls);
 	return status;
 }
 

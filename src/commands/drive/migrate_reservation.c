@@ -57,20 +57,20 @@ static enum rmt_status run(struct migration *move, struct request *request,
 	return status;
 }
 
-static enum rmt_status rehearsal_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status rehearsal_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	return context_check_gpu(job->device, argument(job->context, &untested_driver_option).given,
-				 err);
+	return context_check_gpu(args->device,
+				 argument(args->context, &untested_driver_option).given, err);
 }
 
 static enum rmt_status rehearse(struct migration *move, struct rmt_error *err)
 {
-	static const struct job_kind kind = { rehearsal_job, .opens_gpu = true };
+	static const struct worker_call_kind kind = { rehearsal_kind, .opens_gpu = true };
 	struct targets *targets = &move->targets;
-	struct jobs jobs = { .kind = &kind, .context = move->call };
+	struct worker_calls calls = { .kind = &kind, .context = move->call };
 	size_t position = move->target - targets->inventory.gpus;
-	enum rmt_status status = targets_run(move->call, targets, BIT(position), &jobs, err);
-	jobs_free(&jobs);
+	enum rmt_status status = targets_run(move->call, targets, BIT(position), &calls, err);
+	worker_calls_free(&calls);
 	if (!status)
 		*err = targets->errors[position];
 	return err->status;

@@ -5,7 +5,7 @@
 #include "command/targets.h"
 #include "features/policy/decide.h"
 #include "lib/health/node.h"
-#include "runtime/monitor/crew.h"
+#include "runtime/monitor/sampler_pool.h"
 
 extern const struct command_option dry_run_option;
 
@@ -17,8 +17,8 @@ struct observer {
 	struct invocation *call;
 	struct world world;
 	struct targets targets;
-	struct crew crew;
-	unsigned station_gpus[RMT_MAX_GPUS]; /* positions in the world */
+	struct sampler_pool pool;
+	unsigned slot_gpus[RMT_MAX_GPUS]; /* positions in the world */
 	struct node node;
 	bool has_told_of_limit;
 };

@@ -11,7 +11,7 @@ enum {
 	NUMBER_TEXT_SIZE = 32
 };
 
-struct errand {
+struct policy_subcall {
 	struct subcall sub;
 	policy_row_taker *take;
 	void *context;
@@ -27,11 +27,11 @@ static void keep_remark(const char *line)
 
 static enum rmt_status take_rows(struct invocation *call, struct rmt_error *err)
 {
-	const struct errand *errand = (const struct errand *)call;
+	const struct policy_subcall *policy_subcall = (const struct policy_subcall *)call;
 	if (call->rows.out_of_memory)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
-	for (size_t i = 0; errand->take && i < call->rows.count; i++)
-		errand->take(&call->rows, call->rows.items[i], errand->context);
+	for (size_t i = 0; policy_subcall->take && i < call->rows.count; i++)
+		policy_subcall->take(&call->rows, call->rows.items[i], policy_subcall->context);
 	return RMT_OK;
 }
 
@@ -39,23 +39,25 @@ enum rmt_status policy_call(struct invocation *outer, const struct command *comm
 			    const char *const *options, policy_row_taker *take, void *context,
 			    struct rmt_error *err)
 {
-	struct errand errand = { .take = take, .context = context };
+	struct policy_subcall policy_subcall = { .take = take, .context = context };
 	enum rmt_status worst = outer->worst;
-	enum rmt_status status = subcall_begin(&errand.sub, outer, command, "all", take_rows, err);
+	enum rmt_status status =
+		subcall_begin(&policy_subcall.sub, outer, command, "all", take_rows, err);
 	/* A sick holder would otherwise be complained of at every look. */
-	errand.sub.front.announce = outer->front->say;
+	policy_subcall.sub.front.announce = outer->front->say;
 	if (!argument(outer, &trace_option).given)
-		errand.sub.front.say = keep_remark;
+		policy_subcall.sub.front.say = keep_remark;
 	text_copy(last_remark.message, sizeof(last_remark.message), "its holder did not answer");
 	for (; !status && *options; options += 2)
 		status =
-			invocation_give(&errand.sub.call, command_option_named(command, options[0]),
-					options[1], err);
+			invocation_give(&policy_subcall.sub.call,
+					command_option_named(command, options[0]), options[1], err);
 	if (!status)
-		status = subcall_run(&errand.sub, err);
+		status = subcall_run(&policy_subcall.sub, err);
 	outer->worst = worst;
-	if (!status && errand.sub.call.worst)
-		return fail(err, never_ok(errand.sub.call.worst), "%s", last_remark.message);
+	if (!status && policy_subcall.sub.call.worst)
+		return fail(err, never_ok(policy_subcall.sub.call.worst), "%s",
+			    last_remark.message);
 	return status;
 }
 

@@ -78,32 +78,32 @@ enum rmt_status observer_start(struct observer *observer, const struct policy *p
 {
 	const struct invocation *call = observer->call;
 	uint32_t needed = 0;
-	crew_free(&observer->crew);
-	if (crew_create(&observer->crew, err))
+	sampler_pool_free(&observer->pool);
+	if (sampler_pool_create(&observer->pool, err))
 		return RMT_ERR_FAILED;
-	struct board *board = observer->crew.board;
-	board->settings = (struct board_settings){
+	struct reading_store *store = observer->pool.store;
+	store->settings = (struct store_settings){
 		.fields = policy_fields(policy),
 		.labels = HEALTH_LABELS,
 		.interval = policy->interval,
 		.read_on_ticks = true,
 		.wake = argument(call, &wake_option).given,
 	};
-	board->inventory = observer->targets.inventory;
-	targets_begin_deadlines(call, &board->deadlines);
+	store->inventory = observer->targets.inventory;
+	targets_begin_deadlines(call, &store->deadlines);
 	for (size_t i = 0; i < policy->count; i++)
 		needed |= policy->rules[i].gpus;
 	FOR_EACH_BIT(position, observer->targets.chosen) {
-		const struct gpu *gpu = &board->inventory.gpus[position];
+		const struct gpu *gpu = &store->inventory.gpus[position];
 		unsigned place = position_in(&observer->world, gpu->address);
 		observer->world.gpus[place].index = gpu->index;
-		observer->station_gpus[board->station_count] = place;
+		observer->slot_gpus[store->slot_count] = place;
 		if (needed & BIT(place))
-			board_add(board, gpu, true);
+			reading_store_add(store, gpu, true);
 	}
-	if (crew_start(&observer->crew, err))
+	if (sampler_pool_start(&observer->pool, err))
 		return RMT_ERR_FAILED;
-	crew_await_first_reading(&observer->crew);
+	sampler_pool_await_first_reading(&observer->pool);
 	return RMT_OK;
 }
 
@@ -111,16 +111,16 @@ void observe_gpus(struct observer *observer, int64_t now)
 {
 	struct world *world = &observer->world;
 	node_read_log(&observer->node, LOG_PATIENCE);
-	node_learn(&observer->node, observer->crew.board, now);
+	node_learn(&observer->node, observer->pool.store, now);
 	/* No rule is about those without a station. */
 	for (size_t i = 0; i < world->gpu_count; i++) {
 		reading_clear(&world->gpus[i].reading, RMT_GAP_NO_SOURCE);
 		world->gpus[i].verdict = VERDICT_UNKNOWN;
 	}
-	for (size_t i = 0; i < observer->crew.board->station_count; i++) {
-		struct world_gpu *gpu = &world->gpus[observer->station_gpus[i]];
+	for (size_t i = 0; i < observer->pool.store->slot_count; i++) {
+		struct world_gpu *gpu = &world->gpus[observer->slot_gpus[i]];
 		struct view view;
-		crew_view(&observer->crew, i, now, &view);
+		sampler_pool_view(&observer->pool, i, now, &view);
 		reading_set_gaps(&view.reading, reading_fields_with(&view.reading, GAP_PENDING),
 				 RMT_GAP_STALE);
 		const struct finding finding = node_gpu_verdict(&observer->node, &view);
@@ -132,7 +132,7 @@ void observe_gpus(struct observer *observer, int64_t now)
 }
 
 /* What the holders answer. It replaces the world's objects only on GPUs where it is whole. */
-struct census {
+struct holder_objects {
 	const struct world *world;
 	bool is_full;
 	size_t reservation_count, channel_count;
@@ -153,11 +153,11 @@ static const char *text_in(const struct rows *rows, struct row *row, const char 
 	return value->gap ? "" : value->text;
 }
 
-static unsigned gpu_in(const struct census *census, const struct rows *rows, struct row *row)
+static unsigned gpu_in(const struct holder_objects *held, const struct rows *rows, struct row *row)
 {
 	struct pci_address address;
 	return parse_pci_address(text_in(rows, row, "pci_address"), &address)
-		       ? position_in(census->world, address)
+		       ? position_in(held->world, address)
 		       : NO_GPU;
 }
 
@@ -172,12 +172,12 @@ static enum rule_engine engine_in(const struct rows *rows, struct row *row)
 
 static void take_reservation(const struct rows *rows, struct row *row, void *context)
 {
-	struct census *census = context;
-	unsigned gpu = gpu_in(census, rows, row);
-	census->is_full |= census->reservation_count == MAX_RESERVATIONS;
-	if (gpu == NO_GPU || census->reservation_count == MAX_RESERVATIONS)
+	struct holder_objects *held = context;
+	unsigned gpu = gpu_in(held, rows, row);
+	held->is_full |= held->reservation_count == MAX_RESERVATIONS;
+	if (gpu == NO_GPU || held->reservation_count == MAX_RESERVATIONS)
 		return;
-	struct world_reservation *reservation = &census->reservations[census->reservation_count++];
+	struct world_reservation *reservation = &held->reservations[held->reservation_count++];
 	*reservation = (struct world_reservation){ .id = number_in(rows, row, "id"),
 						   .gpu = gpu,
 						   .engine = engine_in(rows, row),
@@ -188,15 +188,15 @@ static void take_reservation(const struct rows *rows, struct row *row, void *con
 
 static void take_channel(const struct rows *rows, struct row *row, void *context)
 {
-	struct census *census = context;
-	unsigned gpu = gpu_in(census, rows, row);
+	struct holder_objects *held = context;
+	unsigned gpu = gpu_in(held, rows, row);
 	const char *state = text_in(rows, row, "state");
 	if (gpu == NO_GPU || !number_in(rows, row, "ours"))
 		return;
-	census->is_full |= census->channel_count == MAX_CHANNELS;
-	if (census->channel_count == MAX_CHANNELS)
+	held->is_full |= held->channel_count == MAX_CHANNELS;
+	if (held->channel_count == MAX_CHANNELS)
 		return;
-	census->channels[census->channel_count++] = (struct world_channel){
+	held->channels[held->channel_count++] = (struct world_channel){
 		.id = { gpu, number_in(rows, row, "pid"), number_in(rows, row, "channel") },
 		.reservation = number_in(rows, row, "reservation"),
 		.engine = engine_in(rows, row),
@@ -208,89 +208,89 @@ static void take_channel(const struct rows *rows, struct row *row, void *context
 }
 
 /* NULL if it has no holder. */
-static const struct ledger *ledger_of(const struct census *census, const struct world_gpu *gpu)
+static const struct holder_state *holder_state_of(const struct holder_objects *held,
+						  const struct world_gpu *gpu)
 {
-	for (size_t i = 0; i < census->holders.count; i++) {
-		const struct ledger *ledger = &census->holders.ledgers[i];
-		if (ledger->script == holders_owner() && ledger->holds_objects &&
-		    compare_pci_addresses(ledger->gpu.address, gpu->address) == 0)
-			return ledger;
+	for (size_t i = 0; i < held->holders.count; i++) {
+		const struct holder_state *holder_state = &held->holders.holder_states[i];
+		if (holder_state->script == holders_owner() && holder_state->holds_objects &&
+		    compare_pci_addresses(holder_state->gpu.address, gpu->address) == 0)
+			return holder_state;
 	}
 	return NULL;
 }
 
-static void list_reservations(struct observer *observer, struct census *census)
+static void list_reservations(struct observer *observer, struct holder_objects *held)
 {
 	static const char *const no_options[] = { NULL };
 	struct world *world = &observer->world;
 	struct rmt_error ignored;
-	bool is_whole = !census->holders.count ||
-			!policy_call(observer->call, &reservation_list_command, no_options,
-				     take_reservation, census, &ignored);
+	bool is_whole =
+		!held->holders.count || !policy_call(observer->call, &reservation_list_command,
+						     no_options, take_reservation, held, &ignored);
 	for (unsigned gpu = 0; gpu < world->gpu_count; gpu++) {
 		/* A holder answers in full or not at all. */
-		bool has_answered = is_whole || !ledger_of(census, &world->gpus[gpu]);
-		for (size_t i = 0; i < census->reservation_count; i++)
-			has_answered |= census->reservations[i].gpu == gpu;
-		world->gpus[gpu].knows_reservations = has_answered && !census->is_full;
+		bool has_answered = is_whole || !holder_state_of(held, &world->gpus[gpu]);
+		for (size_t i = 0; i < held->reservation_count; i++)
+			has_answered |= held->reservations[i].gpu == gpu;
+		world->gpus[gpu].knows_reservations = has_answered && !held->is_full;
 	}
 	size_t count = 0;
 	for (size_t i = 0; i < world->reservation_count; i++)
 		if (!world->gpus[world->reservations[i].gpu].knows_reservations)
 			world->reservations[count++] = world->reservations[i];
-	for (size_t i = 0; !census->is_full && i < census->reservation_count; i++)
+	for (size_t i = 0; !held->is_full && i < held->reservation_count; i++)
 		if (count < MAX_RESERVATIONS)
-			world->reservations[count++] = census->reservations[i];
+			world->reservations[count++] = held->reservations[i];
 	world->reservation_count = count;
 }
 
 /* That list asks the driver too, so a holder on a sick GPU is spared it. */
-static void list_channels(struct observer *observer, struct census *census)
+static void list_channels(struct observer *observer, struct holder_objects *held)
 {
 	struct world *world = &observer->world;
 	for (struct world_gpu *gpu = world->gpus; gpu < world->gpus + world->gpu_count; gpu++) {
-		const struct ledger *ledger = ledger_of(census, gpu);
+		const struct holder_state *holder_state = holder_state_of(held, gpu);
 		char address[PCI_ADDRESS_SIZE];
 		const char *const options[] = { "device", address, NULL };
 		struct rmt_error ignored;
 		format_pci_address(address, gpu->address);
-		if (!ledger || !ledger->channels)
+		if (!holder_state || !holder_state->channels)
 			gpu->knows_channels = gpu->knows_reservations;
 		else if (gpu->knows_reservations && gpu->reading.state == RMT_STATE_OK)
-			gpu->knows_channels =
-				!policy_call(observer->call, &channel_list_command, options,
-					     take_channel, census, &ignored) &&
-				!census->is_full;
+			gpu->knows_channels = !policy_call(observer->call, &channel_list_command,
+							   options, take_channel, held, &ignored) &&
+					      !held->is_full;
 	}
-	world->channel_count = census->channel_count;
-	memcpy(world->channels, census->channels, census->channel_count * sizeof(*world->channels));
+	world->channel_count = held->channel_count;
+	memcpy(world->channels, held->channels, held->channel_count * sizeof(*world->channels));
 }
 
 void observe_objects(struct observer *observer, bool and_channels)
 {
 	struct world *world = &observer->world;
-	struct census *census = calloc(1, sizeof(*census));
+	struct holder_objects *held = calloc(1, sizeof(*held));
 	struct rmt_error ignored;
 	world->channel_count = 0;
 	for (size_t i = 0; i < world->gpu_count; i++)
 		world->gpus[i].knows_reservations = world->gpus[i].knows_channels = false;
-	if (!census || holders_list(observer->call, &census->holders, &ignored)) {
-		free(census);
+	if (!held || holders_list(observer->call, &held->holders, &ignored)) {
+		free(held);
 		return;
 	}
-	census->world = world;
-	list_reservations(observer, census);
+	held->world = world;
+	list_reservations(observer, held);
 	if (and_channels)
-		list_channels(observer, census);
-	if (census->is_full && !observer->has_told_of_limit)
+		list_channels(observer, held);
+	if (held->is_full && !observer->has_told_of_limit)
 		remark(observer->call, NULL,
 		       "there are over 1,024 reservations or 4,096 channels, so the rules wait");
-	observer->has_told_of_limit = census->is_full;
-	free(census);
+	observer->has_told_of_limit = held->is_full;
+	free(held);
 }
 
 void observer_free(struct observer *observer)
 {
-	crew_free(&observer->crew);
+	sampler_pool_free(&observer->pool);
 	node_close(&observer->node);
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "commands/drive/policy.h"
-#include "features/policy/pretence.h"
+#include "features/policy/dry_run.h"
 #include "lib/base/tap.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
@@ -27,8 +27,8 @@ struct run {
 	bool is_dry, has_failed;
 	struct observer observer;
 	struct decisions decisions;
-	struct pretence pretence;
-	struct world pretended;
+	struct dry_run dry_run;
+	struct world dry_world;
 };
 
 static volatile sig_atomic_t wants_reload;
@@ -60,9 +60,9 @@ static void add_decision(struct run *run, const struct decision *decision, const
 		row_set_text(rows, row, "pci_address", address);
 	}
 	/* What a dry run only pretends to have made or read has no number. */
-	if (decision->reservation && decision->reservation < FIRST_PRETENDED_ID)
+	if (decision->reservation && decision->reservation < FIRST_DRY_RUN_ID)
 		row_set(rows, row, "reservation", decision->reservation);
-	if (is_on_channel && decision->channel.holder < FIRST_PRETENDED_ID)
+	if (is_on_channel && decision->channel.holder < FIRST_DRY_RUN_ID)
 		row_set(rows, row, "channel", decision->channel.number);
 	if (decision->timeslice)
 		row_set(rows, row, "timeslice_us", decision->timeslice / MICROSECOND);
@@ -78,7 +78,7 @@ static void carry_out(struct run *run, int64_t now, bool is_ending)
 		struct decision *decision = &run->decisions.items[i];
 		struct rmt_error error = { 0 };
 		if (run->is_dry) {
-			pretence_add(&run->pretence, decision);
+			dry_run_add(&run->dry_run, decision);
 		} else if (decision->kind != DECIDE_WAIT) {
 			enum rmt_status status =
 				silent & BIT(decision->gpu)
@@ -101,9 +101,9 @@ static const struct world *see_objects(struct run *run, bool and_channels)
 	observe_objects(&run->observer, and_channels);
 	if (!run->is_dry)
 		return &run->observer.world;
-	run->pretended = run->observer.world;
-	pretence_apply(&run->pretence, &run->pretended);
-	return &run->pretended;
+	run->dry_world = run->observer.world;
+	dry_run_apply(&run->dry_run, &run->dry_world);
+	return &run->dry_world;
 }
 
 static enum rmt_status log_decisions(struct invocation *call, struct rmt_error *err)
@@ -189,16 +189,16 @@ static bool reload(struct run *run)
 /* Returns at that time, at a signal to end, or with true once new rules have been read. */
 static bool await_tick(struct run *run, int64_t tick)
 {
-	struct crew *crew = &run->observer.crew;
+	struct sampler_pool *pool = &run->observer.pool;
 	for (int64_t now = clock_now(); now < tick; now = clock_now()) {
-		if (!crew_sleep_until(crew, MIN(tick, now + RELOAD_LATENCY)))
+		if (!sampler_pool_sleep_until(pool, MIN(tick, now + RELOAD_LATENCY)))
 			return false;
 		if (wants_reload && reload(run))
 			return true;
 	}
 	/* After Ctrl-Z the workers would pass for hung until they have caught up. */
 	if (clock_now() - tick >= STALL)
-		crew_sleep_until(crew, clock_now() + STALL);
+		sampler_pool_sleep_until(pool, clock_now() + STALL);
 	return false;
 }
 
@@ -209,7 +209,7 @@ static enum rmt_status follow_rules(struct run *run, struct rmt_error *err)
 	for (int64_t tick = 0; !status && !wakeup_was_interrupted();) {
 		int64_t interval = run->rules->policy.interval;
 		if (!tick)
-			board_start_ticking(run->observer.crew.board, tick = clock_now());
+			reading_store_start_ticking(run->observer.pool.store, tick = clock_now());
 		status = look(run, err);
 		if (status || run->call->is_closed || --looks_left == 0)
 			break;

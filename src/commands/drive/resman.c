@@ -162,9 +162,10 @@ static enum rmt_status list_resources(struct invocation *call, struct rmt_error 
 	int64_t client = (int64_t)argument(call, &client_option).number;
 	enum rmt_status status = holders_list(call, &holders, err);
 	for (size_t i = 0; i < holders.count; i++) {
-		const struct ledger *ledger = &holders.ledgers[i];
-		if (ledger->client == client && ledger->script == holders_owner())
-			return forward_with(call, &(struct forwarding){ .gpu = &ledger->gpu }, err);
+		const struct holder_state *holder_state = &holders.holder_states[i];
+		if (holder_state->client == client && holder_state->script == holders_owner())
+			return forward_with(call, &(struct forwarding){ .gpu = &holder_state->gpu },
+					    err);
 	}
 	return status ? status
 		      : fail(err, RMT_ERR_NOT_FOUND,

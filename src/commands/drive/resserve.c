@@ -30,30 +30,31 @@ static const struct field status_fields[] = {
 	{ 0 },
 };
 
-static void add_status(struct invocation *call, const struct ledger *ledger, bool is_stuck)
+static void add_status(struct invocation *call, const struct holder_state *holder_state,
+		       bool is_stuck)
 {
 	struct rows *rows = &call->rows;
 	struct row *row = rows_add(rows);
-	bool is_known = ledger_is_of_this_version(ledger);
+	bool is_known = holder_state_is_of_this_version(holder_state);
 	char address[PCI_ADDRESS_SIZE];
-	format_pci_address(address, ledger->gpu.address);
+	format_pci_address(address, holder_state->gpu.address);
 	row_set_text(rows, row, "pci_address", address);
-	row_set(rows, row, "pid", ledger->pid);
+	row_set(rows, row, "pid", holder_state->pid);
 	row_set_text(rows, row, "state", !is_known ? "other_version" : is_stuck ? "stuck" : "ok");
-	row_set_text(rows, row, "version", ledger->version);
-	if (ledger->script)
-		row_set(rows, row, "script", ledger->script);
-	if (ledger->client >= 0)
-		row_set(rows, row, "client", ledger->client);
+	row_set_text(rows, row, "version", holder_state->version);
+	if (holder_state->script)
+		row_set(rows, row, "script", holder_state->script);
+	if (holder_state->client >= 0)
+		row_set(rows, row, "client", holder_state->client);
 	if (!is_known)
 		return;
-	row_set(rows, row, "index", ledger->gpu.index);
-	row_set(rows, row, "allocations", ledger->memories);
-	row_set(rows, row, "channels", ledger->channels);
-	row_set(rows, row, "reservations", ledger->reservations);
-	row_set(rows, row, "subscriptions", ledger->subscriptions);
-	row_set(rows, row, "video_bytes", ledger->video_bytes);
-	row_set(rows, row, "system_bytes", ledger->system_bytes);
+	row_set(rows, row, "index", holder_state->gpu.index);
+	row_set(rows, row, "allocations", holder_state->memories);
+	row_set(rows, row, "channels", holder_state->channels);
+	row_set(rows, row, "reservations", holder_state->reservations);
+	row_set(rows, row, "subscriptions", holder_state->subscriptions);
+	row_set(rows, row, "video_bytes", holder_state->video_bytes);
+	row_set(rows, row, "system_bytes", holder_state->system_bytes);
 }
 
 static enum rmt_status show_status(struct invocation *call, struct rmt_error *err)
@@ -62,10 +63,10 @@ static enum rmt_status show_status(struct invocation *call, struct rmt_error *er
 	int64_t late = clock_now() - (int64_t)argument(call, &deadline_option).number;
 	enum rmt_status status = holders_list(call, &holders, err);
 	for (size_t i = 0; i < holders.count; i++) {
-		const struct ledger *ledger = &holders.ledgers[i];
-		bool is_stuck = ledger->busy_since && ledger->busy_since < late;
-		if (ledger->holds_objects || is_stuck)
-			add_status(call, ledger, is_stuck);
+		const struct holder_state *holder_state = &holders.holder_states[i];
+		bool is_stuck = holder_state->busy_since && holder_state->busy_since < late;
+		if (holder_state->holds_objects || is_stuck)
+			add_status(call, holder_state, is_stuck);
 	}
 	return status;
 }
@@ -255,30 +256,30 @@ static enum rmt_status create_in_holder(struct session *session, struct rmt_erro
 	return RMT_OK;
 }
 
-static enum rmt_status free_memory_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status free_memory_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
 	const char *index = "NV2080_CTRL_FB_INFO_INDEX_HEAP_FREE";
-	return rm_get_info(job->device, &rm_memory_info, &index, 1, job->result, err);
+	return rm_get_info(args->device, &rm_memory_info, &index, 1, args->result, err);
 }
 
 /* A sleeping GPU is the last resort. */
 static enum rmt_status create_anywhere(struct invocation *call, struct rmt_error *err)
 {
-	static const struct job_kind kind = { free_memory_job, sizeof(uint32_t), true };
+	static const struct worker_call_kind kind = { free_memory_kind, sizeof(uint32_t), true };
 	struct targets targets;
-	struct jobs jobs = { .kind = &kind };
+	struct worker_calls calls = { .kind = &kind };
 	int64_t room[RMT_MAX_GPUS] = { 0 };
 	enum rmt_status status = targets_find(call, &targets, err);
 	if (!status)
 		status = require_rm(&targets, err);
 	if (!status)
-		status = targets_run(call, &targets, targets.chosen, &jobs, err);
+		status = targets_run(call, &targets, targets.chosen, &calls, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
-		const uint32_t *kib = targets_result(&targets, &jobs, position);
+		const uint32_t *kib = targets_result(&targets, &calls, position);
 		room[position] = kib ? 2 + (int64_t)*kib
 				     : targets.inventory.gpus[position].state == RMT_STATE_ASLEEP;
 	}
-	jobs_free(&jobs);
+	worker_calls_free(&calls);
 	if (status)
 		return status;
 	for (status = fail(err, RMT_ERR_FAILED, "no GPU can take it; see rmtool gpu list");

@@ -6,7 +6,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/input_file.h"
 #include "lib/objects/channel.h"
-#include "runtime/holder/ledger.h"
+#include "runtime/holder/holder_state.h"
 
 struct session {
 	struct invocation call;

@@ -218,14 +218,15 @@ static bool is_traced(const struct listing *listing, uint32_t pid)
 	return false;
 }
 
-static void add_untraced(struct listing *listing, const struct census *census, size_t position)
+static void add_untraced(struct listing *listing, const struct process_list *process_list,
+			 size_t position)
 {
 	struct invocation *call = listing->call;
-	const struct gpu_users *users = &census->gpus[position].users;
+	const struct gpu_users *users = &process_list->gpus[position].users;
 	struct argument chosen = argument(call, &pid_option);
 	for (size_t i = 0; i < users->count; i++) {
 		uint32_t pid = users->items[i].pid;
-		const struct host_process *process = census_process(census, pid);
+		const struct host_process *process = process_list_find(process_list, pid);
 		if (!users->items[i].is_compute || process->lacks_cuda || is_traced(listing, pid) ||
 		    (chosen.given && chosen.number != pid))
 			continue;
@@ -243,16 +244,17 @@ static void add_untraced(struct listing *listing, const struct census *census, s
 static enum rmt_status list_untraced(struct listing *listing, struct rmt_error *err)
 {
 	struct invocation *call = listing->call;
-	struct census *census = NULL;
-	unsigned wanted = CENSUS_PROCESSES | CENSUS_NAMES | CENSUS_CUDA;
-	enum rmt_status status = census_take(call, &listing->targets, wanted, &census, err);
+	struct process_list *process_list = NULL;
+	unsigned wanted = LIST_PROCESSES | LIST_NAMES | LIST_CUDA;
+	enum rmt_status status =
+		process_list_take(call, &listing->targets, wanted, &process_list, err);
 	FOR_EACH_BIT(position, status ? 0 : listing->targets.chosen) {
-		add_untraced(listing, census, position);
+		add_untraced(listing, process_list, position);
 		remark_asleep(call, &listing->targets.inventory.gpus[position]);
 	}
 	if (!status)
 		targets_complain(call, &listing->targets);
-	census_free(census);
+	process_list_free(process_list);
 	return status;
 }
 

@@ -138,20 +138,20 @@ static enum rmt_status read_registers(const struct rm_device *device,
 	return RMT_OK;
 }
 
-static enum rmt_status describe_engine(const struct job_call *job, struct engine_facts *facts,
-				       struct rmt_error *err)
+static enum rmt_status describe_engine(const struct worker_call_args *args,
+				       struct engine_facts *facts, struct rmt_error *err)
 {
-	const struct engine_request *request = job->context;
-	struct engine_report *report = job->result;
+	const struct engine_request *request = args->context;
+	struct engine_report *report = args->result;
 	/* RM tells these only to members of an instance, and logs an error for anyone else. */
 	if (report->has_instances)
 		facts->classes_status = facts->capabilities_status = RMT_ERR_NOT_SUPPORTED;
 	if (request->classes && !report->has_instances)
-		facts->classes_status = name_classes(job->device, facts, err);
+		facts->classes_status = name_classes(args->device, facts, err);
 	if (request->capabilities && !report->has_instances)
-		facts->capabilities_status = name_capabilities(job->device, facts, err);
+		facts->capabilities_status = name_capabilities(args->device, facts, err);
 	if (request->units && facts->engine.kind == ENGINE_GR)
-		report->units_status = graphics_units_read(job->device, &report->units, err);
+		report->units_status = graphics_units_read(args->device, &report->units, err);
 	bool failed = status_is_sickness(facts->classes_status) ||
 		      status_is_sickness(facts->capabilities_status) ||
 		      status_is_sickness(report->units_status);
@@ -159,21 +159,21 @@ static enum rmt_status describe_engine(const struct job_call *job, struct engine
 }
 
 /* MIG comes first, since the driver logs an error for each list that it refuses. */
-static enum rmt_status list_engines(const struct job_call *job, struct engine *engines,
+static enum rmt_status list_engines(const struct worker_call_args *args, struct engine *engines,
 				    size_t *count, struct rmt_error *err)
 {
-	struct engine_report *report = job->result;
+	struct engine_report *report = args->result;
 	bool mig_enabled = false;
 	uint32_t instances = 0;
-	enum rmt_status status = mig_is_enabled(job->device, &mig_enabled, err);
+	enum rmt_status status = mig_is_enabled(args->device, &mig_enabled, err);
 	if (mig_enabled)
-		status = mig_count_instances(job->device, &instances, err);
+		status = mig_count_instances(args->device, &instances, err);
 	if (status_is_sickness(status))
 		return status;
 	report->has_instances = instances > 0;
-	status = report->has_instances ? mig_see_whole_gpu(job->device, err) : RMT_OK;
+	status = report->has_instances ? mig_see_whole_gpu(args->device, err) : RMT_OK;
 	if (!status)
-		return engines_list(job->device, engines, count, err);
+		return engines_list(args->device, engines, count, err);
 	if (status_is_sickness(status))
 		return status;
 	error_set(&report->mig_error, status,
@@ -182,29 +182,29 @@ static enum rmt_status list_engines(const struct job_call *job, struct engine *e
 	return RMT_OK;
 }
 
-static enum rmt_status engines_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status engines_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct engine_request *request = job->context;
-	struct engine_report *report = job->result;
+	const struct engine_request *request = args->context;
+	struct engine_report *report = args->result;
 	struct engine engines[MAX_ENGINES];
 	size_t count = 0;
 	labels_clear(&report->labels, RMT_GAP_NO_SOURCE);
-	enum rmt_status status = labels_read(job->device, request->labels, &report->labels, err);
+	enum rmt_status status = labels_read(args->device, request->labels, &report->labels, err);
 	if (!status)
-		status = list_engines(job, engines, &count, err);
+		status = list_engines(args, engines, &count, err);
 	for (size_t i = 0; !status && i < count; i++) {
 		if (request->has_pattern && !engine_matches(&request->pattern, &engines[i]))
 			continue;
 		struct engine_facts *facts = &report->engines[report->count++];
 		facts->engine = engines[i];
-		status = describe_engine(job, facts, err);
+		status = describe_engine(args, facts, err);
 	}
-	struct gpu gpu = *job->gpu;
+	struct gpu gpu = *args->gpu;
 	if (!status && labels_lack_identity(&report->labels, request->labels))
 		gpu_identify(&gpu);
 	labels_add_identity(&report->labels, &gpu);
 	if (!status && request->registers && report->count)
-		report->registers_status = read_registers(job->device, request, report, err);
+		report->registers_status = read_registers(args->device, request, report, err);
 	return status;
 }
 
@@ -276,7 +276,8 @@ static void add_engines(struct invocation *call, const struct inventory *invento
 
 static enum rmt_status show_engines(struct invocation *call, struct rmt_error *err)
 {
-	static const struct job_kind kind = { engines_job, sizeof(struct engine_report), true };
+	static const struct worker_call_kind kind = { engines_kind, sizeof(struct engine_report),
+						      true };
 	const char *pattern = argument(call, &engine_option).text;
 	struct engine_request request = {
 		.labels = wanted_labels(call),
@@ -294,15 +295,15 @@ static enum rmt_status show_engines(struct invocation *call, struct rmt_error *e
 		return fail(err, RMT_ERR_ARGUMENT, "--register: an offset is a multiple of 4");
 
 	struct targets targets;
-	struct jobs jobs = { .kind = &kind, .context = &request };
+	struct worker_calls calls = { .kind = &kind, .context = &request };
 	enum rmt_status status = targets_find(call, &targets, err);
 	if (!status)
 		status = require_rm(&targets, err);
 	if (!status)
-		status = targets_run(call, &targets, targets.chosen, &jobs, err);
+		status = targets_run(call, &targets, targets.chosen, &calls, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
-		const struct engine_report *report = targets_result(&targets, &jobs, position);
+		const struct engine_report *report = targets_result(&targets, &calls, position);
 		if (report)
 			add_engines(call, &targets.inventory, gpu, report);
 		else
@@ -314,7 +315,7 @@ static enum rmt_status show_engines(struct invocation *call, struct rmt_error *e
 		targets_complain(call, &targets);
 		status = invocation_emit(call, err);
 	}
-	jobs_free(&jobs);
+	worker_calls_free(&calls);
 	return status;
 }
 

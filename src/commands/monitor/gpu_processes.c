@@ -23,18 +23,18 @@ struct nvml_answer {
 	struct mig_devices devices;
 };
 
-static enum rmt_status rm_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status rm_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct request *request = job->context;
-	struct gpu_users *users = job->result;
+	const struct request *request = args->context;
+	struct gpu_users *users = args->result;
 	struct users_reader reader = { 0 };
-	if (!(request->wanted & CENSUS_PROCESSES)) {
-		enum rmt_status status = mig_is_enabled(job->device, &users->has_mig, err);
+	if (!(request->wanted & LIST_PROCESSES)) {
+		enum rmt_status status = mig_is_enabled(args->device, &users->has_mig, err);
 		return status == RMT_ERR_NOT_SUPPORTED ? RMT_OK : status;
 	}
-	enum rmt_status status = users_read(job->device, &reader, users, err);
-	if (!status && (request->wanted & CENSUS_UTILIZATION))
-		users_add_utilization(job->device, request->in_first_namespace, users);
+	enum rmt_status status = users_read(args->device, &reader, users, err);
+	if (!status && (request->wanted & LIST_UTILIZATION))
+		users_add_utilization(args->device, request->in_first_namespace, users);
 	return status;
 }
 
@@ -48,18 +48,19 @@ static bool has_unclear_kind(const struct gpu_users *users)
 }
 
 static enum rmt_status ask_rm(struct invocation *call, struct targets *targets,
-			      struct request *request, struct census *census, struct rmt_error *err)
+			      struct request *request, struct process_list *process_list,
+			      struct rmt_error *err)
 {
-	static const struct job_kind kind = { rm_job, sizeof(struct gpu_users), true };
-	struct jobs jobs = { .kind = &kind, .context = request };
+	static const struct worker_call_kind kind = { rm_kind, sizeof(struct gpu_users), true };
+	struct worker_calls calls = { .kind = &kind, .context = request };
 	bool uses_rm = targets->inventory.has_rm &&
 		       argument(call, &source_option).number != RMT_SOURCES_NVML;
 	enum rmt_status status =
-		uses_rm ? targets_run(call, targets, targets->chosen, &jobs, err) : RMT_OK;
+		uses_rm ? targets_run(call, targets, targets->chosen, &calls, err) : RMT_OK;
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
 		const struct gpu *gpu = &targets->inventory.gpus[position];
-		const struct gpu_users *users = targets_result(targets, &jobs, position);
-		struct gpu_census *out = &census->gpus[position];
+		const struct gpu_users *users = targets_result(targets, &calls, position);
+		struct gpu_process_list *out = &process_list->gpus[position];
 		bool is_awake = gpu->state == RMT_STATE_OK || (gpu->state == RMT_STATE_ASLEEP &&
 							       argument(call, &wake_option).given);
 		/* In a container with one MIG instance, only NVML gets at its processes. */
@@ -69,15 +70,15 @@ static enum rmt_status ask_rm(struct invocation *call, struct targets *targets,
 		out->devices_gap = out->users_gap;
 		if (users)
 			users_copy(&out->users, users);
-		if (!users && is_open_to_nvml && (request->wanted & CENSUS_PROCESSES))
+		if (!users && is_open_to_nvml && (request->wanted & LIST_PROCESSES))
 			request->users_from_nvml |= BIT(position);
 		if (users && has_unclear_kind(users))
 			request->kinds_from_nvml |= BIT(position);
 		if ((users ? users->has_mig : is_open_to_nvml) &&
-		    (request->wanted & CENSUS_MIG_DEVICES))
+		    (request->wanted & LIST_MIG_DEVICES))
 			request->devices_from_nvml |= BIT(position);
 	}
-	jobs_free(&jobs);
+	worker_calls_free(&calls);
 	return status;
 }
 
@@ -86,30 +87,31 @@ static uint32_t left_to_nvml(const struct request *request)
 	return request->users_from_nvml | request->kinds_from_nvml | request->devices_from_nvml;
 }
 
-enum rmt_status start_nvml_in_job(const struct job_call *job, const struct inventory *inventory,
-				  struct nvml *nvml, struct rmt_error *err)
+enum rmt_status start_nvml_in_worker(const struct worker_call_args *args,
+				     const struct inventory *inventory, struct nvml *nvml,
+				     struct rmt_error *err)
 {
 	enum rmt_status status = nvml_load(nvml, err);
 	bool starts = !status && nvml_starts_a_gpu(inventory);
 	if (starts)
-		job->watch->notify(job->watch->context, true);
+		args->watch->notify(args->watch->context, true);
 	if (!status)
 		status = nvml_start(nvml, err);
 	if (starts)
-		job->watch->notify(job->watch->context, false);
+		args->watch->notify(args->watch->context, false);
 	return status;
 }
 
-static enum rmt_status nvml_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status nvml_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct request *request = job->context;
+	const struct request *request = args->context;
 	struct nvml nvml;
-	enum rmt_status status = start_nvml_in_job(job, request->inventory, &nvml, err);
+	enum rmt_status status = start_nvml_in_worker(args, request->inventory, &nvml, err);
 	if (status)
 		return status;
 	FOR_EACH_BIT(position, left_to_nvml(request)) {
 		const struct gpu *gpu = &request->inventory->gpus[position];
-		struct nvml_answer *answer = (struct nvml_answer *)job->result + position;
+		struct nvml_answer *answer = (struct nvml_answer *)args->result + position;
 		nvml_device device = NULL;
 		if (nvml_find(&nvml, gpu->uuid, &gpu->address, &device, &answer->users_error)) {
 			answer->devices_error = answer->users_error;
@@ -159,13 +161,14 @@ static void take_kinds(struct gpu_users *users, const struct gpu_users *from_nvm
 
 /* `answer` is NULL if NVML failed as a whole. */
 static void take_answer(struct targets *targets, const struct request *request, unsigned position,
-			const struct nvml_answer *answer, struct census *census)
+			const struct nvml_answer *answer, struct process_list *process_list)
 {
-	struct gpu_census *out = &census->gpus[position];
+	struct gpu_process_list *out = &process_list->gpus[position];
 	struct rmt_error *error = &targets->errors[position];
-	const struct rmt_error *users_error = answer ? &answer->users_error : &census->nvml_error;
+	const struct rmt_error *users_error =
+		answer ? &answer->users_error : &process_list->nvml_error;
 	const struct rmt_error *devices_error =
-		answer ? &answer->devices_error : &census->nvml_error;
+		answer ? &answer->devices_error : &process_list->nvml_error;
 	bool has_users = answer && !users_error->status;
 	if ((request->kinds_from_nvml & BIT(position)) && has_users)
 		take_kinds(&out->users, &answer->users);
@@ -184,130 +187,138 @@ static void take_answer(struct targets *targets, const struct request *request, 
 	if (answer && !devices_error->status)
 		out->devices = answer->devices;
 	else if (answer)
-		census->nvml_error = *devices_error;
+		process_list->nvml_error = *devices_error;
 }
 
-static enum rmt_status run_alone(const struct invocation *call, struct jobs *jobs,
+static enum rmt_status run_alone(const struct invocation *call, struct worker_calls *calls,
 				 struct rmt_error *err)
 {
-	jobs->count = 1;
-	return jobs_run(jobs, (int64_t)argument(call, &deadline_option).number,
-			(int64_t)argument(call, &start_deadline_option).number, err);
+	calls->count = 1;
+	return worker_calls_run(calls, (int64_t)argument(call, &deadline_option).number,
+				(int64_t)argument(call, &start_deadline_option).number, err);
 }
 
 static void ask_nvml(struct invocation *call, struct targets *targets,
-		     const struct request *request, struct census *census)
+		     const struct request *request, struct process_list *process_list)
 {
-	static const struct job_kind kind = { nvml_job, RMT_MAX_GPUS * sizeof(struct nvml_answer) };
-	struct jobs jobs = { .kind = &kind, .context = request };
-	struct rmt_error *failure = &census->nvml_error;
-	if (!allow_nvml(call, &targets->inventory, failure) && !run_alone(call, &jobs, failure))
-		*failure = jobs.items[0].error;
-	const struct nvml_answer *answers = failure->status ? NULL : jobs.items[0].result;
+	static const struct worker_call_kind kind = { nvml_kind,
+						      RMT_MAX_GPUS * sizeof(struct nvml_answer) };
+	struct worker_calls calls = { .kind = &kind, .context = request };
+	struct rmt_error *failure = &process_list->nvml_error;
+	if (!allow_nvml(call, &targets->inventory, failure) && !run_alone(call, &calls, failure))
+		*failure = calls.items[0].error;
+	const struct nvml_answer *answers = failure->status ? NULL : calls.items[0].result;
 	FOR_EACH_BIT(position, left_to_nvml(request))
 		take_answer(targets, request, position, answers ? answers + position : NULL,
-			    census);
-	jobs_free(&jobs);
+			    process_list);
+	worker_calls_free(&calls);
 }
 
 static void renew_deadline(const void *context)
 {
-	const struct job_call *job = context;
-	job->watch->notify(job->watch->context, false);
+	const struct worker_call_args *args = context;
+	args->watch->notify(args->watch->context, false);
 }
 
 /* It writes to shared memory, so what it found before it got stuck still counts. */
-static enum rmt_status names_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status names_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
 	(void)err;
-	const struct census *census = job->context;
-	const struct progress progress = { renew_deadline, job };
-	host_processes_examine(census->processes, census->process_count, progress);
-	slurm_find_job_numbers(census->processes, census->process_count, NULL, 0, progress);
-	if (!census->skips_commands)
-		host_processes_add_commands(census->processes, census->process_count, progress);
-	if (census->looks_for_cuda)
-		host_processes_look_for_cuda(census->processes, census->process_count, progress);
+	const struct process_list *process_list = args->context;
+	const struct progress progress = { renew_deadline, args };
+	host_processes_examine(process_list->processes, process_list->process_count, progress);
+	slurm_find_job_numbers(process_list->processes, process_list->process_count, NULL, 0,
+			       progress);
+	if (!process_list->skips_commands)
+		host_processes_add_commands(process_list->processes, process_list->process_count,
+					    progress);
+	if (process_list->looks_for_cuda)
+		host_processes_look_for_cuda(process_list->processes, process_list->process_count,
+					     progress);
 	return RMT_OK;
 }
 
 static enum rmt_status name_pids(const struct invocation *call, uint32_t *pids, size_t count,
-				 struct census *census, struct rmt_error *err)
+				 struct process_list *process_list, struct rmt_error *err)
 {
-	static const struct job_kind kind = { names_job };
+	static const struct worker_call_kind kind = { names_kind };
 	count = pids_make_unique(pids, count);
-	census->processes = count ? shared_allocate(count * sizeof(*census->processes)) : NULL;
-	for (; census->processes && census->process_count < count; census->process_count++)
-		census->processes[census->process_count].pid = pids[census->process_count];
-	if (!census->processes)
+	process_list->processes =
+		count ? shared_allocate(count * sizeof(*process_list->processes)) : NULL;
+	for (; process_list->processes && process_list->process_count < count;
+	     process_list->process_count++)
+		process_list->processes[process_list->process_count].pid =
+			pids[process_list->process_count];
+	if (!process_list->processes)
 		return count ? fail(err, RMT_ERR_FAILED, "out of memory") : RMT_OK;
-	struct jobs jobs = { .kind = &kind, .context = census };
-	enum rmt_status status = run_alone(call, &jobs, err);
-	jobs_free(&jobs);
+	struct worker_calls calls = { .kind = &kind, .context = process_list };
+	enum rmt_status status = run_alone(call, &calls, err);
+	worker_calls_free(&calls);
 	return status;
 }
 
 static enum rmt_status add_names(const struct invocation *call, uint32_t positions,
-				 struct census *census, struct rmt_error *err)
+				 struct process_list *process_list, struct rmt_error *err)
 {
 	size_t count = 0;
 	uint32_t *pids = calloc((size_t)RMT_MAX_GPUS * MAX_PROCESSES, sizeof(*pids));
 	if (!pids)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	FOR_EACH_BIT(position, positions) {
-		for (size_t i = 0; i < census->gpus[position].users.count; i++)
-			pids[count++] = census->gpus[position].users.items[i].pid;
+		for (size_t i = 0; i < process_list->gpus[position].users.count; i++)
+			pids[count++] = process_list->gpus[position].users.items[i].pid;
 	}
-	enum rmt_status status = name_pids(call, pids, count, census, err);
+	enum rmt_status status = name_pids(call, pids, count, process_list, err);
 	free(pids);
 	return status;
 }
 
-enum rmt_status census_of_pids(const struct invocation *call, uint32_t *pids, size_t count,
-			       struct census **out, struct rmt_error *err)
+enum rmt_status process_list_of_pids(const struct invocation *call, uint32_t *pids, size_t count,
+				     struct process_list **out, struct rmt_error *err)
 {
-	struct census *census = *out = calloc(1, sizeof(*census));
-	if (!census)
+	struct process_list *process_list = *out = calloc(1, sizeof(*process_list));
+	if (!process_list)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
-	census->namespace = host_pid_namespace();
-	census->skips_commands = true;
-	return name_pids(call, pids, count, census, err);
+	process_list->namespace = host_pid_namespace();
+	process_list->skips_commands = true;
+	return name_pids(call, pids, count, process_list, err);
 }
 
-enum rmt_status census_take(struct invocation *call, struct targets *targets, unsigned wanted,
-			    struct census **out, struct rmt_error *err)
+enum rmt_status process_list_take(struct invocation *call, struct targets *targets, unsigned wanted,
+				  struct process_list **out, struct rmt_error *err)
 {
-	struct census *census = *out = calloc(1, sizeof(*census));
-	if (!census)
+	struct process_list *process_list = *out = calloc(1, sizeof(*process_list));
+	if (!process_list)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
-	census->namespace = host_pid_namespace();
-	census->looks_for_cuda = wanted & CENSUS_CUDA;
+	process_list->namespace = host_pid_namespace();
+	process_list->looks_for_cuda = wanted & LIST_CUDA;
 	struct request request = { &targets->inventory, wanted,
-				   census->namespace == PID_NAMESPACE_FIRST };
-	enum rmt_status status = ask_rm(call, targets, &request, census, err);
+				   process_list->namespace == PID_NAMESPACE_FIRST };
+	enum rmt_status status = ask_rm(call, targets, &request, process_list, err);
 	if (!status && left_to_nvml(&request))
-		ask_nvml(call, targets, &request, census);
-	if (!status && (wanted & CENSUS_NAMES))
-		status = add_names(call, targets->chosen, census, err);
+		ask_nvml(call, targets, &request, process_list);
+	if (!status && (wanted & LIST_NAMES))
+		status = add_names(call, targets->chosen, process_list, err);
 	return status;
 }
 
-const struct host_process *census_process(const struct census *census, uint32_t pid)
+const struct host_process *process_list_find(const struct process_list *process_list, uint32_t pid)
 {
-	return host_processes_find(census->processes, census->process_count, pid);
+	return host_processes_find(process_list->processes, process_list->process_count, pid);
 }
 
-const char *census_program(const struct census *census, uint32_t pid)
+const char *process_list_program(const struct process_list *process_list, uint32_t pid)
 {
-	const struct host_process *process = census_process(census, pid);
+	const struct host_process *process = process_list_find(process_list, pid);
 	if (!process_is_named(process))
 		return NULL;
 	return process->has_command ? process->program : process->name;
 }
 
-void census_free(struct census *census)
+void process_list_free(struct process_list *process_list)
 {
-	if (census)
-		shared_free(census->processes, census->process_count * sizeof(*census->processes));
-	free(census);
+	if (process_list)
+		shared_free(process_list->processes,
+			    process_list->process_count * sizeof(*process_list->processes));
+	free(process_list);
 }

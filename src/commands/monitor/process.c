@@ -141,7 +141,7 @@ static void set_measured(struct rows *rows, struct row *row, const char *name, u
 		value->origin = origin;
 }
 
-static void set_user(struct rows *rows, struct row *row, const struct gpu_census *gpu,
+static void set_user(struct rows *rows, struct row *row, const struct gpu_process_list *gpu,
 		     const struct gpu_user *user)
 {
 	static const char *const types[2][2] = { { "other", "graphics" }, { "compute", "both" } };
@@ -161,10 +161,10 @@ static void set_user(struct rows *rows, struct row *row, const struct gpu_census
 }
 
 static void add_rows(struct invocation *call, const struct inventory *inventory,
-		     const struct census *census, size_t position)
+		     const struct process_list *process_list, size_t position)
 {
 	const struct gpu *gpu = &inventory->gpus[position];
-	const struct gpu_census *found = &census->gpus[position];
+	const struct gpu_process_list *found = &process_list->gpus[position];
 	struct rows *rows = &call->rows;
 	size_t count_before = rows->count;
 	bool shows_idle = argument(call, &idle_option).given;
@@ -174,7 +174,7 @@ static void add_rows(struct invocation *call, const struct inventory *inventory,
 		const struct mig_device *device = mig_device_of(&found->devices, user);
 		struct row *row = add_gpu_row(call, inventory, gpu, NULL);
 		set_user(rows, row, found, user);
-		set_identity(rows, row, census_process(census, user->pid));
+		set_identity(rows, row, process_list_find(process_list, user->pid));
 		if (device)
 			idle_devices &= ~BIT(device - found->devices.items);
 	}
@@ -191,39 +191,39 @@ static void add_rows(struct invocation *call, const struct inventory *inventory,
 		add_gpu_row(call, inventory, gpu, NULL);
 }
 
-static size_t count_standing(const struct census *census, enum pid_standing standing)
+static size_t count_standing(const struct process_list *process_list, enum pid_standing standing)
 {
 	size_t count = 0;
-	for (size_t i = 0; i < census->process_count; i++)
-		count += census->processes[i].standing == standing;
+	for (size_t i = 0; i < process_list->process_count; i++)
+		count += process_list->processes[i].standing == standing;
 	return count;
 }
 
-static void mention_blind_spots(struct invocation *call, const struct census *census)
+static void mention_blind_spots(struct invocation *call, const struct process_list *process_list)
 {
-	if (count_standing(census, PID_FOREIGN))
+	if (count_standing(process_list, PID_FOREIGN))
 		remark(call, NULL,
 		       "some pids are from another PID namespace, so they have no name here; run "
 		       "this on the host");
-	else if (census->namespace != PID_NAMESPACE_FIRST)
+	else if (process_list->namespace != PID_NAMESPACE_FIRST)
 		remark(call, NULL,
 		       "this is not the host's PID namespace, so the driver hides the processes "
 		       "outside it; run this on the host to see all");
-	if (count_standing(census, PID_CONCEALED))
+	if (count_standing(process_list, PID_CONCEALED))
 		remark(call, NULL, "/proc hides other users' processes, so they have no name here");
-	if (count_standing(census, PID_UNEXAMINED))
+	if (count_standing(process_list, PID_UNEXAMINED))
 		remark(call, NULL, "/proc or the user database did not answer in time");
 }
 
 /* A table drops the columns that are empty or dull on this machine. */
 static void hide_dull_columns(struct invocation *call, const struct targets *targets,
-			      const struct census *census)
+			      const struct process_list *process_list)
 {
 	bool has_mig = false;
 	bool all_answer = true;
 	FOR_EACH_BIT(position, targets->chosen) {
-		has_mig |= census->gpus[position].users.has_mig;
-		all_answer &= !census->gpus[position].users_gap;
+		has_mig |= process_list->gpus[position].users.has_mig;
+		all_answer &= !process_list->gpus[position].users_gap;
 	}
 	for (const struct field *field = mig_device_fields; !has_mig && field->name; field++)
 		invocation_hide(call, field->name);
@@ -231,55 +231,55 @@ static void hide_dull_columns(struct invocation *call, const struct targets *tar
 		invocation_hide(call, "gpu_instance");
 	if (all_answer)
 		invocation_hide(call, "state");
-	if (!count_standing(census, PID_FOREIGN))
+	if (!count_standing(process_list, PID_FOREIGN))
 		invocation_hide(call, "pid_namespace");
 }
 
 static void report(struct invocation *call, const struct targets *targets,
-		   const struct census *census)
+		   const struct process_list *process_list)
 {
 	bool lacks_devices = false;
 	FOR_EACH_BIT(position, targets->chosen) {
-		const struct gpu_census *found = &census->gpus[position];
-		add_rows(call, &targets->inventory, census, position);
+		const struct gpu_process_list *found = &process_list->gpus[position];
+		add_rows(call, &targets->inventory, process_list, position);
 		remark_asleep(call, &targets->inventory.gpus[position]);
 		lacks_devices |= found->users.has_mig && found->devices_gap;
 	}
-	if (lacks_devices && census->nvml_error.status) {
-		char line[sizeof(census->nvml_error.message) + 64];
+	if (lacks_devices && process_list->nvml_error.status) {
+		char line[sizeof(process_list->nvml_error.message) + 64];
 		text_format(line, sizeof(line), "cannot describe the MIG instances: %s",
-			    census->nvml_error.message);
+			    process_list->nvml_error.message);
 		remark(call, NULL, line);
 	}
 	if (call->report.format == FORMAT_TABLE)
-		hide_dull_columns(call, targets, census);
-	mention_blind_spots(call, census);
+		hide_dull_columns(call, targets, process_list);
+	mention_blind_spots(call, process_list);
 	targets_complain(call, targets);
 }
 
 static enum rmt_status list_processes(struct invocation *call, struct rmt_error *err)
 {
 	struct targets targets;
-	struct census *census = NULL;
-	unsigned wanted = CENSUS_PROCESSES;
+	struct process_list *process_list = NULL;
+	unsigned wanted = LIST_PROCESSES;
 	if (wants_any(call, identity_fields) || invocation_wants(call, "pid_namespace"))
-		wanted |= CENSUS_NAMES;
+		wanted |= LIST_NAMES;
 	if (invocation_wants(call, "gpu_utilization_percent"))
-		wanted |= CENSUS_UTILIZATION;
+		wanted |= LIST_UTILIZATION;
 	if (wants_any(call, mig_device_fields) || argument(call, &idle_option).given)
-		wanted |= CENSUS_MIG_DEVICES;
+		wanted |= LIST_MIG_DEVICES;
 	enum rmt_status status = targets_find(call, &targets, err);
 	if (!status && argument(call, &source_option).number == RMT_SOURCES_RM)
 		status = require_rm(&targets, err);
 	if (!status && wanted_labels(call))
 		status = targets_identify(call, &targets, targets.chosen, err);
 	if (!status)
-		status = census_take(call, &targets, wanted, &census, err);
+		status = process_list_take(call, &targets, wanted, &process_list, err);
 	if (!status) {
-		report(call, &targets, census);
+		report(call, &targets, process_list);
 		status = invocation_emit(call, err);
 	}
-	census_free(census);
+	process_list_free(process_list);
 	return status;
 }
 

@@ -6,7 +6,7 @@
 #include "command/targets.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "runtime/monitor/crew.h"
+#include "runtime/monitor/sampler_pool.h"
 #include "runtime/worker/wakeup.h"
 
 #define STALL (500 * MILLISECOND)
@@ -22,7 +22,7 @@ struct watch {
 	watch_filler *fill;
 	watch_pacer *pace; /* NULL for the fixed --interval */
 	struct targets targets;
-	struct crew crew;
+	struct sampler_pool pool;
 	size_t positions[RMT_MAX_GPUS]; /* of each station in the inventory */
 	struct said said[RMT_MAX_GPUS];
 	struct rmt_error said_of_nvml, said_of_page;
@@ -50,25 +50,25 @@ static void complain_once(struct watch *watch, const struct view *view,
 	}
 }
 
-static bool lacks_a_source(const struct board *board, const struct view *view)
+static bool lacks_a_source(const struct reading_store *store, const struct view *view)
 {
 	return (reading_fields_with(&view->reading, RMT_GAP_NO_SOURCE) |
 		reading_fields_with(&view->reading, RMT_GAP_READ_ERROR) |
 		reading_fields_with(&view->reading, RMT_GAP_TIMEOUT)) &
-	       board->settings.fields;
+	       store->settings.fields;
 }
 
 static void mention_troubles(struct watch *watch, size_t index, const struct view *view)
 {
-	const struct board *board = watch->crew.board;
-	const struct station *station = &board->stations[index];
+	const struct reading_store *store = watch->pool.store;
+	const struct gpu_slot *slot = &store->slots[index];
 	struct invocation *call = watch->call;
-	const struct rmt_error *error = station->gpu.is_unreachable
+	const struct rmt_error *error = slot->gpu.is_unreachable
 						? &watch->targets.errors[watch->positions[index]]
 						: &view->error;
 	const struct said before = watch->said[index];
 	struct said now = { error->status, view->gpu.state == RMT_STATE_ASLEEP,
-			    before.resting || station->resting };
+			    before.resting || slot->resting };
 	watch->said[index] = now;
 	if (now.error && now.error != before.error)
 		complain_once(watch, view, error);
@@ -80,7 +80,7 @@ static void mention_troubles(struct watch *watch, size_t index, const struct vie
 	if (now.error || view->gpu.state != RMT_STATE_OK)
 		return;
 	/* A library that is out of step also stops every other program, so it is always news. */
-	if (lacks_a_source(board, view) || view->nvml_error.code) {
+	if (lacks_a_source(store, view) || view->nvml_error.code) {
 		remark_once(watch, &watch->said_of_page, &view->page_error);
 		remark_once(watch, &watch->said_of_nvml, &view->nvml_error);
 	}
@@ -92,9 +92,9 @@ static enum rmt_status take_sample(struct watch *watch, struct rmt_error *err)
 	int64_t now = clock_now();
 	int64_t time = clock_wall();
 	tap_answer(&(struct tap_event){ TAP_MOMENT }, 0);
-	for (size_t i = 0; i < watch->crew.board->station_count; i++) {
+	for (size_t i = 0; i < watch->pool.store->slot_count; i++) {
 		struct view view;
-		crew_view(&watch->crew, i, now, &view);
+		sampler_pool_view(&watch->pool, i, now, &view);
 		/* The driver may have been replaced while the stream ran. */
 		if (*view.driver_version)
 			text_copy(watch->targets.inventory.driver_version,
@@ -110,29 +110,29 @@ static enum rmt_status take_sample(struct watch *watch, struct rmt_error *err)
 /* After Ctrl-Z the workers were stopped too, and would pass for hung until they have caught up. */
 static bool await_tick(struct watch *watch, int64_t tick)
 {
-	if (!crew_sleep_until(&watch->crew, tick))
+	if (!sampler_pool_sleep_until(&watch->pool, tick))
 		return false;
 	int64_t now = clock_now();
-	return now - tick < STALL || crew_sleep_until(&watch->crew, now + STALL);
+	return now - tick < STALL || sampler_pool_sleep_until(&watch->pool, now + STALL);
 }
 
 /* Sleeps until `*tick`, which it moves when the pace changes. */
 static void follow_pace(struct watch *watch, int64_t *tick)
 {
-	struct board *board = watch->crew.board;
+	struct reading_store *store = watch->pool.store;
 	while (!wakeup_was_interrupted()) {
-		uint32_t rings = bell_count(&board->bell);
+		uint32_t rings = eventcount_read(&store->eventcount);
 		int64_t interval = watch->pace(watch->call);
 		int64_t now = clock_now();
-		if (interval != board->settings.interval) {
-			board->settings.interval = interval;
-			board_start_ticking(board, now);
+		if (interval != store->settings.interval) {
+			store->settings.interval = interval;
+			reading_store_start_ticking(store, now);
 			*tick = now + interval;
 		}
 		/* The second starts the workers that are needed, and returns at once. */
-		if (now >= *tick || !crew_sleep_until(&watch->crew, now))
+		if (now >= *tick || !sampler_pool_sleep_until(&watch->pool, now))
 			return;
-		wakeup_wait(&board->bell, rings, *tick);
+		wakeup_wait(&store->eventcount, rings, *tick);
 	}
 }
 
@@ -146,19 +146,19 @@ static uint64_t count_of_samples(const struct watch *watch)
 static enum rmt_status take_samples(struct watch *watch, struct rmt_error *err)
 {
 	struct invocation *call = watch->call;
-	struct board *board = watch->crew.board;
+	struct reading_store *store = watch->pool.store;
 	uint64_t left = count_of_samples(watch);
-	if (!crew_await_first_reading(&watch->crew))
+	if (!sampler_pool_await_first_reading(&watch->pool))
 		return RMT_OK;
 	int64_t tick = clock_now();
 	if (left != 1)
-		board_start_ticking(board, tick);
+		reading_store_start_ticking(store, tick);
 	for (;;) {
 		enum rmt_status status = take_sample(watch, err);
 		if (status || call->is_closed || --left == 0)
 			return status;
 		/* Ticks that passed while the output was blocked are skipped, not made up. */
-		int64_t interval = board->settings.interval;
+		int64_t interval = store->settings.interval;
 		tick += ((clock_now() - tick) / interval + 1) * interval;
 		if (watch->pace)
 			follow_pace(watch, &tick);
@@ -167,12 +167,12 @@ static enum rmt_status take_samples(struct watch *watch, struct rmt_error *err)
 	}
 }
 
-static void set_up_board(struct watch *watch, field_set fields, field_set preferred)
+static void set_up_store(struct watch *watch, field_set fields, field_set preferred)
 {
 	const struct invocation *call = watch->call;
-	struct board *board = watch->crew.board;
+	struct reading_store *store = watch->pool.store;
 	struct argument interval = argument(call, &interval_option);
-	board->settings = (struct board_settings){
+	store->settings = (struct store_settings){
 		.fields = fields,
 		.nvml_first = preferred,
 		.labels = wanted_labels(call),
@@ -182,11 +182,11 @@ static void set_up_board(struct watch *watch, field_set fields, field_set prefer
 		.is_single = count_of_samples(watch) == 1,
 		.wake = argument(call, &wake_option).given,
 	};
-	board->inventory = watch->targets.inventory;
-	targets_begin_deadlines(call, &board->deadlines);
+	store->inventory = watch->targets.inventory;
+	targets_begin_deadlines(call, &store->deadlines);
 	FOR_EACH_BIT(position, watch->targets.chosen) {
-		watch->positions[board->station_count] = position;
-		board_add(board, &board->inventory.gpus[position], true);
+		watch->positions[store->slot_count] = position;
+		reading_store_add(store, &store->inventory.gpus[position], true);
 	}
 }
 
@@ -200,14 +200,14 @@ static enum rmt_status run_watch(struct watch *watch, field_set fields, field_se
 	if (!status && argument(call, &source_option).number == RMT_SOURCES_RM)
 		status = require_rm(&watch->targets, err);
 	if (!status)
-		status = crew_create(&watch->crew, err);
+		status = sampler_pool_create(&watch->pool, err);
 	if (status)
 		return status;
-	set_up_board(watch, fields, preferred);
-	status = crew_start(&watch->crew, err);
+	set_up_store(watch, fields, preferred);
+	status = sampler_pool_start(&watch->pool, err);
 	if (!status)
 		status = take_samples(watch, err);
-	crew_free(&watch->crew);
+	sampler_pool_free(&watch->pool);
 	return status;
 }
 

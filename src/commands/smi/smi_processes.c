@@ -25,44 +25,44 @@ static const struct field process_fields[] = {
 	{ 0 },
 };
 
-static enum rmt_status serial_job(const struct job_call *job, struct rmt_error *err)
+static enum rmt_status serial_kind(const struct worker_call_args *args, struct rmt_error *err)
 {
-	labels_clear(job->result, RMT_GAP_NO_SOURCE);
-	return labels_read(job->device, BIT(LABEL_SERIAL), job->result, err);
+	labels_clear(args->result, RMT_GAP_NO_SOURCE);
+	return labels_read(args->device, BIT(LABEL_SERIAL), args->result, err);
 }
 
 static enum rmt_status read_labels(struct invocation *call, struct process_query *state,
 				   struct rmt_error *err)
 {
-	static const struct job_kind kind = { serial_job, sizeof(struct labels), true };
+	static const struct worker_call_kind kind = { serial_kind, sizeof(struct labels), true };
 	struct targets *targets = &state->targets;
-	struct jobs jobs = { .kind = &kind };
+	struct worker_calls calls = { .kind = &kind };
 	enum rmt_status status = RMT_OK;
 	if (wanted_labels(call) & ~BIT(LABEL_SERIAL))
 		status = targets_identify(call, targets, targets->chosen, err);
 	if (!status && invocation_wants(call, "serial") && targets->inventory.has_rm)
-		status = targets_run(call, targets, targets->chosen, &jobs, err);
+		status = targets_run(call, targets, targets->chosen, &calls, err);
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
-		const struct labels *labels = targets_result(targets, &jobs, position);
+		const struct labels *labels = targets_result(targets, &calls, position);
 		labels_clear(&state->labels[position], RMT_GAP_NO_SOURCE);
 		if (labels)
 			state->labels[position] = *labels;
 	}
-	jobs_free(&jobs);
+	worker_calls_free(&calls);
 	return status;
 }
 
 static void add_processes(struct invocation *call, const struct process_query *state,
-			  const struct census *census, unsigned position, int64_t time)
+			  const struct process_list *process_list, unsigned position, int64_t time)
 {
 	const struct inventory *inventory = &state->targets.inventory;
-	const struct gpu_users *users = &census->gpus[position].users;
+	const struct gpu_users *users = &process_list->gpus[position].users;
 	struct rows *rows = &call->rows;
 	for (const struct gpu_user *user = users->items; user < users->items + users->count;
 	     user++) {
 		if (user->is_graphics && !user->is_compute)
 			continue;
-		const char *program = census_program(census, user->pid);
+		const char *program = process_list_program(process_list, user->pid);
 		struct row *row = add_gpu_row(call, inventory, &inventory->gpus[position],
 					      &state->labels[position]);
 		if (row)
@@ -94,17 +94,17 @@ static enum rmt_status take_round(struct invocation *call, struct process_query 
 				  struct rmt_error *err)
 {
 	struct targets *targets = &state->targets;
-	struct census *census = NULL;
-	unsigned wanted = CENSUS_PROCESSES | (invocation_wants(call, "process") ? CENSUS_NAMES : 0);
+	struct process_list *process_list = NULL;
+	unsigned wanted = LIST_PROCESSES | (invocation_wants(call, "process") ? LIST_NAMES : 0);
 	enum rmt_status status = read_labels(call, state, err);
 	if (!status)
-		status = census_take(call, targets, wanted, &census, err);
+		status = process_list_take(call, targets, wanted, &process_list, err);
 	int64_t time = clock_wall();
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
-		add_processes(call, state, census, position, time);
+		add_processes(call, state, process_list, position, time);
 		mention_troubles(call, state, position);
 	}
-	census_free(census);
+	process_list_free(process_list);
 	return status ? status : invocation_emit(call, err);
 }
 
@@ -120,13 +120,13 @@ static void notice_sleep(struct inventory *inventory)
 /* Returns false if Ctrl-C came first. */
 static bool sleep_until(int64_t time)
 {
-	struct bell bell = { 0 };
-	wakeup_use(&bell);
+	struct eventcount eventcount = { 0 };
+	wakeup_use(&eventcount);
 	for (;;) {
-		uint32_t rings = bell_count(&bell);
+		uint32_t rings = eventcount_read(&eventcount);
 		if (wakeup_was_interrupted() || clock_now() >= time)
 			break;
-		wakeup_wait(&bell, rings, time);
+		wakeup_wait(&eventcount, rings, time);
 	}
 	wakeup_use(NULL);
 	return !wakeup_was_interrupted();
@@ -152,11 +152,11 @@ static enum rmt_status list_processes(struct invocation *call, struct rmt_error 
 	return status;
 }
 
-#define CENSUS_OPTIONS OPTIONS(&device_option, &fields_option, &source_option, WAITING_OPTIONS)
+#define LIST_OPTIONS OPTIONS(&device_option, &fields_option, &source_option, WAITING_OPTIONS)
 
 static const struct command processes_command = {
 	.noun = "smi",
-	.options = CENSUS_OPTIONS,
+	.options = LIST_OPTIONS,
 	.fields = FIELD_GROUPS(gpu_fields, label_fields, process_fields),
 	.run = list_processes,
 };
@@ -203,24 +203,24 @@ static void print_gpu(struct invocation *call, const struct inventory *inventory
 static enum rmt_status list_gpus(struct invocation *call, struct rmt_error *err)
 {
 	struct targets targets;
-	struct census *census = NULL;
+	struct process_list *process_list = NULL;
 	enum rmt_status status = targets_find(call, &targets, err);
 	if (!status)
 		status = targets_identify(call, &targets, targets.chosen, err);
 	if (!status)
-		status = census_take(call, &targets, CENSUS_MIG_DEVICES, &census, err);
+		status = process_list_take(call, &targets, LIST_MIG_DEVICES, &process_list, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
-		print_gpu(call, &targets.inventory, gpu, &census->gpus[position].devices);
+		print_gpu(call, &targets.inventory, gpu, &process_list->gpus[position].devices);
 		remark_asleep(call, gpu);
 	}
-	if (!status && census->nvml_error.status) {
+	if (!status && process_list->nvml_error.status) {
 		char line[sizeof(struct rmt_error) + 32];
 		text_format(line, sizeof(line), "cannot list MIG devices: %s",
-			    census->nvml_error.message);
+			    process_list->nvml_error.message);
 		remark(call, NULL, line);
 	}
-	census_free(census);
+	process_list_free(process_list);
 	if (status)
 		return status;
 	targets_complain(call, &targets);
@@ -229,7 +229,7 @@ static enum rmt_status list_gpus(struct invocation *call, struct rmt_error *err)
 
 static const struct command listing_command = {
 	.noun = "smi",
-	.options = CENSUS_OPTIONS,
+	.options = LIST_OPTIONS,
 	.fields = FIELD_GROUPS(gpu_fields),
 	.run = list_gpus,
 };

@@ -26,7 +26,7 @@ struct rpc_watch {
 	struct rpc_follower followers[RMT_MAX_GPUS];
 
 	struct worker workers[RMT_MAX_GPUS];
-	struct rpc_board *board;
+	struct rpc_watch_memory *shared;
 	bool has_collected;
 };
 

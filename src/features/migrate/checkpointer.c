@@ -8,7 +8,7 @@
 #include "runtime/worker/wakeup.h"
 
 struct checkpoint_desk {
-	struct bell orders, answers;
+	struct eventcount orders, answers;
 	_Atomic uint32_t asked, answered;
 	_Atomic bool is_over;
 	struct checkpoint_step step;
@@ -25,16 +25,16 @@ static void serve(void *context)
 	for (size_t i = 0; i < COUNT(signals); i++)
 		signal(signals[i], SIG_IGN);
 	enum rmt_status load_status = cuda_load_for_all_gpus(&cuda, &desk->error);
-	for (uint32_t rings; rings = bell_count(&desk->orders), !desk->is_over;) {
+	for (uint32_t rings; rings = eventcount_read(&desk->orders), !desk->is_over;) {
 		if (desk->answered == desk->asked) {
-			bell_wait(&desk->orders, rings, NEVER);
+			eventcount_wait(&desk->orders, rings, NEVER);
 			continue;
 		}
 		if (!load_status)
 			desk->error.status =
 				cuda_checkpoint(&cuda, &desk->step, &desk->state, &desk->error);
 		desk->answered++;
-		bell_ring(&desk->answers);
+		eventcount_signal(&desk->answers);
 	}
 }
 
@@ -55,7 +55,8 @@ static enum rmt_status await_answer(struct checkpointer *checkpointer, int64_t d
 	struct stopwatch stopwatch = { 0 };
 	deadlines_begin(&deadlines, deadline, deadline);
 	int64_t until = stopwatch_due(&stopwatch, &deadlines);
-	for (uint32_t rings; rings = bell_count(&desk->answers), desk->answered != desk->asked;) {
+	for (uint32_t rings;
+	     rings = eventcount_read(&desk->answers), desk->answered != desk->asked;) {
 		if (worker_has_ended(worker))
 			return worker_explain_end(worker, err);
 		if (clock_now() >= until) {
@@ -78,7 +79,7 @@ enum rmt_status checkpointer_call(struct checkpointer *checkpointer,
 	if (!status) {
 		desk->step = *step;
 		desk->asked++;
-		bell_ring(&desk->orders);
+		eventcount_signal(&desk->orders);
 		wakeup_use(&desk->answers);
 		status = await_answer(checkpointer, deadline, err);
 		wakeup_use(NULL);
@@ -98,7 +99,7 @@ void checkpointer_end(struct checkpointer *checkpointer)
 	if (!desk)
 		return;
 	desk->is_over = true;
-	bell_ring(&desk->orders);
+	eventcount_signal(&desk->orders);
 	workers_finish(&checkpointer->worker, 1);
 	shared_free(desk, sizeof(*desk));
 	checkpointer->desk = NULL;

@@ -2,28 +2,28 @@
 /* action = stop and action = timeslice: in force on a GPU for a while, and then undone. */
 #include <string.h>
 
-#include "features/policy/look.h"
+#include "features/policy/evaluation.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
 /* Where `when` and `until` are both true, it is in force. */
-static void weigh(struct look *look, const struct rule *rule, unsigned gpu)
+static void weigh(struct evaluation *evaluation, const struct rule *rule, unsigned gpu)
 {
-	struct standing *standing = look_standing(look, rule, gpu);
-	const struct facts facts = look_facts(look, gpu);
+	struct standing *standing = evaluation_standing(evaluation, rule, gpu);
+	const struct facts facts = evaluation_facts(evaluation, gpu);
 	enum truth when = condition_test(&rule->when, &facts, TRUTH_YES);
 	enum truth until = condition_test(&rule->until, &facts, TRUTH_YES);
-	bool begins = streak_update(&standing->when, when == TRUTH_YES, rule, look->now);
+	bool begins = streak_update(&standing->when, when == TRUTH_YES, rule, evaluation->now);
 	bool ends = streak_update(&standing->until, when == TRUTH_NO && until == TRUTH_YES, rule,
-				  look->now);
+				  evaluation->now);
 	const struct condition *open = when == TRUTH_UNKNOWN ? &rule->when : NULL;
 	if (standing->is_in_force && when == TRUTH_NO && until == TRUTH_UNKNOWN)
 		open = &rule->until;
-	look_mind_gap(look, rule, gpu, open);
-	if (!(standing->is_in_force ? ends : begins) || look->now < standing->held_until)
+	evaluation_note_gap(evaluation, rule, gpu, open);
+	if (!(standing->is_in_force ? ends : begins) || evaluation->now < standing->held_until)
 		return;
 	standing->is_in_force = begins;
-	standing->held_until = look->now + rule->hold;
+	standing->held_until = evaluation->now + rule->hold;
 	*standing->reason = '\0';
 	if (!rule->when.count)
 		text_copy(standing->reason, REASON_SIZE, "the rule is always in force");
@@ -42,47 +42,48 @@ static const char *owner_of(const struct world *world, const struct world_channe
 	return "";
 }
 
-static bool covers(const struct look *look, const struct rule *rule, enum action action,
+static bool covers(const struct evaluation *evaluation, const struct rule *rule, enum action action,
 		   const struct world_channel *channel)
 {
 	return rule->action == action && rule->gpus & BIT(channel->id.gpu) &&
 	       (rule->engine == RULE_ENGINE_ANY || rule->engine == channel->engine) &&
-	       (!*rule->owner || strcmp(rule->owner, owner_of(look->world, channel)) == 0);
+	       (!*rule->owner || strcmp(rule->owner, owner_of(evaluation->world, channel)) == 0);
 }
 
 /* The first in the file, or NULL. */
-static const struct rule *rule_in_force(const struct look *look, enum action action,
+static const struct rule *rule_in_force(const struct evaluation *evaluation, enum action action,
 					const struct world_channel *channel)
 {
-	for (size_t i = 0; i < look->policy->count; i++) {
-		const struct rule *rule = &look->policy->rules[i];
-		if (covers(look, rule, action, channel) &&
-		    look_standing(look, rule, channel->id.gpu)->is_in_force)
+	for (size_t i = 0; i < evaluation->policy->count; i++) {
+		const struct rule *rule = &evaluation->policy->rules[i];
+		if (covers(evaluation, rule, action, channel) &&
+		    evaluation_standing(evaluation, rule, channel->id.gpu)->is_in_force)
 			return rule;
 	}
 	return NULL;
 }
 
-static struct decision *decide_on(struct look *look, enum decision_kind kind,
+static struct decision *decide_on(struct evaluation *evaluation, enum decision_kind kind,
 				  const struct rule *rule, const struct world_channel *channel)
 {
-	struct decision *decision = look_decide(look, kind, rule, channel->id.gpu);
+	struct decision *decision = evaluation_decide(evaluation, kind, rule, channel->id.gpu);
 	decision->channel = channel->id;
 	decision->reservation = channel->reservation;
 	if (rule)
 		text_copy(decision->reason, REASON_SIZE,
-			  look_standing(look, rule, channel->id.gpu)->reason);
+			  evaluation_standing(evaluation, rule, channel->id.gpu)->reason);
 	return decision;
 }
 
-static struct decision *undo(struct look *look, enum decision_kind kind, const char *rule_name,
-			     const struct world_channel *channel, const char *if_rule_is_gone)
+static struct decision *undo(struct evaluation *evaluation, enum decision_kind kind,
+			     const char *rule_name, const struct world_channel *channel,
+			     const char *if_rule_is_gone)
 {
-	const struct rule *rule = rule_named(look->policy, rule_name);
-	if (rule &&
-	    !covers(look, rule, kind == DECIDE_START ? ACTION_STOP : ACTION_TIMESLICE, channel))
+	const struct rule *rule = rule_named(evaluation->policy, rule_name);
+	if (rule && !covers(evaluation, rule, kind == DECIDE_START ? ACTION_STOP : ACTION_TIMESLICE,
+			    channel))
 		rule = NULL;
-	struct decision *decision = decide_on(look, kind, rule, channel);
+	struct decision *decision = decide_on(evaluation, kind, rule, channel);
 	text_copy(decision->rule_name, sizeof(decision->rule_name), rule_name);
 	if (!*decision->reason)
 		text_copy(decision->reason, REASON_SIZE, if_rule_is_gone);
@@ -97,16 +98,16 @@ struct channel_memo *channel_memo(struct policy_state *state, const struct chann
 	return NULL;
 }
 
-static void steer(struct look *look, const struct world_channel *channel,
+static void steer(struct evaluation *evaluation, const struct world_channel *channel,
 		  const char *if_rule_is_gone)
 {
 	struct channel_memo untouched = { 0 };
-	struct channel_memo *memo = channel_memo(look->state, &channel->id);
-	const struct rule *stopping = rule_in_force(look, ACTION_STOP, channel);
-	const struct rule *slicing = rule_in_force(look, ACTION_TIMESLICE, channel);
+	struct channel_memo *memo = channel_memo(evaluation->state, &channel->id);
+	const struct rule *stopping = rule_in_force(evaluation, ACTION_STOP, channel);
+	const struct rule *slicing = rule_in_force(evaluation, ACTION_TIMESLICE, channel);
 	if (!memo)
 		memo = &untouched;
-	if (look->now < memo->retry_at)
+	if (evaluation->now < memo->retry_at)
 		return;
 	memo->retry_at = 0;
 	/* Somebody else has started it, so a later stop is theirs too. */
@@ -114,17 +115,18 @@ static void steer(struct look *look, const struct world_channel *channel,
 		*memo->stopped_by = '\0';
 
 	if (stopping && channel->is_started)
-		decide_on(look, DECIDE_STOP, stopping, channel);
+		decide_on(evaluation, DECIDE_STOP, stopping, channel);
 	else if (stopping && *memo->stopped_by)
 		text_copy(memo->stopped_by, sizeof(memo->stopped_by), stopping->name);
 	else if (*memo->stopped_by)
-		undo(look, DECIDE_START, memo->stopped_by, channel, if_rule_is_gone);
+		undo(evaluation, DECIDE_START, memo->stopped_by, channel, if_rule_is_gone);
 
 	if (slicing && slicing->timeslice != memo->timeslice) {
-		decide_on(look, DECIDE_TIMESLICE, slicing, channel)->timeslice = slicing->timeslice;
+		decide_on(evaluation, DECIDE_TIMESLICE, slicing, channel)->timeslice =
+			slicing->timeslice;
 	} else if (!slicing && memo->timeslice) {
-		struct decision *decision =
-			undo(look, DECIDE_TIMESLICE, memo->sliced_by, channel, if_rule_is_gone);
+		struct decision *decision = undo(evaluation, DECIDE_TIMESLICE, memo->sliced_by,
+						 channel, if_rule_is_gone);
 		decision->timeslice = memo->earlier_timeslice;
 		decision->restores = true;
 	}
@@ -145,21 +147,21 @@ static void forget_finished(struct policy_state *state, const struct world *worl
 	state->channel_count = kept;
 }
 
-void steer_channels(struct look *look, const char *if_rule_is_gone)
+void steer_channels(struct evaluation *evaluation, const char *if_rule_is_gone)
 {
-	const struct world *world = look->world;
-	for (size_t i = 0; i < look->policy->count; i++) {
-		const struct rule *rule = &look->policy->rules[i];
+	const struct world *world = evaluation->world;
+	for (size_t i = 0; i < evaluation->policy->count; i++) {
+		const struct rule *rule = &evaluation->policy->rules[i];
 		if (rule->action != ACTION_STOP && rule->action != ACTION_TIMESLICE)
 			continue;
 		FOR_EACH_BIT(gpu, rule->gpus)
-			weigh(look, rule, gpu);
+			weigh(evaluation, rule, gpu);
 	}
-	forget_finished(look->state, world);
+	forget_finished(evaluation->state, world);
 	for (size_t i = 0; i < world->channel_count; i++) {
 		const struct world_channel *channel = &world->channels[i];
 		if (world->gpus[channel->id.gpu].knows_channels && !channel->is_broken)
-			steer(look, channel, if_rule_is_gone);
+			steer(evaluation, channel, if_rule_is_gone);
 	}
 }
 

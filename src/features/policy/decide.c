@@ -1,40 +1,41 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
-#include "features/policy/look.h"
+#include "features/policy/evaluation.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
-struct decision *look_decide(struct look *look, enum decision_kind kind, const struct rule *rule,
-			     unsigned gpu)
+struct decision *evaluation_decide(struct evaluation *evaluation, enum decision_kind kind,
+				   const struct rule *rule, unsigned gpu)
 {
-	struct decisions *out = look->out;
+	struct decisions *out = evaluation->out;
 	struct decision *decision =
-		out->count < MAX_DECISIONS ? &out->items[out->count++] : &look->overflow;
+		out->count < MAX_DECISIONS ? &out->items[out->count++] : &evaluation->overflow;
 	*decision = (struct decision){ .kind = kind, .rule = rule, .gpu = gpu };
 	if (rule)
 		text_copy(decision->rule_name, sizeof(decision->rule_name), rule->name);
 	return decision;
 }
 
-struct facts look_facts(const struct look *look, unsigned gpu)
+struct facts evaluation_facts(const struct evaluation *evaluation, unsigned gpu)
 {
-	const struct world_gpu *seen = &look->world->gpus[gpu];
+	const struct world_gpu *seen = &evaluation->world->gpus[gpu];
 	return (struct facts){ &seen->reading, seen->verdict, TRUTH_UNKNOWN };
 }
 
-struct standing *look_standing(const struct look *look, const struct rule *rule, unsigned gpu)
+struct standing *evaluation_standing(const struct evaluation *evaluation, const struct rule *rule,
+				     unsigned gpu)
 {
-	return &look->state->rules[rule - look->policy->rules].on[gpu];
+	return &evaluation->state->rules[rule - evaluation->policy->rules].on[gpu];
 }
 
-void look_mind_gap(struct look *look, const struct rule *rule, unsigned gpu,
-		   const struct condition *open)
+void evaluation_note_gap(struct evaluation *evaluation, const struct rule *rule, unsigned gpu,
+			 const struct condition *open)
 {
-	struct standing *standing = look_standing(look, rule, gpu);
-	const struct facts facts = look_facts(look, gpu);
+	struct standing *standing = evaluation_standing(evaluation, rule, gpu);
+	const struct facts facts = evaluation_facts(evaluation, gpu);
 	if (open && !standing->has_told_of_gap) {
-		char *reason = look_decide(look, DECIDE_WAIT, rule, gpu)->reason;
+		char *reason = evaluation_decide(evaluation, DECIDE_WAIT, rule, gpu)->reason;
 		text_copy(reason, REASON_SIZE, "cannot tell: ");
 		condition_explain(open, &facts, reason);
 	}
@@ -70,24 +71,24 @@ const struct rule *rule_named(const struct policy *policy, const char *name)
 void policy_decide(const struct policy *policy, const struct world *world,
 		   struct policy_state *state, int64_t now, struct decisions *out)
 {
-	struct look look = { policy, world, state, now, out };
+	struct evaluation evaluation = { policy, world, state, now, out };
 	out->count = 0;
 	/* Channels go first, since a release takes its channels with it. */
-	steer_channels(&look, "its rule no longer covers it");
-	track_reservations(&look);
-	release_unwanted(&look);
+	steer_channels(&evaluation, "its rule no longer covers it");
+	track_reservations(&evaluation);
+	release_unwanted(&evaluation);
 	for (size_t i = 0; i < policy->count; i++)
 		if (policy->rules[i].action == ACTION_RESERVE)
-			keep_reservations(&look, &policy->rules[i]);
+			keep_reservations(&evaluation, &policy->rules[i]);
 }
 
 void policy_undo(const struct world *world, struct policy_state *state, int64_t now,
 		 struct decisions *out)
 {
 	static struct policy no_rules;
-	struct look look = { &no_rules, world, state, now, out };
+	struct evaluation evaluation = { &no_rules, world, state, now, out };
 	out->count = 0;
-	steer_channels(&look, "the policy is ending");
+	steer_channels(&evaluation, "the policy is ending");
 }
 
 void policy_note(const struct policy *policy, struct policy_state *state,

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 policy_library = static_library('policy',
-  files('channels.c', 'condition.c', 'decide.c', 'pretence.c', 'release.c', 'reserve.c'),
+  files('channels.c', 'condition.c', 'decide.c', 'dry_run.c', 'release.c', 'reserve.c'),
   dependencies: core)
 policy = declare_dependency(link_with: policy_library, dependencies: core)
 

@@ -2,7 +2,7 @@
 /* action = release, and the reservations whose rule is gone. */
 #include <string.h>
 
-#include "features/policy/look.h"
+#include "features/policy/evaluation.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
@@ -15,10 +15,10 @@ struct reservation_memo *reservation_memo(struct policy_state *state, uint64_t i
 }
 
 /* Leaves a memo for each reservation of the world, in the same order. */
-void track_reservations(struct look *look)
+void track_reservations(struct evaluation *evaluation)
 {
-	struct policy_state *state = look->state;
-	const struct world *world = look->world;
+	struct policy_state *state = evaluation->state;
+	const struct world *world = evaluation->world;
 	size_t kept = 0;
 	for (size_t i = 0; i < state->reservation_count; i++) {
 		bool exists = false;
@@ -33,7 +33,8 @@ void track_reservations(struct look *look)
 		struct reservation_memo *memo = reservation_memo(state, id);
 		if (!memo) {
 			memo = &state->reservations[state->reservation_count++];
-			*memo = (struct reservation_memo){ .id = id, .first_seen = look->now };
+			*memo = (struct reservation_memo){ .id = id,
+							   .first_seen = evaluation->now };
 		}
 		const struct reservation_memo displaced = state->reservations[i];
 		state->reservations[i] = *memo;
@@ -41,11 +42,12 @@ void track_reservations(struct look *look)
 	}
 }
 
-bool may_release(const struct look *look, size_t position)
+bool may_release(const struct evaluation *evaluation, size_t position)
 {
-	const struct world_gpu *gpu = &look->world->gpus[look->world->reservations[position].gpu];
+	const struct world_gpu *gpu =
+		&evaluation->world->gpus[evaluation->world->reservations[position].gpu];
 	return gpu->knows_reservations && gpu->reading.state != RMT_STATE_HUNG &&
-	       look->now >= look->state->reservations[position].retry_at;
+	       evaluation->now >= evaluation->state->reservations[position].retry_at;
 }
 
 /* Nothing shows whether plain memory is in use, so one without channels is never known idle. */
@@ -80,62 +82,65 @@ static bool covers(const struct rule *rule, const struct world_reservation *rese
 	       (rule->engine == RULE_ENGINE_ANY || rule->engine == reservation->engine);
 }
 
-static struct decision *decide_on(struct look *look, enum decision_kind kind,
+static struct decision *decide_on(struct evaluation *evaluation, enum decision_kind kind,
 				  const struct rule *rule,
 				  const struct world_reservation *reservation)
 {
-	struct decision *decision = look_decide(look, kind, rule, reservation->gpu);
+	struct decision *decision = evaluation_decide(evaluation, kind, rule, reservation->gpu);
 	decision->reservation = reservation->id;
 	return decision;
 }
 
-static void apply_rules(struct look *look, const struct world_reservation *reservation,
+static void apply_rules(struct evaluation *evaluation, const struct world_reservation *reservation,
 			struct reservation_memo *memo, bool may_act)
 {
-	struct facts facts = look_facts(look, reservation->gpu);
-	facts.idle = watch_activity(look->world, reservation, memo);
-	for (size_t i = 0; i < look->policy->count; i++) {
-		const struct rule *rule = &look->policy->rules[i];
+	struct facts facts = evaluation_facts(evaluation, reservation->gpu);
+	facts.idle = watch_activity(evaluation->world, reservation, memo);
+	for (size_t i = 0; i < evaluation->policy->count; i++) {
+		const struct rule *rule = &evaluation->policy->rules[i];
 		enum truth truth = covers(rule, reservation)
 					   ? condition_test(&rule->when, &facts, TRUTH_NO)
 					   : TRUTH_NO;
 		if (truth == TRUTH_UNKNOWN && !(memo->told_of_gap & BIT(i))) {
-			char *reason = decide_on(look, DECIDE_WAIT, rule, reservation)->reason;
+			char *reason =
+				decide_on(evaluation, DECIDE_WAIT, rule, reservation)->reason;
 			text_copy(reason, REASON_SIZE, "cannot tell: ");
 			condition_explain(&rule->when, &facts, reason);
 		}
 		memo->told_of_gap &= ~BIT(i);
 		memo->told_of_gap |= truth == TRUTH_UNKNOWN ? BIT(i) : 0;
-		if (streak_update(&memo->when[i], truth == TRUTH_YES, rule, look->now) && may_act &&
-		    look->now - memo->first_seen >= rule->hold) {
-			explain_streak("when is true", rule, &rule->when, &facts,
-				       decide_on(look, DECIDE_RELEASE, rule, reservation)->reason);
+		if (streak_update(&memo->when[i], truth == TRUTH_YES, rule, evaluation->now) &&
+		    may_act && evaluation->now - memo->first_seen >= rule->hold) {
+			explain_streak(
+				"when is true", rule, &rule->when, &facts,
+				decide_on(evaluation, DECIDE_RELEASE, rule, reservation)->reason);
 			may_act = false;
 		}
 	}
 }
 
-static void release_if_orphan(struct look *look, const struct world_reservation *reservation)
+static void release_if_orphan(struct evaluation *evaluation,
+			      const struct world_reservation *reservation)
 {
 	const char *name = reservation->owner + strlen(POLICY_OWNER_PREFIX);
-	const struct rule *rule = rule_named(look->policy, name);
+	const struct rule *rule = rule_named(evaluation->policy, name);
 	if (rule && rule->action == ACTION_RESERVE)
 		return;
-	struct decision *decision = decide_on(look, DECIDE_RELEASE, NULL, reservation);
+	struct decision *decision = decide_on(evaluation, DECIDE_RELEASE, NULL, reservation);
 	text_copy(decision->rule_name, sizeof(decision->rule_name), name);
 	text_copy(decision->reason, REASON_SIZE, "its rule is gone");
 }
 
-void release_unwanted(struct look *look)
+void release_unwanted(struct evaluation *evaluation)
 {
-	const struct world *world = look->world;
+	const struct world *world = evaluation->world;
 	for (size_t i = 0; i < world->reservation_count; i++) {
 		const struct world_reservation *reservation = &world->reservations[i];
-		struct reservation_memo *memo = &look->state->reservations[i];
-		bool may_act = may_release(look, i);
+		struct reservation_memo *memo = &evaluation->state->reservations[i];
+		bool may_act = may_release(evaluation, i);
 		if (!text_starts_with(reservation->owner, POLICY_OWNER_PREFIX))
-			apply_rules(look, reservation, memo, may_act);
+			apply_rules(evaluation, reservation, memo, may_act);
 		else if (may_act)
-			release_if_orphan(look, reservation);
+			release_if_orphan(evaluation, reservation);
 	}
 }

@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "features/policy/look.h"
+#include "features/policy/evaluation.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
 struct keeping {
-	struct look *look;
+	struct evaluation *evaluation;
 	const struct rule *rule;
 	/* Each has a bit for each GPU. */
 	uint32_t is_wanted, is_unwanted, has_failed; /* all for as long as `after` */
@@ -18,36 +18,38 @@ struct keeping {
 
 static void weigh(struct keeping *keeping, unsigned gpu)
 {
-	const struct look *look = keeping->look;
+	const struct evaluation *evaluation = keeping->evaluation;
 	const struct rule *rule = keeping->rule;
-	const struct facts facts = look_facts(look, gpu);
-	struct standing *standing = look_standing(look, rule, gpu);
+	const struct facts facts = evaluation_facts(evaluation, gpu);
+	struct standing *standing = evaluation_standing(evaluation, rule, gpu);
 	enum truth when = condition_test(&rule->when, &facts, TRUTH_YES);
 	enum truth until = condition_test(&rule->until, &facts, TRUTH_NO);
 	bool has_failed = facts.verdict == VERDICT_FAIL;
 	bool suits = when == TRUTH_YES && until == TRUTH_NO && !has_failed;
 	/* With no `when` to wait for, the first reservations come at once. */
-	if (streak_update(&standing->when, suits, rule, look->now) || (suits && !rule->when.count))
+	if (streak_update(&standing->when, suits, rule, evaluation->now) ||
+	    (suits && !rule->when.count))
 		keeping->is_wanted |= BIT(gpu);
-	if (streak_update(&standing->until, until == TRUTH_YES, rule, look->now))
+	if (streak_update(&standing->until, until == TRUTH_YES, rule, evaluation->now))
 		keeping->is_unwanted |= BIT(gpu);
-	if (streak_update(&standing->failure, has_failed, rule, look->now))
+	if (streak_update(&standing->failure, has_failed, rule, evaluation->now))
 		keeping->has_failed |= BIT(gpu);
 }
 
 /* Returns NULL if it cannot be released now. */
 static struct decision *release(struct keeping *keeping, size_t position, const char *reason)
 {
-	struct look *look = keeping->look;
-	const struct world_reservation *reservation = &look->world->reservations[position];
-	struct reservation_memo *memo = &look->state->reservations[position];
-	bool is_possible = may_release(look, position);
+	struct evaluation *evaluation = keeping->evaluation;
+	const struct world_reservation *reservation = &evaluation->world->reservations[position];
+	struct reservation_memo *memo = &evaluation->state->reservations[position];
+	bool is_possible = may_release(evaluation, position);
 	/* A failed try has its own line in the log. */
-	if (!is_possible && (memo->has_told_of_delay || look->now < memo->retry_at))
+	if (!is_possible && (memo->has_told_of_delay || evaluation->now < memo->retry_at))
 		return NULL;
 	memo->has_told_of_delay = !is_possible;
-	struct decision *decision = look_decide(look, is_possible ? DECIDE_RELEASE : DECIDE_WAIT,
-						keeping->rule, reservation->gpu);
+	struct decision *decision =
+		evaluation_decide(evaluation, is_possible ? DECIDE_RELEASE : DECIDE_WAIT,
+				  keeping->rule, reservation->gpu);
 	decision->reservation = reservation->id;
 	text_format(decision->reason, REASON_SIZE, "%s%s",
 		    is_possible ? "" : "cannot release it until the GPU answers: ", reason);
@@ -63,11 +65,11 @@ static bool fits(const struct rule *rule, const struct world_reservation *reserv
 
 static void review(struct keeping *keeping, size_t position)
 {
-	const struct look *look = keeping->look;
+	const struct evaluation *evaluation = keeping->evaluation;
 	const struct rule *rule = keeping->rule;
-	const struct world_reservation *reservation = &look->world->reservations[position];
+	const struct world_reservation *reservation = &evaluation->world->reservations[position];
 	unsigned gpu = reservation->gpu;
-	const struct facts facts = look_facts(look, gpu);
+	const struct facts facts = evaluation_facts(evaluation, gpu);
 	char reason[REASON_SIZE] = "";
 	keeping->is_occupied |= BIT(gpu);
 	if (!fits(rule, reservation)) {
@@ -79,11 +81,11 @@ static void review(struct keeping *keeping, size_t position)
 	}
 	if (keeping->has_failed & BIT(gpu))
 		text_format(reason, sizeof(reason), "health is fail: %s",
-			    look->world->gpus[gpu].cause);
+			    evaluation->world->gpus[gpu].cause);
 	else if (keeping->is_kept & BIT(gpu))
 		text_copy(reason, sizeof(reason), "the rule has another on this GPU");
 	else if (keeping->is_unwanted & BIT(gpu) &&
-		 look->now >= look_standing(look, rule, gpu)->held_until)
+		 evaluation->now >= evaluation_standing(evaluation, rule, gpu)->held_until)
 		explain_streak("until is true", rule, &rule->until, &facts, reason);
 	if (*reason) {
 		release(keeping, position, reason);
@@ -96,7 +98,7 @@ static void review(struct keeping *keeping, size_t position)
 /* The newest go, as the older ones are likelier to be in use. */
 static void release_surplus(struct keeping *keeping)
 {
-	const struct world_reservation *reservations = keeping->look->world->reservations;
+	const struct world_reservation *reservations = keeping->evaluation->world->reservations;
 	uint64_t count = __builtin_popcount(keeping->is_kept);
 	char reason[REASON_SIZE];
 	for (uint32_t left = keeping->is_kept; left && count > keeping->rule->count;) {
@@ -114,18 +116,19 @@ static void release_surplus(struct keeping *keeping)
 }
 
 /* -1 for a gap. */
-static int64_t free_bytes(const struct look *look, unsigned gpu)
+static int64_t free_bytes(const struct evaluation *evaluation, unsigned gpu)
 {
-	const struct rmt_reading *reading = &look->world->gpus[gpu].reading;
+	const struct rmt_reading *reading = &evaluation->world->gpus[gpu].reading;
 	if (reading->gap[RMT_MEM_FREE_BYTES])
 		return -1;
-	return MAX(reading->value[RMT_MEM_FREE_BYTES] - (int64_t)look->promised[gpu], INT64_C(0));
+	return MAX(reading->value[RMT_MEM_FREE_BYTES] - (int64_t)evaluation->promised[gpu],
+		   INT64_C(0));
 }
 
 /* -1 for a gap. */
-static int64_t spare_percent(const struct look *look, unsigned gpu)
+static int64_t spare_percent(const struct evaluation *evaluation, unsigned gpu)
 {
-	const struct rmt_reading *reading = &look->world->gpus[gpu].reading;
+	const struct rmt_reading *reading = &evaluation->world->gpus[gpu].reading;
 	const enum rmt_field load = RMT_GPU_UTILIZATION_PERCENT;
 	return reading->gap[load] ? -1 : 100 - reading->value[load];
 }
@@ -133,12 +136,12 @@ static int64_t spare_percent(const struct look *look, unsigned gpu)
 /* Why this GPU cannot take one, or NULL. */
 static const char *obstacle(const struct keeping *keeping, unsigned gpu)
 {
-	const struct look *look = keeping->look;
+	const struct evaluation *evaluation = keeping->evaluation;
 	const struct rule *rule = keeping->rule;
-	const struct world_gpu *seen = &look->world->gpus[gpu];
+	const struct world_gpu *seen = &evaluation->world->gpus[gpu];
 	const struct rmt_reading *reading = &seen->reading;
-	const struct standing *standing = look_standing(look, rule, gpu);
-	const struct facts facts = look_facts(look, gpu);
+	const struct standing *standing = evaluation_standing(evaluation, rule, gpu);
+	const struct facts facts = evaluation_facts(evaluation, gpu);
 	enum truth when = condition_test(&rule->when, &facts, TRUTH_YES);
 	enum truth until = condition_test(&rule->until, &facts, TRUTH_NO);
 	if (reading->state != RMT_STATE_OK)
@@ -157,21 +160,23 @@ static const char *obstacle(const struct keeping *keeping, unsigned gpu)
 		return "its last is not yet released";
 	/* A GPU that shares the system's memory never tells; there, the driver decides. */
 	if (rule->memory && reading->gap[RMT_MEM_FREE_BYTES] != RMT_GAP_NOT_SUPPORTED &&
-	    free_bytes(look, gpu) < (int64_t)rule->memory)
-		return free_bytes(look, gpu) < 0 ? "free memory is missing" : "too little memory";
-	if (look->now < standing->retry_at)
+	    free_bytes(evaluation, gpu) < (int64_t)rule->memory)
+		return free_bytes(evaluation, gpu) < 0 ? "free memory is missing"
+						       : "too little memory";
+	if (evaluation->now < standing->retry_at)
 		return "the last try failed";
-	if (look->now < standing->held_until)
+	if (evaluation->now < standing->held_until)
 		return "on hold";
 	return keeping->is_wanted & BIT(gpu) ? NULL : "when has not lasted yet";
 }
 
 static bool is_better(const struct keeping *keeping, unsigned a, unsigned b)
 {
-	const struct look *look = keeping->look;
-	int64_t healthier = (int)look->world->gpus[b].verdict - (int)look->world->gpus[a].verdict;
-	int64_t roomier = free_bytes(look, a) - free_bytes(look, b);
-	int64_t calmer = spare_percent(look, a) - spare_percent(look, b);
+	const struct evaluation *evaluation = keeping->evaluation;
+	int64_t healthier =
+		(int)evaluation->world->gpus[b].verdict - (int)evaluation->world->gpus[a].verdict;
+	int64_t roomier = free_bytes(evaluation, a) - free_bytes(evaluation, b);
+	int64_t calmer = spare_percent(evaluation, a) - spare_percent(evaluation, b);
 	if (healthier)
 		return healthier > 0;
 	if (keeping->rule->prefer == PREFER_LOW_LOAD)
@@ -181,23 +186,23 @@ static bool is_better(const struct keeping *keeping, unsigned a, unsigned b)
 
 static void reserve(struct keeping *keeping, unsigned gpu, unsigned candidates)
 {
-	struct look *look = keeping->look;
+	struct evaluation *evaluation = keeping->evaluation;
 	const struct rule *rule = keeping->rule;
-	const struct facts facts = look_facts(look, gpu);
-	char *reason = look_decide(look, DECIDE_RESERVE, rule, gpu)->reason;
+	const struct facts facts = evaluation_facts(evaluation, gpu);
+	char *reason = evaluation_decide(evaluation, DECIDE_RESERVE, rule, gpu)->reason;
 	char room[32];
-	format_size(room, sizeof(room), MAX(free_bytes(look, gpu), INT64_C(0)));
+	format_size(room, sizeof(room), MAX(free_bytes(evaluation, gpu), INT64_C(0)));
 	text_format(reason, REASON_SIZE, "it has %d of %" PRIu64 "; best of %u: health %s",
 		    __builtin_popcount(keeping->is_kept), rule->count, candidates,
 		    verdict_name(facts.verdict));
-	if (free_bytes(look, gpu) >= 0)
+	if (free_bytes(evaluation, gpu) >= 0)
 		text_append(reason, REASON_SIZE, ", %s free", room);
-	if (spare_percent(look, gpu) >= 0)
+	if (spare_percent(evaluation, gpu) >= 0)
 		text_append(reason, REASON_SIZE, ", load %" PRId64 "%%",
-			    100 - spare_percent(look, gpu));
+			    100 - spare_percent(evaluation, gpu));
 	if (rule->when.count)
 		explain_streak("; when is true", rule, &rule->when, &facts, reason);
-	look->promised[gpu] += rule->memory;
+	evaluation->promised[gpu] += rule->memory;
 	keeping->is_kept |= BIT(gpu);
 }
 
@@ -220,9 +225,9 @@ static bool reserve_best(struct keeping *keeping)
 /* "GPU 0,2: on hold; GPU 1: lost". */
 static void tell_shortfall(struct keeping *keeping)
 {
-	struct look *look = keeping->look;
+	struct evaluation *evaluation = keeping->evaluation;
 	const struct rule *rule = keeping->rule;
-	char *reason = look_decide(look, DECIDE_WAIT, rule, NO_GPU)->reason;
+	char *reason = evaluation_decide(evaluation, DECIDE_WAIT, rule, NO_GPU)->reason;
 	uint32_t left = rule->gpus & ~keeping->is_kept;
 	text_format(reason, REASON_SIZE, "it has %d of %" PRIu64 "%s",
 		    __builtin_popcount(keeping->is_kept), rule->count,
@@ -234,7 +239,7 @@ static void tell_shortfall(struct keeping *keeping)
 			if (strcmp(obstacle(keeping, gpu), shared) != 0)
 				continue;
 			text_append(reason, REASON_SIZE, "%s%d", joint,
-				    look->world->gpus[gpu].index);
+				    evaluation->world->gpus[gpu].index);
 			left &= ~BIT(gpu);
 			joint = ",";
 		}
@@ -242,22 +247,22 @@ static void tell_shortfall(struct keeping *keeping)
 	}
 }
 
-void keep_reservations(struct look *look, const struct rule *rule)
+void keep_reservations(struct evaluation *evaluation, const struct rule *rule)
 {
-	struct keeping keeping = { look, rule };
-	struct rule_state *state = &look->state->rules[rule - look->policy->rules];
+	struct keeping keeping = { evaluation, rule };
+	struct rule_state *state = &evaluation->state->rules[rule - evaluation->policy->rules];
 	char owner[OWNER_SIZE];
 	text_format(owner, sizeof(owner), POLICY_OWNER_PREFIX "%s", rule->name);
 	FOR_EACH_BIT(gpu, rule->gpus)
 		weigh(&keeping, gpu);
-	for (size_t i = 0; i < look->world->reservation_count; i++)
-		if (strcmp(look->world->reservations[i].owner, owner) == 0)
+	for (size_t i = 0; i < evaluation->world->reservation_count; i++)
+		if (strcmp(evaluation->world->reservations[i].owner, owner) == 0)
 			review(&keeping, i);
 	FOR_EACH_BIT(gpu, rule->gpus) {
-		const struct facts facts = look_facts(look, gpu);
+		const struct facts facts = evaluation_facts(evaluation, gpu);
 		bool is_open = keeping.is_kept & BIT(gpu) &&
 			       condition_test(&rule->until, &facts, TRUTH_NO) == TRUTH_UNKNOWN;
-		look_mind_gap(look, rule, gpu, is_open ? &rule->until : NULL);
+		evaluation_note_gap(evaluation, rule, gpu, is_open ? &rule->until : NULL);
 	}
 	release_surplus(&keeping);
 

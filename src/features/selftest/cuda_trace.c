@@ -26,7 +26,7 @@ enum {
 
 /* Shared with the child. */
 struct deeds {
-	struct bell done, may_end;
+	struct eventcount done, may_end;
 	struct rmt_error error;
 	uint64_t context, stream, event, destroyed_event;
 	int64_t began, ended;
@@ -75,10 +75,10 @@ static _Noreturn void be_traced(const struct gpu *gpu, struct deeds *deeds)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	act(gpu, deeds);
-	bell_ring(&deeds->done);
+	eventcount_signal(&deeds->done);
 	for (int64_t until = clock_now() + CUDA_TIME;
-	     !bell_count(&deeds->may_end) && clock_now() < until;)
-		bell_wait(&deeds->may_end, 0, until);
+	     !eventcount_read(&deeds->may_end) && clock_now() < until;)
+		eventcount_wait(&deeds->may_end, 0, until);
 	exit(0); /* which flushes the records */
 }
 
@@ -143,8 +143,8 @@ static enum rmt_status watch_child(struct witness *witness, pid_t child)
 {
 	struct deeds *deeds = witness->deeds;
 	enum rmt_status status = RMT_OK;
-	while (!bell_count(&deeds->done) && !has_ended(child))
-		bell_wait(&deeds->done, 0, clock_now() + 20 * MILLISECOND);
+	while (!eventcount_read(&deeds->done) && !has_ended(child))
+		eventcount_wait(&deeds->done, 0, clock_now() + 20 * MILLISECOND);
 	for (int i = 0; !status && !deeds->error.status && i < 100; i++) {
 		status = tables_visit(child, count_objects, witness, witness->probe->err);
 		if (witness->counts[OBJECT_CONTEXT] || !witness->has_table)
@@ -152,7 +152,7 @@ static enum rmt_status watch_child(struct witness *witness, pid_t child)
 		clock_sleep_until(clock_now() + 20 * MILLISECOND);
 	}
 	int how = 0;
-	bell_ring(&deeds->may_end);
+	eventcount_signal(&deeds->may_end);
 	TEMP_FAILURE_RETRY(waitpid(child, &how, 0));
 	if (how)
 		return fail(witness->probe->err, RMT_ERR_FAILED,

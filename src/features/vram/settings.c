@@ -129,7 +129,7 @@ enum rmt_status settings_set(struct settings *settings, const char *key, const c
 		    nearest.best);
 }
 
-struct errand {
+struct device_search {
 	struct settings settings;
 	struct device_list list;
 	bool is_thorough;
@@ -211,23 +211,23 @@ static enum rmt_status try_out(const struct settings *settings, struct rmt_error
 	return status;
 }
 
-static enum rmt_status settle(struct errand *errand, struct rmt_error *err)
+static enum rmt_status settle(struct device_search *search, struct rmt_error *err)
 {
-	struct settings *settings = &errand->settings;
-	enum rmt_status status = settings->backend->list(&errand->list, err);
+	struct settings *settings = &search->settings;
+	enum rmt_status status = settings->backend->list(&search->list, err);
 	if (!status)
-		status = choose_device(settings, &errand->list, err);
+		status = choose_device(settings, &search->list, err);
 	if (!status)
 		status = choose_size(settings, err);
-	return status || !errand->is_thorough ? status : try_out(settings, err);
+	return status || !search->is_thorough ? status : try_out(settings, err);
 }
 
-static enum rmt_status survey(struct errand *errand, struct rmt_error *err)
+static enum rmt_status survey(struct device_search *search, struct rmt_error *err)
 {
-	const struct backend_type *backend = errand->settings.backend;
-	enum rmt_status status = backend->list(&errand->list, err);
-	for (size_t i = 0; errand->is_thorough && backend->measure && i < errand->list.count; i++) {
-		struct device_facts *facts = &errand->list.devices[i];
+	const struct backend_type *backend = search->settings.backend;
+	enum rmt_status status = backend->list(&search->list, err);
+	for (size_t i = 0; search->is_thorough && backend->measure && i < search->list.count; i++) {
+		struct device_facts *facts = &search->list.devices[i];
 		/* One without a name is asleep. */
 		if (facts->is_available && *facts->name)
 			facts->is_available = backend->measure(i, facts, NULL) == RMT_OK;
@@ -235,33 +235,33 @@ static enum rmt_status survey(struct errand *errand, struct rmt_error *err)
 	return status;
 }
 
-static _Noreturn void be_child(struct errand *errand, int lifeline,
-			       enum rmt_status (*run)(struct errand *, struct rmt_error *))
+static _Noreturn void be_child(struct device_search *search, int lifeline,
+			       enum rmt_status (*run)(struct device_search *, struct rmt_error *))
 {
 	/* If it hangs, nobody must be left waiting on our output, or on nbdkit's listener. */
 	dup2(lifeline, LIFELINE_FD);
 	fcntl(LIFELINE_FD, F_SETFD, FD_CLOEXEC);
 	drop_descriptors(LIFELINE_FD + 1);
-	errand->error.status = run(errand, &errand->error);
-	errand->is_done = true;
+	search->error.status = run(search, &search->error);
+	search->is_done = true;
 	_exit(0);
 }
 
-static enum rmt_status in_child(struct errand *errand,
-				enum rmt_status (*run)(struct errand *, struct rmt_error *),
+static enum rmt_status in_child(struct device_search *search,
+				enum rmt_status (*run)(struct device_search *, struct rmt_error *),
 				struct rmt_error *err)
 {
-	struct errand *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct device_search *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+					    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int ends[2];
 	if (shared == MAP_FAILED || pipe2(ends, O_CLOEXEC) != 0)
 		return fail(err, RMT_ERR_FAILED, "cannot look at the devices: %s", strerror(errno));
-	*shared = *errand;
+	*shared = *search;
 	pid_t child = fork();
 	if (child == 0)
 		be_child(shared, ends[1], run);
 	close(ends[1]);
-	int seconds = errand->settings.is_swap ? CHILD_SECONDS : CHILD_SECONDS / 4;
+	int seconds = search->settings.is_swap ? CHILD_SECONDS : CHILD_SECONDS / 4;
 	bool has_ended =
 		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ ends[0] }, 1, seconds * 1000)) > 0;
 	close(ends[0]);
@@ -269,30 +269,30 @@ static enum rmt_status in_child(struct errand *errand,
 		kill(child, SIGKILL);
 	if (child > 0)
 		waitpid(child, NULL, has_ended ? 0 : WNOHANG);
-	*errand = *shared;
+	*search = *shared;
 	munmap(shared, sizeof(*shared));
-	if (errand->is_done)
-		*err = errand->error;
+	if (search->is_done)
+		*err = search->error;
 	else
 		error_set(err, has_ended ? RMT_ERR_FAILED : RMT_ERR_TIMEOUT,
 			  "the %s driver %s while it was being tried; see the kernel log",
-			  errand->settings.backend->name, has_ended ? "crashed" : "hung");
+			  search->settings.backend->name, has_ended ? "crashed" : "hung");
 	return err->status;
 }
 
 enum rmt_status settings_settle(struct settings *settings, bool tries, struct rmt_error *err)
 {
-	struct errand errand = { *settings, .is_thorough = tries };
-	enum rmt_status status = in_child(&errand, settle, err);
-	*settings = errand.settings;
+	struct device_search search = { *settings, .is_thorough = tries };
+	enum rmt_status status = in_child(&search, settle, err);
+	*settings = search.settings;
 	return status;
 }
 
 enum rmt_status devices_list(const struct backend_type *backend, bool measures,
 			     struct device_list *list, struct rmt_error *err)
 {
-	struct errand errand = { .settings.backend = backend, .is_thorough = measures };
-	enum rmt_status status = in_child(&errand, survey, err);
-	*list = errand.list;
+	struct device_search search = { .settings.backend = backend, .is_thorough = measures };
+	enum rmt_status status = in_child(&search, survey, err);
+	*list = search.list;
 	return status;
 }

@@ -18,13 +18,13 @@
 struct task {
 	struct rmt_sampler *sampler;
 	void (*run)(struct task *task);
-	struct station *station;
+	struct gpu_slot *slot;
 	struct rmt_source source;
 	pthread_t thread;
 };
 
 struct rmt_sampler {
-	struct board board;
+	struct reading_store store;
 	unsigned fork_depth; /* a forked child has none of the threads */
 	bool has_nvml_table;
 	struct nvml nvml_table;
@@ -49,13 +49,13 @@ static void *run_task(void *context)
 
 static void feed_from_rm(struct task *task)
 {
-	rm_feed_run(&task->sampler->board, task->station, (struct rm_chore){ 0 });
+	rm_feed_run(&task->sampler->store, task->slot, (struct poll_hook){ 0 });
 }
 
 static void feed_from_nvml(struct task *task)
 {
 	struct rmt_sampler *sampler = task->sampler;
-	nvml_feed_run(&sampler->board, sampler->has_nvml_table ? &sampler->nvml_table : NULL);
+	nvml_feed_run(&sampler->store, sampler->has_nvml_table ? &sampler->nvml_table : NULL);
 }
 
 static void ask_caller(void *context, field_set fields, struct rmt_reading *reading)
@@ -81,18 +81,18 @@ static void ask_caller(void *context, field_set fields, struct rmt_reading *read
 
 static void feed_from_caller(struct task *task)
 {
-	lane_serve(&(struct lane_service){ .board = &task->sampler->board,
-					   .station = task->station,
-					   .lane = LANE_CALLER,
-					   .read = ask_caller,
-					   .context = task });
+	source_serve(&(struct source_service){ .store = &task->sampler->store,
+					       .slot = task->slot,
+					       .source = SOURCE_CALLER,
+					       .read = ask_caller,
+					       .context = task });
 }
 
 static struct task *add_task(struct rmt_sampler *sampler, void (*run)(struct task *task),
-			     struct station *station)
+			     struct gpu_slot *slot)
 {
 	struct task *task = &sampler->tasks[sampler->task_count++];
-	*task = (struct task){ .sampler = sampler, .run = run, .station = station };
+	*task = (struct task){ .sampler = sampler, .run = run, .slot = slot };
 	return task;
 }
 
@@ -136,19 +136,19 @@ static enum rmt_status take_options(const struct rmt_sampler_options *given,
 static enum rmt_status add_gpus(struct rmt_sampler *sampler, bool has_own_sources,
 				struct rmt_error *err)
 {
-	struct board *board = &sampler->board;
-	struct inventory *inventory = &board->inventory;
+	struct reading_store *store = &sampler->store;
+	struct inventory *inventory = &store->inventory;
 	enum rmt_status status = gpus_find(inventory, has_own_sources, err);
 	if (status)
 		return has_own_sources ? RMT_OK : status;
-	if (!inventory->has_rm && board->settings.sources == RMT_SOURCES_RM)
+	if (!inventory->has_rm && store->settings.sources == RMT_SOURCES_RM)
 		return fail(err, RMT_ERR_NOT_SUPPORTED, "driver %s can be read only through NVML",
 			    inventory->driver_version);
 	for (size_t i = 0; i < inventory->count; i++)
 		if (inventory->gpus[i].index >= 0)
 			add_task(sampler, feed_from_rm,
-				 board_add(board, &inventory->gpus[i], true));
-	if (board_uses_nvml(board))
+				 reading_store_add(store, &inventory->gpus[i], true));
+	if (reading_store_uses_nvml(store))
 		add_task(sampler, feed_from_nvml, NULL);
 	return RMT_OK;
 }
@@ -156,30 +156,30 @@ static enum rmt_status add_gpus(struct rmt_sampler *sampler, bool has_own_source
 static enum rmt_status add_own_source(struct rmt_sampler *sampler, const struct rmt_source *source,
 				      struct rmt_error *err)
 {
-	struct board *board = &sampler->board;
-	struct station *station = NULL;
-	for (size_t i = 0; i < board->station_count && !station; i++)
-		if (strcasecmp(board->stations[i].gpu.uuid, source->uuid) == 0)
-			station = &board->stations[i];
-	if (station && station->lanes[LANE_CALLER].covers)
+	struct reading_store *store = &sampler->store;
+	struct gpu_slot *slot = NULL;
+	for (size_t i = 0; i < store->slot_count && !slot; i++)
+		if (strcasecmp(store->slots[i].gpu.uuid, source->uuid) == 0)
+			slot = &store->slots[i];
+	if (slot && slot->sources[SOURCE_CALLER].covers)
 		return fail(err, RMT_ERR_ARGUMENT, "two own sources have the UUID %s",
 			    source->uuid);
-	struct gpu gpu = { .index = (int)board->station_count, .minor = -1 };
+	struct gpu gpu = { .index = (int)store->slot_count, .minor = -1 };
 	text_copy(gpu.uuid, sizeof(gpu.uuid), source->uuid);
-	if (!station)
-		station = board_add(board, &gpu, false);
-	if (!station)
+	if (!slot)
+		slot = reading_store_add(store, &gpu, false);
+	if (!slot)
 		return fail(err, RMT_ERR_ARGUMENT, "a sampler has at most %d GPUs", RMT_MAX_GPUS);
-	station->lanes[LANE_CALLER].covers = station->wanted;
-	add_task(sampler, feed_from_caller, station)->source = *source;
+	slot->sources[SOURCE_CALLER].covers = slot->wanted;
+	add_task(sampler, feed_from_caller, slot)->source = *source;
 	return RMT_OK;
 }
 
 static enum rmt_status plan(struct rmt_sampler *sampler, const struct rmt_sampler_options *options,
 			    struct rmt_error *err)
 {
-	struct board *board = &sampler->board;
-	board->settings = (struct board_settings){ .labels = BIT(LABEL_UUID) | BIT(LABEL_NAME),
+	struct reading_store *store = &sampler->store;
+	store->settings = (struct store_settings){ .labels = BIT(LABEL_UUID) | BIT(LABEL_NAME),
 						   .sources = options->sources,
 						   .interval = options->interval_ns,
 						   .wake = options->wake };
@@ -187,17 +187,17 @@ static enum rmt_status plan(struct rmt_sampler *sampler, const struct rmt_sample
 	if (options->nvml)
 		nvml_bind(&sampler->nvml_table, options->nvml);
 	enum rmt_status status = field_set_of(options->fields, options->field_count, CORE_FIELDS,
-					      &board->settings.fields, err);
-	if (!status && !board->settings.fields)
+					      &store->settings.fields, err);
+	if (!status && !store->settings.fields)
 		return fail(err, RMT_ERR_ARGUMENT, "the list of fields names none");
 	if (!status && options->sources != RMT_SOURCES_CALLER)
 		status = add_gpus(sampler, options->own_source_count > 0, err);
 	for (size_t i = 0; !status && i < options->own_source_count; i++)
 		status = add_own_source(sampler, &options->own_sources[i], err);
-	if (!status && !board->station_count)
+	if (!status && !store->slot_count)
 		return fail(err, RMT_ERR_NOT_FOUND, "there is no source to sample");
-	deadlines_begin(&board->deadlines, options->deadline_ns, options->start_deadline_ns);
-	board->first_tick = clock_now();
+	deadlines_begin(&store->deadlines, options->deadline_ns, options->start_deadline_ns);
+	store->first_tick = clock_now();
 	return status;
 }
 
@@ -245,8 +245,8 @@ enum rmt_status rmt_sampler_stop(struct rmt_sampler *sampler)
 		free(sampler);
 		return RMT_ERR_ARGUMENT;
 	}
-	board_stop(&sampler->board);
-	struct timespec until = clock_timespec(clock_wall() + sampler->board.deadlines.answer);
+	reading_store_stop(&sampler->store);
+	struct timespec until = clock_timespec(clock_wall() + sampler->store.deadlines.answer);
 	for (size_t i = 0; i < sampler->task_count; i++) {
 		if (pthread_timedjoin_np(sampler->tasks[i].thread, NULL, &until) != 0) {
 			pthread_detach(sampler->tasks[i].thread);
@@ -260,17 +260,17 @@ enum rmt_status rmt_sampler_stop(struct rmt_sampler *sampler)
 void rmt_sampler_wait(struct rmt_sampler *sampler)
 {
 	while (sampler && !refuse_inherited(sampler->fork_depth, NULL)) {
-		uint32_t rings = bell_count(&sampler->board.bell);
-		int64_t until = board_unsettled_until(&sampler->board, clock_now());
+		uint32_t rings = eventcount_read(&sampler->store.eventcount);
+		int64_t until = reading_store_unsettled_until(&sampler->store, clock_now());
 		if (!until)
 			return;
-		bell_wait(&sampler->board.bell, rings, until);
+		eventcount_wait(&sampler->store.eventcount, rings, until);
 	}
 }
 
 size_t rmt_sampler_gpu_count(const struct rmt_sampler *sampler)
 {
-	return sampler ? sampler->board.station_count : 0;
+	return sampler ? sampler->store.slot_count : 0;
 }
 
 static enum rmt_status check_gpu(const struct rmt_sampler *sampler, size_t index,
@@ -287,11 +287,11 @@ enum rmt_status rmt_sampler_gpu(const struct rmt_sampler *sampler, size_t index,
 	enum rmt_status status = check_gpu(sampler, index, NULL);
 	if (status)
 		return status;
-	const struct board *board = &sampler->board;
-	bool has_driver = board->stations[index].has_driver;
+	const struct reading_store *store = &sampler->store;
+	bool has_driver = store->slots[index].has_driver;
 	struct view view;
-	station_view(board, &board->stations[index], clock_now(), &view);
-	gpu_info_fill(info, &view.gpu, has_driver ? board->inventory.driver_version : "");
+	gpu_slot_view(store, &store->slots[index], clock_now(), &view);
+	gpu_info_fill(info, &view.gpu, has_driver ? store->inventory.driver_version : "");
 	text_copy(info->uuid, sizeof(info->uuid), view.labels.text[LABEL_UUID]);
 	text_copy(info->name, sizeof(info->name), view.labels.text[LABEL_NAME]);
 	if (!has_driver)
@@ -306,8 +306,7 @@ enum rmt_status rmt_sampler_latest(const struct rmt_sampler *sampler, size_t ind
 	if (status)
 		reading_clear(reading, RMT_GAP_NO_SOURCE);
 	else
-		station_read(&sampler->board, &sampler->board.stations[index], clock_now(),
-			     reading);
+		gpu_slot_read(&sampler->store, &sampler->store.slots[index], clock_now(), reading);
 	return status;
 }
 
@@ -318,7 +317,7 @@ enum rmt_status rmt_sampler_nvml_status(const struct rmt_sampler *sampler, size_
 	if (status)
 		return status;
 	struct view view;
-	station_view(&sampler->board, &sampler->board.stations[index], clock_now(), &view);
+	gpu_slot_view(&sampler->store, &sampler->store.slots[index], clock_now(), &view);
 	if (err)
 		*err = view.nvml_error;
 	return view.nvml_error.status;

@@ -21,15 +21,15 @@ void deadlines_begin(struct deadlines *deadlines, int64_t answer, int64_t start)
 	deadlines->first_due = clock_now() + answer;
 }
 
-void deadlines_defer_start(const struct deadlines *deadlines, struct bell *bell,
+void deadlines_defer_start(const struct deadlines *deadlines, struct eventcount *eventcount,
 			   bool (*another_goes_first)(const void *context), const void *context)
 {
 	int64_t until = clock_now() + MIN(deadlines->answer, deadlines->start) / 4;
 	for (;;) {
-		uint32_t rings = bell_count(bell);
+		uint32_t rings = eventcount_read(eventcount);
 		if (!another_goes_first(context) || clock_now() >= until)
 			return;
-		bell_wait(bell, rings, until);
+		eventcount_wait(eventcount, rings, until);
 	}
 }
 

@@ -5,9 +5,9 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "lib/base/bell.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/eventcount.h"
 
 #define DEFAULT_DEADLINE (2 * SECOND)
 #define DEFAULT_START_DEADLINE (20 * SECOND)
@@ -32,7 +32,7 @@ void deadlines_begin(struct deadlines *deadlines, int64_t answer, int64_t start)
  * A GPU's start blocks the opening of every other, and may never end. So this waits a moment
  * while GPUs that already run have yet to answer.
  */
-void deadlines_defer_start(const struct deadlines *deadlines, struct bell *bell,
+void deadlines_defer_start(const struct deadlines *deadlines, struct eventcount *eventcount,
 			   bool (*another_goes_first)(const void *context), const void *context);
 
 /* Before calls that may hang. */

@@ -2,7 +2,7 @@
 /* The checks that judge a GPU by its readings. */
 #pragma once
 
-#include "lib/telemetry/board.h"
+#include "lib/telemetry/reading_store.h"
 
 struct finding;
 struct findings;

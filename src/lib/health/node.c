@@ -85,12 +85,12 @@ void node_learn_views(struct node *node, const struct view *views, size_t count,
 	finish_learning(node);
 }
 
-void node_learn(struct node *node, const struct board *board, int64_t now)
+void node_learn(struct node *node, const struct reading_store *store, int64_t now)
 {
-	forget_views(node, board && board_uses_nvml(board));
-	for (size_t i = 0; board && i < board->station_count; i++) {
+	forget_views(node, store && reading_store_uses_nvml(store));
+	for (size_t i = 0; store && i < store->slot_count; i++) {
 		struct view view;
-		station_view(board, &board->stations[i], now, &view);
+		gpu_slot_view(store, &store->slots[i], now, &view);
 		learn_view(node, &view);
 	}
 	finish_learning(node);

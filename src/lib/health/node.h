@@ -23,7 +23,7 @@ void node_read_log(struct node *node, int64_t patience);
 void node_survey(struct node *node, const struct inventory *inventory,
 		 const struct rmt_error *driver_error);
 /* After those two, and before the checks: looks at all GPUs together. `board` may be NULL. */
-void node_learn(struct node *node, const struct board *board, int64_t now);
+void node_learn(struct node *node, const struct reading_store *store, int64_t now);
 /* The same for views that were taken earlier. */
 void node_learn_views(struct node *node, const struct view *views, size_t count, bool uses_nvml);
 

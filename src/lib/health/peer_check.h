@@ -2,7 +2,7 @@
 /* Compares a GPU with the others of its model on this host. */
 #pragma once
 
-#include "lib/telemetry/board.h"
+#include "lib/telemetry/reading_store.h"
 
 struct finding;
 

@@ -4,59 +4,59 @@
 
 #include <pthread.h>
 
-#include "lib/telemetry/board.h"
+#include "lib/telemetry/reading_store.h"
 #include "lib/telemetry/rm_source.h"
 #include "lib/vendor/nvml.h"
 
 /* More to do with an open GPU on each turn, under the same deadline. */
-struct rm_chore {
+struct poll_hook {
 	/* May be NULL. `is_new` the first time after each opening. */
-	void (*run)(void *context, size_t station, const struct rm_source *source, bool is_new);
+	void (*run)(void *context, size_t slot, const struct rm_source *source, bool is_new);
 	void *context;
 };
 
 /* One for each station that has a driver: its page, its controls and its state. */
-void rm_feed_run(struct board *board, struct station *station, struct rm_chore chore);
+void rm_feed_run(struct reading_store *store, struct gpu_slot *slot, struct poll_hook poll_hook);
 
 /* Whether some field or label has been left to NVML. */
-bool nvml_feed_is_needed(const struct board *board);
+bool nvml_feed_is_needed(const struct reading_store *store);
 /* NVML starts every GPU that is not running, even one that we were not asked about. */
 bool nvml_starts_a_gpu(const struct inventory *inventory);
 /* One for the board. It loads NVML only once that is needed, unless `table` stands in. */
-void nvml_feed_run(struct board *board, const struct nvml *table);
+void nvml_feed_run(struct reading_store *store, const struct nvml *table);
 
 /* Lets another thread give a lane more threads. Initialise the lock, and leave the rest zeroed. */
-struct lane_relief {
+struct source_relief {
 	pthread_mutex_t lock;
 	struct schedule *schedule;
 };
 
 /* How one source serves its lane. */
-struct lane_service {
-	struct board *board;
-	struct station *station;
-	enum lane_id lane;
+struct source_service {
+	struct reading_store *store;
+	struct gpu_slot *slot;
+	enum source_id source;
 	/* With no fields, it is only asked for a sign of life. */
 	void (*read)(void *context, field_set fields, struct rmt_reading *reading);
 	void *context;
 
 	/* Each of the rest may be NULL. */
 	field_set (*group_of)(enum rmt_field field); /* the fields that share its call; else all */
-	void (*chore)(void *context); /* follows each turn's calls, under the same deadline */
+	void (*poll_hook)(void *context); /* follows each turn's calls, under the same deadline */
 	bool (*should_end)(void *context);
-	struct lane_relief *relief; /* for a source that can be in several calls at once */
+	struct source_relief *relief; /* for a source that can be in several calls at once */
 };
 
 /*
  * Reads what the lane needs, each field at its pace and just ahead of the ticks. Returns when the
  * board stops or the service ends, or with the state of a GPU that turned out lost or hung.
  */
-enum rmt_state lane_serve(const struct lane_service *service);
+enum rmt_state source_serve(const struct source_service *service);
 /* Adds a thread if a slow call holds each that the lane has. Call it a few times a second. */
-void lane_relieve(struct lane_relief *relief);
+void source_relieve(struct source_relief *relief);
 /* How long to leave alone a call that gave this gap, after `pause` the last time. 0 for a value. */
 int64_t pause_after_gap(enum rmt_gap gap, int64_t pause);
 /* Returns early, and false, if the board stops. */
-bool board_sleep_until(struct board *board, int64_t time);
+bool reading_store_sleep_until(struct reading_store *store, int64_t time);
 /* The next moment that is `lead` ahead of a tick. */
-int64_t board_next_turn(const struct board *board, int64_t now, int64_t lead);
+int64_t reading_store_next_turn(const struct reading_store *store, int64_t now, int64_t lead);

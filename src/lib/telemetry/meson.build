@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 telemetry_library = static_library('telemetry',
-  files('board.c', 'control_health.c', 'controls.c', 'lane.c', 'nvml_feed.c', 'nvml_health.c',
+  files('reading_store.c', 'control_health.c', 'controls.c', 'schedule.c', 'nvml_feed.c', 'nvml_health.c',
         'nvml_source.c', 'page.c', 'page_layout.c', 'page_map.c', 'page_open.c', 'page_proof.c',
         'port.c', 'reading.c', 'rise.c', 'rm_feed.c', 'rm_source.c', 'statuses.c', 'throughput.c',
         'view.c'),

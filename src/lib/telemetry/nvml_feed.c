@@ -20,18 +20,18 @@
 
 /* NVML from its start to its shutdown. */
 struct nvml_run {
-	struct board *board;
+	struct reading_store *store;
 	struct nvml nvml;
 	_Atomic bool must_restart;
 	uint32_t unbound; /* the positions of the inventory's GPUs that the driver has given up */
 };
 
 struct reader {
-	struct board *board;
+	struct reading_store *store;
 	struct nvml_run *run;
-	struct station *station;
+	struct gpu_slot *slot;
 	struct nvml_lessons lessons;
-	struct lane_relief relief;
+	struct source_relief relief;
 	struct note note;
 	char uuid[GPU_TEXT_SIZE];
 	pthread_t thread;
@@ -44,14 +44,14 @@ struct reader {
 };
 
 /* Whether NVML has given all that is left to it, and none of that changes from minute to minute. */
-static bool has_nothing_to_refresh(const struct board *board)
+static bool has_nothing_to_refresh(const struct reading_store *store)
 {
-	for (size_t i = 0; i < board->station_count; i++) {
-		const struct station *station = &board->stations[i];
+	for (size_t i = 0; i < store->slot_count; i++) {
+		const struct gpu_slot *slot = &store->slots[i];
 		struct rmt_reading reading;
-		lane_take(station, LANE_NVML, &reading);
+		source_slot_take(slot, SOURCE_NVML, &reading);
 		field_set needs =
-			station->state == RMT_STATE_OK ? lane_needs(station, LANE_NVML) : 0;
+			slot->state == RMT_STATE_OK ? source_slot_needs(slot, SOURCE_NVML) : 0;
 		FOR_EACH_FIELD(field,
 			       needs & ~reading_fields_with(&reading, RMT_GAP_NOT_SUPPORTED)) {
 			if (reading.gap[field] || field_pace(field) < PACE_HOURLY)
@@ -61,14 +61,14 @@ static bool has_nothing_to_refresh(const struct board *board)
 	return true;
 }
 
-bool nvml_feed_is_needed(const struct board *board)
+bool nvml_feed_is_needed(const struct reading_store *store)
 {
-	if (clock_now() < board->nvml_dismissed_until && has_nothing_to_refresh(board))
+	if (clock_now() < store->nvml_dismissed_until && has_nothing_to_refresh(store))
 		return false;
-	for (size_t i = 0; i < board->station_count; i++) {
-		const struct station *station = &board->stations[i];
-		if (station->state == RMT_STATE_OK && !station->resting &&
-		    (lane_needs(station, LANE_NVML) || station_nvml_labels(board, station)))
+	for (size_t i = 0; i < store->slot_count; i++) {
+		const struct gpu_slot *slot = &store->slots[i];
+		if (slot->state == RMT_STATE_OK && !slot->resting &&
+		    (source_slot_needs(slot, SOURCE_NVML) || gpu_slot_nvml_labels(store, slot)))
 			return true;
 	}
 	return false;
@@ -76,11 +76,11 @@ bool nvml_feed_is_needed(const struct board *board)
 
 static bool must_let_go(const struct nvml_run *run)
 {
-	const struct board *board = run->board;
-	for (size_t i = 0; i < board->station_count; i++)
-		if (board->stations[i].resting)
+	const struct reading_store *store = run->store;
+	for (size_t i = 0; i < store->slot_count; i++)
+		if (store->slots[i].resting)
 			return true;
-	return board->stopped || run->must_restart || board->nvml_dismissed_until;
+	return store->stopped || run->must_restart || store->nvml_dismissed_until;
 }
 
 static enum rmt_gap blame(const struct gpu *gpu, enum rmt_state state, struct rmt_error *err)
@@ -103,42 +103,42 @@ static enum rmt_gap blame(const struct gpu *gpu, enum rmt_state state, struct rm
 }
 
 /* Returns the gap that NVML's fields have for now, or RMT_GAP_NONE if it may start. */
-static enum rmt_gap find_obstacle(const struct board *board, struct rmt_error *err)
+static enum rmt_gap find_obstacle(const struct reading_store *store, struct rmt_error *err)
 {
-	bool is_waiting = !nvml_feed_is_needed(board);
+	bool is_waiting = !nvml_feed_is_needed(store);
 	int64_t now = clock_now();
-	for (size_t i = 0; i < board->station_count; i++) {
-		const struct station *station = &board->stations[i];
+	for (size_t i = 0; i < store->slot_count; i++) {
+		const struct gpu_slot *slot = &store->slots[i];
 		/* NVML cannot touch a GPU that has no node here. */
-		if (station->gpu.index < 0)
+		if (slot->gpu.index < 0)
 			continue;
-		if (station->state == RMT_STATE_HUNG ||
-		    lane_is_late(board, station, LANE_CONTROL, now))
-			return blame(&station->gpu, RMT_STATE_HUNG, err);
-		if (station->resting)
+		if (slot->state == RMT_STATE_HUNG ||
+		    source_slot_is_late(store, slot, SOURCE_CONTROL, now))
+			return blame(&slot->gpu, RMT_STATE_HUNG, err);
+		if (slot->resting)
 			return RMT_GAP_STALE;
-		is_waiting |= station->state == STATE_PENDING;
+		is_waiting |= slot->state == STATE_PENDING;
 	}
-	for (size_t i = 0; !is_waiting && i < board->inventory.count; i++) {
-		const struct gpu *gpu = &board->inventory.gpus[i];
+	for (size_t i = 0; !is_waiting && i < store->inventory.count; i++) {
+		const struct gpu *gpu = &store->inventory.gpus[i];
 		if (gpu->index >= 0 && gpu->state == RMT_STATE_HUNG)
 			return blame(gpu, RMT_STATE_HUNG, err);
-		if (gpu->can_suspend && gpu->index >= 0 && !board->settings.wake &&
+		if (gpu->can_suspend && gpu->index >= 0 && !store->settings.wake &&
 		    gpu_is_asleep(gpu))
 			return blame(gpu, RMT_STATE_ASLEEP, err);
 		/* Before 575, the driver would let NVML open it again, and so wait for ever. */
-		if (board->first_tick && gpu->index >= 0 && gpu_awaits_unbind(gpu))
+		if (store->first_tick && gpu->index >= 0 && gpu_awaits_unbind(gpu))
 			return blame(gpu, RMT_STATE_LOST, err);
 	}
 	return is_waiting ? GAP_PENDING : RMT_GAP_NONE;
 }
 
-static void publish_absence(struct board *board, struct station *station, enum rmt_gap gap,
+static void publish_absence(struct reading_store *store, struct gpu_slot *slot, enum rmt_gap gap,
 			    const struct rmt_error *why)
 {
 	struct note note;
 	struct note before;
-	note_take(station, LANE_NVML, &note);
+	note_take(slot, SOURCE_NVML, &note);
 	before = note;
 	note.error = *why;
 	for (enum label label = 0; label < LABEL_COUNT; label++)
@@ -146,15 +146,16 @@ static void publish_absence(struct board *board, struct station *station, enum r
 			note.labels.gap[label] = gap;
 	if (strcmp(before.error.message, why->message) != 0 ||
 	    memcmp(before.labels.gap, note.labels.gap, sizeof(note.labels.gap)) != 0)
-		note_publish(board, station, LANE_NVML, &note);
-	lane_clear(board, station, LANE_NVML, gap);
+		note_publish(store, slot, SOURCE_NVML, &note);
+	source_slot_clear(store, slot, SOURCE_NVML, gap);
 }
 
-static void publish_absences(struct board *board, enum rmt_gap gap, const struct rmt_error *why)
+static void publish_absences(struct reading_store *store, enum rmt_gap gap,
+			     const struct rmt_error *why)
 {
-	for (size_t i = 0; i < board->station_count; i++)
-		if (board->stations[i].has_driver)
-			publish_absence(board, &board->stations[i], gap, why);
+	for (size_t i = 0; i < store->slot_count; i++)
+		if (store->slots[i].has_driver)
+			publish_absence(store, &store->slots[i], gap, why);
 }
 
 /* The run's list of devices is shared, so this makes one of its own. */
@@ -164,23 +165,23 @@ static enum rmt_status find_anew(struct reader *reader, struct rmt_error *err)
 	nvml_device device = NULL;
 	nvml_list_devices(&own);
 	enum rmt_status status =
-		nvml_find(&own, reader->uuid, &reader->station->gpu.address, &device, err);
+		nvml_find(&own, reader->uuid, &reader->slot->gpu.address, &device, err);
 	if (status)
-		nvml_explain_absence(&own, reader->station->gpu.address, err);
+		nvml_explain_absence(&own, reader->slot->gpu.address, err);
 	else
 		reader->device = device;
 	return status;
 }
 
 /* Beside a GPU that hangs, NVML would neither shut down nor start. */
-static bool can_restart(const struct board *board)
+static bool can_restart(const struct reading_store *store)
 {
 	int64_t now = clock_now();
-	for (size_t i = 0; i < board->station_count; i++) {
-		const struct station *station = &board->stations[i];
-		if (station->state == RMT_STATE_HUNG ||
-		    lane_is_late(board, station, LANE_CONTROL, now) ||
-		    lane_is_late(board, station, LANE_NVML, now))
+	for (size_t i = 0; i < store->slot_count; i++) {
+		const struct gpu_slot *slot = &store->slots[i];
+		if (slot->state == RMT_STATE_HUNG ||
+		    source_slot_is_late(store, slot, SOURCE_CONTROL, now) ||
+		    source_slot_is_late(store, slot, SOURCE_NVML, now))
 			return false;
 	}
 	return true;
@@ -199,13 +200,13 @@ static void note_outcome(struct reader *reader, field_set fields, const struct r
 			reader->failing_since[field] = now;
 			has_gone_bad = true;
 		} else if (now - reader->failing_since[field] > RESTART_PATIENCE &&
-			   can_restart(reader->board)) {
+			   can_restart(reader->store)) {
 			reader->run->must_restart = true;
 		}
 	}
 	nvml_device device = NULL;
 	if (has_gone_bad &&
-	    nvml_renew(&reader->run->nvml, reader->uuid, &reader->station->gpu.address, &device))
+	    nvml_renew(&reader->run->nvml, reader->uuid, &reader->slot->gpu.address, &device))
 		reader->device = device;
 }
 
@@ -215,86 +216,86 @@ static void read_fields(void *context, field_set fields, struct rmt_reading *rea
 	int diagnosis = nvml_read_fields(&reader->run->nvml, reader->device, fields,
 					 &reader->lessons, reading);
 	FOR_EACH_FIELD(field, fields)
-		reader->station->nvml_diagnoses[field] = diagnosis;
+		reader->slot->nvml_diagnoses[field] = diagnosis;
 	if (fields & PORT_FIELDS)
-		port_read(reader->station->gpu.address, reading);
+		port_read(reader->slot->gpu.address, reading);
 	note_outcome(reader, fields, reading);
 }
 
 static bool should_end(void *context)
 {
 	const struct reader *reader = context;
-	return must_let_go(reader->run) || reader->station->state != RMT_STATE_OK;
+	return must_let_go(reader->run) || reader->slot->state != RMT_STATE_OK;
 }
 
 static enum rmt_status find_device(struct reader *reader)
 {
-	struct station *station = reader->station;
+	struct gpu_slot *slot = reader->slot;
 	nvml_device device = NULL;
-	if (!reader->device && nvml_find(&reader->run->nvml, reader->uuid, &station->gpu.address,
+	if (!reader->device && nvml_find(&reader->run->nvml, reader->uuid, &slot->gpu.address,
 					 &device, NULL) == RMT_OK) {
 		reader->device = device;
 		return RMT_OK;
 	}
 	/* It was lost when NVML started, or has been since. */
-	lane_enter(reader->board, station, LANE_NVML);
+	source_slot_enter(reader->store, slot, SOURCE_NVML);
 	enum rmt_status status = find_anew(reader, &reader->note.error);
-	stopwatch_stop(&station->lanes[LANE_NVML].stopwatch);
+	stopwatch_stop(&slot->sources[SOURCE_NVML].stopwatch);
 	/* NVML does not list a lost GPU, but its old handle still says that it is lost. */
 	return reader->device ? RMT_OK : status;
 }
 
 static void serve(struct reader *reader)
 {
-	struct board *board = reader->board;
-	struct station *station = reader->station;
+	struct reading_store *store = reader->store;
+	struct gpu_slot *slot = reader->slot;
 	struct note *note = &reader->note;
 	struct note rm;
-	note_take(station, LANE_CONTROL, &rm);
-	note_take(station, LANE_NVML, note);
+	note_take(slot, SOURCE_CONTROL, &rm);
+	note_take(slot, SOURCE_NVML, note);
 	labels_add_identity(&rm.labels, &rm.gpu);
 	text_copy(reader->uuid, sizeof(reader->uuid), rm.labels.text[LABEL_UUID]);
 	if (find_device(reader)) {
-		publish_absence(board, station, RMT_GAP_NO_SOURCE, &note->error);
+		publish_absence(store, slot, RMT_GAP_NO_SOURCE, &note->error);
 		return;
 	}
-	lane_clear(board, station, LANE_NVML, GAP_PENDING);
-	lane_enter(board, station, LANE_NVML);
-	nvml_read_labels(&reader->run->nvml, reader->device, station_nvml_labels(board, station),
+	source_slot_clear(store, slot, SOURCE_NVML, GAP_PENDING);
+	source_slot_enter(store, slot, SOURCE_NVML);
+	nvml_read_labels(&reader->run->nvml, reader->device, gpu_slot_nvml_labels(store, slot),
 			 &note->labels);
 	note->error = (struct rmt_error){ 0 };
-	note_publish(board, station, LANE_NVML, note);
+	note_publish(store, slot, SOURCE_NVML, note);
 
-	const struct lane_service service = {
-		.board = board,
-		.station = station,
-		.lane = LANE_NVML,
+	const struct source_service service = {
+		.store = store,
+		.slot = slot,
+		.source = SOURCE_NVML,
 		.read = read_fields,
 		.context = reader,
 		.group_of = nvml_group_of,
 		.should_end = should_end,
 		.relief = &reader->relief,
 	};
-	if (lane_serve(&service) == RMT_STATE_OK)
+	if (source_serve(&service) == RMT_STATE_OK)
 		return;
 	error_set(&note->error, RMT_ERR_GPU_LOST,
 		  "NVML has lost it; look for Xid 79 in the kernel log (NVML_ERROR_GPU_IS_LOST)");
-	note_publish(board, station, LANE_NVML, note);
+	note_publish(store, slot, SOURCE_NVML, note);
 }
 
 static void *run_reader(void *context)
 {
 	struct reader *reader = context;
-	struct board *board = reader->board;
+	struct reading_store *store = reader->store;
 	struct retries retries = { 0 };
 	for (;;) {
-		uint32_t rings = bell_count(&board->bell);
+		uint32_t rings = eventcount_read(&store->eventcount);
 		if (must_let_go(reader->run))
 			return NULL;
-		if (reader->station->state != RMT_STATE_OK) {
-			bell_wait(&board->bell, rings, NEVER);
+		if (reader->slot->state != RMT_STATE_OK) {
+			eventcount_wait(&store->eventcount, rings, NEVER);
 		} else if (clock_now() < retries.next) {
-			bell_wait(&board->bell, rings, retries.next);
+			eventcount_wait(&store->eventcount, rings, retries.next);
 		} else {
 			serve(reader);
 			if (reader->note.error.status)
@@ -307,10 +308,10 @@ static void *run_reader(void *context)
  */
 static bool bindings_have_changed(struct nvml_run *run)
 {
-	const struct inventory *inventory = &run->board->inventory;
+	const struct inventory *inventory = &run->store->inventory;
 	uint32_t before = run->unbound;
 	run->unbound = 0;
-	for (size_t i = 0; run->board->first_tick && i < inventory->count; i++)
+	for (size_t i = 0; run->store->first_tick && i < inventory->count; i++)
 		if (inventory->gpus[i].index >= 0 && pci_is_unbound(inventory->gpus[i].address))
 			run->unbound |= BIT(i);
 	return run->unbound != before;
@@ -318,40 +319,40 @@ static bool bindings_have_changed(struct nvml_run *run)
 
 static void supervise(struct nvml_run *run, struct reader *readers)
 {
-	struct board *board = run->board;
+	struct reading_store *store = run->store;
 	int64_t next_unbind_check = clock_now() + UNBIND_CHECK;
-	while (!must_let_go(run) && board_sleep_until(board, clock_now() + RELIEF_CHECK)) {
-		for (size_t i = 0; i < board->station_count; i++)
-			lane_relieve(&readers[i].relief);
+	while (!must_let_go(run) && reading_store_sleep_until(store, clock_now() + RELIEF_CHECK)) {
+		for (size_t i = 0; i < store->slot_count; i++)
+			source_relieve(&readers[i].relief);
 		if (clock_now() < next_unbind_check)
 			continue;
 		next_unbind_check = clock_now() + UNBIND_CHECK;
 		if (bindings_have_changed(run))
 			run->must_restart = true;
-		else if (board->settings.dismisses_nvml && board->first_tick &&
-			 has_nothing_to_refresh(board))
-			board->nvml_dismissed_until = clock_now() + DISMISSAL;
+		else if (store->settings.dismisses_nvml && store->first_tick &&
+			 has_nothing_to_refresh(store))
+			store->nvml_dismissed_until = clock_now() + DISMISSAL;
 	}
-	bell_ring(&board->bell);
+	eventcount_signal(&store->eventcount);
 }
 
 static void serve_all(struct nvml_run *run)
 {
-	struct board *board = run->board;
+	struct reading_store *store = run->store;
 	struct reader readers[RMT_MAX_GPUS];
-	size_t count = board->station_count;
+	size_t count = store->slot_count;
 	for (size_t i = 0; i < count; i++) {
 		struct reader *reader = &readers[i];
-		struct station *station = &board->stations[i];
-		*reader = (struct reader){ board, run, station,
+		struct gpu_slot *slot = &store->slots[i];
+		*reader = (struct reader){ store, run, slot,
 					   .relief.lock = PTHREAD_MUTEX_INITIALIZER };
-		if (!station->has_driver || station->gpu.index < 0)
+		if (!slot->has_driver || slot->gpu.index < 0)
 			continue;
 		int errnum = thread_start(&reader->thread, run_reader, reader);
 		reader->has_thread = !errnum;
 		if (errnum) {
 			error_set_errno(&reader->note.error, errnum, "cannot start a thread");
-			publish_absence(board, station, RMT_GAP_READ_ERROR, &reader->note.error);
+			publish_absence(store, slot, RMT_GAP_READ_ERROR, &reader->note.error);
 		}
 	}
 	supervise(run, readers);
@@ -375,54 +376,55 @@ bool nvml_starts_a_gpu(const struct inventory *inventory)
 	return starts;
 }
 
-static bool starts_a_gpu(const struct board *board)
+static bool starts_a_gpu(const struct reading_store *store)
 {
-	bool all_are_open = board_uses_rm(board) && board->station_count >= board->inventory.count;
-	return !all_are_open && nvml_starts_a_gpu(&board->inventory);
+	bool all_are_open =
+		reading_store_uses_rm(store) && store->slot_count >= store->inventory.count;
+	return !all_are_open && nvml_starts_a_gpu(&store->inventory);
 }
 
-static void note_start(struct board *board, bool starting)
+static void note_start(struct reading_store *store, bool starting)
 {
-	for (size_t i = 0; i < board->station_count; i++)
-		stopwatch_starting(&board->stations[i].lanes[LANE_NVML].stopwatch,
-				   &board->deadlines, starting);
-	bell_ring(&board->bell);
+	for (size_t i = 0; i < store->slot_count; i++)
+		stopwatch_starting(&store->slots[i].sources[SOURCE_NVML].stopwatch,
+				   &store->deadlines, starting);
+	eventcount_signal(&store->eventcount);
 }
 
-static enum rmt_status start(struct board *board, struct nvml *nvml, const struct nvml *table,
-			     struct rmt_error *err)
+static enum rmt_status start(struct reading_store *store, struct nvml *nvml,
+			     const struct nvml *table, struct rmt_error *err)
 {
-	for (size_t i = 0; i < board->station_count; i++)
-		lane_enter(board, &board->stations[i], LANE_NVML);
+	for (size_t i = 0; i < store->slot_count; i++)
+		source_slot_enter(store, &store->slots[i], SOURCE_NVML);
 	if (table)
 		*nvml = *table;
 	enum rmt_status status = table ? RMT_OK : nvml_load(nvml, err);
-	bool starting = !status && starts_a_gpu(board);
+	bool starting = !status && starts_a_gpu(store);
 	if (starting)
-		note_start(board, true);
+		note_start(store, true);
 	if (!status)
 		status = nvml_start(nvml, err);
 	if (starting)
-		note_start(board, false);
+		note_start(store, false);
 	if (status && err->code == NVML_MISMATCH) {
 		char holders[192];
 		module_describe_holders(holders, sizeof(holders),
-					clock_now() + board->deadlines.answer / 4);
+					clock_now() + store->deadlines.answer / 4);
 		text_append(err->message, sizeof(err->message), "; it is held by %s", holders);
 	}
-	for (size_t i = 0; i < board->station_count; i++)
-		stopwatch_stop(&board->stations[i].lanes[LANE_NVML].stopwatch);
+	for (size_t i = 0; i < store->slot_count; i++)
+		stopwatch_stop(&store->slots[i].sources[SOURCE_NVML].stopwatch);
 	return status;
 }
 
 /* A GPU that turns late rings no bell. */
-static int64_t next_check(const struct board *board)
+static int64_t next_check(const struct reading_store *store)
 {
 	int64_t now = clock_now();
 	int64_t next = now + OBSTACLE_CHECK;
-	for (size_t i = 0; i < board->station_count; i++) {
-		int64_t due = stopwatch_due(&board->stations[i].lanes[LANE_CONTROL].stopwatch,
-					    &board->deadlines);
+	for (size_t i = 0; i < store->slot_count; i++) {
+		int64_t due = stopwatch_due(&store->slots[i].sources[SOURCE_CONTROL].stopwatch,
+					    &store->deadlines);
 		if (due >= now && due < next)
 			next = due + 1;
 	}
@@ -433,25 +435,26 @@ static int64_t next_check(const struct board *board)
 static void pause_after_failure(struct nvml_run *run, const struct rmt_error *why)
 {
 	int64_t until = clock_now() + RETRY_PAUSE;
-	while (board_sleep_until(run->board, clock_now() + UNBIND_CHECK) && clock_now() < until)
+	while (reading_store_sleep_until(run->store, clock_now() + UNBIND_CHECK) &&
+	       clock_now() < until)
 		if (why->status == RMT_ERR_NVML_INIT && bindings_have_changed(run))
 			return;
 }
 
-void nvml_feed_run(struct board *board, const struct nvml *table)
+void nvml_feed_run(struct reading_store *store, const struct nvml *table)
 {
-	struct nvml_run run = { board };
-	board->nvml_dismissed_until = 0;
-	while (!board->stopped && !board->nvml_dismissed_until) {
-		uint32_t rings = bell_count(&board->bell);
+	struct nvml_run run = { store };
+	store->nvml_dismissed_until = 0;
+	while (!store->stopped && !store->nvml_dismissed_until) {
+		uint32_t rings = eventcount_read(&store->eventcount);
 		struct rmt_error why = { 0 };
-		enum rmt_gap gap = find_obstacle(board, &why);
-		publish_absences(board, gap ? gap : GAP_PENDING, &why);
+		enum rmt_gap gap = find_obstacle(store, &why);
+		publish_absences(store, gap ? gap : GAP_PENDING, &why);
 		if (gap) {
-			if (!board->stopped)
-				bell_wait(&board->bell, rings, next_check(board));
-		} else if (start(board, &run.nvml, table, &why)) {
-			publish_absences(board, RMT_GAP_NO_SOURCE, &why);
+			if (!store->stopped)
+				eventcount_wait(&store->eventcount, rings, next_check(store));
+		} else if (start(store, &run.nvml, table, &why)) {
+			publish_absences(store, RMT_GAP_NO_SOURCE, &why);
 			pause_after_failure(&run, &why);
 		} else {
 			run.must_restart = false;

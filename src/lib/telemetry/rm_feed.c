@@ -17,14 +17,14 @@
 #define PAGE_LEAD (2 * MILLISECOND)
 
 struct feed {
-	struct board *board;
-	struct station *station;
+	struct reading_store *store;
+	struct gpu_slot *slot;
 	struct note note;
 	struct rm_source source;
 	struct rmt_error read_error;
 	struct retries retries;
-	struct rm_chore chore;
-	bool has_done_chore;
+	struct poll_hook poll_hook;
+	bool has_run_poll_hook;
 	int64_t busy_seen, next_unbind_check;
 	int64_t heartbeat_pause, next_heartbeat; /* while the driver refuses it */
 	_Atomic bool closing;
@@ -32,19 +32,19 @@ struct feed {
 
 static struct stopwatch *stopwatch(const struct feed *feed)
 {
-	return &feed->station->lanes[LANE_CONTROL].stopwatch;
+	return &feed->slot->sources[SOURCE_CONTROL].stopwatch;
 }
 
 static void publish(struct feed *feed, enum rmt_state state)
 {
-	note_publish(feed->board, feed->station, LANE_CONTROL, &feed->note);
-	station_set_state(feed->board, feed->station, state);
+	note_publish(feed->store, feed->slot, SOURCE_CONTROL, &feed->note);
+	gpu_slot_set_state(feed->store, feed->slot, state);
 }
 
-static void clear_lanes(struct feed *feed, enum rmt_gap gap)
+static void clear_sources(struct feed *feed, enum rmt_gap gap)
 {
-	lane_clear(feed->board, feed->station, LANE_PAGE, gap);
-	lane_clear(feed->board, feed->station, LANE_CONTROL, gap);
+	source_slot_clear(feed->store, feed->slot, SOURCE_PAGE, gap);
+	source_slot_clear(feed->store, feed->slot, SOURCE_CONTROL, gap);
 }
 
 static void give_up_on_labels(struct feed *feed)
@@ -56,8 +56,8 @@ static void give_up_on_labels(struct feed *feed)
 static void identify(struct feed *feed)
 {
 	struct gpu *gpu = &feed->note.gpu;
-	if (!gpu->identified && (feed->board->settings.wake || !gpu_is_asleep(gpu))) {
-		lane_enter(feed->board, feed->station, LANE_CONTROL);
+	if (!gpu->identified && (feed->store->settings.wake || !gpu_is_asleep(gpu))) {
+		source_slot_enter(feed->store, feed->slot, SOURCE_CONTROL);
 		gpu_identify(gpu);
 	}
 	stopwatch_stop(stopwatch(feed));
@@ -69,7 +69,7 @@ static void report_failure(struct feed *feed)
 	enum rmt_status status = feed->note.error.status;
 	enum rmt_state state =
 		status == RMT_ERR_NO_DRIVER ? RMT_STATE_LOST : state_of_status(status);
-	clear_lanes(feed, gap_of_status(status));
+	clear_sources(feed, gap_of_status(status));
 	publish(feed, state);
 	if (state == RMT_STATE_HUNG)
 		give_up_on_labels(feed);
@@ -80,40 +80,40 @@ static void report_failure(struct feed *feed)
 
 static void advance_trial(struct feed *feed)
 {
-	struct station *station = feed->station;
+	struct gpu_slot *slot = feed->slot;
 	if (!feed->source.trial)
 		return;
-	lane_enter(feed->board, station, LANE_PAGE);
+	source_slot_enter(feed->store, slot, SOURCE_PAGE);
 	page_advance_trial(&feed->source);
-	stopwatch_stop(&station->lanes[LANE_PAGE].stopwatch);
-	cell_publish(&station->page_error, &feed->source.page_error);
+	stopwatch_stop(&slot->sources[SOURCE_PAGE].stopwatch);
+	cell_publish(&slot->page_error, &feed->source.page_error);
 }
 
 static void *watch_page(void *context)
 {
 	struct feed *feed = context;
-	struct board *board = feed->board;
+	struct reading_store *store = feed->store;
 	struct rmt_reading reading;
 	reading_clear(&reading, RMT_GAP_NO_SOURCE);
 	for (bool is_final = false;;) {
-		uint32_t rings = bell_count(&board->bell);
+		uint32_t rings = eventcount_read(&store->eventcount);
 		if (feed->closing)
 			return NULL;
 		advance_trial(feed);
 		int64_t now = clock_now();
 		page_read(&feed->source.page, now, &reading);
-		feed->station->doubts_reasons = page_unstamped_fields(&feed->source.page) != 0;
-		feed->station->firmware_seen = feed->source.page.last_change;
+		feed->slot->doubts_reasons = page_unstamped_fields(&feed->source.page) != 0;
+		feed->slot->firmware_seen = feed->source.page.last_change;
 		if (!is_final)
-			lane_publish(board, feed->station, LANE_PAGE, &reading);
+			source_slot_publish(store, feed->slot, SOURCE_PAGE, &reading);
 		bool is_pending = reading_fields_with(&reading, GAP_PENDING);
 		is_final |=
-			board->settings.keeps_first_values && !is_pending && !feed->source.trial;
-		int64_t period = PAGE_LOOK_PERIOD * (board->settings.saves_wakeups ? 2 : 1);
-		int64_t next = MIN(now + period, board_next_turn(board, now, PAGE_LEAD));
+			store->settings.keeps_first_values && !is_pending && !feed->source.trial;
+		int64_t period = PAGE_LOOK_PERIOD * (store->settings.saves_wakeups ? 2 : 1);
+		int64_t next = MIN(now + period, reading_store_next_turn(store, now, PAGE_LEAD));
 		if (is_pending && !is_final)
 			next = now + PAGE_EAGER_LOOK;
-		bell_wait(&board->bell, rings, next);
+		eventcount_wait(&store->eventcount, rings, next);
 	}
 }
 
@@ -139,12 +139,12 @@ static void read_controls(void *context, field_set fields, struct rmt_reading *r
 		controls_read(&feed->source, fields, reading, &feed->read_error);
 }
 
-static void do_chore(void *context)
+static void run_poll_hook(void *context)
 {
 	struct feed *feed = context;
-	feed->chore.run(feed->chore.context, feed->station - feed->board->stations, &feed->source,
-			!feed->has_done_chore);
-	feed->has_done_chore = true;
+	feed->poll_hook.run(feed->poll_hook.context, feed->slot - feed->store->slots, &feed->source,
+			    !feed->has_run_poll_hook);
+	feed->has_run_poll_hook = true;
 }
 
 static void read_nothing(void *context, field_set fields, struct rmt_reading *reading)
@@ -157,60 +157,60 @@ static void read_nothing(void *context, field_set fields, struct rmt_reading *re
  */
 static bool should_rest(struct feed *feed)
 {
-	const struct board *board = feed->board;
-	if (!feed->station->gpu.can_suspend || board->settings.wake)
+	const struct reading_store *store = feed->store;
+	if (!feed->slot->gpu.can_suspend || store->settings.wake)
 		return false;
 	int64_t now = clock_now();
 	int64_t busy = 0;
-	if (!board->first_tick || !feed->busy_seen ||
-	    (station_peek(feed->station, RMT_GPU_UTILIZATION_PERCENT, &busy) && busy))
+	if (!store->first_tick || !feed->busy_seen ||
+	    (gpu_slot_peek(feed->slot, RMT_GPU_UTILIZATION_PERCENT, &busy) && busy))
 		feed->busy_seen = now;
 	if (now - feed->busy_seen <= IDLE_BEFORE_REST)
 		return false;
-	feed->station->resting = true;
+	feed->slot->resting = true;
 	/* NVML has to let go too. */
-	bell_ring(&feed->board->bell);
+	eventcount_signal(&feed->store->eventcount);
 	return true;
 }
 
 static bool should_yield(struct feed *feed)
 {
-	feed->station->is_unbound =
-		gpu_check_binding(&feed->station->gpu, &feed->next_unbind_check, &feed->note.error);
-	return feed->station->is_unbound;
+	feed->slot->is_unbound =
+		gpu_check_binding(&feed->slot->gpu, &feed->next_unbind_check, &feed->note.error);
+	return feed->slot->is_unbound;
 }
 
 static bool should_end(void *context)
 {
 	struct feed *feed = context;
-	return (feed->board->first_tick && should_yield(feed)) || should_rest(feed);
+	return (feed->store->first_tick && should_yield(feed)) || should_rest(feed);
 }
 
 static enum rmt_state serve(struct feed *feed, bool is_open)
 {
-	const struct lane_service service = {
-		.board = feed->board,
-		.station = feed->station,
-		.lane = LANE_CONTROL,
+	const struct source_service service = {
+		.store = feed->store,
+		.slot = feed->slot,
+		.source = SOURCE_CONTROL,
 		.read = is_open ? read_controls : read_nothing,
 		.context = feed,
 		.group_of = controls_group_of,
-		.chore = is_open && feed->chore.run ? do_chore : NULL,
+		.poll_hook = is_open && feed->poll_hook.run ? run_poll_hook : NULL,
 		.should_end = should_end,
 	};
 	feed->busy_seen = 0;
 	feed->note.error.status = RMT_OK;
 	publish(feed, RMT_STATE_OK);
-	return lane_serve(&service);
+	return source_serve(&service);
 }
 
 static bool another_goes_first(const void *context)
 {
-	const struct board *board = context;
-	for (size_t i = 0; i < board->station_count; i++) {
-		const struct station *station = &board->stations[i];
-		if (station->has_driver && station->state == STATE_PENDING &&
-		    !station->lanes[LANE_CONTROL].stopwatch.starting)
+	const struct reading_store *store = context;
+	for (size_t i = 0; i < store->slot_count; i++) {
+		const struct gpu_slot *slot = &store->slots[i];
+		if (slot->has_driver && slot->state == STATE_PENDING &&
+		    !slot->sources[SOURCE_CONTROL].stopwatch.starting)
 			return true;
 	}
 	return false;
@@ -219,18 +219,19 @@ static bool another_goes_first(const void *context)
 static void note_start(void *context, bool starting)
 {
 	struct feed *feed = context;
-	struct board *board = feed->board;
-	feed->station->started = clock_now();
-	stopwatch_starting(stopwatch(feed), &board->deadlines, starting);
-	bell_ring(&board->bell);
+	struct reading_store *store = feed->store;
+	feed->slot->started = clock_now();
+	stopwatch_starting(stopwatch(feed), &store->deadlines, starting);
+	eventcount_signal(&store->eventcount);
 	if (starting)
-		deadlines_defer_start(&board->deadlines, &board->bell, another_goes_first, board);
+		deadlines_defer_start(&store->deadlines, &store->eventcount, another_goes_first,
+				      store);
 }
 
-static bool is_on_board(const struct board *board, const struct gpu *gpu)
+static bool is_in_store(const struct reading_store *store, const struct gpu *gpu)
 {
-	for (size_t i = 0; i < board->station_count; i++)
-		if (board->stations[i].gpu.gpu_id == gpu->gpu_id)
+	for (size_t i = 0; i < store->slot_count; i++)
+		if (store->slots[i].gpu.gpu_id == gpu->gpu_id)
 			return true;
 	return false;
 }
@@ -241,19 +242,19 @@ static bool is_on_board(const struct board *board, const struct gpu *gpu)
  */
 static bool should_hurry(const struct feed *feed)
 {
-	const struct board *board = feed->board;
-	const struct station *station = feed->station;
+	const struct reading_store *store = feed->store;
+	const struct gpu_slot *slot = feed->slot;
 	const struct page *page = &feed->source.page;
 	field_set only_on_the_page = FIELD(FAN_SPEED_RPM) | FIELD(MEM_TEMPERATURE_C);
 	bool is_polled = page->bytes && page->polled_groups == page->layout.poll_mask;
-	if (!board->settings.is_single || !board_uses_nvml(board) || is_polled ||
-	    !feed->source.page_mapping.address || (station->wanted & only_on_the_page))
+	if (!store->settings.is_single || !reading_store_uses_nvml(store) || is_polled ||
+	    !feed->source.page_mapping.address || (slot->wanted & only_on_the_page))
 		return false;
-	if (!station->gpu.can_suspend && pci_is_3d_controller(station->gpu.address))
+	if (!slot->gpu.can_suspend && pci_is_3d_controller(slot->gpu.address))
 		return false;
-	for (size_t i = 0; i < board->inventory.count; i++) {
-		const struct gpu *other = &board->inventory.gpus[i];
-		if (other->index >= 0 && !is_on_board(board, other) &&
+	for (size_t i = 0; i < store->inventory.count; i++) {
+		const struct gpu *other = &store->inventory.gpus[i];
+		if (other->index >= 0 && !is_in_store(store, other) &&
 		    !rm_is_running(&feed->source.device.rm, other->gpu_id))
 			return false;
 	}
@@ -265,35 +266,35 @@ static void serve_open_gpu(struct feed *feed)
 	struct note *note = &feed->note;
 	pthread_t watcher;
 	feed->closing = false;
-	feed->has_done_chore = false;
+	feed->has_run_poll_hook = false;
 	feed->heartbeat_pause = feed->next_heartbeat = 0;
-	feed->station->hurries = should_hurry(feed);
+	feed->slot->hurries = should_hurry(feed);
 	memcpy(note->driver_version, feed->source.device.rm.version, sizeof(note->driver_version));
 	struct rmt_error page_error = feed->source.page_error;
 	bool is_watched = feed->source.page_mapping.address;
-	cell_publish(&feed->station->page_error, &page_error);
+	cell_publish(&feed->slot->page_error, &page_error);
 	int errnum = is_watched ? thread_start(&watcher, watch_page, feed) : 0;
 	if (errnum) {
 		is_watched = false;
 		error_set_errno(&page_error, errnum, "cannot start a thread for the page");
-		cell_publish(&feed->station->page_error, &page_error);
+		cell_publish(&feed->slot->page_error, &page_error);
 	}
 	if (!is_watched)
-		lane_clear(feed->board, feed->station, LANE_PAGE, RMT_GAP_NO_SOURCE);
+		source_slot_clear(feed->store, feed->slot, SOURCE_PAGE, RMT_GAP_NO_SOURCE);
 
-	unsigned labels = feed->board->settings.labels;
+	unsigned labels = feed->store->settings.labels;
 	bool is_sick = labels_read(&feed->source.device, labels, &note->labels,
 				   &feed->read_error) != RMT_OK;
 	if (!is_sick && labels_lack_identity(&note->labels, labels))
 		gpu_identify(&note->gpu);
 	is_sick = is_sick || serve(feed, true) != RMT_STATE_OK;
 	feed->closing = true;
-	bell_ring(&feed->board->bell);
+	eventcount_signal(&feed->store->eventcount);
 	/* A proof of the page's layout makes driver calls, so that thread can hang too. */
-	lane_enter(feed->board, feed->station, LANE_CONTROL);
+	source_slot_enter(feed->store, feed->slot, SOURCE_CONTROL);
 	if (is_watched)
 		pthread_join(watcher, NULL);
-	feed->station->firmware_seen = 0;
+	feed->slot->firmware_seen = 0;
 	if (is_sick) {
 		note->error = feed->read_error;
 		report_failure(feed);
@@ -310,26 +311,26 @@ static int64_t pause_after_failure(struct feed *feed)
 /* Returns how long to leave the GPU alone afterwards. */
 static int64_t visit(struct feed *feed)
 {
-	struct board *board = feed->board;
-	struct station *station = feed->station;
+	struct reading_store *store = feed->store;
+	struct gpu_slot *slot = feed->slot;
 	const struct rm_start_watch watch = { note_start, feed };
-	if (!board_uses_rm(board) || station->gpu.index < 0) {
+	if (!reading_store_uses_rm(store) || slot->gpu.index < 0) {
 		identify(feed);
 		serve(feed, false);
 		return REST;
 	}
 	if (!feed->note.error.status)
-		clear_lanes(feed, GAP_PENDING);
-	lane_enter(board, station, LANE_CONTROL);
+		clear_sources(feed, GAP_PENDING);
+	source_slot_enter(store, slot, SOURCE_CONTROL);
 	/* Resuming from suspension takes as long as a start. */
-	bool is_waking = station->gpu.can_suspend && gpu_is_asleep(&station->gpu);
+	bool is_waking = slot->gpu.can_suspend && gpu_is_asleep(&slot->gpu);
 	if (is_waking)
 		note_start(feed, true);
 	if (feed->note.error.status)
 		gpu_find_node(&feed->note.gpu);
-	const struct rm_request request = { station->lanes[LANE_PAGE].covers |
-						    station->lanes[LANE_CONTROL].covers,
-					    feed->chore.run != NULL, &watch };
+	const struct rm_request request = { slot->sources[SOURCE_PAGE].covers |
+						    slot->sources[SOURCE_CONTROL].covers,
+					    feed->poll_hook.run != NULL, &watch };
 	enum rmt_status status =
 		rm_source_open(&feed->source, &feed->note.gpu, request, &feed->note.error);
 	if (is_waking)
@@ -345,61 +346,61 @@ static int64_t visit(struct feed *feed)
 		report_failure(feed);
 		return pause_after_failure(feed);
 	}
-	clear_lanes(feed, GAP_PENDING);
+	clear_sources(feed, GAP_PENDING);
 	serve_open_gpu(feed);
-	if (station->resting)
-		clear_lanes(feed, RMT_GAP_STALE);
+	if (slot->resting)
+		clear_sources(feed, RMT_GAP_STALE);
 	/* Closing the last user of a GPU shuts it down, which takes as long as a start. */
-	if (station->is_unbound || station->resting)
-		stopwatch_starting(stopwatch(feed), &board->deadlines, true);
+	if (slot->is_unbound || slot->resting)
+		stopwatch_starting(stopwatch(feed), &store->deadlines, true);
 	rm_source_close(&feed->source);
-	return station->resting ? REST : pause_after_failure(feed);
+	return slot->resting ? REST : pause_after_failure(feed);
 }
 
 /* Returns once the GPU is the driver's again. */
 static void await_binding(struct feed *feed)
 {
-	struct station *station = feed->station;
+	struct gpu_slot *slot = feed->slot;
 	give_up_on_labels(feed);
-	clear_lanes(feed, RMT_GAP_LOST);
+	clear_sources(feed, RMT_GAP_LOST);
 	feed->note.gpu.loss = LOSS_UNBIND;
 	publish(feed, RMT_STATE_LOST);
-	while (board_sleep_until(feed->board, clock_now() + UNBIND_CHECK) &&
-	       (pci_is_unbound(station->gpu.address) || module_find() == MODULE_ABSENT))
+	while (reading_store_sleep_until(feed->store, clock_now() + UNBIND_CHECK) &&
+	       (pci_is_unbound(slot->gpu.address) || module_find() == MODULE_ABSENT))
 		continue;
-	station->is_unbound = false;
+	slot->is_unbound = false;
 	feed->retries = (struct retries){ 0 };
 }
 
-void rm_feed_run(struct board *board, struct station *station, struct rm_chore chore)
+void rm_feed_run(struct reading_store *store, struct gpu_slot *slot, struct poll_hook poll_hook)
 {
-	struct feed feed = { .board = board, .station = station, .chore = chore };
-	note_take(station, LANE_CONTROL, &feed.note);
+	struct feed feed = { .store = store, .slot = slot, .poll_hook = poll_hook };
+	note_take(slot, SOURCE_CONTROL, &feed.note);
 	/* It may be that of a worker which died. */
 	feed.note.error = (struct rmt_error){ 0 };
 	int64_t next_visit = 0;
-	if (gpu_explain_state(&station->gpu, &feed.note.error)) {
+	if (gpu_explain_state(&slot->gpu, &feed.note.error)) {
 		report_failure(&feed);
 		next_visit = clock_now() + pause_after_failure(&feed);
 	}
 	do {
-		station->lanes[LANE_CONTROL].heartbeats++;
-		bool may_sleep = station->gpu.can_suspend && !board->settings.wake;
-		if (may_sleep && !feed.note.error.status && gpu_is_asleep(&station->gpu)) {
+		slot->sources[SOURCE_CONTROL].heartbeats++;
+		bool may_sleep = slot->gpu.can_suspend && !store->settings.wake;
+		if (may_sleep && !feed.note.error.status && gpu_is_asleep(&slot->gpu)) {
 			stopwatch_stop(stopwatch(&feed));
 			give_up_on_labels(&feed);
-			if (station->state != RMT_STATE_ASLEEP)
+			if (slot->state != RMT_STATE_ASLEEP)
 				publish(&feed, RMT_STATE_ASLEEP);
 			next_visit = 0;
 		} else if (clock_now() >= next_visit) {
-			station->resting = false;
+			slot->resting = false;
 			int64_t pause = visit(&feed);
 			stopwatch_stop(stopwatch(&feed));
 			next_visit = clock_now() + pause;
-			if (station->is_unbound) {
+			if (slot->is_unbound) {
 				await_binding(&feed);
 				next_visit = 0;
 			}
 		}
-	} while (board_sleep_until(board, clock_now() + SLEEP_CHECK));
+	} while (reading_store_sleep_until(store, clock_now() + SLEEP_CHECK));
 }

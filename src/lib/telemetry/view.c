@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "lib/base/util.h"
-#include "lib/telemetry/board.h"
 #include "lib/telemetry/page.h"
+#include "lib/telemetry/reading_store.h"
 
-bool lane_is_late(const struct board *board, const struct station *station, enum lane_id lane,
-		  int64_t now)
+bool source_slot_is_late(const struct reading_store *store, const struct gpu_slot *slot,
+			 enum source_id source, int64_t now)
 {
-	return now > stopwatch_due(&station->lanes[lane].stopwatch, &board->deadlines);
+	return now > stopwatch_due(&slot->sources[source].stopwatch, &store->deadlines);
 }
 
 static enum response response_after(const struct deadlines *deadlines, int64_t silence)
@@ -19,72 +19,74 @@ static enum response response_after(const struct deadlines *deadlines, int64_t s
 	return silence < deadlines->stuck ? RESPONSE_SLOW : RESPONSE_STUCK;
 }
 
-enum response lane_response(const struct board *board, const struct station *station,
-			    enum lane_id lane, int64_t now)
+enum response source_slot_response(const struct reading_store *store, const struct gpu_slot *slot,
+				   enum source_id source, int64_t now)
 {
-	const struct stopwatch *watch = &station->lanes[lane].stopwatch;
-	int64_t began = station->lanes[lane].oldest_call;
+	const struct stopwatch *watch = &slot->sources[source].stopwatch;
+	int64_t began = slot->sources[source].oldest_call;
 	bool is_starting = watch->starting;
-	if (!lane_is_late(board, station, lane, now))
-		return began ? response_after(&board->deadlines, now - began) : RESPONSE_PROMPT;
+	if (!source_slot_is_late(store, slot, source, now))
+		return began ? response_after(&store->deadlines, now - began) : RESPONSE_PROMPT;
 	if (is_starting)
 		return RESPONSE_STUCK;
-	began = began ? began : stopwatch_began(watch, &board->deadlines);
-	enum response response = response_after(&board->deadlines, now - MIN(began, now));
+	began = began ? began : stopwatch_began(watch, &store->deadlines);
+	enum response response = response_after(&store->deadlines, now - MIN(began, now));
 	return MAX(response, RESPONSE_SLOW);
 }
 
 /* The source whose silence is the GPU's. */
-static enum lane_id main_lane(const struct board *board, const struct station *station)
+static enum source_id main_source(const struct reading_store *store, const struct gpu_slot *slot)
 {
-	if (!station->has_driver)
-		return LANE_CALLER;
-	return board_uses_rm(board) ? LANE_CONTROL : LANE_NVML;
+	if (!slot->has_driver)
+		return SOURCE_CALLER;
+	return reading_store_uses_rm(store) ? SOURCE_CONTROL : SOURCE_NVML;
 }
 
-enum rmt_state station_state(const struct board *board, const struct station *station, int64_t now)
+enum rmt_state gpu_slot_state(const struct reading_store *store, const struct gpu_slot *slot,
+			      int64_t now)
 {
-	uint32_t state = station->state;
+	uint32_t state = slot->state;
 	if (state != RMT_STATE_OK && state != STATE_PENDING)
 		return state;
 	/*
 	 * While its firmware writes the page, it may be another GPU that holds RM's lock. While
 	 * other calls come back, only one is slow.
 	 */
-	enum lane_id lane = main_lane(board, station);
-	int64_t seen = MAX(station->firmware_seen, station->lanes[lane].overtaken);
+	enum source_id source = main_source(store, slot);
+	int64_t seen = MAX(slot->firmware_seen, slot->sources[source].overtaken);
 	bool lives = seen && now - seen <= PAGE_STALE_AFTER;
-	if (!lives && (lane_is_late(board, station, LANE_CONTROL, now) ||
-		       lane_is_late(board, station, lane, now)))
+	if (!lives && (source_slot_is_late(store, slot, SOURCE_CONTROL, now) ||
+		       source_slot_is_late(store, slot, source, now)))
 		return RMT_STATE_HUNG;
-	if (lane == LANE_CONTROL)
+	if (source == SOURCE_CONTROL)
 		return RMT_STATE_OK;
 	struct rmt_reading reading;
-	lane_take(station, lane, &reading);
+	source_slot_take(slot, source, &reading);
 	return reading.state;
 }
 
-static int64_t lifetime(const struct board *board, enum lane_id lane, enum rmt_field field)
+static int64_t lifetime(const struct reading_store *store, enum source_id source,
+			enum rmt_field field)
 {
-	if (board->settings.keeps_first_values)
+	if (store->settings.keeps_first_values)
 		return NEVER;
-	int64_t grace = 2 * board->settings.interval + 500 * MILLISECOND;
-	if (board->settings.read_on_ticks)
+	int64_t grace = 2 * store->settings.interval + 500 * MILLISECOND;
+	if (store->settings.read_on_ticks)
 		grace = MIN(grace, 2 * SECOND);
-	if (lane == LANE_PAGE)
+	if (source == SOURCE_PAGE)
 		return PAGE_STALE_AFTER + 2 * PAGE_LOOK_PERIOD;
-	return 2 * board_pace(board, lane, field) + grace;
+	return 2 * reading_store_pace(store, source, field) + grace;
 }
 
-static void take_current(const struct board *board, const struct station *station,
-			 enum lane_id lane, int64_t now, struct rmt_reading *part)
+static void take_current(const struct reading_store *store, const struct gpu_slot *slot,
+			 enum source_id source, int64_t now, struct rmt_reading *part)
 {
-	bool is_late = lane_is_late(board, station, lane, now);
-	field_set covers = station->lanes[lane].covers;
-	lane_take(station, lane, part);
+	bool is_late = source_slot_is_late(store, slot, source, now);
+	field_set covers = slot->sources[source].covers;
+	source_slot_take(slot, source, part);
 	for (enum rmt_field field = 0; field < RMT_FIELD_COUNT; field++) {
 		bool has_expired = !part->gap[field] &&
-				   now - part->measured_ns[field] > lifetime(board, lane, field);
+				   now - part->measured_ns[field] > lifetime(store, source, field);
 		if (!(covers & field_bit(field)))
 			part->gap[field] = RMT_GAP_NO_SOURCE;
 		else if (is_late && (has_expired || part->gap[field] == GAP_PENDING))
@@ -107,51 +109,52 @@ static void swap_field(struct rmt_reading *a, struct rmt_reading *b, enum rmt_fi
 }
 
 /* Returns the fields that may yet change. */
-static field_set merge_lanes(const struct board *board, const struct station *station, int64_t now,
-			     struct rmt_reading *reading)
+static field_set merge_sources(const struct reading_store *store, const struct gpu_slot *slot,
+			       int64_t now, struct rmt_reading *reading)
 {
-	struct rmt_reading parts[LANE_COUNT];
-	for (enum lane_id lane = 0; lane < LANE_COUNT; lane++)
-		take_current(board, station, lane, now, &parts[lane]);
-	FOR_EACH_FIELD(field, station->nvml_first)
-		swap_field(&parts[LANE_CONTROL], &parts[LANE_NVML], field);
-	FOR_EACH_FIELD(field, station_doubts(station))
-		swap_field(&parts[LANE_PAGE], &parts[LANE_NVML], field);
+	struct rmt_reading parts[SOURCE_COUNT];
+	for (enum source_id source = 0; source < SOURCE_COUNT; source++)
+		take_current(store, slot, source, now, &parts[source]);
+	FOR_EACH_FIELD(field, slot->nvml_first)
+		swap_field(&parts[SOURCE_CONTROL], &parts[SOURCE_NVML], field);
+	FOR_EACH_FIELD(field, gpu_slot_doubts(slot))
+		swap_field(&parts[SOURCE_PAGE], &parts[SOURCE_NVML], field);
 
-	field_set unsettled = readings_merge(parts, LANE_COUNT, board->settings.fields, reading);
-	if (station->hurries)
-		unsettled &= ~reading_fields_with(reading, RMT_GAP_NONE) | station->nvml_first;
-	reading->state = station_state(board, station, now);
+	field_set unsettled = readings_merge(parts, SOURCE_COUNT, store->settings.fields, reading);
+	if (slot->hurries)
+		unsettled &= ~reading_fields_with(reading, RMT_GAP_NONE) | slot->nvml_first;
+	reading->state = gpu_slot_state(store, slot, now);
 	if (reading->state == RMT_STATE_OK)
 		return unsettled;
-	reading_set_gaps(reading, board->settings.fields, gap_of_state(reading->state));
+	reading_set_gaps(reading, store->settings.fields, gap_of_state(reading->state));
 	reading->time_ns = 0;
 	return 0;
 }
 
-void station_read(const struct board *board, const struct station *station, int64_t now,
-		  struct rmt_reading *reading)
+void gpu_slot_read(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
+		   struct rmt_reading *reading)
 {
-	merge_lanes(board, station, now, reading);
+	merge_sources(store, slot, now, reading);
 }
 
 /* Returns whether a label may yet change. */
-static bool merge_labels(const struct board *board, const struct station *station, int64_t now,
-			 const struct note *rm, const struct note *nvml, struct view *view)
+static bool merge_labels(const struct reading_store *store, const struct gpu_slot *slot,
+			 int64_t now, const struct note *rm, const struct note *nvml,
+			 struct view *view)
 {
 	enum rmt_state state = view->reading.state;
-	unsigned from_nvml = state == RMT_STATE_OK ? station_nvml_labels(board, station) : 0;
+	unsigned from_nvml = state == RMT_STATE_OK ? gpu_slot_nvml_labels(store, slot) : 0;
 	bool unsettled = false;
 	view->labels = rm->labels;
-	FOR_EACH_BIT(label, board->settings.labels) {
+	FOR_EACH_BIT(label, store->settings.labels) {
 		uint8_t *gap = &view->labels.gap[label];
-		enum lane_id lane = from_nvml & BIT(label) ? LANE_NVML : LANE_CONTROL;
-		if (lane == LANE_NVML && !nvml->labels.gap[label])
+		enum source_id source = from_nvml & BIT(label) ? SOURCE_NVML : SOURCE_CONTROL;
+		if (source == SOURCE_NVML && !nvml->labels.gap[label])
 			labels_set(&view->labels, label, nvml->labels.text[label], RMT_FROM_NVML);
-		else if (lane == LANE_NVML && nvml->labels.gap[label] != RMT_GAP_NO_SOURCE)
+		else if (source == SOURCE_NVML && nvml->labels.gap[label] != RMT_GAP_NO_SOURCE)
 			*gap = nvml->labels.gap[label];
 		if (*gap == GAP_PENDING) {
-			unsettled |= !lane_is_late(board, station, lane, now);
+			unsettled |= !source_slot_is_late(store, slot, source, now);
 			*gap = RMT_GAP_TIMEOUT;
 		}
 		if (*gap && state != RMT_STATE_OK)
@@ -161,11 +164,11 @@ static bool merge_labels(const struct board *board, const struct station *statio
 	return unsettled;
 }
 
-static enum response gpu_response(const struct board *board, const struct station *station,
+static enum response gpu_response(const struct reading_store *store, const struct gpu_slot *slot,
 				  int64_t now)
 {
-	const struct deadlines *deadlines = &board->deadlines;
-	const struct gpu *gpu = &station->gpu;
+	const struct deadlines *deadlines = &store->deadlines;
+	const struct gpu *gpu = &slot->gpu;
 	if (gpu->is_unreachable && gpu->state == RMT_STATE_HUNG) {
 		/* The call that made it so began at least one deadline before this board did. */
 		int64_t silence = now - deadlines->first_due + 2 * deadlines->answer;
@@ -173,89 +176,90 @@ static enum response gpu_response(const struct board *board, const struct statio
 								       : RESPONSE_STUCK;
 	}
 	struct rmt_reading reading;
-	lane_take(station, main_lane(board, station), &reading);
+	source_slot_take(slot, main_source(store, slot), &reading);
 	/* The driver itself has given up on a call. */
-	if (station->state == RMT_STATE_HUNG || reading.state == RMT_STATE_HUNG)
+	if (slot->state == RMT_STATE_HUNG || reading.state == RMT_STATE_HUNG)
 		return RESPONSE_STUCK;
 	enum response worst = RESPONSE_PROMPT;
-	for (enum lane_id lane = 0; lane < LANE_COUNT; lane++) {
+	for (enum source_id source = 0; source < SOURCE_COUNT; source++) {
 		/* Outside its reads, NVML may be waiting for any GPU. */
-		if (lane == LANE_NVML && !station->lanes[lane].oldest_call &&
-		    main_lane(board, station) != LANE_NVML)
+		if (source == SOURCE_NVML && !slot->sources[source].oldest_call &&
+		    main_source(store, slot) != SOURCE_NVML)
 			continue;
-		enum response response = lane_response(board, station, lane, now);
+		enum response response = source_slot_response(store, slot, source, now);
 		worst = MAX(worst, response);
 	}
 	return worst;
 }
 
-static void describe_silence(const struct board *board, const struct station *station,
-			     enum lane_id lane, struct rmt_error *err)
+static void describe_silence(const struct reading_store *store, const struct gpu_slot *slot,
+			     enum source_id source, struct rmt_error *err)
 {
-	stopwatch_explain(&station->lanes[lane].stopwatch, &board->deadlines,
-			  lane == LANE_NVML ? "NVML" : "it", err);
+	stopwatch_explain(&slot->sources[source].stopwatch, &store->deadlines,
+			  source == SOURCE_NVML ? "NVML" : "it", err);
 }
 
-static bool fill_view(const struct board *board, const struct station *station, int64_t now,
+static bool fill_view(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
 		      struct view *view)
 {
 	struct note rm;
 	struct note nvml;
 	/* A source publishes its note first, so the notes are at least as new as the state. */
-	bool unsettled = station->state == STATE_PENDING;
-	unsettled |= merge_lanes(board, station, now, &view->reading) != 0;
+	bool unsettled = slot->state == STATE_PENDING;
+	unsettled |= merge_sources(store, slot, now, &view->reading) != 0;
 	unsettled &= view->reading.state == RMT_STATE_OK;
-	note_take(station, LANE_CONTROL, &rm);
-	note_take(station, LANE_NVML, &nvml);
-	unsettled |= merge_labels(board, station, now, &rm, &nvml, view);
+	note_take(slot, SOURCE_CONTROL, &rm);
+	note_take(slot, SOURCE_NVML, &nvml);
+	unsettled |= merge_labels(store, slot, now, &rm, &nvml, view);
 	view->gpu = rm.gpu;
 	view->gpu.state = view->reading.state;
 	view->error = rm.error;
 	memcpy(view->driver_version, rm.driver_version, sizeof(view->driver_version));
-	if (!cell_take(&station->page_error, &view->page_error))
+	if (!cell_take(&slot->page_error, &view->page_error))
 		view->page_error = (struct rmt_error){ 0 };
 	view->nvml_error = nvml.error;
-	view->response = gpu_response(board, station, now);
-	view->nvml_response = lane_response(board, station, LANE_NVML, now);
-	station_add_symptoms(station, view);
-	view->is_registering = station_is_registering(board, station, &view->reading);
+	view->response = gpu_response(store, slot, now);
+	view->nvml_response = source_slot_response(store, slot, SOURCE_NVML, now);
+	gpu_slot_add_symptoms(slot, view);
+	view->is_registering = gpu_slot_is_registering(store, slot, &view->reading);
 	unsettled |=
-		view->rises.are_watched || (view->is_registering && board->settings.error_watch);
+		view->rises.are_watched || (view->is_registering && store->settings.error_watch);
 
-	if (lane_is_late(board, station, LANE_NVML, now))
-		describe_silence(board, station, LANE_NVML, &view->nvml_error);
-	if (!view->error.status && lane_is_late(board, station, LANE_CONTROL, now))
-		describe_silence(board, station, LANE_CONTROL, &view->error);
-	if (!view->error.status && main_lane(board, station) == LANE_NVML &&
+	if (source_slot_is_late(store, slot, SOURCE_NVML, now))
+		describe_silence(store, slot, SOURCE_NVML, &view->nvml_error);
+	if (!view->error.status && source_slot_is_late(store, slot, SOURCE_CONTROL, now))
+		describe_silence(store, slot, SOURCE_CONTROL, &view->error);
+	if (!view->error.status && main_source(store, slot) == SOURCE_NVML &&
 	    view->reading.state != RMT_STATE_ASLEEP)
 		view->error = view->nvml_error;
 	return unsettled;
 }
 
-void station_view(const struct board *board, const struct station *station, int64_t now,
-		  struct view *view)
+void gpu_slot_view(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
+		   struct view *view)
 {
-	fill_view(board, station, now, view);
+	fill_view(store, slot, now, view);
 }
 
-bool station_is_unsettled(const struct board *board, const struct station *station, int64_t now)
+bool gpu_slot_is_unsettled(const struct reading_store *store, const struct gpu_slot *slot,
+			   int64_t now)
 {
 	struct view view;
-	return fill_view(board, station, now, &view);
+	return fill_view(store, slot, now, &view);
 }
 
-int64_t board_unsettled_until(const struct board *board, int64_t now)
+int64_t reading_store_unsettled_until(const struct reading_store *store, int64_t now)
 {
 	int64_t until = 0;
 	int64_t next_due = NEVER;
-	for (size_t i = 0; i < board->station_count; i++) {
-		const struct station *station = &board->stations[i];
-		if (!station_is_unsettled(board, station, now))
+	for (size_t i = 0; i < store->slot_count; i++) {
+		const struct gpu_slot *slot = &store->slots[i];
+		if (!gpu_slot_is_unsettled(store, slot, now))
 			continue;
-		for (enum lane_id lane = 0; lane < LANE_COUNT; lane++) {
-			const struct stopwatch *watch = &station->lanes[lane].stopwatch;
-			int64_t due = stopwatch_due(watch, &board->deadlines);
-			until = MAX(until, stopwatch_first_due(watch, &board->deadlines));
+		for (enum source_id source = 0; source < SOURCE_COUNT; source++) {
+			const struct stopwatch *watch = &slot->sources[source].stopwatch;
+			int64_t due = stopwatch_due(watch, &store->deadlines);
+			until = MAX(until, stopwatch_first_due(watch, &store->deadlines));
 			if (due >= now)
 				next_due = MIN(next_due, due);
 		}

@@ -46,4 +46,4 @@ bool launches_notice(uint32_t id, const struct cupti_call *call);
 cupti_callback objects_notice;
 
 /* Starts the thread that makes the calls which a callback may not make. */
-void clerk_start(void);
+void flush_thread_start(void);

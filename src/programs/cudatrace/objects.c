@@ -127,7 +127,7 @@ static void add_context(void *context)
 	if (tracer.cupti.cuptiGetDeviceId(context, &object.device))
 		object.device = UNKNOWN;
 	add(object, context);
-	clerk_start();
+	flush_thread_start();
 }
 
 static void add_stream(void *context, void *stream)

@@ -25,33 +25,33 @@ static void compare_in_worker(void *context)
 
 static void compare_versions(struct host_watch *watch, const char *driver_version, int64_t now)
 {
-	enum errand_state state = errand_check(&watch->comparer, now);
-	if (state == ERRAND_ENDED)
+	enum async_call_state state = async_call_check(&watch->comparer, now);
+	if (state == ASYNC_CALL_ENDED)
 		watch->latest = *watch->running;
-	if (state != ERRAND_IDLE || !*driver_version || now < watch->next_comparison)
+	if (state != ASYNC_CALL_IDLE || !*driver_version || now < watch->next_comparison)
 		return;
 	watch->next_comparison = now + COMPARISON_PERIOD;
 	text_copy(watch->running->driver_version, sizeof(watch->running->driver_version),
 		  driver_version);
 	error_set(&watch->running->result, RMT_ERR_FAILED, "the look at NVML's file ended early");
-	errand_start(&watch->comparer, "NVML", compare_in_worker, watch->running,
-		     watch->next_comparison);
+	async_call_start(&watch->comparer, "NVML", compare_in_worker, watch->running,
+			 watch->next_comparison);
 }
 
 void host_watch_update(struct host_watch *watch, struct node *node, const struct samplers *samplers,
-		       bool has_new_crew, int64_t now)
+		       bool has_new_pool, int64_t now)
 {
-	const struct board *board = samplers->crew.board;
+	const struct reading_store *store = samplers->pool.store;
 	struct host_facts *host = &node->host;
-	if (has_new_crew)
+	if (has_new_pool)
 		watch->next_survey = watch->next_comparison = 0;
-	if (board && now >= watch->next_survey) {
-		node_survey(node, &board->inventory, &samplers->driver_error);
+	if (store && now >= watch->next_survey) {
+		node_survey(node, &store->inventory, &samplers->driver_error);
 		watch->next_survey = now + SURVEY_PERIOD;
 	}
-	node_learn(node, board, now);
+	node_learn(node, store, now);
 	/* A call that a signal has stopped says nothing about the library. */
-	if (host->nvml_response && worker_is_stopped(&samplers->crew.workers[NVML_WORKER]))
+	if (host->nvml_response && worker_is_stopped(&samplers->pool.workers[NVML_WORKER]))
 		host->nvml_response = RESPONSE_PROMPT;
 	compare_versions(watch, host->driver_version, now);
 	if (*host->driver_version &&

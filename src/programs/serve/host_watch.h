@@ -14,7 +14,7 @@ struct version_comparison {
 /* Start it zeroed. */
 struct host_watch {
 	int64_t next_survey, next_comparison;
-	struct errand comparer;
+	struct async_call comparer;
 	struct version_comparison *running; /* shared */
 	struct version_comparison latest;
 };
@@ -22,4 +22,4 @@ struct host_watch {
 enum rmt_status host_watch_start(struct host_watch *watch, struct rmt_error *err);
 /* After the node has read the log, and before its verdicts are asked for. */
 void host_watch_update(struct host_watch *watch, struct node *node, const struct samplers *samplers,
-		       bool has_new_crew, int64_t now);
+		       bool has_new_pool, int64_t now);

@@ -183,7 +183,7 @@ static void share_energy(struct job_book *book)
 
 static void recount(struct job_book *book, const struct user_watch *users, int gpu)
 {
-	bool awaits_names = users && users->roster.sought.items;
+	bool awaits_names = users && users->pid_names.sought.items;
 	bool lacks_names = false;
 	book->process_count = 0;
 	for (size_t i = 0; i < book->count; i++) {

@@ -7,8 +7,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "lib/base/bell.h"
 #include "lib/base/deadline.h"
+#include "lib/base/eventcount.h"
 #include "lib/base/text.h"
 #include "lib/base/thread.h"
 #include "lib/base/util.h"
@@ -22,7 +22,7 @@ enum {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct bell bell; /* rings when the backlog changes */
+static struct eventcount eventcount; /* rings when the backlog changes */
 static bool has_writer;
 static char backlog[BACKLOG_SIZE];
 static _Atomic size_t backlog_size;
@@ -69,7 +69,7 @@ static void remove_first(size_t size)
 	if (dropped_untold && append(notice, strlen(notice)))
 		dropped_untold = 0;
 	pthread_mutex_unlock(&lock);
-	bell_ring(&bell);
+	eventcount_signal(&eventcount);
 }
 
 /* A line at a time, since a pipe keeps only a short write apart from those of other programs. */
@@ -77,13 +77,13 @@ static void *write_backlog(void *unused)
 {
 	(void)unused;
 	for (;;) {
-		uint32_t rings = bell_count(&bell);
+		uint32_t rings = eventcount_read(&eventcount);
 		const char *end = memchr(backlog, '\n', backlog_size);
 		if (end) {
 			write_all(backlog, end + 1 - backlog);
 			remove_first(end + 1 - backlog);
 		} else {
-			bell_wait(&bell, rings, NEVER);
+			eventcount_wait(&eventcount, rings, NEVER);
 		}
 	}
 	return NULL;
@@ -101,10 +101,10 @@ void log_flush(void)
 {
 	int64_t until = clock_now() + PATIENCE;
 	for (;;) {
-		uint32_t rings = bell_count(&bell);
+		uint32_t rings = eventcount_read(&eventcount);
 		if (!backlog_size || clock_now() >= until)
 			return;
-		bell_wait(&bell, rings, until);
+		eventcount_wait(&eventcount, rings, until);
 	}
 }
 
@@ -125,7 +125,7 @@ void say(const char *line)
 		dropped_untold++;
 	}
 	pthread_mutex_unlock(&lock);
-	bell_ring(&bell);
+	eventcount_signal(&eventcount);
 	/* So a log that is being read has a change before the change is made. */
 	if (keeps_up)
 		log_flush();

@@ -85,25 +85,25 @@ static void forget_gpu(size_t position)
 	job_book_free(&record->jobs);
 }
 
-static bool is_on_board(const struct board *board, const struct gpu *gpu)
+static bool is_in_store(const struct reading_store *store, const struct gpu *gpu)
 {
-	for (size_t i = 0; i < board->station_count; i++)
-		if (compare_pci_addresses(board->stations[i].gpu.address, gpu->address) == 0)
+	for (size_t i = 0; i < store->slot_count; i++)
+		if (compare_pci_addresses(store->slots[i].gpu.address, gpu->address) == 0)
 			return true;
 	return false;
 }
 
 /* Puts the GPUs in the order of a new crew's stations. Those that stay keep their counters. */
-static void follow_crew(const struct board *board)
+static void follow_pool(const struct reading_store *store)
 {
 	struct snapshot *snapshot = &seen.snapshot;
 	text_copy(snapshot->driver_version, sizeof(snapshot->driver_version),
-		  board->inventory.driver_version);
+		  store->inventory.driver_version);
 	for (size_t i = snapshot->gpu_count; i-- > 0;)
-		if (!is_on_board(board, &snapshot->gpus[i].gpu))
+		if (!is_in_store(store, &snapshot->gpus[i].gpu))
 			forget_gpu(i);
-	for (size_t i = 0; i < board->station_count; i++) {
-		const struct gpu *gpu = &board->stations[i].gpu;
+	for (size_t i = 0; i < store->slot_count; i++) {
+		const struct gpu *gpu = &store->slots[i].gpu;
 		size_t found = i;
 		while (found < snapshot->gpu_count &&
 		       compare_pci_addresses(snapshot->gpus[found].gpu.address, gpu->address) != 0)
@@ -123,25 +123,25 @@ static void follow_crew(const struct board *board)
 	}
 }
 
-static unsigned read_station(size_t position, int64_t now, struct rmt_reading *reading)
+static unsigned read_slot(size_t position, int64_t now, struct rmt_reading *reading)
 {
-	const struct board *board = samplers.crew.board;
+	const struct reading_store *store = samplers.pool.store;
 	unsigned before = seen.snapshot.gpus[position].state;
 	/* One that was down stays so until it has answered. */
 	unsigned pending = state_is_down(before) ? before : STATE_STARTING;
-	if (!board) {
+	if (!store) {
 		uint32_t read_errors = reading->read_errors;
 		reading_clear(reading, RMT_GAP_STALE);
 		reading->read_errors = read_errors;
 		return samplers.is_released ? STATE_RELEASED : pending;
 	}
-	const struct station *station = &board->stations[position];
-	bool is_pending = station->state == STATE_PENDING;
-	station_read(board, station, now, reading);
+	const struct gpu_slot *slot = &store->slots[position];
+	bool is_pending = slot->state == STATE_PENDING;
+	gpu_slot_read(store, slot, now, reading);
 	reading->read_errors += seen.records[position].earlier_read_errors;
 	if (memchr(reading->gap, GAP_PENDING, RMT_FIELD_COUNT))
 		reading_set_gaps(reading, reading_fields_with(reading, GAP_PENDING), RMT_GAP_STALE);
-	if (station->is_unbound)
+	if (slot->is_unbound)
 		return STATE_RELEASED;
 	if (watchdog.stalled & BIT(position)) {
 		reading_set_gaps(reading, ALL_FIELDS, RMT_GAP_STALE);
@@ -150,7 +150,7 @@ static unsigned read_station(size_t position, int64_t now, struct rmt_reading *r
 	}
 	/* Its firmware may go on writing the page while a call never returns. */
 	if (reading->state == RMT_STATE_OK &&
-	    lane_response(board, station, LANE_CONTROL, now) == RESPONSE_STUCK) {
+	    source_slot_response(store, slot, SOURCE_CONTROL, now) == RESPONSE_STUCK) {
 		reading_set_gaps(reading, ALL_FIELDS, RMT_GAP_TIMEOUT);
 		reading->state = RMT_STATE_HUNG;
 	}
@@ -214,11 +214,11 @@ static void review_health(size_t position, bool has_changed, int64_t now)
 			   snapshot_state_name(gpu->state));
 		return;
 	}
-	if (!samplers.crew.board)
+	if (!samplers.pool.store)
 		return;
 	struct view view;
 	char title[GPU_TITLE_SIZE];
-	crew_view(&samplers.crew, position, now, &view);
+	sampler_pool_view(&samplers.pool, position, now, &view);
 	learn_labels(gpu, record, &view.labels);
 	view.reading = gpu->reading;
 	view.gpu.state = view.reading.state;
@@ -248,7 +248,7 @@ static void observe_gpu(size_t position, bool reviews, int64_t now)
 	struct gpu_snapshot *gpu = &seen.snapshot.gpus[position];
 	struct gpu_record *record = &seen.records[position];
 	unsigned before = gpu->state;
-	gpu->state = read_station(position, now, &gpu->reading);
+	gpu->state = read_slot(position, now, &gpu->reading);
 	gpu->gpu.state = gpu->reading.state;
 	for (size_t i = 0; i < WINDOW_COUNT; i++) {
 		window_advance(&record->windows[i], window_span, now);
@@ -263,7 +263,7 @@ static void observe_gpu(size_t position, bool reviews, int64_t now)
 		      now);
 	xid_counts_fill(&xids, &node.xids, gpu);
 	bool knows_users =
-		samplers.crew.board && samplers.users.knows[position] && gpu->state == RMT_STATE_OK;
+		samplers.pool.store && samplers.users.knows[position] && gpu->state == RMT_STATE_OK;
 	job_book_update(&record->jobs, knows_users ? &samplers.users : NULL, gpu->gpu.index, now);
 }
 
@@ -281,7 +281,7 @@ static int64_t next_tick(int64_t now)
 {
 	if (!samplers_have_settled(&samplers))
 		return now + (samplers.is_released ? LONGEST_PERIOD : EAGER_PERIOD);
-	return MIN(board_next_turn(samplers.crew.board, now, 0), now + LONGEST_PERIOD);
+	return MIN(reading_store_next_turn(samplers.pool.store, now, 0), now + LONGEST_PERIOD);
 }
 
 int64_t monitor_tick(int64_t now, bool has_news)
@@ -289,25 +289,25 @@ int64_t monitor_tick(int64_t now, bool has_news)
 	if (has_news || user_watch_has_news(&samplers.users))
 		next_review = MIN(next_review, last_review + SHORTEST_REVIEW_PERIOD);
 	bool reviews = now >= next_review || !samplers_have_settled(&samplers);
-	bool has_new_crew = false;
+	bool has_new_pool = false;
 	if (reviews) {
 		last_review = now;
 		next_review = now + REVIEW_PERIOD - MIN(interval, LONGEST_PERIOD) / 2;
-		has_new_crew = samplers_tend(&samplers, now);
+		has_new_pool = samplers_tend(&samplers, now);
 		now = clock_now();
-		if (has_new_crew)
+		if (has_new_pool)
 			watchdog = (struct watchdog){ 0 };
-		if (samplers.crew.board)
-			watchdog_update(&watchdog, &samplers.crew, now);
+		if (samplers.pool.store)
+			watchdog_update(&watchdog, &samplers.pool, now);
 		xid_counts_update(&xids, &node);
-		host_watch_update(&host_watch, &node, &samplers, has_new_crew, now);
-		if (samplers.crew.board)
+		host_watch_update(&host_watch, &node, &samplers, has_new_pool, now);
+		if (samplers.pool.store)
 			user_watch_update(&samplers.users, now);
 		pods_learn(&samplers.users);
 	}
 	pthread_mutex_lock(&lock);
-	if (has_new_crew)
-		follow_crew(samplers.crew.board);
+	if (has_new_pool)
+		follow_pool(samplers.pool.store);
 	seen.taken = now = clock_now();
 	seen.is_released = samplers.is_released;
 	seen.snapshot.time = clock_wall();
@@ -333,7 +333,7 @@ enum rmt_status monitor_start(struct rmt_error *err)
 
 bool monitor_has_settled(void)
 {
-	return samplers_have_settled(&samplers) && !samplers.users.roster.sought.items &&
+	return samplers_have_settled(&samplers) && !samplers.users.pid_names.sought.items &&
 	       !host_watch.comparer.worker.pid;
 }
 
@@ -348,7 +348,7 @@ void monitor_release(bool is_released)
 
 void monitor_stop(void)
 {
-	errand_abandon(&host_watch.comparer);
+	async_call_abandon(&host_watch.comparer);
 	samplers_stop(&samplers);
 	node_close(&node);
 }

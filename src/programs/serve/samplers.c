@@ -90,15 +90,15 @@ static void keep_straggler(struct samplers *samplers, struct worker worker, cons
 		};
 }
 
-static void dismiss_crew(struct samplers *samplers)
+static void stop_pool(struct samplers *samplers)
 {
-	struct crew *crew = &samplers->crew;
-	if (!crew->board)
+	struct sampler_pool *pool = &samplers->pool;
+	if (!pool->store)
 		return;
-	for (size_t i = 0; i < crew->board->station_count; i++)
-		keep_straggler(samplers, crew->workers[i], &crew->board->stations[i].gpu);
-	keep_straggler(samplers, crew->workers[NVML_WORKER], NULL);
-	keep_straggler(samplers, samplers->users.nvml_errand.worker, NULL);
+	for (size_t i = 0; i < pool->store->slot_count; i++)
+		keep_straggler(samplers, pool->workers[i], &pool->store->slots[i].gpu);
+	keep_straggler(samplers, pool->workers[NVML_WORKER], NULL);
+	keep_straggler(samplers, samplers->users.nvml_query.worker, NULL);
 	/* The wait for the workers ends with a handler of this signal, which is otherwise blocked.
 	 */
 	sigset_t child;
@@ -106,7 +106,7 @@ static void dismiss_crew(struct samplers *samplers)
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	pthread_sigmask(SIG_UNBLOCK, &child, &before);
-	crew_free(crew);
+	sampler_pool_free(pool);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	user_watch_free(&samplers->users);
 	samplers->patience = clock_now() + duration_of(&deadline_option);
@@ -126,12 +126,12 @@ static bool reap_stragglers(struct samplers *samplers)
 /* No second caller follows one that is stuck. */
 static void avoid_stragglers(struct samplers *samplers)
 {
-	struct inventory *inventory = &samplers->crew.board->inventory;
+	struct inventory *inventory = &samplers->pool.store->inventory;
 	for (size_t i = 0; i < samplers->straggler_count; i++) {
 		const struct straggler *straggler = &samplers->stragglers[i];
 		if (straggler->is_nvml) {
-			samplers->crew.retries[NVML_WORKER].next = NEVER;
-			samplers->users.next_nvml_errand = NEVER;
+			samplers->pool.retries[NVML_WORKER].next = NEVER;
+			samplers->users.next_nvml_query = NEVER;
 			continue;
 		}
 		for (struct gpu *gpu = inventory->gpus; gpu < inventory->gpus + inventory->count;
@@ -171,11 +171,11 @@ static uint32_t choose(const struct inventory *inventory, struct rmt_error *err)
 	return chosen;
 }
 
-static void set_up_board(struct board *board, const struct inventory *inventory)
+static void set_up_store(struct reading_store *store, const struct inventory *inventory)
 {
 	field_set windowed = 0;
 	field_set_of(window_fields, WINDOW_COUNT, 0, &windowed, NULL);
-	board->settings = (struct board_settings){
+	store->settings = (struct store_settings){
 		.fields = ALL_FIELDS,
 		.labels = BIT(LABEL_NAME) | BIT(LABEL_UUID) | BIT(LABEL_VBIOS) | BIT(LABEL_SERIAL),
 		.sources = argument(&server.call, &source_option).number,
@@ -185,8 +185,8 @@ static void set_up_board(struct board *board, const struct inventory *inventory)
 		.unhurried = ALL_FIELDS & ~windowed,
 		.wake = argument(&server.call, &wake_option).given,
 	};
-	board->inventory = *inventory;
-	targets_begin_deadlines(&server.call, &board->deadlines);
+	store->inventory = *inventory;
+	targets_begin_deadlines(&server.call, &store->deadlines);
 }
 
 static void say_once(struct samplers *samplers, const struct rmt_error *error)
@@ -196,9 +196,9 @@ static void say_once(struct samplers *samplers, const struct rmt_error *error)
 	samplers->said = *error;
 }
 
-static void hire_crew(struct samplers *samplers, const struct scan *scan)
+static void start_pool(struct samplers *samplers, const struct scan *scan)
 {
-	struct crew *crew = &samplers->crew;
+	struct sampler_pool *pool = &samplers->pool;
 	struct rmt_error error = scan->error;
 	struct rmt_error of_choice = { 0 };
 	samplers->driver_answers = !error.status;
@@ -206,21 +206,22 @@ static void hire_crew(struct samplers *samplers, const struct scan *scan)
 	if (!error.status)
 		inventory_require_gpu(&scan->inventory, &samplers->driver_error);
 	retries_postpone(&samplers->retries, clock_now());
-	enum rmt_status status = crew_create(crew, &error);
+	enum rmt_status status = sampler_pool_create(pool, &error);
 	if (!status) {
-		set_up_board(crew->board, &scan->inventory);
-		status = user_watch_start(&samplers->users, crew, &error);
+		set_up_store(pool->store, &scan->inventory);
+		status = user_watch_start(&samplers->users, pool, &error);
 	}
 	if (!status) {
 		avoid_stragglers(samplers);
 		uint32_t chosen = choose(&scan->inventory, &of_choice);
 		FOR_EACH_BIT(position, chosen)
-			board_add(crew->board, &crew->board->inventory.gpus[position], true);
-		status = crew_start(crew, &error);
+			reading_store_add(pool->store, &pool->store->inventory.gpus[position],
+					  true);
+		status = sampler_pool_start(pool, &error);
 	}
 	say_once(samplers, error.status ? &error : &of_choice);
 	if (status) {
-		dismiss_crew(samplers);
+		stop_pool(samplers);
 		samplers->patience = samplers->retries.next;
 	}
 }
@@ -230,30 +231,30 @@ static void start_scan(struct samplers *samplers, int64_t now)
 	samplers->fingerprint = take_fingerprint(samplers->fingerprint);
 	samplers->scan->inventory.count = 0;
 	error_set(&samplers->scan->error, RMT_ERR_FAILED, "the search for GPUs ended early");
-	if (!errand_start(&samplers->scanner, "driver", scan_in_worker, samplers->scan,
-			  now + duration_of(&deadline_option)))
+	if (!async_call_start(&samplers->scanner, "driver", scan_in_worker, samplers->scan,
+			      now + duration_of(&deadline_option)))
 		say_once(samplers, &samplers->scan->error);
 }
 
-static void tend_scan(struct samplers *samplers, enum errand_state state, int64_t now)
+static void tend_scan(struct samplers *samplers, enum async_call_state state, int64_t now)
 {
 	bool waits = samplers->straggler_count || samplers->said.status;
-	if (state == ERRAND_ENDED) {
-		hire_crew(samplers, samplers->scan);
-	} else if (state == ERRAND_LATE || state == ERRAND_STUCK) {
+	if (state == ASYNC_CALL_ENDED) {
+		start_pool(samplers, samplers->scan);
+	} else if (state == ASYNC_CALL_LATE || state == ASYNC_CALL_STUCK) {
 		struct scan silent;
 		inventory_from_host(&silent.inventory, RMT_STATE_HUNG);
 		error_set(&silent.error, RMT_ERR_TIMEOUT,
 			  "the driver does not answer; look for Xid in the kernel log");
-		hire_crew(samplers, &silent);
-	} else if (state == ERRAND_IDLE && (!waits || now >= samplers->patience)) {
+		start_pool(samplers, &silent);
+	} else if (state == ASYNC_CALL_IDLE && (!waits || now >= samplers->patience)) {
 		start_scan(samplers, now);
 	}
 }
 
-static bool is_outdated(struct samplers *samplers, enum errand_state scanner, int64_t now)
+static bool is_outdated(struct samplers *samplers, enum async_call_state scanner, int64_t now)
 {
-	if (scanner != ERRAND_IDLE || now < samplers->next_look)
+	if (scanner != ASYNC_CALL_IDLE || now < samplers->next_look)
 		return false;
 	samplers->next_look = now + LOOK_PERIOD;
 	return take_fingerprint(samplers->fingerprint) != samplers->fingerprint ||
@@ -281,37 +282,37 @@ static void tell_of_release(struct samplers *samplers, int64_t now)
 
 bool samplers_tend(struct samplers *samplers, int64_t now)
 {
-	struct crew *crew = &samplers->crew;
-	enum errand_state scanner = errand_check(&samplers->scanner, now);
+	struct sampler_pool *pool = &samplers->pool;
+	enum async_call_state scanner = async_call_check(&samplers->scanner, now);
 	bool has_recovered = reap_stragglers(samplers);
 	if (samplers->is_released) {
 		tell_of_release(samplers, now);
 		return false;
 	}
-	if (crew->board && (has_recovered || is_outdated(samplers, scanner, now))) {
-		dismiss_crew(samplers);
+	if (pool->store && (has_recovered || is_outdated(samplers, scanner, now))) {
+		stop_pool(samplers);
 		reap_stragglers(samplers);
 		samplers->patience = samplers->straggler_count ? samplers->patience : now;
 	}
-	if (!crew->board) {
+	if (!pool->store) {
 		tend_scan(samplers, scanner, now);
-		return crew->board != NULL;
+		return pool->store != NULL;
 	}
-	crew_sleep_until(crew, now);
-	if (!crew->board->first_tick && !board_unsettled_until(crew->board, now))
-		board_start_ticking(crew->board, now);
+	sampler_pool_sleep_until(pool, now);
+	if (!pool->store->first_tick && !reading_store_unsettled_until(pool->store, now))
+		reading_store_start_ticking(pool->store, now);
 	return false;
 }
 
 bool samplers_have_settled(const struct samplers *samplers)
 {
-	return samplers->crew.board && samplers->crew.board->first_tick;
+	return samplers->pool.store && samplers->pool.store->first_tick;
 }
 
 void samplers_release(struct samplers *samplers, bool is_released)
 {
 	if (is_released)
-		dismiss_crew(samplers);
+		stop_pool(samplers);
 	else if (samplers->is_released)
 		say("taking the GPUs back");
 	samplers->is_released = is_released;
@@ -326,6 +327,6 @@ enum rmt_status samplers_start(struct samplers *samplers, struct rmt_error *err)
 
 void samplers_stop(struct samplers *samplers)
 {
-	errand_abandon(&samplers->scanner);
-	dismiss_crew(samplers);
+	async_call_abandon(&samplers->scanner);
+	stop_pool(samplers);
 }

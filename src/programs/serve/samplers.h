@@ -18,13 +18,13 @@ struct straggler {
 
 /* Start it zeroed. */
 struct samplers {
-	struct crew crew; /* it has no board between two crews */
+	struct sampler_pool pool; /* it has no board between two crews */
 	struct user_watch users;
 	bool is_released, driver_answers;
 	struct rmt_error driver_error; /* why the latest scan found no GPU to use */
 
 	struct scan *scan; /* shared */
-	struct errand scanner;
+	struct async_call scanner;
 	bool has_said_released;
 	uint64_t fingerprint; /* of the host, as it was before the scan */
 	int64_t next_look, patience;

@@ -8,18 +8,18 @@
 #define HALTED INT64_MIN
 
 /* Whether it was stopped, or has died and is yet to be replaced. */
-static bool is_halted(const struct crew *crew, size_t position)
+static bool is_halted(const struct sampler_pool *pool, size_t position)
 {
-	const struct worker *worker = &crew->workers[position];
-	return worker->pid ? worker_is_stopped(worker) : crew->retries[position].pause != 0;
+	const struct worker *worker = &pool->workers[position];
+	return worker->pid ? worker_is_stopped(worker) : pool->retries[position].pause != 0;
 }
 
-static bool is_silent(struct watched_lane *watched, const struct lane *lane, bool is_excused,
-		      const struct deadlines *deadlines, int64_t now)
+static bool is_silent(struct watched_source *watched, const struct source_slot *source,
+		      bool is_excused, const struct deadlines *deadlines, int64_t now)
 {
-	uint32_t heartbeats = lane->heartbeats;
+	uint32_t heartbeats = source->heartbeats;
 	/* A call has its own deadline, at which the GPU is hung. */
-	bool is_in_call = stopwatch_due(&lane->stopwatch, deadlines) != NEVER;
+	bool is_in_call = stopwatch_due(&source->stopwatch, deadlines) != NEVER;
 	bool is_waiting = is_in_call && watched->due != HALTED;
 	if (!watched->due || heartbeats != watched->heartbeats || is_excused || is_waiting)
 		watched->due = now + HEARTBEAT_PERIOD + deadlines->answer;
@@ -28,33 +28,33 @@ static bool is_silent(struct watched_lane *watched, const struct lane *lane, boo
 }
 
 /* It stays stalled until a heartbeat shows that the worker, or the next one, is at work. */
-static void halt(struct watched_lane *watched, const struct lane *lane)
+static void halt(struct watched_source *watched, const struct source_slot *source)
 {
-	*watched = (struct watched_lane){ lane->heartbeats, HALTED };
+	*watched = (struct watched_source){ source->heartbeats, HALTED };
 }
 
-void watchdog_update(struct watchdog *watchdog, const struct crew *crew, int64_t now)
+void watchdog_update(struct watchdog *watchdog, const struct sampler_pool *pool, int64_t now)
 {
-	const struct board *board = crew->board;
+	const struct reading_store *store = pool->store;
 	/* Beside RM, NVML only adds a few fields. */
-	bool needs_nvml = !board_uses_rm(board);
-	bool is_nvml_halted = needs_nvml && is_halted(crew, NVML_WORKER);
+	bool needs_nvml = !reading_store_uses_rm(store);
+	bool is_nvml_halted = needs_nvml && is_halted(pool, NVML_WORKER);
 	watchdog->stalled = 0;
-	for (size_t i = 0; i < board->station_count; i++) {
-		const struct station *station = &board->stations[i];
-		const struct lane *rm = &station->lanes[LANE_CONTROL];
-		const struct lane *nvml = &station->lanes[LANE_NVML];
-		bool is_open = station->state == RMT_STATE_OK && !station->resting;
-		if (is_halted(crew, i))
+	for (size_t i = 0; i < store->slot_count; i++) {
+		const struct gpu_slot *slot = &store->slots[i];
+		const struct source_slot *rm = &slot->sources[SOURCE_CONTROL];
+		const struct source_slot *nvml = &slot->sources[SOURCE_NVML];
+		bool is_open = slot->state == RMT_STATE_OK && !slot->resting;
+		if (is_halted(pool, i))
 			halt(&watchdog->rm[i], rm);
 		if (is_nvml_halted)
 			halt(&watchdog->nvml[i], nvml);
-		bool is_stalled = is_silent(&watchdog->rm[i], rm, station->is_unbound,
-					    &board->deadlines, now);
+		bool is_stalled =
+			is_silent(&watchdog->rm[i], rm, slot->is_unbound, &store->deadlines, now);
 		is_stalled |= is_silent(&watchdog->nvml[i], nvml, !needs_nvml || !is_open,
-					&board->deadlines, now);
+					&store->deadlines, now);
 		/* What a sampler found wrong before it stalled is still so. */
-		if (is_stalled && !state_is_down(station->state))
+		if (is_stalled && !state_is_down(slot->state))
 			watchdog->stalled |= BIT(i);
 	}
 }

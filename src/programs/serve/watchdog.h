@@ -3,17 +3,17 @@
  */
 #pragma once
 
-#include "runtime/monitor/crew.h"
+#include "runtime/monitor/sampler_pool.h"
 
-struct watched_lane {
+struct watched_source {
 	uint32_t heartbeats;
 	int64_t due; /* when it counts as stalled without another sign of life */
 };
 
 /* Zero it for each new crew. */
 struct watchdog {
-	struct watched_lane rm[RMT_MAX_GPUS], nvml[RMT_MAX_GPUS];
+	struct watched_source rm[RMT_MAX_GPUS], nvml[RMT_MAX_GPUS];
 	uint32_t stalled; /* a bit for each station */
 };
 
-void watchdog_update(struct watchdog *watchdog, const struct crew *crew, int64_t now);
+void watchdog_update(struct watchdog *watchdog, const struct sampler_pool *pool, int64_t now);

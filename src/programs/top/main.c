@@ -120,10 +120,10 @@ static void await_key(int64_t until, const sigset_t *all_allowed)
 
 static void run(struct top *top, const sigset_t *all_allowed)
 {
-	struct board *board = top->monitor.crew.board;
-	int64_t interval = board->settings.interval;
+	struct reading_store *store = top->monitor.pool.store;
+	int64_t interval = store->settings.interval;
 	int64_t tick = clock_now();
-	board_start_ticking(board, tick);
+	reading_store_start_ticking(store, tick);
 	while (!must_quit) {
 		int64_t now = clock_now();
 		bool is_tick = now >= tick;
@@ -131,8 +131,8 @@ static void run(struct top *top, const sigset_t *all_allowed)
 			tick += ((now - tick) / interval + 1) * interval;
 		monitor_update(&top->monitor, now, is_tick);
 		draw(top);
-		bool is_settling =
-			now < board->first_tick + SECOND || board_unsettled_until(board, now);
+		bool is_settling = now < store->first_tick + SECOND ||
+				   reading_store_unsettled_until(store, now);
 		int64_t until = MIN(tick, now + (is_settling ? EAGER_LOOK : SLOWEST_LOOK));
 		await_key(until, all_allowed);
 		/* After Ctrl-Z the workers were stopped too, and would pass for hung. */

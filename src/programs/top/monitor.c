@@ -26,11 +26,11 @@ int plot_percent(const struct rmt_reading *reading, enum plot plot)
 	return (int)(MAX(0, MIN(percent, 100)) + 0.5);
 }
 
-static void update_gpu(struct monitor *monitor, size_t station, int64_t now, bool is_tick)
+static void update_gpu(struct monitor *monitor, size_t slot, int64_t now, bool is_tick)
 {
-	const struct station *source = &monitor->crew.board->stations[station];
-	struct watched_gpu *gpu = &monitor->gpus[station];
-	crew_view(&monitor->crew, station, now, &gpu->view);
+	const struct gpu_slot *source = &monitor->pool.store->slots[slot];
+	struct watched_gpu *gpu = &monitor->gpus[slot];
+	sampler_pool_view(&monitor->pool, slot, now, &gpu->view);
 	bool is_well = gpu->view.gpu.state == RMT_STATE_OK;
 	gpu->is_starting = is_well && source->state == STATE_PENDING;
 	gpu->is_resting = is_well && source->resting;
@@ -47,19 +47,19 @@ static void update_gpu(struct monitor *monitor, size_t station, int64_t now, boo
 
 void monitor_update(struct monitor *monitor, int64_t now, bool is_tick)
 {
-	crew_sleep_until(&monitor->crew, now);
+	sampler_pool_sleep_until(&monitor->pool, now);
 	node_read_log(&monitor->node, LOG_PATIENCE);
-	node_learn(&monitor->node, monitor->crew.board, now);
+	node_learn(&monitor->node, monitor->pool.store, now);
 	monitor->host_health = node_host_verdict(&monitor->node);
 	for (size_t i = 0; i < monitor->gpu_count; i++)
 		update_gpu(monitor, i, now, is_tick);
 	user_watch_update(&monitor->users, now);
 }
 
-static void set_up_board(struct monitor *monitor, const struct invocation *call)
+static void set_up_store(struct monitor *monitor, const struct invocation *call)
 {
-	struct board *board = monitor->crew.board;
-	board->settings = (struct board_settings){
+	struct reading_store *store = monitor->pool.store;
+	store->settings = (struct store_settings){
 		.fields = SHOWN_FIELDS | HEALTH_FIELDS,
 		.labels = HEALTH_LABELS | BIT(LABEL_UUID),
 		.sources = argument(call, &source_option).number,
@@ -68,12 +68,12 @@ static void set_up_board(struct monitor *monitor, const struct invocation *call)
 		.dismisses_nvml = true,
 		.wake = argument(call, &wake_option).given,
 	};
-	board->inventory = monitor->targets.inventory;
-	targets_begin_deadlines(call, &board->deadlines);
+	store->inventory = monitor->targets.inventory;
+	targets_begin_deadlines(call, &store->deadlines);
 	FOR_EACH_BIT(position, monitor->targets.chosen) {
 		struct watched_gpu *gpu = &monitor->gpus[monitor->gpu_count++];
 		memset(gpu->history, NO_PERCENT, sizeof(gpu->history));
-		board_add(board, &board->inventory.gpus[position], true);
+		reading_store_add(store, &store->inventory.gpus[position], true);
 	}
 }
 
@@ -85,19 +85,19 @@ enum rmt_status monitor_start(struct monitor *monitor, struct invocation *call,
 	if (!status && argument(call, &source_option).number == RMT_SOURCES_RM)
 		status = require_rm(&monitor->targets, err);
 	if (!status)
-		status = crew_create(&monitor->crew, err);
+		status = sampler_pool_create(&monitor->pool, err);
 	if (status)
 		return status;
-	set_up_board(monitor, call);
+	set_up_store(monitor, call);
 	monitor->is_simulated = host_access(SIMULATOR_MARK) == 0;
 	node_survey(&monitor->node, &monitor->targets.inventory, NULL);
-	status = user_watch_start(&monitor->users, &monitor->crew, err);
-	return status ? status : crew_start(&monitor->crew, err);
+	status = user_watch_start(&monitor->users, &monitor->pool, err);
+	return status ? status : sampler_pool_start(&monitor->pool, err);
 }
 
 void monitor_free(struct monitor *monitor)
 {
 	node_close(&monitor->node);
 	user_watch_free(&monitor->users);
-	crew_free(&monitor->crew);
+	sampler_pool_free(&monitor->pool);
 }

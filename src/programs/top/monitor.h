@@ -28,7 +28,7 @@ struct watched_gpu {
 /* Start it zeroed. */
 struct monitor {
 	struct targets targets;
-	struct crew crew;
+	struct sampler_pool pool;
 	bool is_simulated;
 	size_t gpu_count;
 	struct watched_gpu gpus[RMT_MAX_GPUS];

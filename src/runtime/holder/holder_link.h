@@ -2,12 +2,12 @@
 /* Reaching a GPU's holder, and starting one if there is none. */
 #pragma once
 
-#include "runtime/holder/ledger.h"
+#include "runtime/holder/holder_state.h"
 
 /* What a new holder inherits. */
 enum {
 	HOLDER_SOCKET_FD = 3,
-	HOLDER_LEDGER_FD,
+	HOLDER_STATE_FD,
 	HOLDER_FOLDER_FD,
 };
 

@@ -36,12 +36,12 @@ static uint64_t take_heap_mark(const struct polled_gpu *gpu)
 		page_copy(&count, section, sizeof(count));
 	if (count && gpu->source->mig == MIG_OFF)
 		return count;
-	return station_peek(gpu->station, RMT_MEM_USED_BYTES, &used) ? count + used + 1 : 0;
+	return gpu_slot_peek(gpu->slot, RMT_MEM_USED_BYTES, &used) ? count + used + 1 : 0;
 }
 
 static bool has_turn(const struct polled_gpu *gpu, enum lock_use use, int64_t last, int64_t now)
 {
-	return now >= board_lock_turn(gpu->board, gpu->station, use, last);
+	return now >= reading_store_lock_turn(gpu->store, gpu->slot, use, last);
 }
 
 static bool needs_listing(struct user_poll *poll, const struct polled_gpu *gpu, uint64_t mark,
@@ -108,7 +108,7 @@ static void add_shares(struct user_poll *poll, const struct polled_gpu *gpu,
 		return;
 	/* All of the load is a lone process's, if no other can be hidden from us. */
 	if (users->count == 1 && gpu->in_first_namespace &&
-	    station_peek(gpu->station, RMT_GPU_UTILIZATION_PERCENT, &load)) {
+	    gpu_slot_peek(gpu->slot, RMT_GPU_UTILIZATION_PERCENT, &load)) {
 		users->items[0].utilization_gap = RMT_GAP_NONE;
 		users->items[0].utilization_percent = MIN(load, 100);
 		return;

@@ -36,8 +36,8 @@ struct user_poll {
 };
 
 struct polled_gpu {
-	const struct board *board;
-	const struct station *station;
+	const struct reading_store *store;
+	const struct gpu_slot *slot;
 	const struct rm_source *source;
 	bool in_first_namespace;
 };

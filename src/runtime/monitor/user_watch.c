@@ -18,15 +18,15 @@ struct user_post {
 
 static int64_t users_period(const struct user_watch *watch, int64_t pace)
 {
-	return MAX(pace, watch->board->settings.interval);
+	return MAX(pace, watch->store->settings.interval);
 }
 
 /* It runs in each GPU's own worker, so a stuck GPU never has a second one. */
-static void read_users(void *context, size_t station, const struct rm_source *source, bool is_new)
+static void read_users(void *context, size_t slot, const struct rm_source *source, bool is_new)
 {
 	const struct user_watch *watch = context;
-	struct user_post *post = &watch->posts[station];
-	const struct polled_gpu gpu = { watch->board, &watch->board->stations[station], source,
+	struct user_post *post = &watch->posts[slot];
+	const struct polled_gpu gpu = { watch->store, &watch->store->slots[slot], source,
 					watch->namespace == PID_NAMESPACE_FIRST };
 	if (is_new)
 		post->poll = (struct user_poll){ 0 };
@@ -36,7 +36,7 @@ static void read_users(void *context, size_t station, const struct rm_source *so
 static uint32_t count_changes(const struct user_watch *watch)
 {
 	uint32_t changes = 0;
-	for (size_t i = 0; watch->board && i < watch->board->station_count; i++)
+	for (size_t i = 0; watch->store && i < watch->store->slot_count; i++)
 		changes += watch->posts[i].changes;
 	return changes;
 }
@@ -46,17 +46,18 @@ bool user_watch_has_news(const struct user_watch *watch)
 	return count_changes(watch) != watch->changes_seen;
 }
 
-static enum rmt_state state_of(const struct user_watch *watch, size_t station)
+static enum rmt_state state_of(const struct user_watch *watch, size_t slot)
 {
-	return station_state(watch->board, &watch->board->stations[station], clock_now());
+	return gpu_slot_state(watch->store, &watch->store->slots[slot], clock_now());
 }
 
-static bool rm_lacks_users(const struct user_watch *watch, size_t station)
+static bool rm_lacks_users(const struct user_watch *watch, size_t slot)
 {
-	const struct user_lists *lists = &watch->posts[station].from_rm;
+	const struct user_lists *lists = &watch->posts[slot].from_rm;
 	uint32_t sequence = lists->sequence;
-	return state_of(watch, station) == RMT_STATE_OK &&
-	       (!board_uses_rm(watch->board) || (sequence && !lists->lists[sequence % 2].time));
+	return state_of(watch, slot) == RMT_STATE_OK &&
+	       (!reading_store_uses_rm(watch->store) ||
+		(sequence && !lists->lists[sequence % 2].time));
 }
 
 static void read_users_from_nvml(void *context)
@@ -65,9 +66,9 @@ static void read_users_from_nvml(void *context)
 	struct nvml nvml;
 	if (nvml_load(&nvml, NULL) || nvml_start(&nvml, NULL))
 		return;
-	for (size_t i = 0; i < watch->board->station_count; i++) {
+	for (size_t i = 0; i < watch->store->slot_count; i++) {
 		struct view view;
-		station_view(watch->board, &watch->board->stations[i], clock_now(), &view);
+		gpu_slot_view(watch->store, &watch->store->slots[i], clock_now(), &view);
 		const struct gpu *gpu = &view.gpu;
 		struct user_lists *lists = &watch->posts[i].from_nvml;
 		nvml_device device = NULL;
@@ -82,31 +83,31 @@ static void read_users_from_nvml(void *context)
 /* NVML touches every GPU, so it waits while any is hung, or asleep or about to be. */
 static bool needs_nvml(const struct user_watch *watch)
 {
-	const struct board *board = watch->board;
+	const struct reading_store *store = watch->store;
 	bool is_needed = false;
-	for (size_t i = 0; i < watch->board->station_count; i++) {
-		const struct station *station = &board->stations[i];
+	for (size_t i = 0; i < watch->store->slot_count; i++) {
+		const struct gpu_slot *slot = &store->slots[i];
 		enum rmt_state state = state_of(watch, i);
-		bool is_closed = station->state == STATE_PENDING || station->resting;
+		bool is_closed = slot->state == STATE_PENDING || slot->resting;
 		if (state == RMT_STATE_HUNG || (state == RMT_STATE_OK && is_closed))
 			return false;
 		is_needed |= rm_lacks_users(watch, i);
 	}
-	for (size_t i = 0; is_needed && i < board->inventory.count; i++) {
-		const struct gpu *gpu = &board->inventory.gpus[i];
-		if (gpu->can_suspend && !board->settings.wake && gpu_is_asleep(gpu))
+	for (size_t i = 0; is_needed && i < store->inventory.count; i++) {
+		const struct gpu *gpu = &store->inventory.gpus[i];
+		if (gpu->can_suspend && !store->settings.wake && gpu_is_asleep(gpu))
 			return false;
 	}
-	return is_needed && board->settings.sources != RMT_SOURCES_RM;
+	return is_needed && store->settings.sources != RMT_SOURCES_RM;
 }
 
-static void tend_nvml_errand(struct user_watch *watch, int64_t now)
+static void tend_nvml_query(struct user_watch *watch, int64_t now)
 {
-	if (errand_check(&watch->nvml_errand, now) == ERRAND_IDLE &&
-	    now >= watch->next_nvml_errand && needs_nvml(watch)) {
-		watch->next_nvml_errand = now + NVML_USERS_PACE;
-		errand_start(&watch->nvml_errand, "NVML", read_users_from_nvml, watch,
-			     now + watch->board->deadlines.start);
+	if (async_call_check(&watch->nvml_query, now) == ASYNC_CALL_IDLE &&
+	    now >= watch->next_nvml_query && needs_nvml(watch)) {
+		watch->next_nvml_query = now + NVML_USERS_PACE;
+		async_call_start(&watch->nvml_query, "NVML", read_users_from_nvml, watch,
+				 now + watch->store->deadlines.start);
 	}
 }
 
@@ -132,55 +133,57 @@ static bool add_tasks(struct user_watch *watch, int gpu, const struct user_lists
 
 static void update_tasks(struct user_watch *watch, int64_t now)
 {
-	int64_t deadline = watch->board->deadlines.answer;
+	int64_t deadline = watch->store->deadlines.answer;
 	int64_t oldest_from_rm = now - users_period(watch, 2 * USERS_PACE) - deadline;
 	int64_t oldest_from_nvml = now - 2 * users_period(watch, NVML_USERS_PACE) - deadline;
 	watch->task_count = 0;
-	for (size_t i = 0; i < watch->board->station_count; i++) {
-		const struct station *station = &watch->board->stations[i];
+	for (size_t i = 0; i < watch->store->slot_count; i++) {
+		const struct gpu_slot *slot = &watch->store->slots[i];
 		const struct user_post *post = &watch->posts[i];
-		int index = station->gpu.index;
-		watch->knows[i] = state_of(watch, i) == RMT_STATE_OK && !station->resting &&
+		int index = slot->gpu.index;
+		watch->knows[i] = state_of(watch, i) == RMT_STATE_OK && !slot->resting &&
 				  (add_tasks(watch, index, &post->from_rm, oldest_from_rm) ||
 				   add_tasks(watch, index, &post->from_nvml, oldest_from_nvml));
 	}
-	roster_collect(&watch->roster, now);
+	pid_name_cache_collect(&watch->pid_names, now);
 	uint32_t *pids = calloc(watch->task_count + 1, sizeof(*pids));
 	for (size_t i = 0; pids && i < watch->task_count; i++)
 		pids[i] = watch->tasks[i].user.pid;
 	if (pids)
-		roster_request(&watch->roster, pids, pids_make_unique(pids, watch->task_count),
-			       now);
+		pid_name_cache_request(&watch->pid_names, pids,
+				       pids_make_unique(pids, watch->task_count), now);
 	free(pids);
 	for (size_t i = 0; i < watch->task_count; i++)
-		watch->tasks[i].process = roster_find(&watch->roster, watch->tasks[i].user.pid);
+		watch->tasks[i].process =
+			pid_name_cache_find(&watch->pid_names, watch->tasks[i].user.pid);
 }
 
 void user_watch_update(struct user_watch *watch, int64_t now)
 {
 	watch->changes_seen = count_changes(watch);
-	tend_nvml_errand(watch, now);
+	tend_nvml_query(watch, now);
 	update_tasks(watch, now);
 }
 
-enum rmt_status user_watch_start(struct user_watch *watch, struct crew *crew, struct rmt_error *err)
+enum rmt_status user_watch_start(struct user_watch *watch, struct sampler_pool *pool,
+				 struct rmt_error *err)
 {
-	watch->board = crew->board;
-	watch->roster.deadline = crew->board->deadlines.answer;
+	watch->store = pool->store;
+	watch->pid_names.deadline = pool->store->deadlines.answer;
 	watch->namespace = host_pid_namespace();
 	watch->posts = shared_allocate(RMT_MAX_GPUS * sizeof(*watch->posts));
 	watch->tasks =
 		reallocarray(NULL, (size_t)RMT_MAX_GPUS * MAX_PROCESSES, sizeof(*watch->tasks));
 	if (!watch->posts || !watch->tasks)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
-	crew->chore = (struct rm_chore){ read_users, watch };
+	pool->poll_hook = (struct poll_hook){ read_users, watch };
 	return RMT_OK;
 }
 
 void user_watch_free(struct user_watch *watch)
 {
-	roster_free(&watch->roster);
-	errand_abandon(&watch->nvml_errand);
+	pid_name_cache_free(&watch->pid_names);
+	async_call_abandon(&watch->nvml_query);
 	shared_free(watch->posts, RMT_MAX_GPUS * sizeof(*watch->posts));
 	free(watch->tasks);
 	*watch = (struct user_watch){ 0 };

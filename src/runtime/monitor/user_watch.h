@@ -3,8 +3,8 @@
 #pragma once
 
 #include "lib/gpu/users.h"
-#include "runtime/monitor/crew.h"
-#include "runtime/monitor/roster.h"
+#include "runtime/monitor/pid_name_cache.h"
+#include "runtime/monitor/sampler_pool.h"
 
 struct task {
 	int gpu; /* its index */
@@ -18,16 +18,16 @@ struct user_watch {
 	bool knows[RMT_MAX_GPUS]; /* by station: whether its processes are among them */
 	enum pid_namespace namespace;
 
-	const struct board *board;
-	struct roster roster;
+	const struct reading_store *store;
+	struct pid_name_cache pid_names;
 	struct user_post *posts; /* shared; one for each station */
-	struct errand nvml_errand;
-	int64_t next_nvml_errand;
+	struct async_call nvml_query;
+	int64_t next_nvml_query;
 	uint32_t changes_seen;
 };
 
 /* Takes a zeroed watch, and a crew whose board is set up but that has not started. */
-enum rmt_status user_watch_start(struct user_watch *watch, struct crew *crew,
+enum rmt_status user_watch_start(struct user_watch *watch, struct sampler_pool *pool,
 				 struct rmt_error *err);
 /* Whether processes have come or gone since the last update. */
 bool user_watch_has_news(const struct user_watch *watch);

@@ -32,7 +32,7 @@ static struct {
 	int64_t began;
 } tracing;
 
-static struct call_board *own_board;
+static struct running_calls *own_calls;
 
 bool calls_trace(void (*print)(const char *line))
 {
@@ -86,9 +86,9 @@ void calls_print(void)
 
 static void note_beginning(struct trace_span *span)
 {
-	for (span->listener_slot = 0; span->listener_slot < (int)COUNT(own_board->running);
+	for (span->listener_slot = 0; span->listener_slot < (int)COUNT(own_calls->running);
 	     span->listener_slot++) {
-		struct running_call *slot = &own_board->running[span->listener_slot];
+		struct running_call *slot = &own_calls->running[span->listener_slot];
 		const char *vacant = NULL;
 		if (atomic_compare_exchange_strong(&slot->call, &vacant, span->call)) {
 			slot->subject = span->subject;
@@ -103,26 +103,26 @@ static void listen_to_call(struct trace_span *span)
 		note_beginning(span);
 		return;
 	}
-	if (span->listener_slot < (int)COUNT(own_board->running))
-		own_board->running[span->listener_slot].call = NULL;
+	if (span->listener_slot < (int)COUNT(own_calls->running))
+		own_calls->running[span->listener_slot].call = NULL;
 	if (!tracing.ring)
 		return;
 	struct traced_call call = { atomic_fetch_add(&tracing.ring->next, 1), *span };
-	text_copy(call.title, sizeof(call.title), own_board->title);
+	text_copy(call.title, sizeof(call.title), own_calls->title);
 	cell_publish(&tracing.ring->calls[call.number % RING_SIZE], &call);
 }
 
-void calls_report_to(struct call_board *board)
+void calls_report_to(struct running_calls *shared)
 {
-	own_board = board;
+	own_calls = shared;
 	trace_listen(listen_to_call);
 }
 
-bool calls_describe_running(const struct call_board *board, char *out, size_t size)
+bool calls_describe_running(const struct running_calls *shared, char *out, size_t size)
 {
-	for (size_t i = 0; i < COUNT(board->running); i++) {
-		const char *call = board->running[i].call;
-		const char *subject = board->running[i].subject;
+	for (size_t i = 0; i < COUNT(shared->running); i++) {
+		const char *call = shared->running[i].call;
+		const char *subject = shared->running[i].subject;
 		if (call) {
 			subject = subject ? subject : "";
 			text_format(out, size, "%s%s%s", call, *subject ? " " : "", subject);

@@ -17,7 +17,7 @@ struct running_call {
 };
 
 /* One worker's, in shared memory. */
-struct call_board {
+struct running_calls {
 	char title[GPU_TITLE_SIZE];
 	struct running_call running[RMT_MAX_GPUS + 2];
 };
@@ -34,6 +34,6 @@ void calls_format(const struct trace_span *span, const char *who, int64_t began,
 		  char line[CALL_LINE_SIZE]);
 
 /* In a worker. */
-void calls_report_to(struct call_board *board);
+void calls_report_to(struct running_calls *shared);
 /* The call that the worker is in, such as "NV_ESC_RM_ALLOC NV01_DEVICE_0"; false if none. */
-bool calls_describe_running(const struct call_board *board, char *out, size_t size);
+bool calls_describe_running(const struct running_calls *shared, char *out, size_t size);

@@ -15,19 +15,19 @@
 static const int interrupts[] = { SIGINT, SIGTERM };
 static struct sigaction inherited[COUNT(interrupts)];
 static bool is_catching, watches_reader;
-static struct bell *_Atomic current_bell;
+static struct eventcount *_Atomic current_eventcount;
 static volatile sig_atomic_t interrupted;
 
 static void on_signal(int signal)
 {
 	int saved_errno = errno;
-	struct bell *bell = current_bell;
+	struct eventcount *eventcount = current_eventcount;
 	if (signal != SIGCHLD) {
 		interrupted = true;
 		output_stop_waiting(signal);
 	}
-	if (bell)
-		bell_ring(bell);
+	if (eventcount)
+		eventcount_signal(eventcount);
 	errno = saved_errno;
 }
 
@@ -65,20 +65,20 @@ bool wakeup_was_interrupted(void)
 	return interrupted || (watches_reader && is_unread);
 }
 
-void wakeup_use(struct bell *bell)
+void wakeup_use(struct eventcount *eventcount)
 {
 	const struct sigaction action = { .sa_handler = on_signal,
 					  .sa_flags = SA_RESTART | SA_NOCLDSTOP };
-	current_bell = bell;
+	current_eventcount = eventcount;
 	sigaction(SIGCHLD, &action, NULL);
 }
 
-void wakeup_wait(struct bell *bell, uint32_t rings, int64_t until)
+void wakeup_wait(struct eventcount *eventcount, uint32_t rings, int64_t until)
 {
 	if (calls_are_traced())
 		until = MIN(until, clock_now() + TRACE_PERIOD);
 	if (watches_reader)
 		until = MIN(until, clock_now() + READER_PERIOD);
-	bell_wait(bell, rings, until);
+	eventcount_wait(eventcount, rings, until);
 	calls_print();
 }

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "lib/base/bell.h"
+#include "lib/base/eventcount.h"
 
 /* From now on SIGINT and SIGTERM ask for a clean stop, and a second one ends the process. */
 void wakeup_catch_interrupts(void);
@@ -14,6 +14,6 @@ void wakeup_when_unread(void);
 void wakeup_end_stream(void);
 bool wakeup_was_interrupted(void);
 /* Call before noting the bell's count, and with NULL before its memory goes. */
-void wakeup_use(struct bell *bell);
-/* As bell_wait(), and prints what workers have traced meanwhile. */
-void wakeup_wait(struct bell *bell, uint32_t rings, int64_t until);
+void wakeup_use(struct eventcount *eventcount);
+/* As eventcount_wait(), and prints what workers have traced meanwhile. */
+void wakeup_wait(struct eventcount *eventcount, uint32_t rings, int64_t until);

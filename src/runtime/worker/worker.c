@@ -28,7 +28,7 @@ void shared_free(void *memory, size_t size)
 		munmap(memory, size);
 }
 
-static _Noreturn void become_worker(pid_t front, struct call_board *calls, void (*run)(void *),
+static _Noreturn void become_worker(pid_t front, struct running_calls *calls, void (*run)(void *),
 				    void *context)
 {
 	/* Ctrl-C reaches the whole group, but it is the front that decides when to stop. */
@@ -47,7 +47,7 @@ static _Noreturn void become_worker(pid_t front, struct call_board *calls, void 
 enum rmt_status worker_start(struct worker *worker, const char *title, void (*run)(void *context),
 			     void *context, struct rmt_error *err)
 {
-	struct call_board *calls = shared_allocate(sizeof(*calls));
+	struct running_calls *calls = shared_allocate(sizeof(*calls));
 	if (!calls)
 		return fail(err, RMT_ERR_FAILED, "cannot start a worker: out of memory");
 	text_copy(calls->title, sizeof(calls->title), title);
@@ -107,14 +107,14 @@ static bool any_is_leaving(struct worker *workers, size_t count)
 
 void workers_finish(struct worker *workers, size_t count)
 {
-	struct bell bell = { 0 };
+	struct eventcount eventcount = { 0 };
 	int64_t until = clock_now() + FAREWELL;
-	wakeup_use(&bell);
+	wakeup_use(&eventcount);
 	for (;;) {
-		uint32_t rings = bell_count(&bell);
+		uint32_t rings = eventcount_read(&eventcount);
 		if (!any_is_leaving(workers, count) || clock_now() >= until)
 			break;
-		wakeup_wait(&bell, rings, until);
+		wakeup_wait(&eventcount, rings, until);
 	}
 	wakeup_use(NULL);
 	calls_print();

@@ -8,8 +8,8 @@
 
 #include <sys/types.h>
 
-#include "lib/base/bell.h"
 #include "lib/base/error.h"
+#include "lib/base/eventcount.h"
 #include "runtime/worker/calls.h"
 
 /* Zeroed memory that later workers share, or NULL. */
@@ -20,7 +20,7 @@ void shared_free(void *memory, size_t size);
 /* Zeroed, it has not started. */
 struct worker {
 	pid_t pid;
-	struct call_board *calls;
+	struct running_calls *calls;
 	bool has_ended;
 	int wait_status;
 	bool is_stuck; /* set by its owner: then it is not worth waiting for */

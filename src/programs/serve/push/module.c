@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "lib/base/bell.h"
 #include "lib/base/deadline.h"
+#include "lib/base/eventcount.h"
 #include "lib/base/text.h"
 #include "lib/base/thread.h"
 #include "lib/base/util.h"
@@ -22,7 +22,7 @@ static const struct protocol *const protocols[] = { &otlp_protocol, &influx_prot
 static struct {
 	const struct serve_host *host;
 	struct snapshot snapshot;
-	struct bell bell;
+	struct eventcount eventcount;
 	atomic_bool is_stopping;
 	size_t count;
 	struct route {
@@ -64,7 +64,7 @@ static void *collect(void *unused)
 			next = MIN(next, route->due);
 		}
 		/* Its only ring is the one that stops us. */
-		bell_wait(&pushing.bell, 0, next);
+		eventcount_wait(&pushing.eventcount, 0, next);
 	}
 	return NULL;
 }
@@ -134,7 +134,7 @@ static enum rmt_status start(struct rmt_error *err)
 static void stop(int64_t until)
 {
 	pushing.is_stopping = true;
-	bell_ring(&pushing.bell);
+	eventcount_signal(&pushing.eventcount);
 	for (size_t i = 0; i < pushing.count; i++)
 		sender_begin_stop(pushing.routes[i].sender);
 	for (size_t i = 0; i < pushing.count; i++)

@@ -8,8 +8,8 @@
 #include <sys/random.h>
 #include <zlib.h>
 
-#include "lib/base/bell.h"
 #include "lib/base/deadline.h"
+#include "lib/base/eventcount.h"
 #include "lib/base/text.h"
 #include "lib/base/thread.h"
 #include "lib/base/util.h"
@@ -31,7 +31,7 @@ struct sender {
 	const struct target *target;
 	void (*say)(const char *line);
 	pthread_t thread;
-	struct bell bell;
+	struct eventcount eventcount;
 	atomic_bool is_stopping;
 	bool was_warned; /* by the last answer */
 	long last_trouble; /* the HTTP status that was logged last, 0 for no answer, or -1 */
@@ -70,7 +70,7 @@ void sender_add(struct sender *sender, const struct pb_buffer *body, size_t poin
 	sender->tally.dropped[DROP_QUEUE_FULL] += dropped;
 	sender->has_overflowed |= dropped > 0;
 	pthread_mutex_unlock(&sender->lock);
-	bell_ring(&sender->bell);
+	eventcount_signal(&sender->eventcount);
 }
 
 struct tally sender_tally(struct sender *sender)
@@ -138,10 +138,10 @@ static bool rest(struct sender *sender, int64_t pause)
 {
 	int64_t until = clock_now() + pause;
 	for (;;) {
-		uint32_t rings = bell_count(&sender->bell);
+		uint32_t rings = eventcount_read(&sender->eventcount);
 		if (sender->is_stopping || clock_now() >= until)
 			return !sender->is_stopping;
-		bell_wait(&sender->bell, rings, until);
+		eventcount_wait(&sender->eventcount, rings, until);
 	}
 }
 
@@ -200,14 +200,14 @@ static void *run(void *context)
 	struct sender *sender = context;
 	int64_t pause = 0;
 	for (bool goes_on = true; goes_on;) {
-		uint32_t rings = bell_count(&sender->bell);
+		uint32_t rings = eventcount_read(&sender->eventcount);
 		pthread_mutex_lock(&sender->lock);
 		struct parcel *parcel = queue_take(&sender->queue);
 		sender->has_overflowed = false;
 		pthread_mutex_unlock(&sender->lock);
 		goes_on = parcel ? deliver(sender, parcel, &pause) : !sender->is_stopping;
 		if (!parcel && goes_on)
-			bell_wait(&sender->bell, rings, NEVER);
+			eventcount_wait(&sender->eventcount, rings, NEVER);
 		free(parcel);
 	}
 	return NULL;
@@ -238,7 +238,7 @@ enum rmt_status sender_start(const struct target *target, void (*say)(const char
 void sender_begin_stop(struct sender *sender)
 {
 	sender->is_stopping = true;
-	bell_ring(&sender->bell);
+	eventcount_signal(&sender->eventcount);
 }
 
 void sender_finish(struct sender *sender, int64_t until)

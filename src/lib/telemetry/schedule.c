@@ -28,7 +28,7 @@ struct duty {
 
 /* Its threads hold the lock except while they wait or are in a call. */
 struct schedule {
-	const struct lane_service *service;
+	const struct source_service *service;
 	pthread_mutex_t *lock;
 	pthread_cond_t thread_ended;
 	unsigned threads, calls;
@@ -46,21 +46,21 @@ struct schedule {
 	int64_t rereads[RMT_FIELD_COUNT]; /* when each field that is watched is due; else 0 */
 };
 
-bool board_sleep_until(struct board *board, int64_t time)
+bool reading_store_sleep_until(struct reading_store *store, int64_t time)
 {
 	for (;;) {
-		uint32_t rings = bell_count(&board->bell);
-		if (board->stopped || clock_now() >= time)
-			return !board->stopped;
-		bell_wait(&board->bell, rings, time);
+		uint32_t rings = eventcount_read(&store->eventcount);
+		if (store->stopped || clock_now() >= time)
+			return !store->stopped;
+		eventcount_wait(&store->eventcount, rings, time);
 	}
 }
 
-int64_t board_next_turn(const struct board *board, int64_t now, int64_t lead)
+int64_t reading_store_next_turn(const struct reading_store *store, int64_t now, int64_t lead)
 {
-	int64_t interval = board->settings.interval;
-	int64_t first_tick = board->first_tick;
-	if (board->settings.keeps_first_values)
+	int64_t interval = store->settings.interval;
+	int64_t first_tick = store->first_tick;
+	if (store->settings.keeps_first_values)
 		return NEVER;
 	/* While others are still answering, keep what we have from growing old. */
 	if (!first_tick)
@@ -82,16 +82,17 @@ int64_t pause_after_gap(enum rmt_gap gap, int64_t pause)
 
 static int64_t due_time(const struct schedule *schedule, enum rmt_field field)
 {
-	const struct lane_service *service = schedule->service;
-	const struct board *board = service->board;
+	const struct source_service *service = schedule->service;
+	const struct reading_store *store = service->store;
 	int64_t asked = schedule->asked[field];
-	if (service->lane == LANE_CALLER)
+	if (service->source == SOURCE_CALLER)
 		return asked;
-	int64_t pace = MAX(board_pace(board, service->lane, field), schedule->pauses[field]);
-	enum lock_use use = board_lock_use(board, service->lane, field);
+	int64_t pace =
+		MAX(reading_store_pace(store, service->source, field), schedule->pauses[field]);
+	enum lock_use use = reading_store_lock_use(store, service->source, field);
 	if (use == LOCK_USE_NONE)
-		return asked + pace - MIN(board->settings.interval, pace) / 2;
-	return board_lock_turn(board, service->station, use, asked + schedule->pauses[field]);
+		return asked + pace - MIN(store->settings.interval, pace) / 2;
+	return reading_store_lock_turn(store, service->slot, use, asked + schedule->pauses[field]);
 }
 
 static field_set fields_due(const struct schedule *schedule, field_set fields, int64_t now)
@@ -107,60 +108,61 @@ static field_set fields_due(const struct schedule *schedule, field_set fields, i
 /* Where the page has all the quick fields, most turns have nothing to read. */
 static int64_t next_busy_turn(const struct schedule *schedule, const struct duty *duty)
 {
-	const struct board *board = schedule->service->board;
-	if (!board->settings.saves_wakeups || !board->first_tick)
+	const struct reading_store *store = schedule->service->store;
+	if (!store->settings.saves_wakeups || !store->first_tick)
 		return duty->next_turn;
 	int64_t due = duty == schedule->duties ? schedule->last_call + HEARTBEAT
 					       : clock_now() + PACE_SLOW;
 	FOR_EACH_FIELD(field, duty->needs)
 		due = MIN(due, due_time(schedule, field));
 	return due <= duty->next_turn ? duty->next_turn
-				      : board_next_turn(board, due - 1, duty->lead);
+				      : reading_store_next_turn(store, due - 1, duty->lead);
 }
 
 static void publish_oldest_call(const struct schedule *schedule)
 {
-	const struct lane_service *service = schedule->service;
+	const struct source_service *service = schedule->service;
 	int64_t oldest = 0;
 	for (size_t i = 0; i < MAX_THREADS; i++)
 		if (schedule->calls_began[i] && (!oldest || schedule->calls_began[i] < oldest))
 			oldest = schedule->calls_began[i];
-	service->station->lanes[service->lane].oldest_call = oldest;
+	service->slot->sources[service->source].oldest_call = oldest;
 }
 
 /* The lane is late once no call has come back for a whole deadline. Returns the call's place. */
 static size_t begin_call(struct schedule *schedule)
 {
-	const struct lane_service *service = schedule->service;
+	const struct source_service *service = schedule->service;
 	size_t place = 0;
 	while (place + 1 < MAX_THREADS && schedule->calls_began[place])
 		place++;
 	schedule->calls_began[place] = schedule->last_call = clock_now();
 	publish_oldest_call(schedule);
 	if (!schedule->calls++)
-		lane_enter(service->board, service->station, service->lane);
+		source_slot_enter(service->store, service->slot, service->source);
 	pthread_mutex_unlock(schedule->lock);
 	return place;
 }
 
 static void end_call(struct schedule *schedule, size_t place)
 {
-	const struct lane_service *service = schedule->service;
-	struct lane *lane = &service->station->lanes[service->lane];
+	const struct source_service *service = schedule->service;
+	struct source_slot *source = &service->slot->sources[service->source];
 	pthread_mutex_lock(schedule->lock);
 	schedule->calls_began[place] = 0;
 	publish_oldest_call(schedule);
 	if (--schedule->calls) {
-		lane->overtaken = clock_now();
-		lane_enter(service->board, service->station, service->lane);
+		source->overtaken = clock_now();
+		source_slot_enter(service->store, service->slot, service->source);
 	} else {
-		stopwatch_stop(&lane->stopwatch);
+		stopwatch_stop(&source->stopwatch);
 	}
 }
 
 static bool is_sick(const struct schedule *schedule)
 {
-	return schedule->reading.state != RMT_STATE_OK && schedule->service->lane != LANE_CALLER;
+	return schedule->reading.state != RMT_STATE_OK &&
+	       schedule->service->source != SOURCE_CALLER;
 }
 
 /* Takes over what one call gave. The fields that it did not touch are pending in `part`. */
@@ -194,7 +196,7 @@ static void take_part(struct schedule *schedule, field_set fields, const struct 
 /* They are published before the values, so that no reader takes a first value for the last. */
 static void note_rises(struct schedule *schedule, field_set fields)
 {
-	const struct lane_service *service = schedule->service;
+	const struct source_service *service = schedule->service;
 	const struct rmt_reading *reading = &schedule->reading;
 	struct rises *rises = &schedule->rises;
 	FOR_EACH_FIELD(field, fields) {
@@ -206,7 +208,7 @@ static void note_rises(struct schedule *schedule, field_set fields)
 		rises->of[counter] = rise_log_add(&schedule->error_logs[counter], value,
 						  reading->measured_ns[field]);
 		int64_t wait = rise_time_to_watch(field, value, rises->of[counter],
-						  service->board->settings.error_watch);
+						  service->store->settings.error_watch);
 		if (wait)
 			schedule->rereads[field] = reading->measured_ns[field] + wait;
 	}
@@ -214,14 +216,14 @@ static void note_rises(struct schedule *schedule, field_set fields)
 	rises->are_watched = false;
 	FOR_EACH_FIELD(field, LINK_ERROR_FIELDS)
 		rises->are_watched |= schedule->rereads[field] != 0;
-	cell_publish(&service->station->lanes[service->lane].rises, rises);
+	cell_publish(&service->slot->sources[service->source].rises, rises);
 }
 
 static void watch_fabric(struct schedule *schedule)
 {
-	const struct lane_service *service = schedule->service;
-	bool waits = service->board->settings.error_watch &&
-		     station_is_registering(service->board, service->station, &schedule->reading);
+	const struct source_service *service = schedule->service;
+	bool waits = service->store->settings.error_watch &&
+		     gpu_slot_is_registering(service->store, service->slot, &schedule->reading);
 	schedule->has_news |= !waits && schedule->rereads[RMT_FABRIC_STATE];
 	FOR_EACH_FIELD(field, FABRIC_FIELDS)
 		schedule->rereads[field] = waits ? clock_now() + FABRIC_RECHECK : 0;
@@ -244,7 +246,7 @@ static void add_thread(struct schedule *schedule);
 /* Each call's values are published at once, so a slow call after it cannot hold them back. */
 static void read_group(struct schedule *schedule, field_set group, field_set fields)
 {
-	const struct lane_service *service = schedule->service;
+	const struct source_service *service = schedule->service;
 	struct rmt_reading part;
 	part.time_ns = 0;
 	part.read_errors = 0;
@@ -275,20 +277,20 @@ static void read_group(struct schedule *schedule, field_set group, field_set fie
 		note_rises(schedule, fields & LINK_ERROR_FIELDS);
 	if (fields & FABRIC_FIELDS)
 		watch_fabric(schedule);
-	cell_publish(&service->station->lanes[service->lane].latest, &schedule->reading);
+	cell_publish(&service->slot->sources[service->source].latest, &schedule->reading);
 }
 
 static void tell_news(struct schedule *schedule)
 {
 	if (schedule->has_news)
-		bell_ring(&schedule->service->board->bell);
+		eventcount_signal(&schedule->service->store->eventcount);
 	schedule->has_news = false;
 }
 
 /* Those that were slow come last. Returns whether it made a call. */
 static bool read_owed(struct schedule *schedule, struct duty *duty)
 {
-	const struct lane_service *service = schedule->service;
+	const struct source_service *service = schedule->service;
 	bool has_read = false;
 	for (field_set owed; (owed = duty->owed & ~schedule->in_calls) && !is_sick(schedule);) {
 		field_set quick = owed & ~schedule->slow;
@@ -303,18 +305,18 @@ static bool read_owed(struct schedule *schedule, struct duty *duty)
 
 static void plan_turn(struct schedule *schedule, struct duty *duty, int64_t now)
 {
-	const struct lane_service *service = schedule->service;
-	struct lane *lane = &service->station->lanes[service->lane];
+	const struct source_service *service = schedule->service;
+	struct source_slot *source = &service->slot->sources[service->source];
 	/* What is no longer refreshed must be asked for anew when it is needed again. */
-	field_set dropped = lane->covers & duty->fields & ~duty->needs &
+	field_set dropped = source->covers & duty->fields & ~duty->needs &
 			    ~reading_fields_with(&schedule->reading, GAP_PENDING);
 	if (dropped) {
 		reading_set_gaps(&schedule->reading, dropped, GAP_PENDING);
-		cell_publish(&lane->latest, &schedule->reading);
+		cell_publish(&source->latest, &schedule->reading);
 		schedule->has_news = true;
 	}
 	duty->owed |= fields_due(schedule, duty->needs & ~schedule->in_calls, now);
-	duty->next_turn = board_next_turn(service->board, now, duty->lead);
+	duty->next_turn = reading_store_next_turn(service->store, now, duty->lead);
 }
 
 /* Beside a call that has not come back, only another field shows whether that one alone is slow. */
@@ -332,10 +334,10 @@ static bool seek_sign_of_life(struct schedule *schedule, struct duty *duty)
 
 static void do_duty(struct schedule *schedule, struct duty *duty)
 {
-	const struct lane_service *service = schedule->service;
+	const struct source_service *service = schedule->service;
 	int64_t now = clock_now();
 	bool has_turn = now >= duty->next_turn;
-	duty->needs = lane_needs(service->station, service->lane) & duty->fields;
+	duty->needs = source_slot_needs(service->slot, service->source) & duty->fields;
 	duty->owed |= reading_fields_with(&schedule->reading, GAP_PENDING) & ~schedule->in_calls;
 	duty->owed |= rereads_due(schedule, now);
 	duty->owed &= duty->needs;
@@ -346,34 +348,34 @@ static void do_duty(struct schedule *schedule, struct duty *duty)
 	if (!has_read && has_turn && is_quick && now - schedule->last_call >= HEARTBEAT)
 		has_read = seek_sign_of_life(schedule, duty);
 	tell_news(schedule);
-	if (has_read && service->chore && !is_sick(schedule)) {
+	if (has_read && service->poll_hook && !is_sick(schedule)) {
 		size_t place = begin_call(schedule);
-		service->chore(service->context);
+		service->poll_hook(service->context);
 		end_call(schedule, place);
 	}
 }
 
 static bool is_over(const struct schedule *schedule)
 {
-	const struct lane_service *service = schedule->service;
-	return service->board->stopped || is_sick(schedule) ||
+	const struct source_service *service = schedule->service;
+	return service->store->stopped || is_sick(schedule) ||
 	       (service->should_end && service->should_end(service->context));
 }
 
 /* Returns when to come back. */
 static int64_t do_duties(struct schedule *schedule)
 {
-	const struct lane_service *service = schedule->service;
-	int64_t first_tick = service->board->first_tick;
+	const struct source_service *service = schedule->service;
+	int64_t first_tick = service->store->first_tick;
 	for (size_t i = 0; first_tick != schedule->first_tick && i < COUNT(schedule->duties); i++)
-		schedule->duties[i].next_turn =
-			board_next_turn(service->board, clock_now(), schedule->duties[i].lead);
+		schedule->duties[i].next_turn = reading_store_next_turn(service->store, clock_now(),
+									schedule->duties[i].lead);
 	schedule->first_tick = first_tick;
 	/* However long the interval, an unbind or a GPU that may sleep must be noticed. */
-	int64_t wake = clock_now() + (service->station->gpu.can_suspend ? HEARTBEAT : SECOND);
+	int64_t wake = clock_now() + (service->slot->gpu.can_suspend ? HEARTBEAT : SECOND);
 	for (size_t i = 0; i < COUNT(schedule->duties) && !is_sick(schedule); i++) {
 		struct duty *duty = &schedule->duties[i];
-		if (i && !(service->station->lanes[service->lane].covers & duty->fields))
+		if (i && !(service->slot->sources[service->source].covers & duty->fields))
 			continue;
 		do_duty(schedule, duty);
 		wake = MIN(wake, next_busy_turn(schedule, duty));
@@ -385,17 +387,17 @@ static int64_t do_duties(struct schedule *schedule)
 
 static void work(struct schedule *schedule, bool is_extra)
 {
-	struct bell *bell = &schedule->service->board->bell;
+	struct eventcount *eventcount = &schedule->service->store->eventcount;
 	for (;;) {
-		uint32_t rings = bell_count(bell);
+		uint32_t rings = eventcount_read(eventcount);
 		if (is_over(schedule) || (is_extra && schedule->threads - schedule->calls > 1))
 			return;
-		schedule->service->station->lanes[schedule->service->lane].heartbeats++;
+		schedule->service->slot->sources[schedule->service->source].heartbeats++;
 		int64_t wake = do_duties(schedule);
 		if (is_sick(schedule))
 			return;
 		pthread_mutex_unlock(schedule->lock);
-		bell_wait(bell, rings, wake);
+		eventcount_wait(eventcount, rings, wake);
 		pthread_mutex_lock(schedule->lock);
 	}
 }
@@ -421,7 +423,7 @@ static void add_thread(struct schedule *schedule)
 	schedule->threads++;
 }
 
-void lane_relieve(struct lane_relief *relief)
+void source_relieve(struct source_relief *relief)
 {
 	pthread_mutex_lock(&relief->lock);
 	struct schedule *schedule = relief->schedule;
@@ -431,11 +433,11 @@ void lane_relieve(struct lane_relief *relief)
 	pthread_mutex_unlock(&relief->lock);
 }
 
-enum rmt_state lane_serve(const struct lane_service *service)
+enum rmt_state source_serve(const struct source_service *service)
 {
-	struct lane_relief none = { PTHREAD_MUTEX_INITIALIZER };
-	struct lane_relief *relief = service->relief ? service->relief : &none;
-	bool is_caller = service->lane == LANE_CALLER;
+	struct source_relief none = { PTHREAD_MUTEX_INITIALIZER };
+	struct source_relief *relief = service->relief ? service->relief : &none;
+	bool is_caller = service->source == SOURCE_CALLER;
 	struct schedule schedule = {
 		.service = service,
 		.lock = &relief->lock,
@@ -446,8 +448,8 @@ enum rmt_state lane_serve(const struct lane_service *service)
 		.duties = { { is_caller ? ALL_FIELDS : ~THROUGHPUT_FIELDS, QUICK_LEAD },
 			    { is_caller ? 0 : THROUGHPUT_FIELDS, THROUGHPUT_LEAD } },
 	};
-	lane_take(service->station, service->lane, &schedule.reading);
-	stopwatch_stop(&service->station->lanes[service->lane].stopwatch);
+	source_slot_take(service->slot, service->source, &schedule.reading);
+	stopwatch_stop(&service->slot->sources[service->source].stopwatch);
 	pthread_mutex_lock(&relief->lock);
 	relief->schedule = &schedule;
 	work(&schedule, false);

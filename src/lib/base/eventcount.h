@@ -13,26 +13,26 @@
 
 #include "lib/base/clock.h"
 
-struct bell {
+struct eventcount {
 	_Atomic uint32_t rings;
 };
 
-static inline uint32_t bell_count(const struct bell *bell)
+static inline uint32_t eventcount_read(const struct eventcount *eventcount)
 {
-	return atomic_load(&bell->rings);
+	return atomic_load(&eventcount->rings);
 }
 
 /* Safe in a signal handler. */
-static inline void bell_ring(struct bell *bell)
+static inline void eventcount_signal(struct eventcount *eventcount)
 {
-	atomic_fetch_add(&bell->rings, 1);
-	syscall(SYS_futex, &bell->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+	atomic_fetch_add(&eventcount->rings, 1);
+	syscall(SYS_futex, &eventcount->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
 /* Returns at `until`, on a ring, or on a signal. */
-static inline void bell_wait(struct bell *bell, uint32_t count, int64_t until)
+static inline void eventcount_wait(struct eventcount *eventcount, uint32_t count, int64_t until)
 {
 	struct timespec time = clock_timespec(until);
-	syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET, count, &time, NULL,
+	syscall(SYS_futex, &eventcount->rings, FUTEX_WAIT_BITSET, count, &time, NULL,
 		FUTEX_BITSET_MATCH_ANY);
 }

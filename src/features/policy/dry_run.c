@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: MIT
-#include "features/policy/pretence.h"
+#include "features/policy/dry_run.h"
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
-static void pretend_to_reserve(struct pretence *pretence, struct decision *decision)
+static void note_reservation(struct dry_run *dry_run, struct decision *decision)
 {
 	const struct rule *rule = decision->rule;
-	decision->is_done = pretence->made_count < COUNT(pretence->made);
+	decision->is_done = dry_run->made_count < COUNT(dry_run->made);
 	if (!decision->is_done)
 		return;
-	struct world_reservation *made = &pretence->made[pretence->made_count++];
-	decision->reservation = FIRST_PRETENDED_ID + pretence->ids_used++;
+	struct world_reservation *made = &dry_run->made[dry_run->made_count++];
+	decision->reservation = FIRST_DRY_RUN_ID + dry_run->ids_used++;
 	*made = (struct world_reservation){ .id = decision->reservation,
 					    .gpu = decision->gpu,
 					    .engine = rule->engine,
@@ -20,27 +20,27 @@ static void pretend_to_reserve(struct pretence *pretence, struct decision *decis
 	text_format(made->owner, sizeof(made->owner), POLICY_OWNER_PREFIX "%s", rule->name);
 }
 
-static void pretend_to_release(struct pretence *pretence, uint64_t id)
+static void note_release(struct dry_run *dry_run, uint64_t id)
 {
-	for (size_t i = 0; i < pretence->made_count; i++)
-		if (pretence->made[i].id == id)
-			pretence->made[i] = pretence->made[--pretence->made_count];
-	if (id < FIRST_PRETENDED_ID && pretence->released_count < COUNT(pretence->released))
-		pretence->released[pretence->released_count++] = id;
+	for (size_t i = 0; i < dry_run->made_count; i++)
+		if (dry_run->made[i].id == id)
+			dry_run->made[i] = dry_run->made[--dry_run->made_count];
+	if (id < FIRST_DRY_RUN_ID && dry_run->released_count < COUNT(dry_run->released))
+		dry_run->released[dry_run->released_count++] = id;
 }
 
-void pretence_add(struct pretence *pretence, struct decision *decision)
+void dry_run_add(struct dry_run *dry_run, struct decision *decision)
 {
 	decision->is_done = true;
 	if (decision->kind == DECIDE_RESERVE)
-		pretend_to_reserve(pretence, decision);
+		note_reservation(dry_run, decision);
 	if (decision->kind == DECIDE_RELEASE)
-		pretend_to_release(pretence, decision->reservation);
-	if (decision->kind == DECIDE_STOP && pretence->stopped_count < COUNT(pretence->stopped))
-		pretence->stopped[pretence->stopped_count++] = decision->channel;
-	for (size_t i = 0; decision->kind == DECIDE_START && i < pretence->stopped_count; i++)
-		if (is_same_channel(&pretence->stopped[i], &decision->channel))
-			pretence->stopped[i] = pretence->stopped[--pretence->stopped_count];
+		note_release(dry_run, decision->reservation);
+	if (decision->kind == DECIDE_STOP && dry_run->stopped_count < COUNT(dry_run->stopped))
+		dry_run->stopped[dry_run->stopped_count++] = decision->channel;
+	for (size_t i = 0; decision->kind == DECIDE_START && i < dry_run->stopped_count; i++)
+		if (is_same_channel(&dry_run->stopped[i], &decision->channel))
+			dry_run->stopped[i] = dry_run->stopped[--dry_run->stopped_count];
 }
 
 static void add_used_bytes(struct world_gpu *gpu, int64_t bytes)
@@ -96,18 +96,18 @@ static bool stop_in(struct world *world, const struct channel_id *id)
 	return false;
 }
 
-void pretence_apply(struct pretence *pretence, struct world *world)
+void dry_run_apply(struct dry_run *dry_run, struct world *world)
 {
 	size_t kept = 0;
-	for (size_t i = 0; i < pretence->released_count; i++)
-		if (take_out(world, pretence->released[i]))
-			pretence->released[kept++] = pretence->released[i];
-	pretence->released_count = kept;
-	for (size_t i = 0; i < pretence->made_count; i++)
-		put_in(world, &pretence->made[i]);
+	for (size_t i = 0; i < dry_run->released_count; i++)
+		if (take_out(world, dry_run->released[i]))
+			dry_run->released[kept++] = dry_run->released[i];
+	dry_run->released_count = kept;
+	for (size_t i = 0; i < dry_run->made_count; i++)
+		put_in(world, &dry_run->made[i]);
 	kept = 0;
-	for (size_t i = 0; i < pretence->stopped_count; i++)
-		if (stop_in(world, &pretence->stopped[i]))
-			pretence->stopped[kept++] = pretence->stopped[i];
-	pretence->stopped_count = kept;
+	for (size_t i = 0; i < dry_run->stopped_count; i++)
+		if (stop_in(world, &dry_run->stopped[i]))
+			dry_run->stopped[kept++] = dry_run->stopped[i];
+	dry_run->stopped_count = kept;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "runtime/holder/ledger.h"
+#include "runtime/holder/holder_state.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -69,34 +69,34 @@ struct shared_ids *shared_ids_map(int folder)
 	return ids == MAP_FAILED ? NULL : ids;
 }
 
-static void read_ledger(int fd, struct ledger *ledger)
+static void read_holder_state(int fd, struct holder_state *holder_state)
 {
-	*ledger = (struct ledger){ 0 };
-	if (pread(fd, ledger, sizeof(*ledger), 0) < 0)
-		*ledger = (struct ledger){ 0 };
-	ledger->version[sizeof(ledger->version) - 1] = '\0';
+	*holder_state = (struct holder_state){ 0 };
+	if (pread(fd, holder_state, sizeof(*holder_state), 0) < 0)
+		*holder_state = (struct holder_state){ 0 };
+	holder_state->version[sizeof(holder_state->version) - 1] = '\0';
 }
 
-bool ledger_is_of_this_version(const struct ledger *ledger)
+bool holder_state_is_of_this_version(const struct holder_state *holder_state)
 {
-	return strcmp(ledger->version, RMTOOL_VERSION) == 0;
+	return strcmp(holder_state->version, RMTOOL_VERSION) == 0;
 }
 
 /* Of another version's ledger, only the first three members can be read. */
-static void keep_what_is_known(struct ledger *ledger, struct pci_address address)
+static void keep_what_is_known(struct holder_state *holder_state, struct pci_address address)
 {
-	if (ledger_is_of_this_version(ledger))
+	if (holder_state_is_of_this_version(holder_state))
 		return;
-	memset(&ledger->gpu, 0, sizeof(*ledger) - offsetof(struct ledger, gpu));
-	ledger->gpu = (struct gpu){ .index = -1, .address = address };
-	ledger->client = -1;
+	memset(&holder_state->gpu, 0, sizeof(*holder_state) - offsetof(struct holder_state, gpu));
+	holder_state->gpu = (struct gpu){ .index = -1, .address = address };
+	holder_state->client = -1;
 }
 
 bool lost_holder_reservation(const struct lost_holder *lost, size_t index,
-			     struct ledger_reservation *out)
+			     struct saved_reservation *out)
 {
-	off_t place = (off_t)(sizeof(struct ledger) + index * sizeof(*out));
-	if (index >= lost->ledger.reservations ||
+	off_t place = (off_t)(sizeof(struct holder_state) + index * sizeof(*out));
+	if (index >= lost->holder_state.reservations ||
 	    pread(lost->file, out, sizeof(*out), place) != sizeof(*out))
 		return false;
 	out->owner[sizeof(out->owner) - 1] = '\0';
@@ -104,32 +104,32 @@ bool lost_holder_reservation(const struct lost_holder *lost, size_t index,
 	return true;
 }
 
-static bool write_copy(int folder, int ledger_fd, const char *kind)
+static bool write_copy(int folder, int state_fd, const char *kind)
 {
-	struct ledger ledger;
+	struct holder_state holder_state;
 	char suffix[32], name[HOLDER_NAME_SIZE];
-	read_ledger(ledger_fd, &ledger);
+	read_holder_state(state_fd, &holder_state);
 	/* A new holder may already have the ledger's own name. */
-	text_format(suffix, sizeof(suffix), SCRIPT_MARK "%d%s", ledger.pid, kind);
-	holder_file_name(ledger.gpu.address, 0, suffix, name);
+	text_format(suffix, sizeof(suffix), SCRIPT_MARK "%d%s", holder_state.pid, kind);
+	holder_file_name(holder_state.gpu.address, 0, suffix, name);
 	int copy = state_file_open(folder, name, O_WRONLY | O_CREAT | O_TRUNC);
 	if (copy < 0)
 		return false;
 	flock(copy, LOCK_EX);
-	bool is_whole = sendfile(copy, ledger_fd, &(off_t){ 0 }, INT32_MAX) ==
-			lseek(ledger_fd, 0, SEEK_END);
+	bool is_whole =
+		sendfile(copy, state_fd, &(off_t){ 0 }, INT32_MAX) == lseek(state_fd, 0, SEEK_END);
 	if (!is_whole)
 		unlinkat(folder, name, 0);
 	close(copy);
 	return is_whole;
 }
 
-void ledger_leave_copy(int ledger_fd)
+void holder_state_leave_copy(int state_fd)
 {
 	int folder = -1;
 	if (state_folder_open(true, &folder, NULL))
 		return;
-	write_copy(folder, ledger_fd, LOST_SUFFIX);
+	write_copy(folder, state_fd, LOST_SUFFIX);
 	close(folder);
 }
 
@@ -138,14 +138,15 @@ static struct lost_holder read_lost(int file, struct pci_address address, enum h
 {
 	struct lost_holder lost = { .cause = cause, .file = file };
 	char boot_id[BOOT_ID_SIZE];
-	read_ledger(file, &lost.ledger);
-	keep_what_is_known(&lost.ledger, address);
+	read_holder_state(file, &lost.holder_state);
+	keep_what_is_known(&lost.holder_state, address);
 	host_boot_id(boot_id);
-	if (*lost.ledger.boot_id && memcmp(lost.ledger.boot_id, boot_id, sizeof(boot_id)) != 0)
+	if (*lost.holder_state.boot_id &&
+	    memcmp(lost.holder_state.boot_id, boot_id, sizeof(boot_id)) != 0)
 		lost.cause = HOLDER_REBOOTED;
-	else if (lost.ledger.was_logged_out)
+	else if (lost.holder_state.was_logged_out)
 		lost.cause = HOLDER_LOGGED_OUT;
-	lost.is_owed = lost.ledger.reservations && !lost.ledger.script &&
+	lost.is_owed = lost.holder_state.reservations && !lost.holder_state.script &&
 		       (lost.cause == HOLDER_LOGGED_OUT || lost.cause == HOLDER_CUT_OFF);
 	return lost;
 }
@@ -153,14 +154,14 @@ static struct lost_holder read_lost(int file, struct pci_address address, enum h
 static void tell_if_it_held_objects(int folder, struct lost_holder lost, on_holder_lost *tell,
 				    void *context)
 {
-	if (!lost.ledger.holds_objects)
+	if (!lost.holder_state.holds_objects)
 		return;
 	lost.is_owed = lost.is_owed && write_copy(folder, lost.file, OWED_SUFFIX);
 	tell(&lost, context);
 }
 
-int ledger_claim(int folder, struct pci_address address, int32_t script, on_holder_lost *tell,
-		 void *context)
+int holder_state_claim(int folder, struct pci_address address, int32_t script, on_holder_lost *tell,
+		       void *context)
 {
 	char name[HOLDER_NAME_SIZE];
 	holder_file_name(address, script, ".ledger", name);
@@ -239,7 +240,7 @@ static void take_owed(int folder, const char *name, on_holder_lost *remake, void
 	close(fd);
 }
 
-void ledgers_take_owed(int folder, on_holder_lost *remake, void *context)
+void holder_states_take_owed(int folder, on_holder_lost *remake, void *context)
 {
 	struct dirent **names = NULL;
 	int count = scandirat(folder, ".", &names, NULL, NULL);
@@ -250,7 +251,7 @@ void ledgers_take_owed(int folder, on_holder_lost *remake, void *context)
 	free(names);
 }
 
-static bool read_if_running(int folder, const char *name, struct ledger *ledger,
+static bool read_if_running(int folder, const char *name, struct holder_state *holder_state,
 			    on_holder_lost *tell, void *context)
 {
 	struct pci_address address;
@@ -262,15 +263,16 @@ static bool read_if_running(int folder, const char *name, struct ledger *ledger,
 		return false;
 	struct flock lock = { .l_type = F_WRLCK };
 	bool is_locked = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-	read_ledger(fd, ledger);
+	read_holder_state(fd, holder_state);
 	close(fd);
-	if (!*ledger->version)
+	if (!*holder_state->version)
 		return false;
-	keep_what_is_known(ledger, address);
-	ledger->script = script;
+	keep_what_is_known(holder_state, address);
+	holder_state->script = script;
 	/* A killed holder's ledger stays for whoever is to be told of it. */
 	bool is_awaited = script != owner && (!script || kill(script, 0) == 0);
-	fd = is_locked || is_awaited ? -1 : ledger_claim(folder, address, script, tell, context);
+	fd = is_locked || is_awaited ? -1
+				     : holder_state_claim(folder, address, script, tell, context);
 	if (fd >= 0 && script)
 		unlinkat(folder, name, 0);
 	if (fd >= 0)
@@ -280,14 +282,14 @@ static bool read_if_running(int folder, const char *name, struct ledger *ledger,
 
 static int by_address(const void *left, const void *right)
 {
-	const struct ledger *a = left;
-	const struct ledger *b = right;
+	const struct holder_state *a = left;
+	const struct holder_state *b = right;
 	int order = compare_pci_addresses(a->gpu.address, b->gpu.address);
 	return order ? order : a->script - b->script;
 }
 
-size_t ledgers_read(int folder, struct ledger *out, size_t capacity, on_holder_lost *tell,
-		    void *context)
+size_t holder_states_read(int folder, struct holder_state *out, size_t capacity,
+			  on_holder_lost *tell, void *context)
 {
 	_Alignas(struct dirent64) char entries[4096];
 	size_t count = 0;

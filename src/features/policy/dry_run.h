@@ -5,10 +5,10 @@
 #include "features/policy/decide.h"
 
 /* Above any real id, and the holder of the channels that such a reservation has. */
-#define FIRST_PRETENDED_ID (UINT64_C(1) << 62)
+#define FIRST_DRY_RUN_ID (UINT64_C(1) << 62)
 
 /* Start it zeroed. */
-struct pretence {
+struct dry_run {
 	uint64_t ids_used;
 	size_t made_count, released_count, stopped_count;
 	struct world_reservation made[MAX_RULES * RMT_MAX_GPUS];
@@ -17,6 +17,6 @@ struct pretence {
 };
 
 /* Instead of carrying it out. */
-void pretence_add(struct pretence *pretence, struct decision *decision);
+void dry_run_add(struct dry_run *dry_run, struct decision *decision);
 /* Changes a copy of the real world. */
-void pretence_apply(struct pretence *pretence, struct world *world);
+void dry_run_apply(struct dry_run *dry_run, struct world *world);

@@ -7,22 +7,22 @@
  */
 #pragma once
 
-#include "lib/base/bell.h"
 #include "lib/base/cell.h"
 #include "lib/base/deadline.h"
+#include "lib/base/eventcount.h"
 #include "lib/gpu/labels.h"
 #include "lib/telemetry/rise.h"
 
 /* The most trusted first, except that NVML's PCIe throughput goes before RM's. */
-enum lane_id {
-	LANE_CALLER,
-	LANE_PAGE,
-	LANE_CONTROL,
-	LANE_NVML,
-	LANE_COUNT
+enum source_id {
+	SOURCE_CALLER,
+	SOURCE_PAGE,
+	SOURCE_CONTROL,
+	SOURCE_NVML,
+	SOURCE_COUNT
 };
 
-struct lane {
+struct source_slot {
 	field_set covers;
 	struct stopwatch stopwatch;
 	_Atomic int64_t overtaken; /* when a call last came back while a slower one had not */
@@ -45,7 +45,7 @@ enum {
 	STATE_PENDING = UINT8_MAX
 };
 
-struct station {
+struct gpu_slot {
 	struct gpu gpu;
 	bool has_driver; /* false if only the caller's source knows this GPU */
 	field_set wanted;
@@ -60,10 +60,10 @@ struct station {
 	_Atomic uint8_t nvml_diagnoses[RMT_FIELD_COUNT]; /* from the latest read of each field */
 	CELL(struct note) rm_note, nvml_note;
 	CELL(struct rmt_error) page_error; /* why the page gives nothing, or only a part */
-	struct lane lanes[LANE_COUNT];
+	struct source_slot sources[SOURCE_COUNT];
 };
 
-struct board_settings {
+struct store_settings {
 	field_set fields;
 	field_set nvml_first; /* besides PCIe throughput */
 	unsigned labels;
@@ -85,26 +85,28 @@ struct board_settings {
 };
 
 /* Start it zeroed, and fill in the settings, deadlines and inventory. */
-struct board {
-	struct board_settings settings;
+struct reading_store {
+	struct store_settings settings;
 	struct deadlines deadlines;
 	field_set locks_all_gpus; /* the fields whose controls do, beyond those that always do */
 	struct inventory inventory; /* all GPUs, since NVML touches them all */
-	struct bell bell; /* rings when a gap, a state or one of the next two changes */
+	struct eventcount eventcount; /* rings when a gap, a state or one of the next two changes */
 	_Atomic int64_t first_tick; /* 0 until the first reading was taken */
 	_Atomic bool stopped;
 	_Atomic int64_t nvml_dismissed_until;
-	size_t station_count;
-	struct station stations[RMT_MAX_GPUS];
+	size_t slot_count;
+	struct gpu_slot slots[RMT_MAX_GPUS];
 };
 
 /* Returns NULL when the board is full. Add all stations before any source runs. */
-struct station *board_add(struct board *board, const struct gpu *gpu, bool has_driver);
-void board_start_ticking(struct board *board, int64_t first_tick);
-void board_stop(struct board *board);
-int64_t board_pace(const struct board *board, enum lane_id lane, enum rmt_field field);
-bool board_uses_rm(const struct board *board);
-bool board_uses_nvml(const struct board *board);
+struct gpu_slot *reading_store_add(struct reading_store *store, const struct gpu *gpu,
+				   bool has_driver);
+void reading_store_start_ticking(struct reading_store *store, int64_t first_tick);
+void reading_store_stop(struct reading_store *store);
+int64_t reading_store_pace(const struct reading_store *store, enum source_id source,
+			   enum rmt_field field);
+bool reading_store_uses_rm(const struct reading_store *store);
+bool reading_store_uses_nvml(const struct reading_store *store);
 
 /*
  * Some calls take every GPU's lock, and so stall all programs on the host. A board's GPUs take
@@ -119,12 +121,13 @@ enum lock_use {
 	LOCK_USE_NONE = LOCK_USE_COUNT,
 };
 
-enum lock_use board_lock_use(const struct board *board, enum lane_id lane, enum rmt_field field);
+enum lock_use reading_store_lock_use(const struct reading_store *store, enum source_id source,
+				     enum rmt_field field);
 /* How long it is from one turn to the next. */
-int64_t board_lock_period(const struct board *board);
+int64_t reading_store_lock_period(const struct reading_store *store);
 /* The first turn after this time. */
-int64_t board_lock_turn(const struct board *board, const struct station *station, enum lock_use use,
-			int64_t after);
+int64_t reading_store_lock_turn(const struct reading_store *store, const struct gpu_slot *slot,
+				enum lock_use use, int64_t after);
 
 /* For readers */
 
@@ -151,45 +154,49 @@ struct view {
 };
 
 /* Whether that reading shows no more than that the GPU's start was a moment ago. */
-bool station_is_registering(const struct board *board, const struct station *station,
-			    const struct rmt_reading *reading);
+bool gpu_slot_is_registering(const struct reading_store *store, const struct gpu_slot *slot,
+			     const struct rmt_reading *reading);
 /* Fills in the view's last two members, from the rest. */
-void station_add_symptoms(const struct station *station, struct view *view);
-enum rmt_state station_state(const struct board *board, const struct station *station, int64_t now);
-void station_read(const struct board *board, const struct station *station, int64_t now,
-		  struct rmt_reading *reading);
-void station_view(const struct board *board, const struct station *station, int64_t now,
-		  struct view *view);
+void gpu_slot_add_symptoms(const struct gpu_slot *slot, struct view *view);
+enum rmt_state gpu_slot_state(const struct reading_store *store, const struct gpu_slot *slot,
+			      int64_t now);
+void gpu_slot_read(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
+		   struct rmt_reading *reading);
+void gpu_slot_view(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
+		   struct view *view);
 /* Until when the first reading is worth waiting for; 0 if it is complete or overdue. */
-int64_t board_unsettled_until(const struct board *board, int64_t now);
+int64_t reading_store_unsettled_until(const struct reading_store *store, int64_t now);
 /* Whether the first reading still lacks something that may yet come. */
-bool station_is_unsettled(const struct board *board, const struct station *station, int64_t now);
-enum response lane_response(const struct board *board, const struct station *station,
-			    enum lane_id lane, int64_t now);
-bool lane_is_late(const struct board *board, const struct station *station, enum lane_id lane,
-		  int64_t now);
+bool gpu_slot_is_unsettled(const struct reading_store *store, const struct gpu_slot *slot,
+			   int64_t now);
+enum response source_slot_response(const struct reading_store *store, const struct gpu_slot *slot,
+				   enum source_id source, int64_t now);
+bool source_slot_is_late(const struct reading_store *store, const struct gpu_slot *slot,
+			 enum source_id source, int64_t now);
 
 /* For sources */
 
 /* The fields for which NVML goes before the page. */
-field_set station_doubts(const struct station *station);
+field_set gpu_slot_doubts(const struct gpu_slot *slot);
 /* The fields and labels that the more trusted sources have left to this one. */
-field_set lane_needs(const struct station *station, enum lane_id lane);
-unsigned station_nvml_labels(const struct board *board, const struct station *station);
+field_set source_slot_needs(const struct gpu_slot *slot, enum source_id source);
+unsigned gpu_slot_nvml_labels(const struct reading_store *store, const struct gpu_slot *slot);
 /* The lane's own latest reading; all that it covers is pending at first. */
-void lane_take(const struct station *station, enum lane_id lane, struct rmt_reading *reading);
-void lane_publish(struct board *board, struct station *station, enum lane_id lane,
-		  const struct rmt_reading *reading);
+void source_slot_take(const struct gpu_slot *slot, enum source_id source,
+		      struct rmt_reading *reading);
+void source_slot_publish(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
+			 const struct rmt_reading *reading);
 /* Drops the lane's values, but keeps its count of errors. */
-void lane_clear(struct board *board, struct station *station, enum lane_id lane, enum rmt_gap gap);
+void source_slot_clear(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
+		       enum rmt_gap gap);
 /* Before calls that may hang. */
-void lane_enter(struct board *board, struct station *station, enum lane_id lane);
-void note_take(const struct station *station, enum lane_id lane, struct note *note);
-void note_publish(struct board *board, struct station *station, enum lane_id lane,
+void source_slot_enter(struct reading_store *store, struct gpu_slot *slot, enum source_id source);
+void note_take(const struct gpu_slot *slot, enum source_id source, struct note *note);
+void note_publish(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 		  const struct note *note);
-void station_set_state(struct board *board, struct station *station, enum rmt_state state);
+void gpu_slot_set_state(struct reading_store *store, struct gpu_slot *slot, enum rmt_state state);
 /* Closes the lane of a source that is dead or will never run. `why` may be NULL. */
-void station_abandon(struct board *board, struct station *station, enum lane_id lane,
-		     enum rmt_state state, const struct rmt_error *why);
+void gpu_slot_abandon(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
+		      enum rmt_state state, const struct rmt_error *why);
 /* The latest value of a field, however old. */
-bool station_peek(const struct station *station, enum rmt_field field, int64_t *value);
+bool gpu_slot_peek(const struct gpu_slot *slot, enum rmt_field field, int64_t *value);

@@ -17,7 +17,7 @@ enum {
 	HOLDER_NAME_SIZE = 64
 };
 
-struct ledger {
+struct holder_state {
 	/* These three stay where they are in every version. */
 	char version[32]; /* empty while nobody uses the ledger */
 	int32_t pid;
@@ -37,7 +37,7 @@ struct ledger {
 };
 
 /* In the file, one of these for each reservation follows the ledger. */
-struct ledger_reservation {
+struct saved_reservation {
 	uint64_t id, bytes, channels;
 	int64_t expires; /* wall clock; 0 for never */
 	char engine[8], owner[64];
@@ -62,7 +62,7 @@ struct shared_ids *shared_ids_map(int folder);
 
 /* A holder that ended while it held objects. */
 struct lost_holder {
-	struct ledger ledger;
+	struct holder_state holder_state;
 	enum holder_end {
 		HOLDER_KILLED,
 		HOLDER_REBOOTED,
@@ -70,7 +70,8 @@ struct lost_holder {
 		HOLDER_LOGGED_OUT,
 	} cause;
 	int file;
-	bool is_owed; /* nobody meant its reservations to end, so ledgers_take_owed() will give it
+	bool is_owed; /* nobody meant its reservations to end, so holder_states_take_owed() will
+		       * give it
 		       */
 };
 
@@ -78,16 +79,16 @@ struct lost_holder {
 typedef void on_holder_lost(const struct lost_holder *lost, void *context);
 /* False after the last one. */
 bool lost_holder_reservation(const struct lost_holder *lost, size_t index,
-			     struct ledger_reservation *out);
+			     struct saved_reservation *out);
 /* For a holder that nobody can reach any more: leaves a copy for the next command to tell of. */
-void ledger_leave_copy(int ledger_fd);
+void holder_state_leave_copy(int state_fd);
 /* Gives each holder that `is_owed` to one command. The others wait until `remake` has returned. */
-void ledgers_take_owed(int folder, on_holder_lost *remake, void *context);
+void holder_states_take_owed(int folder, on_holder_lost *remake, void *context);
 
 /* Returns the locked and emptied ledger, -EAGAIN if a holder has it, or another -errno. */
-int ledger_claim(int folder, struct pci_address address, int32_t script, on_holder_lost *tell,
-		 void *context);
+int holder_state_claim(int folder, struct pci_address address, int32_t script, on_holder_lost *tell,
+		       void *context);
 /* Reads those of running holders, in PCI order, and clears the others. Returns how many. */
-size_t ledgers_read(int folder, struct ledger *out, size_t capacity, on_holder_lost *tell,
-		    void *context);
-bool ledger_is_of_this_version(const struct ledger *ledger);
+size_t holder_states_read(int folder, struct holder_state *out, size_t capacity,
+			  on_holder_lost *tell, void *context);
+bool holder_state_is_of_this_version(const struct holder_state *holder_state);

@@ -4,7 +4,7 @@
 
 #include "features/policy/decide.h"
 
-struct look {
+struct evaluation {
 	const struct policy *policy;
 	const struct world *world;
 	struct policy_state *state;
@@ -14,13 +14,14 @@ struct look {
 	uint64_t promised[RMT_MAX_GPUS]; /* bytes that earlier rules reserve in this look */
 };
 
-struct decision *look_decide(struct look *look, enum decision_kind kind, const struct rule *rule,
-			     unsigned gpu);
-struct facts look_facts(const struct look *look, unsigned gpu);
-struct standing *look_standing(const struct look *look, const struct rule *rule, unsigned gpu);
+struct decision *evaluation_decide(struct evaluation *evaluation, enum decision_kind kind,
+				   const struct rule *rule, unsigned gpu);
+struct facts evaluation_facts(const struct evaluation *evaluation, unsigned gpu);
+struct standing *evaluation_standing(const struct evaluation *evaluation, const struct rule *rule,
+				     unsigned gpu);
 /* Tells once, as it begins, that a gap leaves this condition open. */
-void look_mind_gap(struct look *look, const struct rule *rule, unsigned gpu,
-		   const struct condition *open);
+void evaluation_note_gap(struct evaluation *evaluation, const struct rule *rule, unsigned gpu,
+			 const struct condition *open);
 
 /* Returns whether it has now been true for the rule's `after`. */
 bool streak_update(struct streak *streak, bool is_true, const struct rule *rule, int64_t now);
@@ -34,9 +35,9 @@ struct reservation_memo *reservation_memo(struct policy_state *state, uint64_t i
 struct channel_memo *channel_memo(struct policy_state *state, const struct channel_id *id);
 
 /* Not after a failed try, nor on a hung GPU, where it would leave the holder stuck. */
-bool may_release(const struct look *look, size_t position);
-void track_reservations(struct look *look);
-void release_unwanted(struct look *look);
-void keep_reservations(struct look *look, const struct rule *rule);
-void steer_channels(struct look *look, const char *if_rule_is_gone);
+bool may_release(const struct evaluation *evaluation, size_t position);
+void track_reservations(struct evaluation *evaluation);
+void release_unwanted(struct evaluation *evaluation);
+void keep_reservations(struct evaluation *evaluation, const struct rule *rule);
+void steer_channels(struct evaluation *evaluation, const char *if_rule_is_gone);
 void note_channel(struct policy_state *state, const struct decision *decision, int64_t now);

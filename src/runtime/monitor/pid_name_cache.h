@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/host/process.h"
-#include "runtime/worker/errand.h"
+#include "runtime/worker/async_call.h"
 
 struct name_list {
 	size_t count;
@@ -12,18 +12,20 @@ struct name_list {
 };
 
 /* Start it zeroed, and set the deadline. */
-struct roster {
+struct pid_name_cache {
 	struct name_list known, sought;
 	/* The second serves while the first is stuck, and reads no process's arguments. */
-	struct errand errands[2];
+	struct async_call async_calls[2];
 	int64_t deadline; /* for each step of the worker */
 	int64_t renewal; /* when all are looked up again, since programs rename themselves */
 };
 
 /* `pids` rise. It forgets all others at once, because a pid may be used again. */
-void roster_request(struct roster *roster, const uint32_t *pids, size_t count, int64_t now);
+void pid_name_cache_request(struct pid_name_cache *pid_names, const uint32_t *pids, size_t count,
+			    int64_t now);
 /* Returns whether new names have come. */
-bool roster_collect(struct roster *roster, int64_t now);
+bool pid_name_cache_collect(struct pid_name_cache *pid_names, int64_t now);
 /* Never NULL, and valid until the next of the calls above. */
-const struct host_process *roster_find(const struct roster *roster, uint32_t pid);
-void roster_free(struct roster *roster);
+const struct host_process *pid_name_cache_find(const struct pid_name_cache *pid_names,
+					       uint32_t pid);
+void pid_name_cache_free(struct pid_name_cache *pid_names);

@@ -2,7 +2,7 @@
 /* Most callbacks may call neither CUDA nor a flush, so one thread of ours does both. */
 #include <stdlib.h>
 
-#include "lib/base/bell.h"
+#include "lib/base/eventcount.h"
 #include "lib/base/thread.h"
 #include "programs/cudatrace/internal.h"
 
@@ -12,8 +12,8 @@
 
 static struct {
 	_Atomic bool has_started, is_running;
-	struct bell bell;
-} clerk;
+	struct eventcount eventcount;
+} flush_thread;
 
 /* CUDA's ordinals follow its own order, and CUDA_VISIBLE_DEVICES. */
 static void name_devices(void)
@@ -40,13 +40,14 @@ static void flush_until_exit(void)
 {
 	uint64_t traffic = 0;
 	uint64_t quiet_periods = 0;
-	for (uint32_t rings; rings = bell_count(&clerk.bell), !tracer.is_exiting;) {
+	for (uint32_t rings;
+	     rings = eventcount_read(&flush_thread.eventcount), !tracer.is_exiting;) {
 		uint64_t now = tracer.buffers_lent + tracer.buffers_returned;
 		quiet_periods = now == traffic ? quiet_periods + 1 : 0;
 		traffic = now;
 		if (__builtin_popcountll(quiet_periods) <= 1)
 			records_flush();
-		bell_wait(&clerk.bell, rings, clock_now() + FLUSH_PERIOD);
+		eventcount_wait(&flush_thread.eventcount, rings, clock_now() + FLUSH_PERIOD);
 	}
 }
 
@@ -58,8 +59,8 @@ static void *work(void *unused)
 		flush_until_exit();
 		records_end();
 	}
-	clerk.is_running = false;
-	bell_ring(&clerk.bell);
+	flush_thread.is_running = false;
+	eventcount_signal(&flush_thread.eventcount);
 	return unused;
 }
 
@@ -69,24 +70,24 @@ static void finish(void)
 	if (!tracer.is_on)
 		return;
 	tracer.is_exiting = true;
-	bell_ring(&clerk.bell);
+	eventcount_signal(&flush_thread.eventcount);
 	int64_t until = clock_now() + EXIT_PATIENCE;
-	for (uint32_t rings;
-	     rings = bell_count(&clerk.bell), clerk.is_running && clock_now() < until;)
-		bell_wait(&clerk.bell, rings, until);
+	for (uint32_t rings; rings = eventcount_read(&flush_thread.eventcount),
+			     flush_thread.is_running && clock_now() < until;)
+		eventcount_wait(&flush_thread.eventcount, rings, until);
 }
 
-void clerk_start(void)
+void flush_thread_start(void)
 {
-	if (atomic_exchange(&clerk.has_started, true))
+	if (atomic_exchange(&flush_thread.has_started, true))
 		return;
 	pthread_t thread;
 	/* Handlers run last to first, so this one comes before those that CUDA has set by now. */
-	clerk.is_running = atexit(finish) == 0;
-	if (clerk.is_running && thread_start(&thread, work, NULL) == 0) {
+	flush_thread.is_running = atexit(finish) == 0;
+	if (flush_thread.is_running && thread_start(&thread, work, NULL) == 0) {
 		pthread_detach(thread);
 		return;
 	}
-	clerk.is_running = false;
+	flush_thread.is_running = false;
 	tracer.region->knows_devices = true;
 }

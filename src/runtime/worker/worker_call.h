@@ -7,7 +7,7 @@
 #include "runtime/worker/worker.h"
 
 /* What a job's function gets, in the worker. */
-struct job_call {
+struct worker_call_args {
 	const struct gpu *gpu; /* NULL for a job about the whole driver */
 	const struct rm_device *device; /* NULL unless the job opens the GPU */
 	const struct rm_start_watch *watch; /* for a job that opens it by itself */
@@ -15,32 +15,32 @@ struct job_call {
 	void *result; /* zeroed; it must hold no pointers but those to static data */
 };
 
-struct job_kind {
-	enum rmt_status (*run)(const struct job_call *call, struct rmt_error *err);
+struct worker_call_kind {
+	enum rmt_status (*run)(const struct worker_call_args *call, struct rmt_error *err);
 	size_t result_size;
 	bool opens_gpu;
-	bool lingers; /* its worker keeps what it has opened until jobs_free() */
+	bool lingers; /* its worker keeps what it has opened until worker_calls_free() */
 };
 
-struct job {
+struct worker_call {
 	const struct gpu *gpu;
 	struct rmt_error error; /* RMT_ERR_TIMEOUT if it was late */
 	const void *result; /* NULL if it did not finish */
 };
 
 /* Start it zeroed, and set the first three members and each job's GPU. */
-struct jobs {
-	const struct job_kind *kind;
+struct worker_calls {
+	const struct worker_call_kind *kind;
 	const void *context;
 	size_t count;
-	struct job items[RMT_MAX_GPUS];
+	struct worker_call items[RMT_MAX_GPUS];
 
 	struct worker workers[RMT_MAX_GPUS];
-	struct job_board *board;
+	struct worker_call_memory *shared;
 };
 
 /* Returns once each job has finished or is late. A failure is that of starting them at all. */
-enum rmt_status jobs_run(struct jobs *jobs, int64_t deadline, int64_t start_deadline,
-			 struct rmt_error *err);
+enum rmt_status worker_calls_run(struct worker_calls *calls, int64_t deadline,
+				 int64_t start_deadline, struct rmt_error *err);
 /* Also after a failure. The results go with it. */
-void jobs_free(struct jobs *jobs);
+void worker_calls_free(struct worker_calls *calls);

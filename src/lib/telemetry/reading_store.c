@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: MIT
+/* Setting a board up, and the sources' side of it. */
+#include "lib/telemetry/reading_store.h"
+
+#include <string.h>
+
+#include "lib/base/util.h"
+#include "lib/telemetry/nvml_source.h"
+#include "lib/telemetry/rm_source.h"
+#include "lib/telemetry/statuses.h"
+
+#define LOCK_SLOT (625 * MILLISECOND)
+
+enum lock_use reading_store_lock_use(const struct reading_store *store, enum source_id source,
+				     enum rmt_field field)
+{
+	field_set bit = field_bit(field);
+	if (source != SOURCE_CONTROL && source != SOURCE_NVML)
+		return LOCK_USE_NONE;
+	if (bit & NVLINK_FIELDS)
+		return LOCK_USE_NVLINK;
+	if (field == RMT_RECOVERY_ACTION)
+		return LOCK_USE_RECOVERY;
+	return bit & FIELD(MIG_INSTANCES) & store->locks_all_gpus ? LOCK_USE_SHARES : LOCK_USE_NONE;
+}
+
+int64_t reading_store_lock_period(const struct reading_store *store)
+{
+	return (int64_t)store->slot_count * LOCK_USE_COUNT * LOCK_SLOT;
+}
+
+int64_t reading_store_lock_turn(const struct reading_store *store, const struct gpu_slot *slot,
+				enum lock_use use, int64_t after)
+{
+	int64_t period = reading_store_lock_period(store);
+	int64_t turn = (slot - store->slots) * LOCK_USE_COUNT + use;
+	int64_t first = store->first_tick + (turn + 1) * LOCK_SLOT;
+	if (!store->first_tick)
+		return after + period;
+	return after < first ? first : first + ((after - first) / period + 1) * period;
+}
+
+int64_t reading_store_pace(const struct reading_store *store, enum source_id source,
+			   enum rmt_field field)
+{
+	field_set unhurried = store->settings.unhurried;
+	if (reading_store_lock_use(store, source, field) != LOCK_USE_NONE)
+		return reading_store_lock_period(store);
+	if (source == SOURCE_CONTROL)
+		unhurried |= store->locks_all_gpus;
+	return unhurried & field_bit(field) ? MAX(field_pace(field), PACE_SLOW) : field_pace(field);
+}
+
+bool reading_store_uses_rm(const struct reading_store *store)
+{
+	enum rmt_sources sources = store->settings.sources;
+	return store->inventory.has_rm &&
+	       (sources == RMT_SOURCES_AUTO || sources == RMT_SOURCES_RM);
+}
+
+bool reading_store_uses_nvml(const struct reading_store *store)
+{
+	enum rmt_sources sources = store->settings.sources;
+	return sources == RMT_SOURCES_AUTO || sources == RMT_SOURCES_NVML;
+}
+
+struct gpu_slot *reading_store_add(struct reading_store *store, const struct gpu *gpu,
+				   bool has_driver)
+{
+	if (store->slot_count == COUNT(store->slots))
+		return NULL;
+	struct gpu_slot *slot = &store->slots[store->slot_count++];
+	slot->gpu = *gpu;
+	slot->has_driver = has_driver;
+	slot->state = has_driver ? STATE_PENDING : RMT_STATE_OK;
+	slot->wanted = store->settings.fields;
+	/* No real GPU has confirmed the unit of RM's PCIe counters yet. */
+	slot->nvml_first = THROUGHPUT_FIELDS | store->settings.nvml_first;
+	const struct abi *abi = rm_abi_for(store->inventory.driver_version);
+	store->locks_all_gpus = abi ? controls_locking_all_gpus(abi) : 0;
+	/*
+	 * Where there is no page, a monitor leaves the load to NVML, which has a cheaper way. The
+	 * heap goes with it, so that only one thread wakes for each tick.
+	 */
+	struct page_map map;
+	bool has_page = abi && page_map_assume(abi, &map);
+	if (store->settings.saves_wakeups)
+		slot->nvml_first |= UTILIZATION_FIELDS | (has_page ? 0 : HEAP_FIELDS);
+	/* That is how we learn that it is idle, and should be let go. */
+	if (gpu->can_suspend && !store->settings.wake)
+		slot->wanted |= FIELD(GPU_UTILIZATION_PERCENT);
+
+	field_set reachable = has_driver && gpu->index >= 0 ? slot->wanted : 0;
+	if (reading_store_uses_rm(store)) {
+		slot->sources[SOURCE_PAGE].covers = reachable & PAGE_FIELDS;
+		slot->sources[SOURCE_CONTROL].covers =
+			reachable & (CONTROL_FIELDS | THROUGHPUT_FIELDS);
+	}
+	field_set of_the_host = reading_store_uses_rm(store) ? 0 : PORT_FIELDS;
+	if (reading_store_uses_nvml(store))
+		slot->sources[SOURCE_NVML].covers = reachable & (NVML_FIELDS | of_the_host);
+	for (enum source_id source = 0; source < SOURCE_COUNT; source++)
+		if (source != SOURCE_CONTROL || !has_driver)
+			stopwatch_stop(&slot->sources[source].stopwatch);
+	return slot;
+}
+
+void reading_store_start_ticking(struct reading_store *store, int64_t first_tick)
+{
+	store->first_tick = first_tick;
+	eventcount_signal(&store->eventcount);
+}
+
+void reading_store_stop(struct reading_store *store)
+{
+	store->stopped = true;
+	eventcount_signal(&store->eventcount);
+}
+
+void source_slot_take(const struct gpu_slot *slot, enum source_id source,
+		      struct rmt_reading *reading)
+{
+	field_set covers = slot->sources[source].covers;
+	if (!cell_take(&slot->sources[source].latest, reading)) {
+		reading_clear(reading, RMT_GAP_NO_SOURCE);
+		reading_set_gaps(reading, covers, GAP_PENDING);
+	}
+}
+
+void source_slot_publish(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
+			 const struct rmt_reading *reading)
+{
+	struct rmt_reading before;
+	source_slot_take(slot, source, &before);
+	cell_publish(&slot->sources[source].latest, reading);
+	if (before.state != reading->state ||
+	    memcmp(before.gap, reading->gap, sizeof(before.gap)) != 0)
+		eventcount_signal(&store->eventcount);
+}
+
+void source_slot_clear(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
+		       enum rmt_gap gap)
+{
+	struct rmt_reading reading;
+	source_slot_take(slot, source, &reading);
+	uint32_t read_errors = reading.read_errors;
+	reading_clear(&reading, RMT_GAP_NO_SOURCE);
+	reading_set_gaps(&reading, slot->sources[source].covers, gap);
+	reading.read_errors = read_errors;
+	source_slot_publish(store, slot, source, &reading);
+}
+
+void source_slot_enter(struct reading_store *store, struct gpu_slot *slot, enum source_id source)
+{
+	if (store->first_tick)
+		stopwatch_run(&slot->sources[source].stopwatch, &store->deadlines);
+	else
+		stopwatch_run_first(&slot->sources[source].stopwatch, &store->deadlines);
+}
+
+field_set gpu_slot_doubts(const struct gpu_slot *slot)
+{
+	return slot->doubts_reasons ? FIELD(CLOCKS_EVENT_REASONS) : 0;
+}
+
+static field_set left_open_by(const struct gpu_slot *slot, enum source_id source)
+{
+	struct rmt_reading reading;
+	field_set open = ALL_FIELDS;
+	if (!slot->sources[source].covers)
+		return open;
+	bool hurries = source == SOURCE_PAGE && slot->hurries;
+	source_slot_take(slot, source, &reading);
+	FOR_EACH_FIELD(field, slot->sources[source].covers) {
+		enum rmt_gap gap = reading.gap[field];
+		if (!gap_allows_fallback(field, gap) && !(hurries && gap == GAP_PENDING))
+			open &= ~field_bit(field);
+	}
+	return open;
+}
+
+field_set source_slot_needs(const struct gpu_slot *slot, enum source_id source)
+{
+	field_set needs = slot->sources[source].covers;
+	const field_set nvml_first[SOURCE_COUNT] = {
+		[SOURCE_PAGE] = gpu_slot_doubts(slot), [SOURCE_CONTROL] = slot->nvml_first
+	};
+	for (enum source_id above = 0; above < source && needs; above++)
+		needs &= left_open_by(slot, above) | nvml_first[above];
+	/* RM's controls fill in for these while NVML is slow to start, or stuck. */
+	if (source == SOURCE_CONTROL && (needs & slot->nvml_first)) {
+		struct rmt_reading nvml;
+		source_slot_take(slot, SOURCE_NVML, &nvml);
+		bool is_current = clock_now() < slot->sources[SOURCE_NVML].stopwatch.due;
+		if (is_current)
+			needs &= ~(slot->nvml_first & reading_fields_with(&nvml, RMT_GAP_NONE));
+	}
+	return needs;
+}
+
+unsigned gpu_slot_nvml_labels(const struct reading_store *store, const struct gpu_slot *slot)
+{
+	if (!reading_store_uses_nvml(store) || !slot->has_driver || slot->gpu.index < 0)
+		return 0;
+	struct note note;
+	unsigned labels = 0;
+	note_take(slot, SOURCE_CONTROL, &note);
+	FOR_EACH_BIT(label, store->settings.labels) {
+		enum rmt_gap gap = note.labels.gap[label];
+		if (gap == RMT_GAP_NO_SOURCE || gap == RMT_GAP_READ_ERROR)
+			labels |= BIT(label);
+	}
+	return labels;
+}
+
+void note_take(const struct gpu_slot *slot, enum source_id source, struct note *note)
+{
+	if (cell_take(source == SOURCE_NVML ? &slot->nvml_note : &slot->rm_note, note))
+		return;
+	*note = (struct note){ .gpu = slot->gpu };
+	labels_clear(&note->labels, slot->has_driver ? GAP_PENDING : RMT_GAP_NO_SOURCE);
+}
+
+void note_publish(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
+		  const struct note *note)
+{
+	cell_publish(source == SOURCE_NVML ? &slot->nvml_note : &slot->rm_note, note);
+	eventcount_signal(&store->eventcount);
+}
+
+void gpu_slot_set_state(struct reading_store *store, struct gpu_slot *slot, enum rmt_state state)
+{
+	if (atomic_exchange(&slot->state, state) != state)
+		eventcount_signal(&store->eventcount);
+}
+
+void gpu_slot_abandon(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
+		      enum rmt_state state, const struct rmt_error *why)
+{
+	struct note note;
+	note_take(slot, source, &note);
+	labels_replace_gaps(&note.labels, GAP_PENDING, RMT_GAP_READ_ERROR);
+	if (why)
+		note.error = *why;
+	stopwatch_stop(&slot->sources[source].stopwatch);
+	slot->sources[source].oldest_call = 0;
+	note_publish(store, slot, source, &note);
+	source_slot_clear(store, slot, source, RMT_GAP_READ_ERROR);
+	if (source == SOURCE_CONTROL) {
+		stopwatch_stop(&slot->sources[SOURCE_PAGE].stopwatch);
+		source_slot_clear(store, slot, SOURCE_PAGE, RMT_GAP_READ_ERROR);
+		gpu_slot_set_state(store, slot, state);
+	}
+}
+
+bool gpu_slot_is_registering(const struct reading_store *store, const struct gpu_slot *slot,
+			     const struct rmt_reading *reading)
+{
+	int64_t state = reading->value[RMT_FABRIC_STATE];
+	int64_t started = slot->started;
+	return started && !reading->gap[RMT_FABRIC_STATE] &&
+	       (state == FABRIC_NOT_STARTED || state == FABRIC_IN_PROGRESS) &&
+	       reading->measured_ns[RMT_FABRIC_STATE] - started < store->deadlines.stuck / 2;
+}
+
+void gpu_slot_add_symptoms(const struct gpu_slot *slot, struct view *view)
+{
+	const struct rmt_reading *reading = &view->reading;
+	view->rises = (struct rises){ 0 };
+	FOR_EACH_FIELD(field, LINK_ERROR_FIELDS & reading_fields_with(reading, RMT_GAP_NONE)) {
+		bool is_from_nvml = reading->origin[field] == RMT_FROM_NVML;
+		struct rises rises;
+		if (!cell_take(&slot->sources[is_from_nvml ? SOURCE_NVML : SOURCE_CONTROL].rises,
+			       &rises))
+			continue;
+		view->rises.of[link_counter(field)] = rises.of[link_counter(field)];
+		view->rises.are_watched |= rises.are_watched;
+	}
+	view->nvml_diagnosis = nvml_graver_diagnosis(NVML_OK, (int)view->nvml_error.code);
+	FOR_EACH_FIELD(field, ~reading_fields_with(reading, RMT_GAP_NONE))
+		view->nvml_diagnosis =
+			nvml_graver_diagnosis(view->nvml_diagnosis, slot->nvml_diagnoses[field]);
+}
+
+bool gpu_slot_peek(const struct gpu_slot *slot, enum rmt_field field, int64_t *value)
+{
+	for (enum source_id source = 0; source < SOURCE_COUNT; source++) {
+		struct rmt_reading reading;
+		source_slot_take(slot, source, &reading);
+		*value = reading.value[field];
+		if (!reading.gap[field])
+			return true;
+	}
+	return false;
+}
