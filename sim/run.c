@@ -126,7 +126,7 @@ static enum rmt_status run_on(struct sim_machine *machine, const struct run_opti
 			      "layouts\n",
 			      machine->driver_version);
 	struct sim_run run = { .machine = machine,
-			       .driver = rm_model_create(machine),
+			       .driver = drv_model_create(machine),
 			       .command = options->command,
 			       .admin = options->admin };
 	if (!run.driver)

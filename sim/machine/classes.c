@@ -6,7 +6,7 @@
 #define FIRST_BRANCH_TO_LIST_ALL 580
 
 /* Chips that share a list. */
-enum family {
+enum chip_family {
 	TU10X = 1 << 0, /* also stands in for older chips, which the open driver does not serve */
 	GA100 = 1 << 1,
 	GA10X = 1 << 2,
@@ -21,7 +21,7 @@ enum family {
 	EVERY = TU10X | FROM_AMPERE,
 };
 
-static enum family family_of(const struct sim_chip *chip)
+static enum chip_family family_of(const struct sim_chip *chip)
 {
 	switch (chip->architecture) {
 	case SIM_AMPERE:

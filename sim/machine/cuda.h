@@ -84,7 +84,7 @@ struct sim_cuda {
 	struct sim_cuda_process processes[SIM_MAX_CUDA_PROCESSES];
 };
 
-struct sim_cuda_census {
+struct sim_cuda_counts {
 	uint64_t contexts, locked, checkpointed, held_calls;
 };
 
@@ -105,4 +105,4 @@ void sim_cuda_leave(struct sim_machine *machine, struct sim_cuda_process *proces
 void sim_cuda_sample(struct sim_machine *machine, uint64_t now_ns);
 /* Counts the calling thread as hanging until it unlocks the result, or dies. May give NULL. */
 pthread_mutex_t *sim_cuda_mark_hanging(struct sim_cuda *cuda);
-struct sim_cuda_census sim_cuda_count(struct sim_machine *machine);
+struct sim_cuda_counts sim_cuda_count(struct sim_machine *machine);

@@ -110,22 +110,22 @@ pthread_mutex_t *sim_cuda_mark_hanging(struct sim_cuda *cuda)
 	return NULL;
 }
 
-struct sim_cuda_census sim_cuda_count(struct sim_machine *machine)
+struct sim_cuda_counts sim_cuda_count(struct sim_machine *machine)
 {
 	sim_cuda_reap(machine);
-	struct sim_cuda_census census = { 0 };
+	struct sim_cuda_counts counts = { 0 };
 	for (size_t i = 0; i < COUNT(machine->cuda.hanging); i++) {
 		if (take_mark(&machine->cuda.hanging[i]))
 			pthread_mutex_unlock(&machine->cuda.hanging[i]);
 		else
-			census.held_calls++;
+			counts.held_calls++;
 	}
 	for (size_t i = 0; i < COUNT(machine->cuda.processes); i++) {
 		const struct sim_cuda_process *process = &machine->cuda.processes[i];
-		census.contexts += process->contexts;
-		census.held_calls += process->held_calls;
-		census.locked += process->state == SIM_CUDA_LOCKED;
-		census.checkpointed += process->state == SIM_CUDA_CHECKPOINTED;
+		counts.contexts += process->contexts;
+		counts.held_calls += process->held_calls;
+		counts.locked += process->state == SIM_CUDA_LOCKED;
+		counts.checkpointed += process->state == SIM_CUDA_CHECKPOINTED;
 	}
-	return census;
+	return counts;
 }

@@ -14,7 +14,7 @@
 #define DRIVER_AGE_S 3600 /* when the machine is created */
 
 /* A point in a GPU's cycle. */
-struct moment {
+struct load_moment {
 	const struct sim_gpu *gpu;
 	uint64_t step;
 	bool steady;
@@ -45,7 +45,7 @@ static int64_t training_load(const struct sim_gpu *gpu, uint64_t position)
 	return 880 + drift(gpu, position, 10, 70) + noise(gpu, position, 52);
 }
 
-static int64_t load_at(struct moment moment, uint64_t steps_ago)
+static int64_t load_at(struct load_moment moment, uint64_t steps_ago)
 {
 	const struct sim_gpu *gpu = moment.gpu;
 	uint64_t position = (moment.step + SIM_CYCLE_STEPS - steps_ago) % SIM_CYCLE_STEPS;
@@ -68,7 +68,7 @@ static int64_t load_at(struct moment moment, uint64_t steps_ago)
 	}
 }
 
-static int64_t mean_load(struct moment moment, uint64_t samples, uint64_t stride)
+static int64_t mean_load(struct load_moment moment, uint64_t samples, uint64_t stride)
 {
 	int64_t sum = 0;
 	for (uint64_t i = 0; i < samples; i++)
@@ -84,18 +84,18 @@ static sim_value between(sim_value idle, sim_value busy, int64_t load, int64_t u
 	return (idle + (busy - idle) * load / FULL_LOAD) / unit * unit;
 }
 
-static bool is_capped(struct moment moment, int64_t load)
+static bool is_capped(struct load_moment moment, int64_t load)
 {
 	return load > POWER_CAPPED_ABOVE && !sim_has(moment.held_load);
 }
 
-static bool load_moves(struct moment moment)
+static bool load_moves(struct load_moment moment)
 {
 	return !moment.steady && !sim_has(moment.held_load) && moment.gpu->workload != SIM_FIXED;
 }
 
 /* What the totals are the integrals of, per second. */
-static struct sim_totals rates_at(struct moment moment)
+static struct sim_totals rates_at(struct load_moment moment)
 {
 	const struct sim_reading *idle = &moment.gpu->idle, *busy = &moment.gpu->busy;
 	int64_t load = moment.gpu->workload == SIM_FIXED ? FULL_LOAD : load_at(moment, 0);
@@ -111,7 +111,7 @@ static struct sim_totals rates_at(struct moment moment)
 	};
 }
 
-static void read_clocks(struct moment moment, int64_t load, struct sim_reading *reading)
+static void read_clocks(struct load_moment moment, int64_t load, struct sim_reading *reading)
 {
 	const struct sim_gpu *gpu = moment.gpu;
 	if (load < IDLE_BELOW) {
@@ -129,7 +129,7 @@ static void read_clocks(struct moment moment, int64_t load, struct sim_reading *
 	reading->clocks.sm_mhz -= steps_down * CLOCK_STEP_MHZ;
 }
 
-static void read_moment(struct moment moment, struct sim_reading *reading)
+static void read_moment(struct load_moment moment, struct sim_reading *reading)
 {
 	const struct sim_gpu *gpu = moment.gpu;
 	*reading = gpu->busy;
@@ -179,10 +179,11 @@ static const struct sim_pace *current_pace(const struct sim_machine *machine)
 	return &machine->paces[machine->pace_index % SIM_PACES];
 }
 
-static struct moment moment_at(const struct sim_pace *pace, const struct sim_gpu *gpu, uint64_t age)
+static struct load_moment moment_at(const struct sim_pace *pace, const struct sim_gpu *gpu,
+				    uint64_t age)
 {
-	return (struct moment){ gpu, age / interval_ns(gpu), pace->steady,
-				pace->loads[gpu->index] };
+	return (struct load_moment){ gpu, age / interval_ns(gpu), pace->steady,
+				     pace->loads[gpu->index] };
 }
 
 void sim_read(const struct sim_machine *machine, const struct sim_gpu *gpu, uint64_t now_ns,
@@ -253,7 +254,7 @@ static struct sim_totals integral(const struct sim_machine *machine, const struc
 				  const struct sim_pace *pace, uint64_t now_ns)
 {
 	uint64_t age = age_ns(machine, now_ns), interval = interval_ns(gpu);
-	struct moment moment = moment_at(pace, gpu, age);
+	struct load_moment moment = moment_at(pace, gpu, age);
 	struct sim_totals totals = { 0 };
 	if (!load_moves(moment)) {
 		accrue(&totals, rates_at(moment), age);
@@ -340,7 +341,7 @@ int64_t sim_driver_age_ns(const struct sim_machine *machine, uint64_t now_ns)
 /* A fault adds reasons that last, and may keep the GPU from idling. */
 static void sort_reasons(struct sim_pace *pace, const struct sim_gpu *gpu)
 {
-	struct moment moment = moment_at(pace, gpu, 0);
+	struct load_moment moment = moment_at(pace, gpu, 0);
 	struct sim_reading reading;
 	read_moment(moment, &reading);
 	if (load_moves(moment))
@@ -389,7 +390,7 @@ static void sum_cycle(struct sim_totals *sums, const struct sim_gpu *gpu)
 {
 	for (uint64_t step = 0; step < SIM_CYCLE_STEPS; step++) {
 		sums[step + 1] = sums[step];
-		accrue(&sums[step + 1], rates_at((struct moment){ gpu, step, false, SIM_NA }),
+		accrue(&sums[step + 1], rates_at((struct load_moment){ gpu, step, false, SIM_NA }),
 		       NS_PER_S);
 	}
 }
@@ -411,7 +412,7 @@ void sim_readings_start(struct sim_machine *machine)
 	pace->since_ns = machine->created_ns;
 	for (uint32_t i = 0; i < machine->gpu_count; i++) {
 		const struct sim_gpu *gpu = &machine->gpus[i];
-		struct sim_totals rates = rates_at((struct moment){ gpu, 0, true, SIM_NA });
+		struct sim_totals rates = rates_at((struct load_moment){ gpu, 0, true, SIM_NA });
 		pace->loads[i] = SIM_NA;
 		bool counts_energy = gpu->chip.architecture >= SIM_VOLTA;
 		pace->totals[i] = (struct sim_totals){

@@ -6,7 +6,7 @@
 
 #include "sim/replay/internal.h"
 
-static int note_instance(struct replay *replay, struct object *client, struct abi_view info)
+static int note_instance(struct replay *replay, struct replay_object *client, struct abi_view info)
 {
 	uint64_t instance = abi_get(info, "deviceInstance");
 	if (!client->instances)
@@ -18,8 +18,9 @@ static int note_instance(struct replay *replay, struct object *client, struct ab
 	return 0;
 }
 
-static int follow_up(struct replay *replay, struct object *object, const char *name,
-		     struct entry *entry, const struct reply *reply, struct abi_view params)
+static int follow_up(struct replay *replay, struct replay_object *object, const char *name,
+		     struct replay_entry *entry, const struct replay_reply *reply,
+		     struct abi_view params)
 {
 	if (reply->error || reply->status || !params.type)
 		return 0;
@@ -31,14 +32,14 @@ static int follow_up(struct replay *replay, struct object *object, const char *n
 	return 0;
 }
 
-static int answer(const struct request *request, struct object *object, uint32_t id,
-		  const char *name, struct params *params)
+static int answer(const struct replay_request *request, struct replay_object *object, uint32_t id,
+		  const char *name, struct replay_params *params)
 {
 	struct replay *replay = request->replay;
-	const struct entry *origin = object->origin;
-	struct entry *first =
+	const struct replay_entry *origin = object->origin;
+	struct replay_entry *first =
 		entry_find(replay, "control %s %s %u", origin->gpu, origin->class, id);
-	struct entry *entry = params_match(replay, first, params);
+	struct replay_entry *entry = params_match(replay, first, params);
 	int result = 0;
 	char place[64];
 	if (!entry && index_list_answer(request, first, params, &result))
@@ -52,7 +53,7 @@ static int answer(const struct request *request, struct object *object, uint32_t
 		return unrecorded(replay, "%s%s%s", name, object_place(origin->gpu, place),
 				  first ? " with these inputs" : "");
 
-	const struct reply *reply = NULL;
+	const struct replay_reply *reply = NULL;
 	result = reply_to(replay, request->caller, entry, &reply);
 	if (!result)
 		result = params_fill(params, reply);
@@ -63,19 +64,19 @@ static int answer(const struct request *request, struct object *object, uint32_t
 	return result ? result : escape_finish(request, reply);
 }
 
-int control_answer(const struct request *request)
+int control_answer(const struct replay_request *request)
 {
 	const struct abi *abi = request->replay->abi;
 	uint32_t id = (uint32_t)abi_get(request->escape, "cmd");
 	uint64_t client = abi_get(request->escape, "hClient");
-	struct object *object =
+	struct replay_object *object =
 		object_find(request->replay, client, abi_get(request->escape, "hObject"));
 	if (!object)
 		return object_refuse(request, client);
 
 	const struct abi_control *control = abi_control_by_id(abi, id);
 	char name[32];
-	struct params params;
+	struct replay_params params;
 	text_format(name, sizeof(name), "control %#x", id);
 	int result = params_read(request, control ? abi_struct_at(abi, control->params) : NULL,
 				 abi_get(request->escape, "params"),

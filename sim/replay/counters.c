@@ -15,7 +15,7 @@ enum {
 	MAX_BYTES_PER_NANOSECOND = 128, /* PCIe 6 x16, one way */
 };
 
-struct counters {
+struct replay_counters {
 	int64_t updated;
 	uint32_t values[MAX_COUNTERS];
 };
@@ -25,13 +25,13 @@ struct rate {
 	bool was_cleared;
 };
 
-static int64_t middle_of(const struct reply *reply)
+static int64_t middle_of(const struct replay_reply *reply)
 {
 	return reply->began + (reply->ended - reply->began) / 2;
 }
 
-static void add_step(struct abi_view layout, const struct reply *before, const struct reply *after,
-		     size_t count, struct rate *rates)
+static void add_step(struct abi_view layout, const struct replay_reply *before,
+		     const struct replay_reply *after, size_t count, struct rate *rates)
 {
 	struct abi_view older = layout, newer = layout;
 	older.bytes = item_decode(&before->out, before->out.size);
@@ -47,14 +47,14 @@ static void add_step(struct abi_view layout, const struct reply *before, const s
 	free(newer.bytes);
 }
 
-static bool leads_to(const struct reply *before, const struct reply *after)
+static bool leads_to(const struct replay_reply *before, const struct replay_reply *after)
 {
 	return !before->error && !before->status && before->ended != END_OF_TIME &&
 	       after->began - before->ended <= LONGEST_STEP;
 }
 
-int counters_advance(struct replay *replay, struct entry *entry, const struct reply *reply,
-		     struct abi_view params)
+int counters_advance(struct replay *replay, struct replay_entry *entry,
+		     const struct replay_reply *reply, struct abi_view params)
 {
 	size_t count = MIN(abi_count(params, COUNTERS), (size_t)MAX_COUNTERS);
 	struct rate rates[MAX_COUNTERS] = { 0 };
@@ -63,8 +63,8 @@ int counters_advance(struct replay *replay, struct entry *entry, const struct re
 		add_step(params, reply - 1, reply, count, rates);
 
 	if (!entry->state)
-		entry->state = replay_keep(replay, sizeof(struct counters));
-	struct counters *counters = entry->state;
+		entry->state = replay_keep(replay, sizeof(struct replay_counters));
+	struct replay_counters *counters = entry->state;
 	if (!counters)
 		return -ENOMEM;
 	int64_t now = clock_now();

@@ -9,14 +9,14 @@
 
 #include "sim/replay/internal.h"
 
-struct block {
-	struct block *next;
+struct replay_block {
+	struct replay_block *next;
 	uint64_t bytes[];
 };
 
 void *replay_keep(struct replay *replay, size_t size)
 {
-	struct block *block = calloc(1, sizeof(*block) + size);
+	struct replay_block *block = calloc(1, sizeof(*block) + size);
 	if (!block)
 		return NULL;
 	block->next = replay->blocks;
@@ -65,7 +65,7 @@ static void write_stats(struct sim_driver *driver, FILE *out)
 {
 	const struct replay *replay = replay_of(driver);
 	size_t objects = 0;
-	for (const struct object *object = replay->objects; object; object = object->next)
+	for (const struct replay_object *object = replay->objects; object; object = object->next)
 		objects++;
 	(void)fprintf(out, ", \"objects_left\": %zu, \"unrecorded\": %" PRIu64, objects,
 		      replay->unrecorded);
@@ -74,7 +74,7 @@ static void write_stats(struct sim_driver *driver, FILE *out)
 static void destroy(struct sim_driver *driver)
 {
 	struct replay *replay = replay_of(driver);
-	for (struct block *block; (block = replay->blocks); free(block))
+	for (struct replay_block *block; (block = replay->blocks); free(block))
 		replay->blocks = block->next;
 	json_object_put(replay->named);
 	free(replay->tree);

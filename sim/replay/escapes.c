@@ -11,25 +11,25 @@ enum {
 	MAX_ESCAPE_SIZE = _IOC_SIZEMASK + 1
 };
 
-static void set_status(const struct request *request, uint64_t status)
+static void set_status(const struct replay_request *request, uint64_t status)
 {
 	abi_set(request->escape, abi_has(request->escape, "status") ? "status" : "params.status",
 		status);
 }
 
-int escape_finish(const struct request *request, const struct reply *reply)
+int escape_finish(const struct replay_request *request, const struct replay_reply *reply)
 {
 	set_status(request, reply->status);
 	return -reply->error;
 }
 
-int escape_refuse(const struct request *request, const char *status)
+int escape_refuse(const struct replay_request *request, const char *status)
 {
 	set_status(request, abi_const(request->replay->abi, status));
 	return 0;
 }
 
-static struct entry *find_cards(const struct replay *replay, struct abi_view *card)
+static struct replay_entry *find_cards(const struct replay *replay, struct abi_view *card)
 {
 	const struct abi_escape *escape = abi_escape(replay->abi, "NV_ESC_CARD_INFO");
 	*card = abi_view(replay->abi, abi_struct_at(replay->abi, escape->params), NULL);
@@ -54,7 +54,7 @@ static const char *known_gpu(const struct replay *replay, struct abi_view card)
 const char *gpu_by_id(struct replay *replay, uint64_t gpu_id)
 {
 	struct abi_view card;
-	const struct entry *entry = find_cards(replay, &card);
+	const struct replay_entry *entry = find_cards(replay, &card);
 	uint8_t *cards = entry ? item_decode(&reply_now(replay, entry)->out, entry->in.size) : NULL;
 	const char *gpu = NULL;
 	for (size_t at = 0; cards && at + card.type->size <= entry->in.size;
@@ -68,11 +68,11 @@ const char *gpu_by_id(struct replay *replay, uint64_t gpu_id)
 }
 
 /* The list has no inputs, and any room that takes all cards will do (nv.c). */
-static int list_cards(const struct request *request)
+static int list_cards(const struct replay_request *request)
 {
 	struct abi_view card;
-	const struct reply *reply = NULL;
-	struct entry *entry = find_cards(request->replay, &card);
+	const struct replay_reply *reply = NULL;
+	struct replay_entry *entry = find_cards(request->replay, &card);
 	if (!entry)
 		return unrecorded(request->replay, "NV_ESC_CARD_INFO");
 	int result = reply_to(request->replay, request->caller, entry, &reply);
@@ -83,19 +83,19 @@ static int list_cards(const struct request *request)
 										    : -EINVAL;
 }
 
-static int answer_other(const struct request *request, uint32_t number, const char *name)
+static int answer_other(const struct replay_request *request, uint32_t number, const char *name)
 {
 	struct replay *replay = request->replay;
-	struct params params = { .view = request->escape,
-				 .own = { .size = request->escape_size,
-					  .bytes = request->escape.bytes } };
-	struct entry *first = entry_find(replay, "escape %u", number);
-	struct entry *entry = params_match(replay, first, &params);
+	struct replay_params params = { .view = request->escape,
+					.own = { .size = request->escape_size,
+						 .bytes = request->escape.bytes } };
+	struct replay_entry *first = entry_find(replay, "escape %u", number);
+	struct replay_entry *entry = params_match(replay, first, &params);
 	if (!entry && !name)
 		return unrecorded(replay, "escape %#x", number);
 	if (!entry)
 		return unrecorded(replay, "%s%s", name, first ? " with these inputs" : "");
-	const struct reply *reply = NULL;
+	const struct replay_reply *reply = NULL;
 	int result = reply_to(replay, request->caller, entry, &reply);
 	if (!result)
 		result = params_fill(&params, reply);
@@ -113,11 +113,11 @@ static const struct abi_struct *layout_of(const struct abi *abi, const struct ab
 											  : NULL;
 }
 
-static int dispatch(struct request *request, uint32_t number)
+static int dispatch(struct replay_request *request, uint32_t number)
 {
 	static const struct {
 		const char *name;
-		int (*answer)(const struct request *request);
+		int (*answer)(const struct replay_request *request);
 	} handlers[] = {
 		{ "NV_ESC_RM_CONTROL", control_answer },
 		{ "NV_ESC_RM_ALLOC", object_allocate },
@@ -142,9 +142,9 @@ int escapes_answer(struct sim_driver *driver, struct sim_caller *caller, struct 
 	static uint8_t bytes[MAX_ESCAPE_SIZE];
 	const struct abi *abi = replay_of(driver)->abi;
 	const struct abi_escape *wrapper = abi_escape(abi, "NV_ESC_IOCTL_XFER_CMD");
-	struct request request = { replay_of(driver), caller, file,
-				   abi_view(abi, abi_struct_at(abi, wrapper->params), bytes),
-				   _IOC_SIZE(number) };
+	struct replay_request request = { replay_of(driver), caller, file,
+					  abi_view(abi, abi_struct_at(abi, wrapper->params), bytes),
+					  _IOC_SIZE(number) };
 	number = _IOC_NR(number);
 	if (number == wrapper->nr && request.escape_size == wrapper->size) {
 		if (!sim_caller_read(caller, argument, bytes, request.escape_size))

@@ -20,7 +20,7 @@ enum {
 /* One entry at its place. Folders above it are implied. */
 struct place_in_tree {
 	const char *path;
-	struct entry *entry;
+	struct replay_entry *entry;
 };
 
 /* Whatever this host has here, it is not the recorded machine's. */
@@ -31,7 +31,7 @@ static const char *const claimed[] = {
 	"/lib/firmware",
 };
 
-static bool has_operation(const struct entry *entry, const char *operation)
+static bool has_operation(const struct replay_entry *entry, const char *operation)
 {
 	return text_starts_with(entry->key, operation) && entry->key[strlen(operation)] == ' ';
 }
@@ -52,7 +52,7 @@ static int by_path(const void *a, const void *b)
 			     ((const struct place_in_tree *)b)->path);
 }
 
-static const char *first_target(const struct entry *entry)
+static const char *first_target(const struct replay_entry *entry)
 {
 	for (size_t i = 0; entry && i < entry->reply_count; i++)
 		if (*entry->replies[i].out.text)
@@ -85,7 +85,7 @@ bool host_build_tree(struct replay *replay)
 	if (!replay->tree)
 		return false;
 	for (size_t i = 0; i < replay->entry_count; i++) {
-		struct entry *entry = &replay->entries[i];
+		struct replay_entry *entry = &replay->entries[i];
 		if (!entry->path)
 			continue;
 		const char *path = real_place(replay, entry->path);
@@ -129,11 +129,12 @@ static bool is_in_tree(const struct replay *replay, const char *path)
 }
 
 /* With a NULL operation, any entry. */
-static struct entry *entry_at(const struct replay *replay, const char *path, const char *operation)
+static struct replay_entry *entry_at(const struct replay *replay, const char *path,
+				     const char *operation)
 {
 	for (size_t i = position_of(replay, path);
 	     i < replay->tree_size && !strcmp(replay->tree[i].path, path); i++) {
-		struct entry *entry = replay->tree[i].entry;
+		struct replay_entry *entry = replay->tree[i].entry;
 		if (entry && (!operation || has_operation(entry, operation)))
 			return entry;
 	}
@@ -158,15 +159,15 @@ static bool owns(struct sim_driver *driver, const char *path)
 	return *folder && (access(folder, F_OK) < 0 || entry_at(replay, folder, "list"));
 }
 
-static struct entry *link_at(const struct replay *replay, const char *path)
+static struct replay_entry *link_at(const struct replay *replay, const char *path)
 {
-	struct entry *entry = entry_at(replay, path, "link");
+	struct replay_entry *entry = entry_at(replay, path, "link");
 	return entry ? entry : entry_at(replay, path, "resolve");
 }
 
 static const char *target_of(const struct replay *replay, const char *path)
 {
-	const struct entry *entry = link_at(replay, path);
+	const struct replay_entry *entry = link_at(replay, path);
 	const char *target = entry ? reply_now(replay, entry)->out.text : "";
 	return *target && strcmp(target, path) != 0 ? target : NULL;
 }
@@ -196,7 +197,7 @@ static bool is_node(const struct replay *replay, const char *path)
 	       (entry_at(replay, path, "open") || entry_at(replay, path, "may_open"));
 }
 
-static void describe(struct replay *replay, const char *path, const struct reply *reply,
+static void describe(struct replay *replay, const char *path, const struct replay_reply *reply,
 		     struct sim_found *found)
 {
 	const char *target = target_of(replay, path);
@@ -217,18 +218,18 @@ static bool is_known_to_be_absent(const struct replay *replay, const char *path)
 	text_copy(folder, sizeof(folder), path);
 	char *name = strrchr(folder, '/');
 	*name++ = '\0';
-	const struct entry *entry = entry_at(replay, folder, "list");
+	const struct replay_entry *entry = entry_at(replay, folder, "list");
 	if (!entry || *name == '.')
 		return false;
-	const struct reply *listing = reply_now(replay, entry);
+	const struct replay_reply *listing = reply_now(replay, entry);
 	for (size_t i = 0; i < listing->item_count; i++)
 		if (!strcmp(listing->items[i].text, name))
 			return false;
 	return listing->error == ENOENT || (!listing->error && listing->ended != END_OF_TIME);
 }
 
-static struct entry *entry_for(const struct replay *replay, const char *path,
-			       enum sim_intent intent)
+static struct replay_entry *entry_for(const struct replay *replay, const char *path,
+				      enum sim_intent intent)
 {
 	static const char *const operations[][3] = {
 		[SIM_TO_OPEN] = { "open", "read", "list" },
@@ -236,7 +237,7 @@ static struct entry *entry_for(const struct replay *replay, const char *path,
 		[SIM_TO_ASK_ACCESS] = { "may_open" },
 		[SIM_TO_READ_LINK] = { "link", "resolve" },
 	};
-	struct entry *entry = NULL;
+	struct replay_entry *entry = NULL;
 	for (size_t i = 0; !entry && i < COUNT(operations[0]) && operations[intent][i]; i++)
 		entry = entry_at(replay, path, operations[intent][i]);
 	return entry;
@@ -250,8 +251,8 @@ static bool infer_from_driver(struct replay *replay, const char *path, enum sim_
 			      struct sim_found *found, int *result)
 {
 	static const char devices[] = "/sys/bus/pci/devices/";
-	const struct entry *node = entry_at(replay, "/dev/nvidiactl", "open");
-	const struct entry *version = entry_at(replay, "/sys/module/nvidia/version", "read");
+	const struct replay_entry *node = entry_at(replay, "/dev/nvidiactl", "open");
+	const struct replay_entry *version = entry_at(replay, "/sys/module/nvidia/version", "read");
 	int error = node ? reply_now(replay, node)->error : ENOENT;
 	bool is_live = error == 0 || error == EPERM || error == EACCES ||
 		       (version && !reply_now(replay, version)->error);
@@ -271,8 +272,8 @@ static bool infer_from_driver(struct replay *replay, const char *path, enum sim_
 static int infer(struct replay *replay, const char *path, enum sim_intent intent,
 		 struct sim_found *found)
 {
-	const struct entry *other = entry_at(replay, path, NULL);
-	const struct reply *reply = other ? reply_now(replay, other) : NULL;
+	const struct replay_entry *other = entry_at(replay, path, NULL);
+	const struct replay_reply *reply = other ? reply_now(replay, other) : NULL;
 	if (reply ? reply->error == ENOENT : is_known_to_be_absent(replay, path))
 		return -ENOENT;
 	int result = 0;
@@ -293,10 +294,10 @@ static int find(struct sim_driver *driver, struct sim_caller *caller, const char
 		enum sim_intent intent, struct sim_found *found)
 {
 	struct replay *replay = replay_of(driver);
-	struct entry *entry = entry_for(replay, path, intent);
+	struct replay_entry *entry = entry_for(replay, path, intent);
 	if (!entry)
 		return infer(replay, path, intent, found);
-	const struct reply *reply = NULL;
+	const struct replay_reply *reply = NULL;
 	int result = reply_to(replay, caller, entry, &reply);
 	describe(replay, path, reply, found);
 	bool comes_again = result == SIM_HELD && reply->ended != END_OF_TIME;
@@ -307,7 +308,7 @@ static int find(struct sim_driver *driver, struct sim_caller *caller, const char
 
 static bool is_there(const struct replay *replay, size_t position)
 {
-	const struct entry *entry = replay->tree[position].entry;
+	const struct replay_entry *entry = replay->tree[position].entry;
 	return !entry || reply_now(replay, entry)->error != ENOENT;
 }
 
@@ -315,9 +316,9 @@ static const char *list(struct sim_driver *driver, const char *path, size_t inde
 {
 	static char name[NAME_MAX + 1];
 	const struct replay *replay = replay_of(driver);
-	const struct entry *entry = entry_at(replay, path, "list");
+	const struct replay_entry *entry = entry_at(replay, path, "list");
 	if (entry) {
-		const struct reply *listing = reply_now(replay, entry);
+		const struct replay_reply *listing = reply_now(replay, entry);
 		return index < listing->item_count ? listing->items[index].text : NULL;
 	}
 	*name = '\0';

@@ -92,9 +92,9 @@ static const char *get_name(struct loader *loader, json_object *object, const ch
 	return "-";
 }
 
-static struct item as_text(struct loader *loader, json_object *value, const char *name)
+static struct replay_item as_text(struct loader *loader, json_object *value, const char *name)
 {
-	struct item item = { .text = "", .is_text = true };
+	struct replay_item item = { .text = "", .is_text = true };
 	size_t length = 0;
 	char *text = recording_decode_text(value, &length);
 	/* The room after the terminator is for a file's last newline. */
@@ -109,26 +109,27 @@ static struct item as_text(struct loader *loader, json_object *value, const char
 	return item;
 }
 
-static struct item as_bytes(struct loader *loader, json_object *value, const char *name,
-			    size_t size)
+static struct replay_item as_bytes(struct loader *loader, json_object *value, const char *name,
+				   size_t size)
 {
 	const char *runs =
 		json_object_is_type(value, json_type_string) ? json_object_get_string(value) : NULL;
 	if (runs && recording_decode_bytes(runs, NULL, size))
-		return (struct item){ keep_text(loader, runs, strlen(runs)), size };
+		return (struct replay_item){ keep_text(loader, runs, strlen(runs)), size };
 	char wanted[64];
 	text_format(wanted, sizeof(wanted), "runs of hex within %zu bytes", size);
 	complain(loader, name, wanted);
-	return (struct item){ "" };
+	return (struct replay_item){ "" };
 }
 
-static struct item get_bytes(struct loader *loader, json_object *object, const char *name,
-			     size_t size)
+static struct replay_item get_bytes(struct loader *loader, json_object *object, const char *name,
+				    size_t size)
 {
 	return as_bytes(loader, member(object, name), name, size);
 }
 
-static struct item get_sized_bytes(struct loader *loader, json_object *object, const char *name)
+static struct replay_item get_sized_bytes(struct loader *loader, json_object *object,
+					  const char *name)
 {
 	return get_bytes(loader, object, name, get_number(loader, object, "size", MAX_PARAMS_SIZE));
 }
@@ -153,16 +154,17 @@ static json_object *element(json_object *object, const char *name, size_t index)
 	return json_object_array_get_idx(member(object, name), index);
 }
 
-static bool is_path(struct item text)
+static bool is_path(struct replay_item text)
 {
 	return strlen(text.text) == text.size && recording_admits_path(text.text);
 }
 
 /* Each kind reads the members of its request, and writes its key. */
 
-static void read_open(struct loader *loader, json_object *line, struct entry *entry, char *key)
+static void read_open(struct loader *loader, json_object *line, struct replay_entry *entry,
+		      char *key)
 {
-	struct item path = as_text(loader, member(line, "path"), "path");
+	struct replay_item path = as_text(loader, member(line, "path"), "path");
 	if (!is_path(path))
 		complain(loader, "path",
 			 "a plain path in /sys, /proc or /dev that a recording may hold");
@@ -170,7 +172,8 @@ static void read_open(struct loader *loader, json_object *line, struct entry *en
 	text_format(key, KEY_SIZE, "open %s", entry->path);
 }
 
-static void read_file(struct loader *loader, json_object *line, struct entry *entry, char *key)
+static void read_file(struct loader *loader, json_object *line, struct replay_entry *entry,
+		      char *key)
 {
 	static const char *const operations[] = { "read", "list",   "resolve",
 						  "link", "exists", "may_open" };
@@ -183,13 +186,15 @@ static void read_file(struct loader *loader, json_object *line, struct entry *en
 	complain(loader, "op", "read, list, resolve, link, exists or may_open");
 }
 
-static void read_escape(struct loader *loader, json_object *line, struct entry *entry, char *key)
+static void read_escape(struct loader *loader, json_object *line, struct replay_entry *entry,
+			char *key)
 {
 	entry->in = get_sized_bytes(loader, line, "in");
 	text_format(key, KEY_SIZE, "escape %" PRId64, get_number(loader, line, "nr", UINT32_MAX));
 }
 
-static void read_alloc(struct loader *loader, json_object *line, struct entry *entry, char *key)
+static void read_alloc(struct loader *loader, json_object *line, struct replay_entry *entry,
+		       char *key)
 {
 	entry->gpu = get_name(loader, line, "gpu");
 	entry->class = get_name(loader, line, "class");
@@ -199,12 +204,13 @@ static void read_alloc(struct loader *loader, json_object *line, struct entry *e
 		    get_number(loader, line, "id", UINT32_MAX));
 }
 
-static void read_control(struct loader *loader, json_object *line, struct entry *entry, char *key)
+static void read_control(struct loader *loader, json_object *line, struct replay_entry *entry,
+			 char *key)
 {
 	entry->gpu = get_name(loader, line, "gpu");
 	entry->class = get_name(loader, line, "object");
 	entry->in = get_sized_bytes(loader, line, "in");
-	entry->buffers = get_list(loader, line, "buffers", MAX_ITEMS, sizeof(struct item),
+	entry->buffers = get_list(loader, line, "buffers", MAX_ITEMS, sizeof(struct replay_item),
 				  &entry->buffer_count);
 	for (size_t i = 0; i < entry->buffer_count; i++) {
 		json_object *buffer = element(line, "buffers", i);
@@ -215,7 +221,8 @@ static void read_control(struct loader *loader, json_object *line, struct entry 
 		    get_number(loader, line, "id", UINT32_MAX));
 }
 
-static void read_map(struct loader *loader, json_object *line, struct entry *entry, char *key)
+static void read_map(struct loader *loader, json_object *line, struct replay_entry *entry,
+		     char *key)
 {
 	static const char *const numbers[] = { "offset", "length", "flags" };
 	entry->gpu = get_name(loader, line, "gpu");
@@ -225,14 +232,16 @@ static void read_map(struct loader *loader, json_object *line, struct entry *ent
 			    get_number(loader, line, numbers[i], INT64_MAX));
 }
 
-static void read_page(struct loader *loader, json_object *line, struct entry *entry, char *key)
+static void read_page(struct loader *loader, json_object *line, struct replay_entry *entry,
+		      char *key)
 {
 	entry->gpu = get_name(loader, line, "gpu");
-	entry->in = (struct item){ "", get_number(loader, line, "size", MAX_PARAMS_SIZE) };
+	entry->in = (struct replay_item){ "", get_number(loader, line, "size", MAX_PARAMS_SIZE) };
 	text_format(key, KEY_SIZE, "page %s", entry->gpu);
 }
 
-static void read_nvml(struct loader *loader, json_object *line, struct entry *entry, char *key)
+static void read_nvml(struct loader *loader, json_object *line, struct replay_entry *entry,
+		      char *key)
 {
 	(void)entry;
 	text_format(key, KEY_SIZE, "nvml %s", get_name(loader, line, "name"));
@@ -248,19 +257,19 @@ static void read_nvml(struct loader *loader, json_object *line, struct entry *en
 
 /* And each reads the members of an answer. */
 
-static void read_errno(struct loader *loader, json_object *answer, const struct entry *entry,
-		       struct reply *reply)
+static void read_errno(struct loader *loader, json_object *answer, const struct replay_entry *entry,
+		       struct replay_reply *reply)
 {
 	(void)entry;
 	reply->error = (int)get_number(loader, answer, "errno", MAX_ERRNO);
 }
 
-static void read_names(struct loader *loader, json_object *answer, struct reply *reply)
+static void read_names(struct loader *loader, json_object *answer, struct replay_reply *reply)
 {
-	reply->items = get_list(loader, answer, "names", SIZE_MAX, sizeof(struct item),
+	reply->items = get_list(loader, answer, "names", SIZE_MAX, sizeof(struct replay_item),
 				&reply->item_count);
 	for (size_t i = 0; i < reply->item_count; i++) {
-		struct item name = as_text(loader, element(answer, "names", i), "names");
+		struct replay_item name = as_text(loader, element(answer, "names", i), "names");
 		if (!name.size || name.size > LONGEST_FILE_NAME ||
 		    strcspn(name.text, "/") != name.size)
 			complain(loader, "names", "a list of file names");
@@ -268,8 +277,8 @@ static void read_names(struct loader *loader, json_object *answer, struct reply 
 	}
 }
 
-static void read_contents(struct loader *loader, json_object *answer, const struct entry *entry,
-			  struct reply *reply)
+static void read_contents(struct loader *loader, json_object *answer,
+			  const struct replay_entry *entry, struct replay_reply *reply)
 {
 	const char *operation = loader->operation;
 	read_errno(loader, answer, entry, reply);
@@ -290,32 +299,32 @@ static void read_contents(struct loader *loader, json_object *answer, const stru
 			 "a plain path in /sys, /proc or /dev that a recording may hold");
 }
 
-static void read_status(struct loader *loader, json_object *answer, const struct entry *entry,
-			struct reply *reply)
+static void read_status(struct loader *loader, json_object *answer,
+			const struct replay_entry *entry, struct replay_reply *reply)
 {
 	read_errno(loader, answer, entry, reply);
 	reply->status = (uint32_t)get_number(loader, answer, "status", UINT32_MAX);
 }
 
-static void read_escape_out(struct loader *loader, json_object *answer, const struct entry *entry,
-			    struct reply *reply)
+static void read_escape_out(struct loader *loader, json_object *answer,
+			    const struct replay_entry *entry, struct replay_reply *reply)
 {
 	read_errno(loader, answer, entry, reply);
 	reply->out = get_bytes(loader, answer, "out", entry->in.size);
 }
 
-static void read_alloc_out(struct loader *loader, json_object *answer, const struct entry *entry,
-			   struct reply *reply)
+static void read_alloc_out(struct loader *loader, json_object *answer,
+			   const struct replay_entry *entry, struct replay_reply *reply)
 {
 	read_status(loader, answer, entry, reply);
 	reply->out = get_bytes(loader, answer, "out", entry->in.size);
 }
 
-static void read_control_out(struct loader *loader, json_object *answer, const struct entry *entry,
-			     struct reply *reply)
+static void read_control_out(struct loader *loader, json_object *answer,
+			     const struct replay_entry *entry, struct replay_reply *reply)
 {
 	read_alloc_out(loader, answer, entry, reply);
-	reply->items = get_list(loader, answer, "buffers", MAX_ITEMS, sizeof(struct item),
+	reply->items = get_list(loader, answer, "buffers", MAX_ITEMS, sizeof(struct replay_item),
 				&reply->item_count);
 	if (reply->item_count != entry->buffer_count) {
 		complain(loader, "buffers", "as many in an answer as in its request");
@@ -326,19 +335,19 @@ static void read_control_out(struct loader *loader, json_object *answer, const s
 					   entry->buffers[i].size);
 }
 
-static void read_frame(struct loader *loader, json_object *answer, const struct entry *entry,
-		       struct reply *reply)
+static void read_frame(struct loader *loader, json_object *answer, const struct replay_entry *entry,
+		       struct replay_reply *reply)
 {
 	reply->out = get_bytes(loader, answer, "bytes", entry->in.size);
 }
 
-static void read_outputs(struct loader *loader, json_object *answer, const struct entry *entry,
-			 struct reply *reply)
+static void read_outputs(struct loader *loader, json_object *answer,
+			 const struct replay_entry *entry, struct replay_reply *reply)
 {
 	(void)entry;
 	reply->error = (int)get_number(loader, answer, "result", INT32_MAX);
-	reply->items =
-		get_list(loader, answer, "out", MAX_ITEMS, sizeof(struct item), &reply->item_count);
+	reply->items = get_list(loader, answer, "out", MAX_ITEMS, sizeof(struct replay_item),
+				&reply->item_count);
 	for (size_t i = 0; i < reply->item_count; i++) {
 		json_object *output = element(answer, "out", i);
 		reply->items[i] = member(output, "text")
@@ -347,10 +356,11 @@ static void read_outputs(struct loader *loader, json_object *answer, const struc
 	}
 }
 
-static const struct kind {
+static const struct entry_kind {
 	const char *name;
-	void (*read_request)(struct loader *, json_object *, struct entry *, char *key);
-	void (*read_answer)(struct loader *, json_object *, const struct entry *, struct reply *);
+	void (*read_request)(struct loader *, json_object *, struct replay_entry *, char *key);
+	void (*read_answer)(struct loader *, json_object *, const struct replay_entry *,
+			    struct replay_reply *);
 } kinds[] = {
 	{ "file", read_file, read_contents },
 	{ "open", read_open, read_errno },
@@ -364,14 +374,14 @@ static const struct kind {
 
 static int by_start(const void *a, const void *b)
 {
-	const struct reply *left = a, *right = b;
+	const struct replay_reply *left = a, *right = b;
 	return (left->began > right->began) - (left->began < right->began);
 }
 
-static void read_answers(struct loader *loader, json_object *line, const struct kind *kind,
-			 struct entry *entry)
+static void read_answers(struct loader *loader, json_object *line, const struct entry_kind *kind,
+			 struct replay_entry *entry)
 {
-	entry->replies = get_list(loader, line, "answers", SIZE_MAX, sizeof(struct reply),
+	entry->replies = get_list(loader, line, "answers", SIZE_MAX, sizeof(struct replay_reply),
 				  &entry->reply_count);
 	if (!entry->reply_count) {
 		complain(loader, "answers", "a list of at least one answer");
@@ -379,7 +389,7 @@ static void read_answers(struct loader *loader, json_object *line, const struct 
 	}
 	for (size_t i = 0; i < entry->reply_count && !loader->error.status; i++) {
 		json_object *answer = element(line, "answers", i);
-		struct reply *reply = &entry->replies[i];
+		struct replay_reply *reply = &entry->replies[i];
 		reply->out.text = "";
 		reply->began = reply->ended = as_time(loader, member(answer, "ms"), "ms");
 		if (json_object_get_boolean(member(answer, "hung"))) {
@@ -391,7 +401,7 @@ static void read_answers(struct loader *loader, json_object *line, const struct 
 					MICROSECOND;
 		kind->read_answer(loader, answer, entry, reply);
 	}
-	qsort(entry->replies, entry->reply_count, sizeof(struct reply), by_start);
+	qsort(entry->replies, entry->reply_count, sizeof(struct replay_reply), by_start);
 }
 
 static bool make_room(struct replay *replay)
@@ -399,7 +409,7 @@ static bool make_room(struct replay *replay)
 	if (replay->entry_count < replay->entry_capacity)
 		return true;
 	size_t capacity = 2 * replay->entry_capacity + 64;
-	struct entry *entries = reallocarray(replay->entries, capacity, sizeof(*entries));
+	struct replay_entry *entries = reallocarray(replay->entries, capacity, sizeof(*entries));
 	if (!entries)
 		return false;
 	replay->entries = entries;
@@ -410,7 +420,7 @@ static bool make_room(struct replay *replay)
 static void read_entry(struct loader *loader, json_object *line)
 {
 	const char *name = get_name(loader, line, "kind");
-	const struct kind *kind = kinds;
+	const struct entry_kind *kind = kinds;
 	while (kind < kinds + COUNT(kinds) && strcmp(kind->name, name) != 0)
 		kind++;
 	if (kind == kinds + COUNT(kinds)) {
@@ -418,7 +428,7 @@ static void read_entry(struct loader *loader, json_object *line)
 		return;
 	}
 	char key[KEY_SIZE];
-	struct entry entry = { .gpu = "-", .class = "-" };
+	struct replay_entry entry = { .gpu = "-", .class = "-" };
 	kind->read_request(loader, line, &entry, key);
 	entry.key = keep_text(loader, key, strlen(key));
 	read_answers(loader, line, kind, &entry);
@@ -439,7 +449,7 @@ static int by_time(const void *a, const void *b)
 static void read_head(struct loader *loader, json_object *line)
 {
 	struct replay *replay = loader->replay;
-	struct timeline *timeline = &replay->timeline;
+	struct replay_timeline *timeline = &replay->timeline;
 	const char *layouts = get_name(loader, line, "layouts");
 	replay->abi = abi_for_version(&sim_abi_tables, layouts);
 	if (!replay->abi)
@@ -474,7 +484,7 @@ static enum rmt_status read_line(json_object *line, void *context, struct rmt_er
 
 static int by_key(const void *a, const void *b)
 {
-	return strcmp(((const struct entry *)a)->key, ((const struct entry *)b)->key);
+	return strcmp(((const struct replay_entry *)a)->key, ((const struct replay_entry *)b)->key);
 }
 
 enum rmt_status entries_load(struct replay *replay, const char *path, struct rmt_error *err)
@@ -482,11 +492,11 @@ enum rmt_status entries_load(struct replay *replay, const char *path, struct rmt
 	struct loader loader = { .replay = replay };
 	enum rmt_status status = recording_read(path, read_line, &loader, err);
 	if (!status && replay->entry_count)
-		qsort(replay->entries, replay->entry_count, sizeof(struct entry), by_key);
+		qsort(replay->entries, replay->entry_count, sizeof(struct replay_entry), by_key);
 	return status;
 }
 
-struct entry *entry_find(const struct replay *replay, const char *format, ...)
+struct replay_entry *entry_find(const struct replay *replay, const char *format, ...)
 {
 	char key[KEY_SIZE];
 	va_list arguments;
@@ -505,7 +515,7 @@ struct entry *entry_find(const struct replay *replay, const char *format, ...)
 	return is_found ? &replay->entries[low] : NULL;
 }
 
-struct entry *entry_next(const struct replay *replay, struct entry *entry)
+struct replay_entry *entry_next(const struct replay *replay, struct replay_entry *entry)
 {
 	bool is_last = entry + 1 == replay->entries + replay->entry_count;
 	return is_last || strcmp(entry[1].key, entry->key) != 0 ? NULL : entry + 1;

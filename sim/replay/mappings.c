@@ -13,18 +13,19 @@
 #define PAGE_CLASS "RM_USER_SHARED_DATA"
 #define STAMP_PERIOD (20 * MILLISECOND)
 
-struct mapping {
-	struct mapping *next;
-	const struct entry *origin; /* of the object */
+struct replay_mapping {
+	struct replay_mapping *next;
+	const struct replay_entry *origin; /* of the object */
 	uint8_t *bytes;
 	size_t size;
-	struct page *page; /* NULL if the recorded command never read it */
+	struct replay_page *page; /* NULL if the recorded command never read it */
 	uint64_t due_ns;
 };
 
-static int attach_page(struct replay *replay, struct mapping *mapping, int memory, uint64_t length)
+static int attach_page(struct replay *replay, struct replay_mapping *mapping, int memory,
+		       uint64_t length)
 {
-	struct entry *frames = entry_find(replay, "page %s", mapping->origin->gpu);
+	struct replay_entry *frames = entry_find(replay, "page %s", mapping->origin->gpu);
 	size_t unit = (size_t)getpagesize();
 	size_t size = MAX(MIN(length, MAX_PARAMS_SIZE), frames ? frames->in.size : 1);
 	size = (size + unit - 1) / unit * unit;
@@ -44,7 +45,8 @@ static int attach_page(struct replay *replay, struct mapping *mapping, int memor
 	return frames && !mapping->page ? -ENOMEM : 0;
 }
 
-static int attach(const struct request *request, struct abi_view params, const struct entry *origin)
+static int attach(const struct replay_request *request, struct abi_view params,
+		  const struct replay_entry *origin)
 {
 	struct replay *replay = request->replay;
 	struct sim_file *file =
@@ -52,10 +54,10 @@ static int attach(const struct request *request, struct abi_view params, const s
 	if (!file || file->state)
 		return escape_refuse(request,
 				     file ? "NV_ERR_STATE_IN_USE" : "NV_ERR_INVALID_ARGUMENT");
-	struct mapping *mapping = calloc(1, sizeof(*mapping));
+	struct replay_mapping *mapping = calloc(1, sizeof(*mapping));
 	if (!mapping)
 		return -ENOMEM;
-	*mapping = (struct mapping){ .next = replay->mappings, .origin = origin };
+	*mapping = (struct replay_mapping){ .next = replay->mappings, .origin = origin };
 	replay->mappings = file->state = mapping;
 	/* The caller only hands this address back. */
 	abi_set(params, "pLinearAddress", file->id * (uint64_t)getpagesize());
@@ -65,19 +67,20 @@ static int attach(const struct request *request, struct abi_view params, const s
 }
 
 /* RM maps the page at any length up to its size, so each recorded length speaks for others. */
-static struct entry *find_by_length(const struct replay *replay, const struct entry *origin,
-				    uint64_t length, uint64_t flags)
+static struct replay_entry *find_by_length(const struct replay *replay,
+					   const struct replay_entry *origin, uint64_t length,
+					   uint64_t flags)
 {
 	uint64_t too_long = abi_const(replay->abi, "NV_ERR_INVALID_LIMIT");
 	char prefix[KEY_SIZE];
 	text_format(prefix, sizeof(prefix), "map %s " PAGE_CLASS " 0 ", origin->gpu);
-	for (struct entry *entry = replay->entries; entry < replay->entries + replay->entry_count;
-	     entry++) {
+	for (struct replay_entry *entry = replay->entries;
+	     entry < replay->entries + replay->entry_count; entry++) {
 		if (!text_starts_with(entry->key, prefix))
 			continue;
 		char *rest = NULL;
 		uint64_t recorded = strtoull(entry->key + strlen(prefix), &rest, 10);
-		const struct reply *reply = reply_now(replay, entry);
+		const struct replay_reply *reply = reply_now(replay, entry);
 		bool decides = reply->status ? reply->status == too_long && length >= recorded
 					     : length <= recorded;
 		if (decides && !reply->error && strtoull(rest, NULL, 10) == flags)
@@ -86,19 +89,21 @@ static struct entry *find_by_length(const struct replay *replay, const struct en
 	return NULL;
 }
 
-int mapping_prepare(const struct request *request)
+int mapping_prepare(const struct replay_request *request)
 {
 	struct replay *replay = request->replay;
 	struct abi_view params = abi_at(request->escape, "params", 0);
 	uint64_t client = abi_get(params, "hClient");
-	const struct object *object = object_find(replay, client, abi_get(params, "hMemory"));
+	const struct replay_object *object =
+		object_find(replay, client, abi_get(params, "hMemory"));
 	if (!object)
 		return object_refuse(request, client);
-	const struct entry *origin = object->origin;
+	const struct replay_entry *origin = object->origin;
 	uint64_t offset = abi_get(params, "offset"), length = abi_get(params, "length");
 	uint64_t flags = abi_get(params, "flags");
-	struct entry *entry = entry_find(replay, "map %s %s %" PRIu64 " %" PRIu64 " %" PRIu64,
-					 origin->gpu, origin->class, offset, length, flags);
+	struct replay_entry *entry =
+		entry_find(replay, "map %s %s %" PRIu64 " %" PRIu64 " %" PRIu64, origin->gpu,
+			   origin->class, offset, length, flags);
 	if (!entry && !offset && !strcmp(origin->class, PAGE_CLASS))
 		entry = find_by_length(replay, origin, length, flags);
 	char place[64];
@@ -107,7 +112,7 @@ int mapping_prepare(const struct request *request)
 				  "mapping %" PRIu64 " bytes at %" PRIu64 " of %s%s with flags %#x",
 				  length, offset, origin->class, object_place(origin->gpu, place),
 				  (unsigned)flags);
-	const struct reply *reply = NULL;
+	const struct replay_reply *reply = NULL;
 	int result = reply_to(replay, request->caller, entry, &reply);
 	if (!result)
 		result = escape_finish(request, reply);
@@ -115,19 +120,19 @@ int mapping_prepare(const struct request *request)
 }
 
 /* The file and the caller's mmap keep the memory. */
-int mapping_release(const struct request *request)
+int mapping_release(const struct replay_request *request)
 {
 	uint64_t client = abi_get(request->escape, "hClient");
 	if (!object_find(request->replay, client, abi_get(request->escape, "hMemory")))
 		return object_refuse(request, client);
-	return escape_finish(request, &(struct reply){ 0 });
+	return escape_finish(request, &(struct replay_reply){ 0 });
 }
 
 int mapping_check(struct sim_driver *driver, struct sim_caller *caller, struct sim_file *file,
 		  const struct sim_mmap *request)
 {
 	(void)caller;
-	const struct mapping *mapping = file->state;
+	const struct replay_mapping *mapping = file->state;
 	if (!mapping || request->offset)
 		return -EINVAL;
 	if (!mapping->bytes)
@@ -137,10 +142,10 @@ int mapping_check(struct sim_driver *driver, struct sim_caller *caller, struct s
 
 void mapping_close(struct replay *replay, struct sim_file *file)
 {
-	struct mapping **link = &replay->mappings;
+	struct replay_mapping **link = &replay->mappings;
 	while (*link && *link != file->state)
 		link = &(*link)->next;
-	struct mapping *mapping = *link;
+	struct replay_mapping *mapping = *link;
 	if (!mapping)
 		return;
 	*link = mapping->next;
@@ -153,7 +158,7 @@ void mapping_close(struct replay *replay, struct sim_file *file)
 uint64_t mappings_tick(struct sim_driver *driver, uint64_t now_ns)
 {
 	uint64_t next_ns = UINT64_MAX;
-	for (struct mapping *mapping = replay_of(driver)->mappings; mapping;
+	for (struct replay_mapping *mapping = replay_of(driver)->mappings; mapping;
 	     mapping = mapping->next) {
 		if (!mapping->page)
 			continue;

@@ -32,7 +32,7 @@ struct output {
 };
 
 /* One question to the recording. */
-struct query {
+struct replay_query {
 	char key[KEY_SIZE];
 	struct output outputs[LIBRARY_CALL_ARGUMENTS];
 	size_t output_count;
@@ -68,7 +68,7 @@ static size_t size_of_versioned(const struct sim_caller *caller, uint64_t addres
 }
 
 static void parse(const struct sim_caller *caller, const struct library_call *call,
-		  const char *letters, struct query *query)
+		  const char *letters, struct replay_query *query)
 {
 	text_format(query->key, KEY_SIZE, "%s", call->name);
 	for (const uint64_t *argument = call->arguments; *letters; letters++, argument++) {
@@ -99,7 +99,7 @@ static void parse(const struct sim_caller *caller, const struct library_call *ca
 
 /* Returns NVML's result. */
 static int write_output(const struct sim_caller *caller, struct output output,
-			const struct item *item)
+			const struct replay_item *item)
 {
 	if (output.is_text != item->is_text)
 		return LIBRARY_CALL_FAILED;
@@ -115,13 +115,13 @@ static int write_output(const struct sim_caller *caller, struct output output,
 	return is_written ? 0 : NVML_INVALID_ARGUMENT;
 }
 
-static int ask(struct replay *replay, struct sim_caller *caller, const struct query *query,
+static int ask(struct replay *replay, struct sim_caller *caller, const struct replay_query *query,
 	       int32_t *nvml_result)
 {
-	struct entry *entry = entry_find(replay, "nvml %s", query->key);
+	struct replay_entry *entry = entry_find(replay, "nvml %s", query->key);
 	if (!entry)
 		return unrecorded(replay, "%s", query->key);
-	const struct reply *reply = NULL;
+	const struct replay_reply *reply = NULL;
 	int result = reply_to(replay, caller, entry, &reply);
 	if (result)
 		return result;
@@ -138,12 +138,12 @@ static int ask(struct replay *replay, struct sim_caller *caller, const struct qu
 
 /* Each field is recorded alone, under the id and the scope that it starts with. */
 static int ask_for_fields(struct replay *replay, struct sim_caller *caller,
-			  const struct query *query, int32_t *nvml_result)
+			  const struct replay_query *query, int32_t *nvml_result)
 {
 	int result = 0;
 	*nvml_result = 0;
 	for (uint64_t i = 0; !result && !*nvml_result && i < query->field_count; i++) {
-		struct query one = *query;
+		struct replay_query one = *query;
 		uint32_t names[2];
 		one.outputs[0].address += i * FIELD_VALUE_SIZE;
 		if (!sim_caller_read(caller, one.outputs[0].address, names, sizeof(names)))
@@ -166,7 +166,7 @@ static int answer(struct replay *replay, struct sim_caller *caller, struct libra
 		call->result = 0;
 		return 0;
 	}
-	struct query query = { 0 };
+	struct replay_query query = { 0 };
 	parse(caller, call, shape->arguments, &query);
 	return query.field_count ? ask_for_fields(replay, caller, &query, &call->result)
 				 : ask(replay, caller, &query, &call->result);
@@ -196,8 +196,8 @@ int nvml_answer(struct sim_driver *driver, struct sim_caller *caller, uint64_t a
 
 void nvml_describe_library(const struct replay *replay, struct sim_machine *machine)
 {
-	const struct entry *entry = entry_find(replay, "nvml load");
-	const struct reply *reply = entry ? reply_now(replay, entry) : NULL;
+	const struct replay_entry *entry = entry_find(replay, "nvml load");
+	const struct replay_reply *reply = entry ? reply_now(replay, entry) : NULL;
 	const char *version = reply && reply->item_count ? reply->items[0].text : "";
 	/* It becomes part of a file's name. */
 	bool is_version = strchr(version, '.') && !version[strspn(version, "0123456789.")];

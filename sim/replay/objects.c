@@ -10,15 +10,15 @@
 /* Far from the numbers that clients choose themselves. */
 #define FIRST_HANDLE UINT32_C(0xd1a00000)
 
-struct object *object_find(const struct replay *replay, uint64_t client, uint64_t handle)
+struct replay_object *object_find(const struct replay *replay, uint64_t client, uint64_t handle)
 {
-	struct object *object = replay->objects;
+	struct replay_object *object = replay->objects;
 	while (object && (object->client != client || object->handle != handle))
 		object = object->next;
 	return object;
 }
 
-int object_refuse(const struct request *request, uint64_t client)
+int object_refuse(const struct replay_request *request, uint64_t client)
 {
 	return escape_refuse(request, object_find(request->replay, client, client)
 					      ? "NV_ERR_OBJECT_NOT_FOUND"
@@ -33,8 +33,8 @@ const char *object_place(const char *gpu, char text[64])
 	return text;
 }
 
-static int add_object(const struct request *request, const struct object *parent,
-		      const struct entry *origin)
+static int add_object(const struct replay_request *request, const struct replay_object *parent,
+		      const struct replay_entry *origin)
 {
 	struct replay *replay = request->replay;
 	uint32_t handle = (uint32_t)abi_get(request->escape, "hObjectNew");
@@ -42,10 +42,10 @@ static int add_object(const struct request *request, const struct object *parent
 		return escape_refuse(request, "NV_ERR_INSERT_DUPLICATE_NAME");
 	while (!handle || object_find(replay, parent ? parent->client : handle, handle))
 		handle = FIRST_HANDLE + ++replay->last_handle;
-	struct object *object = calloc(1, sizeof(*object));
+	struct replay_object *object = calloc(1, sizeof(*object));
 	if (!object)
 		return -ENOMEM;
-	*object = (struct object){
+	*object = (struct replay_object){
 		.next = replay->objects,
 		.client = parent ? parent->client : handle,
 		.handle = handle,
@@ -59,14 +59,14 @@ static int add_object(const struct request *request, const struct object *parent
 }
 
 /* A deviceId means only what this client was told that it means. */
-static const char *gpu_of_instance(const struct object *client, uint64_t instance)
+static const char *gpu_of_instance(const struct replay_object *client, uint64_t instance)
 {
 	bool is_known = client->instances && instance < MAX_INSTANCES;
 	return is_known ? client->instances[instance] : NULL;
 }
 
-static int allocate(const struct request *request, const struct object *parent, const char *name,
-		    struct params *params)
+static int allocate(const struct replay_request *request, const struct replay_object *parent,
+		    const char *name, struct replay_params *params)
 {
 	struct replay *replay = request->replay;
 	const char *gpu = parent ? parent->origin->gpu : "-";
@@ -80,14 +80,14 @@ static int allocate(const struct request *request, const struct object *parent, 
 		return unrecorded(replay, "allocating %s with deviceId %" PRIu64, name, instance);
 
 	char place[64];
-	struct entry *first = entry_find(replay, "alloc %s %s %" PRIu64, gpu,
-					 parent ? parent->origin->class : "-",
-					 abi_get(request->escape, "hClass"));
-	struct entry *entry = params_match(replay, first, params);
+	struct replay_entry *first = entry_find(replay, "alloc %s %s %" PRIu64, gpu,
+						parent ? parent->origin->class : "-",
+						abi_get(request->escape, "hClass"));
+	struct replay_entry *entry = params_match(replay, first, params);
 	if (!entry)
 		return unrecorded(replay, "allocating %s%s%s", name, object_place(gpu, place),
 				  first ? " with these inputs" : "");
-	const struct reply *reply = NULL;
+	const struct replay_reply *reply = NULL;
 	int result = reply_to(replay, request->caller, entry, &reply);
 	if (!result)
 		result = params_fill(params, reply);
@@ -100,7 +100,7 @@ static int allocate(const struct request *request, const struct object *parent, 
 	return result || reply->status ? result : add_object(request, parent, entry);
 }
 
-int object_allocate(const struct request *request)
+int object_allocate(const struct replay_request *request)
 {
 	const struct abi *abi = request->replay->abi;
 	uint32_t id = (uint32_t)abi_get(request->escape, "hClass");
@@ -108,13 +108,13 @@ int object_allocate(const struct request *request)
 	uint64_t parent_handle = abi_get(request->escape, "hObjectParent");
 	const struct abi_class *class = abi_class_by_id(abi, id);
 	bool is_client = class && !strcmp(abi_text(abi, class->impl), "RmClientResource");
-	const struct object *parent =
+	const struct replay_object *parent =
 		is_client ? NULL : object_find(request->replay, client, parent_handle);
 	if (!is_client && !parent)
 		return object_refuse(request, client);
 
 	char name[32];
-	struct params params;
+	struct replay_params params;
 	text_format(name, sizeof(name), "class %#x", id);
 	int result = params_read(request, class ? abi_struct_at(abi, class->params) : NULL,
 				 is_client ? 0 : abi_get(request->escape, "pAllocParms"),
@@ -126,8 +126,8 @@ int object_allocate(const struct request *request)
 	return result;
 }
 
-static bool descends_from(const struct replay *replay, const struct object *object,
-			  const struct object *ancestor)
+static bool descends_from(const struct replay *replay, const struct replay_object *object,
+			  const struct replay_object *ancestor)
 {
 	while (object && object != ancestor)
 		object = object_find(replay, object->client, object->parent);
@@ -135,10 +135,10 @@ static bool descends_from(const struct replay *replay, const struct object *obje
 }
 
 /* The list has the newest first, so each object goes before its parent does. */
-static void remove_objects(struct replay *replay, const struct object *top,
+static void remove_objects(struct replay *replay, const struct replay_object *top,
 			   const struct sim_file *file)
 {
-	for (struct object **link = &replay->objects, *object; (object = *link);) {
+	for (struct replay_object **link = &replay->objects, *object; (object = *link);) {
 		if (top ? !descends_from(replay, object, top) : object->file != file) {
 			link = &object->next;
 			continue;
@@ -152,15 +152,15 @@ static void remove_objects(struct replay *replay, const struct object *top,
 	}
 }
 
-int object_free(const struct request *request)
+int object_free(const struct replay_request *request)
 {
 	uint64_t client = abi_get(request->escape, "hRoot");
-	const struct object *object =
+	const struct replay_object *object =
 		object_find(request->replay, client, abi_get(request->escape, "hObjectOld"));
 	if (!object)
 		return object_refuse(request, client);
 	remove_objects(request->replay, object, NULL);
-	return escape_finish(request, &(struct reply){ 0 });
+	return escape_finish(request, &(struct replay_reply){ 0 });
 }
 
 void objects_close_file(struct replay *replay, const struct sim_file *file)

@@ -19,7 +19,7 @@ enum {
 	MAX_GUESSED_SIZE = 16384,
 };
 
-struct section {
+struct replay_section {
 	size_t offset, size; /* it starts with its stamp */
 	/* When the recording shows the firmware writing it; END_OF_TIME and 0 if it never does. */
 	int64_t first_write, last_write;
@@ -28,17 +28,17 @@ struct section {
 
 struct history {
 	size_t count;
-	struct section sections[MAX_SECTIONS];
+	struct replay_section sections[MAX_SECTIONS];
 };
 
-struct page {
-	struct entry *entry;
+struct replay_page {
+	struct replay_entry *entry;
 	const struct history *history;
-	const struct reply *shown;
+	const struct replay_reply *shown;
 	uint8_t frame[];
 };
 
-static uint64_t stamp_in(const uint8_t *bytes, const struct section *section)
+static uint64_t stamp_in(const uint8_t *bytes, const struct replay_section *section)
 {
 	uint64_t stamp = 0;
 	memcpy(&stamp, bytes + section->offset, sizeof(stamp));
@@ -67,8 +67,8 @@ static void find_sections(const struct abi_tables *tables, size_t size, struct h
 			continue;
 		for (size_t j = 0; j < member->count && history->count < MAX_SECTIONS; j++)
 			history->sections[history->count++] =
-				(struct section){ member->offset + j * member->element_size,
-						  member->element_size, END_OF_TIME };
+				(struct replay_section){ member->offset + j * member->element_size,
+							 member->element_size, END_OF_TIME };
 	}
 }
 
@@ -78,20 +78,20 @@ static void guess_sections(const uint8_t *frame, size_t size, struct history *hi
 	const size_t word = sizeof(uint64_t);
 	for (size_t i = 0; i + word <= size; i += word) {
 		struct history guess = { 0 };
-		uint64_t stamp = stamp_in(frame, &(struct section){ i });
+		uint64_t stamp = stamp_in(frame, &(struct replay_section){ i });
 		for (size_t j = 0; stamp >> 32 && j + word <= size && guess.count < MAX_SECTIONS;
 		     j += word) {
-			uint64_t other = stamp_in(frame, &(struct section){ j });
+			uint64_t other = stamp_in(frame, &(struct replay_section){ j });
 			if (MAX(stamp, other) - MIN(stamp, other) <= STILL_RUNNING)
 				guess.sections[guess.count++] =
-					(struct section){ j, word, END_OF_TIME };
+					(struct replay_section){ j, word, END_OF_TIME };
 		}
 		if (guess.count > history->count)
 			*history = guess;
 	}
 }
 
-static void note_write(struct section *section, int64_t time)
+static void note_write(struct replay_section *section, int64_t time)
 {
 	section->first_write = MIN(section->first_write, time);
 	section->last_write = MAX(section->last_write, time);
@@ -102,7 +102,7 @@ static uint64_t recorded_gpu_time(const struct replay *replay, const char *gpu, 
 {
 	const struct abi *abi = replay->abi;
 	const struct abi_control *control = abi_control(abi, "NV2080_CTRL_CMD_TIMER_GET_TIME");
-	const struct entry *timer =
+	const struct replay_entry *timer =
 		entry_find(replay, "control %s NV20_SUBDEVICE_0 %u", gpu, control->id);
 	uint8_t *bytes = timer ? item_decode(&timer->replies->out, control->size) : NULL;
 	if (!bytes)
@@ -115,7 +115,7 @@ static uint64_t recorded_gpu_time(const struct replay *replay, const char *gpu, 
 }
 
 /* `frame` is room to work in. */
-static void study(const struct replay *replay, const struct entry *entry, uint8_t *frame,
+static void study(const struct replay *replay, const struct replay_entry *entry, uint8_t *frame,
 		  struct history *history)
 {
 	uint64_t stamps[MAX_SECTIONS] = { 0 };
@@ -130,7 +130,7 @@ static void study(const struct replay *replay, const struct entry *entry, uint8_
 	for (size_t i = 0; history->count && i < entry->reply_count; i++) {
 		recording_decode_bytes(entry->replies[i].out.text, frame, entry->in.size);
 		for (size_t j = 0; j < history->count; j++) {
-			struct section *section = &history->sections[j];
+			struct replay_section *section = &history->sections[j];
 			uint64_t stamp = stamp_in(frame, section);
 			/* A recent stamp shows a write even if no later frame changes it. */
 			if (stamp && stamp <= gpu_time && gpu_time - stamp <= RECENT) {
@@ -144,9 +144,9 @@ static void study(const struct replay *replay, const struct entry *entry, uint8_
 	}
 }
 
-struct page *page_create(struct replay *replay, struct entry *entry)
+struct replay_page *page_create(struct replay *replay, struct replay_entry *entry)
 {
-	struct page *page = calloc(1, sizeof(*page) + entry->in.size);
+	struct replay_page *page = calloc(1, sizeof(*page) + entry->in.size);
 	if (page && !entry->state && (entry->state = replay_keep(replay, sizeof(struct history))))
 		study(replay, entry, page->frame, entry->state);
 	if (!page || !entry->state) {
@@ -158,13 +158,13 @@ struct page *page_create(struct replay *replay, struct entry *entry)
 	return page;
 }
 
-static bool is_first_moment(const struct timeline *timeline)
+static bool is_first_moment(const struct replay_timeline *timeline)
 {
 	return timeline->moment_count && timeline_moment(timeline) == timeline->moments[0];
 }
 
-static bool is_being_polled(const struct timeline *timeline, const struct page *page,
-			    const struct section *section)
+static bool is_being_polled(const struct replay_timeline *timeline, const struct replay_page *page,
+			    const struct replay_section *section)
 {
 	int64_t moment = timeline_moment(timeline);
 	if (section->first_write == END_OF_TIME ||
@@ -184,8 +184,8 @@ static bool is_being_polled(const struct timeline *timeline, const struct page *
  * The first moment's frame can be newer than the timer's answer. Its stamps would then lie in the
  * future, and the command would ask other sources for what it took from the page when recorded.
  */
-static uint64_t stamp_to_show(const struct timeline *timeline, const struct page *page,
-			      const struct section *section)
+static uint64_t stamp_to_show(const struct replay_timeline *timeline,
+			      const struct replay_page *page, const struct replay_section *section)
 {
 	uint64_t stamp = stamp_in(page->frame, section);
 	return section->fresh_stamp && is_first_moment(timeline) ? MIN(stamp, section->fresh_stamp)
@@ -193,8 +193,8 @@ static uint64_t stamp_to_show(const struct timeline *timeline, const struct page
 }
 
 /* The exchanges order the data between them. */
-static void store_section(uint8_t *bytes, const uint8_t *frame, const struct section *section,
-			  uint64_t stamp)
+static void store_section(uint8_t *bytes, const uint8_t *frame,
+			  const struct replay_section *section, uint64_t stamp)
 {
 	_Atomic uint64_t *guard = (void *)(bytes + section->offset);
 	volatile uint8_t *data = bytes;
@@ -204,10 +204,10 @@ static void store_section(uint8_t *bytes, const uint8_t *frame, const struct sec
 	atomic_exchange(guard, stamp);
 }
 
-void page_show(struct replay *replay, struct page *page, uint8_t *bytes)
+void page_show(struct replay *replay, struct replay_page *page, uint8_t *bytes)
 {
-	struct entry *entry = page->entry;
-	const struct reply *frame = reply_now(replay, entry);
+	struct replay_entry *entry = page->entry;
+	const struct replay_reply *frame = reply_now(replay, entry);
 	bool is_first = !page->shown, is_new = is_first || frame != page->shown;
 	page->shown = frame;
 	if (is_new)
@@ -216,7 +216,7 @@ void page_show(struct replay *replay, struct page *page, uint8_t *bytes)
 	size_t done = 0;
 	int64_t first_write = END_OF_TIME;
 	for (size_t i = 0; i < page->history->count; i++) {
-		const struct section *section = &page->history->sections[i];
+		const struct replay_section *section = &page->history->sections[i];
 		uint64_t stamp = stamp_to_show(&replay->timeline, page, section);
 		bool is_polled = stamp && is_being_polled(&replay->timeline, page, section);
 		if (is_polled)

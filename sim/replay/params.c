@@ -27,7 +27,7 @@ static const struct {
 	{ "grInfoList", "grInfoListSize", INDEX_PAIR },
 };
 
-uint8_t *item_decode(const struct item *item, size_t size)
+uint8_t *item_decode(const struct replay_item *item, size_t size)
 {
 	uint8_t *bytes = malloc(size + 1);
 	if (bytes && !recording_decode_bytes(item->text, bytes, size)) {
@@ -38,7 +38,7 @@ uint8_t *item_decode(const struct item *item, size_t size)
 }
 
 /* With no address, it reads zeros. */
-static int buffer_read(const struct request *request, struct buffer *buffer)
+static int buffer_read(const struct replay_request *request, struct caller_buffer *buffer)
 {
 	if (buffer->size > MAX_PARAMS_SIZE)
 		return -EINVAL;
@@ -58,11 +58,11 @@ static size_t element_size(const struct abi *abi, const char *element)
 	return type ? type->size : 0;
 }
 
-int params_read(const struct request *request, const struct abi_struct *type, uint64_t address,
-		size_t size, struct params *params)
+int params_read(const struct replay_request *request, const struct abi_struct *type,
+		uint64_t address, size_t size, struct replay_params *params)
 {
 	const struct abi *abi = request->replay->abi;
-	*params = (struct params){ .own = { .address = address, .size = size } };
+	*params = (struct replay_params){ .own = { .address = address, .size = size } };
 	int result = buffer_read(request, &params->own);
 	params->view = abi_view(abi, type && type->size <= size ? type : NULL, params->own.bytes);
 	for (size_t i = 0; !result && i < COUNT(lists) && params->nested_count < MAX_ITEMS; i++) {
@@ -73,8 +73,8 @@ int params_read(const struct request *request, const struct abi_struct *type, ui
 		    !abi_has(params->view, lists[i].count) ||
 		    !abi_get(params->view, lists[i].pointer))
 			continue;
-		struct buffer *buffer = &params->nested[params->nested_count++];
-		*buffer = (struct buffer){
+		struct caller_buffer *buffer = &params->nested[params->nested_count++];
+		*buffer = (struct caller_buffer){
 			.address = abi_get(params->view, lists[i].pointer),
 			.offset = offset,
 			.size = abi_get(params->view, lists[i].count) *
@@ -85,13 +85,13 @@ int params_read(const struct request *request, const struct abi_struct *type, ui
 	return result;
 }
 
-static bool buffer_write(const struct request *request, const struct buffer *buffer)
+static bool buffer_write(const struct replay_request *request, const struct caller_buffer *buffer)
 {
 	return !buffer->address ||
 	       sim_caller_write(request->caller, buffer->address, buffer->bytes, buffer->size);
 }
 
-int params_write(const struct request *request, const struct params *params)
+int params_write(const struct replay_request *request, const struct replay_params *params)
 {
 	for (size_t i = 0; i < params->nested_count; i++)
 		if (!buffer_write(request, &params->nested[i]))
@@ -99,7 +99,7 @@ int params_write(const struct request *request, const struct params *params)
 	return buffer_write(request, &params->own) ? 0 : -EFAULT;
 }
 
-void params_free(struct params *params)
+void params_free(struct replay_params *params)
 {
 	free(params->own.bytes);
 	for (size_t i = 0; i < params->nested_count; i++)
@@ -113,7 +113,7 @@ static struct abi_view with_bytes(struct abi_view view, uint8_t *bytes)
 }
 
 /* Ones in each byte that is not among the omissions, nor in the poll mask. */
-static uint8_t *make_mask(const struct params *params, unsigned omissions)
+static uint8_t *make_mask(const struct replay_params *params, unsigned omissions)
 {
 	uint8_t *mask = malloc(params->own.size + 1);
 	if (!mask)
@@ -125,7 +125,8 @@ static uint8_t *make_mask(const struct params *params, unsigned omissions)
 	return mask;
 }
 
-static bool is_equal(const struct item *recorded, const struct buffer *buffer, const uint8_t *mask)
+static bool is_equal(const struct replay_item *recorded, const struct caller_buffer *buffer,
+		     const uint8_t *mask)
 {
 	uint8_t *bytes = item_decode(recorded, buffer->size);
 	bool equal = bytes;
@@ -135,7 +136,7 @@ static bool is_equal(const struct item *recorded, const struct buffer *buffer, c
 	return equal;
 }
 
-static uint64_t poll_mask_of(const struct entry *entry, struct abi_view layout)
+static uint64_t poll_mask_of(const struct replay_entry *entry, struct abi_view layout)
 {
 	layout.bytes = layout.type ? item_decode(&entry->in, layout.type->size) : NULL;
 	uint64_t mask = layout.bytes ? abi_get(layout, POLL_MASK) : 0;
@@ -157,8 +158,8 @@ static uint64_t all_poll_groups(const struct abi *abi)
  * Polling can be asked for with the page's allocation or with a control, to the same effect. A
  * later rmtool may poll more of the driver's groups, whose sections then stay blank or stale.
  */
-static bool covers_poll(const struct replay *replay, const struct entry *entry,
-			const struct params *params)
+static bool covers_poll(const struct replay *replay, const struct replay_entry *entry,
+			const struct replay_params *params)
 {
 	const struct abi *abi = replay->abi;
 	const struct abi_control *poll = abi_control(abi, "NV00DE_CTRL_CMD_REQUEST_DATA_POLL");
@@ -167,7 +168,7 @@ static bool covers_poll(const struct replay *replay, const struct entry *entry,
 	uint64_t mask = poll_mask_of(entry, params->view);
 	if (mask)
 		mask |= all_poll_groups(abi);
-	struct entry *asked =
+	struct replay_entry *asked =
 		poll && text_starts_with(entry->key, "alloc")
 			? entry_find(replay, "control %s %s %u", entry->gpu, entry->class, poll->id)
 			: NULL;
@@ -176,13 +177,13 @@ static bool covers_poll(const struct replay *replay, const struct entry *entry,
 	return !(abi_get(params->view, POLL_MASK) & ~mask);
 }
 
-static bool has_same_buffers(const struct entry *entry, const struct params *params)
+static bool has_same_buffers(const struct replay_entry *entry, const struct replay_params *params)
 {
 	if (entry->buffer_count != params->nested_count)
 		return false;
 	for (size_t i = 0; i < entry->buffer_count; i++) {
-		const struct item *recorded = &entry->buffers[i];
-		const struct buffer *buffer = &params->nested[i];
+		const struct replay_item *recorded = &entry->buffers[i];
+		const struct caller_buffer *buffer = &params->nested[i];
 		if (recorded->offset != buffer->offset || recorded->size != buffer->size ||
 		    !is_equal(recorded, buffer, NULL))
 			return false;
@@ -190,8 +191,8 @@ static bool has_same_buffers(const struct entry *entry, const struct params *par
 	return true;
 }
 
-struct entry *params_match(const struct replay *replay, struct entry *entry,
-			   const struct params *params)
+struct replay_entry *params_match(const struct replay *replay, struct replay_entry *entry,
+				  const struct replay_params *params)
 {
 	uint8_t *mask = make_mask(params, replay->omissions);
 	for (; mask && entry; entry = entry_next(replay, entry)) {
@@ -207,7 +208,7 @@ struct entry *params_match(const struct replay *replay, struct entry *entry,
 	return has_looked ? entry : NULL;
 }
 
-int params_fill(struct params *params, const struct reply *reply)
+int params_fill(struct replay_params *params, const struct replay_reply *reply)
 {
 	uint8_t *mask = make_mask(params, OMIT_LOCAL);
 	uint8_t *bytes = item_decode(&reply->out, params->own.size);

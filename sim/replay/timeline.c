@@ -7,13 +7,13 @@
 
 #define STUCK_RETRY (20 * MILLISECOND)
 
-int64_t timeline_clock(const struct timeline *timeline)
+int64_t timeline_clock(const struct replay_timeline *timeline)
 {
 	return timeline->real ? timeline->recorded + clock_now() - timeline->real : 0;
 }
 
 /* The position of the first moment at or after `time`; moment_count if there is none. */
-static size_t first_moment_from(const struct timeline *timeline, int64_t time)
+static size_t first_moment_from(const struct replay_timeline *timeline, int64_t time)
 {
 	size_t low = 0;
 	for (size_t high = timeline->moment_count; low < high;) {
@@ -26,12 +26,12 @@ static size_t first_moment_from(const struct timeline *timeline, int64_t time)
 	return low;
 }
 
-int64_t timeline_last_moment(const struct timeline *timeline)
+int64_t timeline_last_moment(const struct replay_timeline *timeline)
 {
 	return timeline->moment_count ? timeline->moments[timeline->moment_count - 1] : END_OF_TIME;
 }
 
-static int64_t moment_nearest(const struct timeline *timeline, int64_t time)
+static int64_t moment_nearest(const struct replay_timeline *timeline, int64_t time)
 {
 	size_t next = first_moment_from(timeline, time);
 	if (next == timeline->moment_count)
@@ -41,17 +41,17 @@ static int64_t moment_nearest(const struct timeline *timeline, int64_t time)
 	return time - before < after - time ? before : after;
 }
 
-int64_t timeline_moment(const struct timeline *timeline)
+int64_t timeline_moment(const struct replay_timeline *timeline)
 {
 	return moment_nearest(timeline, timeline_clock(timeline));
 }
 
-static bool is_of_the_start(const struct timeline *timeline, int64_t recorded)
+static bool is_of_the_start(const struct replay_timeline *timeline, int64_t recorded)
 {
 	return moment_nearest(timeline, recorded) == moment_nearest(timeline, 0);
 }
 
-void timeline_reach(struct timeline *timeline, int64_t recorded)
+void timeline_reach(struct replay_timeline *timeline, int64_t recorded)
 {
 	if (!timeline->is_fixed && is_of_the_start(timeline, recorded)) {
 		timeline->recorded = MAX(timeline->recorded, recorded);
@@ -62,7 +62,8 @@ void timeline_reach(struct timeline *timeline, int64_t recorded)
 }
 
 /* A call that was cut short by the command's end looks hung, but no moment waited for it. */
-static bool was_stuck_at(const struct timeline *timeline, const struct reply *reply, int64_t moment)
+static bool was_stuck_at(const struct replay_timeline *timeline, const struct replay_reply *reply,
+			 int64_t moment)
 {
 	bool is_hung = reply->ended == END_OF_TIME;
 	int64_t ended = is_hung ? timeline_last_moment(timeline) : reply->ended;
@@ -70,8 +71,8 @@ static bool was_stuck_at(const struct timeline *timeline, const struct reply *re
 }
 
 /* Moves `*moment` on for an entry that was first asked for later. */
-static const struct reply *reply_at(const struct timeline *timeline, const struct entry *entry,
-				    int64_t *moment)
+static const struct replay_reply *reply_at(const struct replay_timeline *timeline,
+					   const struct replay_entry *entry, int64_t *moment)
 {
 	if (entry->replies[0].began > *moment) {
 		size_t next = first_moment_from(timeline, entry->replies[0].began);
@@ -91,17 +92,17 @@ static const struct reply *reply_at(const struct timeline *timeline, const struc
 	return &entry->replies[low];
 }
 
-const struct reply *reply_now(const struct replay *replay, const struct entry *entry)
+const struct replay_reply *reply_now(const struct replay *replay, const struct replay_entry *entry)
 {
 	int64_t moment = timeline_moment(&replay->timeline);
 	return reply_at(&replay->timeline, entry, &moment);
 }
 
-int reply_to(struct replay *replay, struct sim_caller *caller, struct entry *entry,
-	     const struct reply **reply)
+int reply_to(struct replay *replay, struct sim_caller *caller, struct replay_entry *entry,
+	     const struct replay_reply **reply)
 {
-	struct timeline *timeline = &replay->timeline;
-	const struct reply *first = entry->replies;
+	struct replay_timeline *timeline = &replay->timeline;
+	const struct replay_reply *first = entry->replies;
 	if (!entry->was_asked && !timeline->is_fixed && is_of_the_start(timeline, first->began) &&
 	    was_stuck_at(timeline, first, moment_nearest(timeline, 0))) {
 		/* The first rows came when this call's deadline passed, and will again. */

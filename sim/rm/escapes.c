@@ -13,13 +13,13 @@ enum {
 	FIRST_BRANCH_WITH_WHOLE_ARRAYS = 595,
 };
 
-bool rm_is_escape(const struct rm_call *call, const char *name)
+bool drv_is_escape(const struct drv_call *call, const char *name)
 {
 	return !strcmp(abi_text(call->abi, call->escape_facts->key.name), name);
 }
 
 /* Any command but a query compares the versions, up to the first dot if relaxed (osapi.c). */
-static int check_version(struct rm_call *call)
+static int check_version(struct drv_call *call)
 {
 	const char *ours = call->model->machine->driver_version;
 	char theirs[MAX_ESCAPE_SIZE];
@@ -35,7 +35,7 @@ static int check_version(struct rm_call *call)
 	return query ? 0 : -EINVAL;
 }
 
-static int list_cards(struct rm_call *call)
+static int list_cards(struct drv_call *call)
 {
 	const struct sim_machine *machine = call->model->machine;
 	struct abi_view card = call->escape;
@@ -69,36 +69,36 @@ static int list_cards(struct rm_call *call)
 }
 
 /* A start that fails leaves the status that it began with (osinit.c). */
-static int report_open(struct rm_call *call)
+static int report_open(struct drv_call *call)
 {
 	bool failed = call->file->progress == FILE_FAILED;
 	abi_set(call->escape, "rc", (uint64_t)(failed ? -EIO : 0));
-	rm_status cause = failed && call->file->gpu->state.lost ? "NV_ERR_GPU_IS_LOST"
-								: "NV_ERR_OPERATING_SYSTEM";
-	abi_set(call->escape, "adapterStatus", rm_status_code(call->abi, failed ? cause : RM_OK));
+	drv_status cause = failed && call->file->gpu->state.lost ? "NV_ERR_GPU_IS_LOST"
+								 : "NV_ERR_OPERATING_SYSTEM";
+	abi_set(call->escape, "adapterStatus", drv_status_code(call->abi, failed ? cause : DRV_OK));
 	return 0;
 }
 
 static const struct escape_handler {
 	const char *name;
-	int (*with_errno)(struct rm_call *call);
-	rm_status (*with_status)(struct rm_call *call);
+	int (*with_errno)(struct drv_call *call);
+	drv_status (*with_status)(struct drv_call *call);
 	bool acquires; /* `fail-call` counts it */
 } handlers[] = {
-	{ "NV_ESC_RM_CONTROL", .with_status = rm_control, .acquires = true },
-	{ "NV_ESC_RM_ALLOC", .with_status = rm_alloc, .acquires = true },
-	{ "NV_ESC_RM_ALLOC_MEMORY", .with_status = rm_alloc_memory, .acquires = true },
-	{ "NV_ESC_RM_MAP_MEMORY_DMA", .with_status = rm_map_dma, .acquires = true },
-	{ "NV_ESC_RM_UNMAP_MEMORY_DMA", .with_status = rm_unmap_dma },
-	{ "NV_ESC_RM_FREE", .with_status = rm_free },
-	{ "NV_ESC_RM_MAP_MEMORY", .with_status = rm_map_memory, .acquires = true },
-	{ "NV_ESC_RM_UNMAP_MEMORY", .with_status = rm_unmap_memory },
-	{ "NV_ESC_ALLOC_OS_EVENT", .with_status = rm_alloc_os_event, .acquires = true },
-	{ "NV_ESC_FREE_OS_EVENT", .with_status = rm_free_os_event },
-	{ "NV_ESC_RM_GET_EVENT_DATA", .with_status = rm_get_event_data },
+	{ "NV_ESC_RM_CONTROL", .with_status = drv_control, .acquires = true },
+	{ "NV_ESC_RM_ALLOC", .with_status = drv_alloc, .acquires = true },
+	{ "NV_ESC_RM_ALLOC_MEMORY", .with_status = drv_alloc_memory, .acquires = true },
+	{ "NV_ESC_RM_MAP_MEMORY_DMA", .with_status = drv_map_dma, .acquires = true },
+	{ "NV_ESC_RM_UNMAP_MEMORY_DMA", .with_status = drv_unmap_dma },
+	{ "NV_ESC_RM_FREE", .with_status = drv_free },
+	{ "NV_ESC_RM_MAP_MEMORY", .with_status = drv_map_memory, .acquires = true },
+	{ "NV_ESC_RM_UNMAP_MEMORY", .with_status = drv_unmap_memory },
+	{ "NV_ESC_ALLOC_OS_EVENT", .with_status = drv_alloc_os_event, .acquires = true },
+	{ "NV_ESC_FREE_OS_EVENT", .with_status = drv_free_os_event },
+	{ "NV_ESC_RM_GET_EVENT_DATA", .with_status = drv_get_event_data },
 	{ "NV_ESC_CHECK_VERSION_STR", .with_errno = check_version },
 	{ "NV_ESC_CARD_INFO", .with_errno = list_cards },
-	{ "NV_ESC_REGISTER_FD", .with_errno = rm_file_register },
+	{ "NV_ESC_REGISTER_FD", .with_errno = drv_file_register },
 	{ "NV_ESC_WAIT_OPEN_COMPLETE", .with_errno = report_open },
 };
 
@@ -111,7 +111,7 @@ static struct escape_handler handler_of(const struct abi *abi, const struct abi_
 }
 
 /* Sets the layout that the size selects. Returns false if the driver would refuse the size. */
-static bool choose_layout(struct rm_call *call, const struct abi_escape *escape)
+static bool choose_layout(struct drv_call *call, const struct abi_escape *escape)
 {
 	const struct abi_struct *other = abi_struct_at(call->abi, escape->alt_params);
 	size_t size = call->escape_size;
@@ -125,18 +125,18 @@ static bool choose_layout(struct rm_call *call, const struct abi_escape *escape)
 	return call->abi->branch < FIRST_BRANCH_WITH_WHOLE_ARRAYS || size % escape->size == 0;
 }
 
-static rm_status run_handler(struct rm_call *call, struct escape_handler handler)
+static drv_status run_handler(struct drv_call *call, struct escape_handler handler)
 {
 	if (!handler.with_status || call->model->predates_tables)
-		return RM_NOT_SUPPORTED;
-	return handler.acquires ? rm_count_toward_failure(call, handler.with_status)
+		return DRV_NOT_SUPPORTED;
+	return handler.acquires ? drv_count_toward_failure(call, handler.with_status)
 				: handler.with_status(call);
 }
 
 /* Event objects are the only ones that a GPU's node may allocate. */
-static bool allocates_event(const struct rm_call *call, struct escape_handler handler)
+static bool allocates_event(const struct drv_call *call, struct escape_handler handler)
 {
-	if (handler.with_status != rm_alloc)
+	if (handler.with_status != drv_alloc)
 		return false;
 	const struct abi_class *class =
 		abi_class_by_id(call->abi, (uint32_t)abi_get(call->escape, "hClass"));
@@ -152,7 +152,7 @@ static const char *status_member(struct abi_view escape)
 	return NULL;
 }
 
-static int dispatch(struct rm_call *call, uint32_t number)
+static int dispatch(struct drv_call *call, uint32_t number)
 {
 	const struct abi_escape *escape = abi_escape_by_nr(call->abi, number);
 	if (!escape || !choose_layout(call, escape))
@@ -167,9 +167,9 @@ static int dispatch(struct rm_call *call, uint32_t number)
 	bool proxied = call->model->machine->in_gvisor;
 	if (proxied && !nvproxy_accepts(call))
 		return -EINVAL;
-	rm_status status = proxied ? nvproxy_refusal(call) : RM_OK;
+	drv_status status = proxied ? nvproxy_refusal(call) : DRV_OK;
 	if (!status)
-		status = rm_injected_error(call, call->file->gpu);
+		status = drv_injected_error(call, call->file->gpu);
 	if (handler.with_errno) {
 		int result = status ? -EINVAL : handler.with_errno(call);
 		if (!result)
@@ -183,16 +183,16 @@ static int dispatch(struct rm_call *call, uint32_t number)
 		return -EINVAL;
 	if (!status)
 		status = run_handler(call, handler);
-	if (status == rm_blocked)
-		return rm_hold(call);
-	call->model->refused_controls += status && handler.with_status == rm_control;
+	if (status == drv_blocked)
+		return drv_hold(call);
+	call->model->refused_controls += status && handler.with_status == drv_control;
 	abi_set(call->escape, member,
-		status == rm_injected ? call->injected_code : rm_status_code(call->abi, status));
+		status == drv_injected ? call->injected_code : drv_status_code(call->abi, status));
 	return 0;
 }
 
 /* XFER_CMD wraps another escape, whose size then need not fit in the request's number. */
-static int unwrap(struct rm_call *call, const struct abi_escape *wrapper, uint32_t *number,
+static int unwrap(struct drv_call *call, const struct abi_escape *wrapper, uint32_t *number,
 		  uint64_t *argument)
 {
 	if (!choose_layout(call, wrapper) || call->model->machine->in_gvisor)
@@ -205,14 +205,14 @@ static int unwrap(struct rm_call *call, const struct abi_escape *wrapper, uint32
 	return call->escape_size > MAX_ESCAPE_SIZE ? -EINVAL : 0;
 }
 
-int rm_ioctl(struct rm_call *call, uint32_t request, uint64_t argument)
+int drv_ioctl(struct drv_call *call, uint32_t request, uint64_t argument)
 {
 	static uint8_t bytes[MAX_ESCAPE_SIZE];
 	uint32_t number = _IOC_NR(request);
 	call->escape = abi_view(call->abi, NULL, bytes);
 	call->escape_size = _IOC_SIZE(request);
 
-	int result = rm_file_wait(call);
+	int result = drv_file_wait(call);
 	const struct abi_escape *wrapper = abi_escape(call->abi, "NV_ESC_IOCTL_XFER_CMD");
 	if (!result && number == wrapper->nr)
 		result = unwrap(call, wrapper, &number, &argument);

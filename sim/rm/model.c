@@ -14,20 +14,20 @@
 #include "sim/rm/page/page.h"
 #include "sim/rm/uvm.h"
 
-static struct rm_model *model_of(struct sim_driver *driver)
+static struct drv_model *model_of(struct sim_driver *driver)
 {
-	return (struct rm_model *)driver;
+	return (struct drv_model *)driver;
 }
 
-static struct rm_call start_call(struct sim_driver *driver, struct sim_caller *caller,
-				 struct rm_file *file)
+static struct drv_call start_call(struct sim_driver *driver, struct sim_caller *caller,
+				  struct drv_file *file)
 {
-	struct rm_model *model = model_of(driver);
-	return (struct rm_call){ .model = model,
-				 .abi = model->abi,
-				 .caller = caller,
-				 .now_ns = sim_now_ns(),
-				 .file = file };
+	struct drv_model *model = model_of(driver);
+	return (struct drv_call){ .model = model,
+				  .abi = model->abi,
+				  .caller = caller,
+				  .now_ns = sim_now_ns(),
+				  .file = file };
 }
 
 static bool is_capability(const struct sim_file *file)
@@ -38,8 +38,8 @@ static bool is_capability(const struct sim_file *file)
 static int on_open(struct sim_driver *driver, struct sim_caller *caller, struct sim_file *file,
 		   int flags)
 {
-	struct rm_call call = start_call(driver, caller, NULL);
-	return rm_file_open(&call, file, flags);
+	struct drv_call call = start_call(driver, caller, NULL);
+	return drv_file_open(&call, file, flags);
 }
 
 /* The driver asks on every call, so a thread that has the capability can set it aside. */
@@ -55,30 +55,30 @@ static bool has_dropped_admin(const struct sim_caller *caller)
 static int on_ioctl(struct sim_driver *driver, struct sim_caller *caller, struct sim_file *file,
 		    uint32_t request, uint64_t argument)
 {
-	struct rm_call call = start_call(driver, caller, file->state);
+	struct drv_call call = start_call(driver, caller, file->state);
 	if (is_capability(file))
 		return -ENOTTY;
 	caller->admin = caller->admin && !has_dropped_admin(caller);
 	/* What happened before this call comes before it. */
-	rm_firmware_follow(call.model, call.now_ns);
-	rm_events_follow_log(call.model);
-	rm_work_tick(call.model, call.now_ns);
+	drv_firmware_follow(call.model, call.now_ns);
+	drv_events_follow_log(call.model);
+	drv_work_tick(call.model, call.now_ns);
 	if (file->node.kind == SIM_NODE_UVM)
-		return rm_uvm_ioctl(&call, request, argument);
-	return rm_ioctl(&call, request, argument);
+		return drv_uvm_ioctl(&call, request, argument);
+	return drv_ioctl(&call, request, argument);
 }
 
 static int on_mmap(struct sim_driver *driver, struct sim_caller *caller, struct sim_file *file,
 		   const struct sim_mmap *request)
 {
-	struct rm_call call = start_call(driver, caller, file->state);
-	return is_capability(file) ? -ENODEV : rm_mmap(&call, request);
+	struct drv_call call = start_call(driver, caller, file->state);
+	return is_capability(file) ? -ENODEV : drv_mmap(&call, request);
 }
 
 static void on_close(struct sim_driver *driver, struct sim_file *file)
 {
-	rm_file_close(model_of(driver), file->state);
-	rm_firmware_follow(model_of(driver), sim_now_ns());
+	drv_file_close(model_of(driver), file->state);
+	drv_firmware_follow(model_of(driver), sim_now_ns());
 }
 
 static bool is_file_of(const char *path, const struct sim_gpu *gpu, const char *name)
@@ -92,16 +92,16 @@ static bool is_file_of(const char *path, const struct sim_gpu *gpu, const char *
 /* Two of a GPU's files in /proc take RM's API lock, and one asks the GPU (nv-procfs.c). */
 static int on_host_file(struct sim_driver *driver, struct sim_caller *caller, const char *path)
 {
-	struct rm_call call = start_call(driver, caller, NULL);
+	struct drv_call call = start_call(driver, caller, NULL);
 	struct sim_machine *machine = call.model->machine;
 	for (uint32_t i = 0; strstr(path, "/gpus/") && i < machine->gpu_count; i++) {
 		const struct sim_gpu *gpu = &machine->gpus[i];
 		bool asks_gpu = is_file_of(path, gpu, "information");
 		if (!asks_gpu && !is_file_of(path, gpu, "power"))
 			continue;
-		if (rm_take_locks(&call, ABI_API_LOCK_WRITE, ABI_GPU_LOCKS_NONE, gpu) ||
+		if (drv_take_locks(&call, ABI_API_LOCK_WRITE, ABI_GPU_LOCKS_NONE, gpu) ||
 		    (asks_gpu && gpu->state.hung))
-			return rm_hold(&call);
+			return drv_hold(&call);
 	}
 	sim_host_file_opened(machine, path);
 	return 0;
@@ -109,18 +109,18 @@ static int on_host_file(struct sim_driver *driver, struct sim_caller *caller, co
 
 static uint64_t on_tick(struct sim_driver *driver, uint64_t now_ns)
 {
-	rm_firmware_follow(model_of(driver), now_ns);
-	rm_events_follow_log(model_of(driver));
-	rm_os_events_tick(model_of(driver));
-	uint64_t work_ns = rm_work_tick(model_of(driver), now_ns);
-	uint64_t start_ns = rm_files_tick(model_of(driver), now_ns);
-	uint64_t poll_ns = rm_pages_tick(model_of(driver), now_ns);
+	drv_firmware_follow(model_of(driver), now_ns);
+	drv_events_follow_log(model_of(driver));
+	drv_os_events_tick(model_of(driver));
+	uint64_t work_ns = drv_work_tick(model_of(driver), now_ns);
+	uint64_t start_ns = drv_files_tick(model_of(driver), now_ns);
+	uint64_t poll_ns = drv_pages_tick(model_of(driver), now_ns);
 	return MIN(work_ns, MIN(start_ns, poll_ns));
 }
 
 static void write_stats(struct sim_driver *driver, FILE *out)
 {
-	const struct rm_model *model = model_of(driver);
+	const struct drv_model *model = model_of(driver);
 	const struct {
 		const char *name;
 		uint64_t count;
@@ -162,9 +162,9 @@ static void destroy(struct sim_driver *driver)
 	free(driver);
 }
 
-struct sim_driver *rm_model_create(struct sim_machine *machine)
+struct sim_driver *drv_model_create(struct sim_machine *machine)
 {
-	struct rm_model *model = calloc(1, sizeof(*model));
+	struct drv_model *model = calloc(1, sizeof(*model));
 	if (!model)
 		return NULL;
 	model->driver = (struct sim_driver){
@@ -183,8 +183,8 @@ struct sim_driver *rm_model_create(struct sim_machine *machine)
 	model->timer_offset_ns = (uint64_t)clock_wall() - sim_now_ns();
 	model->abi = sim_played_abi(machine);
 	model->predates_tables = sim_driver_predates_tables(machine);
-	model->page_layout = rm_page_lay_out(model->abi, machine->faults.page_insert);
-	if (rm_routes_create(model))
+	model->page_layout = drv_page_lay_out(model->abi, machine->faults.page_insert);
+	if (drv_routes_create(model))
 		return &model->driver;
 	free(model);
 	return NULL;

@@ -6,4 +6,4 @@
 #include "sim/supervisor/driver.h"
 
 /* Returns NULL if memory runs out. */
-struct sim_driver *rm_model_create(struct sim_machine *machine);
+struct sim_driver *drv_model_create(struct sim_machine *machine);

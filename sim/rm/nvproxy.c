@@ -12,13 +12,13 @@ static bool is_listed(const char *const *names, const char *name)
 }
 
 /* The proxy turns the sandbox's descriptors into its own, so each must be one of its files. */
-static const struct rm_file *proxied_file(const struct rm_call *call, uint64_t fd)
+static const struct drv_file *proxied_file(const struct drv_call *call, uint64_t fd)
 {
-	const struct rm_file *file = rm_caller_file(call, (int)fd, SIM_NODE_CONTROL);
-	return file ? file : rm_caller_file(call, (int)fd, SIM_NODE_GPU);
+	const struct drv_file *file = drv_caller_file(call, (int)fd, SIM_NODE_CONTROL);
+	return file ? file : drv_caller_file(call, (int)fd, SIM_NODE_GPU);
 }
 
-static bool has_class(const struct rm_call *call, uint64_t id, const char *const *names)
+static bool has_class(const struct drv_call *call, uint64_t id, const char *const *names)
 {
 	for (; *names; names++) {
 		const struct abi_class *class = abi_class(call->abi, *names);
@@ -28,7 +28,7 @@ static bool has_class(const struct rm_call *call, uint64_t id, const char *const
 	return false;
 }
 
-static bool passes_control(const struct rm_call *call)
+static bool passes_control(const struct drv_call *call)
 {
 	const struct abi *abi = call->abi;
 	uint64_t id = abi_get(call->escape, "cmd");
@@ -45,7 +45,7 @@ static bool passes_control(const struct rm_call *call)
 }
 
 /* A member of an event object's parameters, or 0 if they cannot be read. */
-static uint64_t event_member(const struct rm_call *call, const char *member)
+static uint64_t event_member(const struct drv_call *call, const char *member)
 {
 	uint64_t bytes[8] = { 0 };
 	const struct abi_class *event = abi_class(call->abi, "NV01_EVENT");
@@ -55,13 +55,13 @@ static uint64_t event_member(const struct rm_call *call, const char *member)
 }
 
 /* The generic event class stands for the one in its parameters. */
-static uint64_t allocated_class(const struct rm_call *call)
+static uint64_t allocated_class(const struct drv_call *call)
 {
 	uint64_t id = abi_get(call->escape, "hClass");
 	return id == abi_class(call->abi, "NV01_EVENT")->id ? event_member(call, "hClass") : id;
 }
 
-bool nvproxy_accepts(const struct rm_call *call)
+bool nvproxy_accepts(const struct drv_call *call)
 {
 	static const char *const memory_classes[] = { "NV01_MEMORY_SYSTEM",
 						      "NV01_MEMORY_LOCAL_USER",
@@ -70,40 +70,40 @@ bool nvproxy_accepts(const struct rm_call *call)
 	struct abi_view escape = call->escape;
 	if (!is_listed(nvproxy_escapes, abi_text(call->abi, call->escape_facts->key.name)))
 		return false;
-	if (rm_is_escape(call, "NV_ESC_RM_CONTROL"))
+	if (drv_is_escape(call, "NV_ESC_RM_CONTROL"))
 		return !passes_control(call) ||
 		       !abi_get(escape, "params") == !abi_get(escape, "paramsSize");
-	if (rm_is_escape(call, "NV_ESC_RM_ALLOC"))
+	if (drv_is_escape(call, "NV_ESC_RM_ALLOC"))
 		return allocated_class(call) != abi_class(call->abi, "NV01_EVENT_OS_EVENT")->id ||
 		       proxied_file(call, event_member(call, "data"));
-	if (rm_is_escape(call, "NV_ESC_RM_ALLOC_MEMORY"))
+	if (drv_is_escape(call, "NV_ESC_RM_ALLOC_MEMORY"))
 		return has_class(call, abi_get(escape, "params.hClass"), memory_classes);
 	if (!abi_has(escape, "fd"))
 		return true;
-	const struct rm_file *file = proxied_file(call, abi_get(escape, "fd"));
-	return file && !(rm_is_escape(call, "NV_ESC_RM_MAP_MEMORY") && file->mappable_bytes);
+	const struct drv_file *file = proxied_file(call, abi_get(escape, "fd"));
+	return file && !(drv_is_escape(call, "NV_ESC_RM_MAP_MEMORY") && file->mappable_bytes);
 }
 
 /* The proxy keeps its own list of clients. */
-static rm_status check_client(const struct rm_call *call)
+static drv_status check_client(const struct drv_call *call)
 {
-	return rm_client_find(call->model, (uint32_t)abi_get(call->escape, "hRoot"))
-		       ? RM_OK
+	return drv_client_find(call->model, (uint32_t)abi_get(call->escape, "hRoot"))
+		       ? DRV_OK
 		       : "NV_ERR_INVALID_CLIENT";
 }
 
-rm_status nvproxy_refusal(const struct rm_call *call)
+drv_status nvproxy_refusal(const struct drv_call *call)
 {
 	static const char *const client_classes[] = { "NV01_ROOT", "NV01_ROOT_NON_PRIV",
 						      "NV01_ROOT_CLIENT", NULL };
-	if (rm_is_escape(call, "NV_ESC_RM_CONTROL"))
-		return passes_control(call) ? RM_OK : RM_NOT_SUPPORTED;
-	if (rm_is_escape(call, "NV_ESC_RM_FREE"))
+	if (drv_is_escape(call, "NV_ESC_RM_CONTROL"))
+		return passes_control(call) ? DRV_OK : DRV_NOT_SUPPORTED;
+	if (drv_is_escape(call, "NV_ESC_RM_FREE"))
 		return check_client(call);
-	if (!rm_is_escape(call, "NV_ESC_RM_ALLOC"))
-		return RM_OK;
+	if (!drv_is_escape(call, "NV_ESC_RM_ALLOC"))
+		return DRV_OK;
 	uint64_t class = allocated_class(call);
 	if (!has_class(call, class, nvproxy_classes))
 		return "NV_ERR_INVALID_CLASS";
-	return has_class(call, class, client_classes) ? RM_OK : check_client(call);
+	return has_class(call, class, client_classes) ? DRV_OK : check_client(call);
 }

@@ -11,6 +11,6 @@ extern const char *const nvproxy_escapes[], *const nvproxy_classes[], *const nvp
 /* nvproxy.c */
 
 /* False if the proxy fails the ioctl with EINVAL. */
-bool nvproxy_accepts(const struct rm_call *call);
-/* The status that the proxy answers with itself, or RM_OK if the call goes on to the driver. */
-rm_status nvproxy_refusal(const struct rm_call *call);
+bool nvproxy_accepts(const struct drv_call *call);
+/* The status that the proxy answers with itself, or DRV_OK if the call goes on to the driver. */
+drv_status nvproxy_refusal(const struct drv_call *call);

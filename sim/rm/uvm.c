@@ -15,37 +15,37 @@
 #define INVALID_DEVICE "NV_ERR_INVALID_DEVICE"
 #define OUT_OF_RANGE "NV_ERR_OUT_OF_RANGE"
 
-struct rm_uvm {
-	struct rm_ranges ranges; /* external ones, each a struct rm_range and no more */
+struct drv_uvm {
+	struct drv_ranges ranges; /* external ones, each a struct drv_range and no more */
 	uint64_t flags;
 	bool has_gpu[SIM_MAX_GPUS];
-	struct rm_space *spaces[SIM_MAX_GPUS];
+	struct drv_space *spaces[SIM_MAX_GPUS];
 };
 
-static rm_status initialize(struct rm_call *call)
+static drv_status initialize(struct drv_call *call)
 {
 	uint64_t flags = abi_get(call->params, "flags");
 	if (call->file->uvm)
-		return flags == call->file->uvm->flags ? RM_OK : RM_INVALID_ARGUMENT;
+		return flags == call->file->uvm->flags ? DRV_OK : DRV_INVALID_ARGUMENT;
 	if (flags & ~abi_const(call->abi, "UVM_INIT_FLAGS_MASK"))
-		return RM_INVALID_ARGUMENT;
-	struct rm_uvm *uvm = calloc(1, sizeof(*uvm));
+		return DRV_INVALID_ARGUMENT;
+	struct drv_uvm *uvm = calloc(1, sizeof(*uvm));
 	if (!uvm)
-		return RM_NO_MEMORY;
+		return DRV_NO_MEMORY;
 	uvm->flags = flags;
 	call->file->uvm = uvm;
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* This is what the driver says on kernels where it need not hold the process's memory map. */
-static rm_status initialize_mm(struct rm_call *call)
+static drv_status initialize_mm(struct drv_call *call)
 {
-	const struct rm_file *file =
-		rm_caller_file(call, (int)abi_get(call->params, "uvmFd"), SIM_NODE_UVM);
-	return file && file->uvm ? "NV_WARN_NOTHING_TO_DO" : RM_INVALID_ARGUMENT;
+	const struct drv_file *file =
+		drv_caller_file(call, (int)abi_get(call->params, "uvmFd"), SIM_NODE_UVM);
+	return file && file->uvm ? "NV_WARN_NOTHING_TO_DO" : DRV_INVALID_ARGUMENT;
 }
 
-static struct sim_gpu *gpu_named(const struct rm_call *call, struct abi_view view,
+static struct sim_gpu *gpu_named(const struct drv_call *call, struct abi_view view,
 				 const char *member)
 {
 	struct sim_machine *machine = call->model->machine;
@@ -58,7 +58,7 @@ static struct sim_gpu *gpu_named(const struct rm_call *call, struct abi_view vie
 }
 
 /* UVM then keeps the GPU running, as an open node does. */
-static rm_status register_gpu(struct rm_call *call)
+static drv_status register_gpu(struct drv_call *call)
 {
 	struct sim_gpu *gpu = gpu_named(call, call->params, "gpu_uuid");
 	if (!gpu || !gpu->state.started)
@@ -66,176 +66,178 @@ static rm_status register_gpu(struct rm_call *call)
 	if (call->file->uvm->has_gpu[gpu->index])
 		return INVALID_DEVICE;
 	/* UVM makes a client and a device of its own (nv_gpu_ops.c). */
-	rm_status status = rm_take_locks(call, ABI_API_LOCK_WRITE, ABI_GPU_LOCKS_ALL, gpu);
+	drv_status status = drv_take_locks(call, ABI_API_LOCK_WRITE, ABI_GPU_LOCKS_ALL, gpu);
 	if (!status)
-		status = rm_enter_gpu(call, gpu);
+		status = drv_enter_gpu(call, gpu);
 	if (status)
 		return status;
 	sim_gpu_opened(call->model->machine, gpu);
 	call->file->uvm->has_gpu[gpu->index] = true;
 	abi_set(call->params, "numaEnabled", false);
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* The control file shows that the client is the caller's. */
-static struct rm_object *object_named(const struct rm_call *call, const char *member)
+static struct drv_object *object_named(const struct drv_call *call, const char *member)
 {
-	struct rm_object *client =
-		rm_client_find(call->model, (uint32_t)abi_get(call->params, "hClient"));
-	const struct rm_file *file =
-		rm_caller_file(call, (int)abi_get(call->params, "rmCtrlFd"), SIM_NODE_CONTROL);
+	struct drv_object *client =
+		drv_client_find(call->model, (uint32_t)abi_get(call->params, "hClient"));
+	const struct drv_file *file =
+		drv_caller_file(call, (int)abi_get(call->params, "rmCtrlFd"), SIM_NODE_CONTROL);
 	if (!client || client->root.file != file)
 		return NULL;
-	return rm_object_find(client, (uint32_t)abi_get(call->params, member));
+	return drv_object_find(client, (uint32_t)abi_get(call->params, member));
 }
 
-static rm_status register_space(struct rm_call *call)
+static drv_status register_space(struct drv_call *call)
 {
-	struct rm_uvm *uvm = call->file->uvm;
+	struct drv_uvm *uvm = call->file->uvm;
 	const struct sim_gpu *gpu = gpu_named(call, call->params, "gpuUuid");
-	const struct rm_object *object = object_named(call, "hVaSpace");
+	const struct drv_object *object = object_named(call, "hVaSpace");
 	if (!gpu || !uvm->has_gpu[gpu->index] || uvm->spaces[gpu->index])
 		return INVALID_DEVICE;
 	if (!object)
-		return RM_NOT_FOUND;
-	if (object->kind != &rm_space_kind)
+		return DRV_NOT_FOUND;
+	if (object->kind != &drv_space_kind)
 		return "NV_ERR_INVALID_OBJECT";
 	if (object->gpu != gpu)
 		return "NV_ERR_OTHER_DEVICE_FOUND";
 	if (object->space->has_directory)
 		return "NV_ERR_INVALID_FLAGS";
 	object->space->has_directory = true;
-	uvm->spaces[gpu->index] = rm_space_hold(object->space);
-	return RM_OK;
+	uvm->spaces[gpu->index] = drv_space_hold(object->space);
+	return DRV_OK;
 }
 
-static bool read_range(const struct rm_call *call, struct rm_range *range)
+static bool read_range(const struct drv_call *call, struct drv_range *range)
 {
-	*range =
-		(struct rm_range){ abi_get(call->params, "base"), abi_get(call->params, "length") };
-	return range->start && range->size && (range->start | range->size) % RM_PAGE_SIZE == 0 &&
-	       (range->start | range->size) < RM_BEYOND_ALL;
+	*range = (struct drv_range){ abi_get(call->params, "base"),
+				     abi_get(call->params, "length") };
+	return range->start && range->size && (range->start | range->size) % DRV_PAGE_SIZE == 0 &&
+	       (range->start | range->size) < DRV_BEYOND_ALL;
 }
 
 /* A graphics channel's context buffers go into the range. A copy channel has none. */
-static rm_status check_context_range(const struct rm_call *call, const struct rm_channel *channel)
+static drv_status check_context_range(const struct drv_call *call,
+				      const struct drv_channel *channel)
 {
-	struct rm_range range;
+	struct drv_range range;
 	if (!channel->graphics_objects)
-		return RM_OK;
+		return DRV_OK;
 	if (!read_range(call, &range))
 		return INVALID_ADDRESS;
-	return rm_range_end(&range) > BIT(channel->gpu->chip.architecture >= SIM_HOPPER ? 57 : 40)
+	return drv_range_end(&range) > BIT(channel->gpu->chip.architecture >= SIM_HOPPER ? 57 : 40)
 		       ? OUT_OF_RANGE
-		       : RM_OK;
+		       : DRV_OK;
 }
 
-static rm_status register_channel(struct rm_call *call)
+static drv_status register_channel(struct drv_call *call)
 {
 	const struct sim_gpu *gpu = gpu_named(call, call->params, "gpuUuid");
-	const struct rm_object *object = object_named(call, "hChannel");
+	const struct drv_object *object = object_named(call, "hChannel");
 	if (!gpu || !call->file->uvm->spaces[gpu->index])
 		return INVALID_DEVICE;
-	if (!object || object->kind != &rm_channel_kind || object->channel->has_context ||
+	if (!object || object->kind != &drv_channel_kind || object->channel->has_context ||
 	    object->channel->space != call->file->uvm->spaces[gpu->index])
 		return "NV_ERR_INVALID_CHANNEL";
-	rm_status status = check_context_range(call, object->channel);
+	drv_status status = check_context_range(call, object->channel);
 	object->channel->has_context = !status;
 	return status;
 }
 
-static rm_status create_range(struct rm_call *call)
+static drv_status create_range(struct drv_call *call)
 {
-	struct rm_range asked;
+	struct drv_range asked;
 	if (!read_range(call, &asked))
 		return INVALID_ADDRESS;
-	if (rm_ranges_overlap(&call->file->uvm->ranges, asked.start, asked.size))
+	if (drv_ranges_overlap(&call->file->uvm->ranges, asked.start, asked.size))
 		return "NV_ERR_UVM_ADDRESS_IN_USE";
-	struct rm_range *range = malloc(sizeof(*range));
+	struct drv_range *range = malloc(sizeof(*range));
 	if (!range)
-		return RM_NO_MEMORY;
+		return DRV_NO_MEMORY;
 	*range = asked;
-	rm_ranges_insert(&call->file->uvm->ranges, range);
-	return RM_OK;
+	drv_ranges_insert(&call->file->uvm->ranges, range);
+	return DRV_OK;
 }
 
 /* The new mapping takes the place of any that were there. */
-static rm_status map_on_gpu(struct rm_call *call, struct abi_view attributes,
-			    struct rm_gpu_mapping draft)
+static drv_status map_on_gpu(struct drv_call *call, struct abi_view attributes,
+			     struct drv_gpu_mapping draft)
 {
 	const struct sim_gpu *gpu = gpu_named(call, attributes, "gpuUuid");
 	if (abi_get(attributes, "gpuMappingType") >=
 		    abi_const(call->abi, "UvmGpuMappingTypeCount") ||
 	    abi_get(attributes, "gpuCachingType") >= abi_const(call->abi, "UvmGpuCachingTypeCount"))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	draft.space = gpu ? call->file->uvm->spaces[gpu->index] : NULL;
 	if (!draft.space)
 		return INVALID_DEVICE;
-	if (rm_range_end(&draft.range) > BIT(sim_address_bits(&gpu->chip)))
+	if (drv_range_end(&draft.range) > BIT(sim_address_bits(&gpu->chip)))
 		return OUT_OF_RANGE;
-	if (draft.storage->place == RM_VIDEO && draft.storage->gpu != gpu)
-		return RM_NOT_SUPPORTED;
+	if (draft.storage->place == DRV_VIDEO && draft.storage->gpu != gpu)
+		return DRV_NOT_SUPPORTED;
 	draft.read_only = draft.storage->device_read_only ||
 			  abi_get(attributes, "gpuMappingType") ==
 				  abi_const(call->abi, "UvmGpuMappingTypeReadOnly");
-	rm_status status = rm_gpu_unmap_span(call->model, draft.space, NULL, draft.range.start,
-					     draft.range.size);
-	return status ? status : rm_gpu_mapping_add(call->model, &draft);
+	drv_status status = drv_gpu_unmap_span(call->model, draft.space, NULL, draft.range.start,
+					       draft.range.size);
+	return status ? status : drv_gpu_mapping_add(call->model, &draft);
 }
 
-static rm_status map_allocation(struct rm_call *call)
+static drv_status map_allocation(struct drv_call *call)
 {
-	struct rm_gpu_mapping draft = { .offset = abi_get(call->params, "offset"),
-					.page_size = RM_PAGE_SIZE,
-					.snoops = true };
+	struct drv_gpu_mapping draft = { .offset = abi_get(call->params, "offset"),
+					 .page_size = DRV_PAGE_SIZE,
+					 .snoops = true };
 	size_t count = abi_get(call->params, "gpuAttributesCount");
 	if (!read_range(call, &draft.range))
 		return INVALID_ADDRESS;
 	if (!count || count > abi_count(call->params, "perGpuAttributes"))
-		return RM_INVALID_ARGUMENT;
-	const struct rm_range *range = rm_ranges_find(&call->file->uvm->ranges, draft.range.start);
-	if (!range || rm_range_end(range) < rm_range_end(&draft.range))
+		return DRV_INVALID_ARGUMENT;
+	const struct drv_range *range =
+		drv_ranges_find(&call->file->uvm->ranges, draft.range.start);
+	if (!range || drv_range_end(range) < drv_range_end(&draft.range))
 		return INVALID_ADDRESS;
-	struct rm_object *memory = object_named(call, "hMemory");
-	draft.storage = memory ? rm_storage_of(memory->client, memory->handle) : NULL;
+	struct drv_object *memory = object_named(call, "hMemory");
+	draft.storage = memory ? drv_storage_of(memory->client, memory->handle) : NULL;
 	if (!draft.storage)
-		return RM_NOT_FOUND;
-	if (draft.offset % RM_PAGE_SIZE)
+		return DRV_NOT_FOUND;
+	if (draft.offset % DRV_PAGE_SIZE)
 		return INVALID_ADDRESS;
 	if (draft.offset > draft.storage->size ||
 	    draft.range.size > draft.storage->size - draft.offset)
 		return "NV_ERR_INVALID_OFFSET";
 	draft.address = draft.range.start;
-	rm_status status = RM_OK;
+	drv_status status = DRV_OK;
 	for (size_t i = 0; !status && i < count; i++)
 		status = map_on_gpu(call, abi_at(call->params, "perGpuAttributes", i), draft);
 	return status;
 }
 
-static void remove_range(struct rm_model *model, struct rm_uvm *uvm, struct rm_range *range)
+static void remove_range(struct drv_model *model, struct drv_uvm *uvm, struct drv_range *range)
 {
 	for (size_t i = 0; i < COUNT(uvm->spaces); i++)
 		if (uvm->spaces[i])
-			rm_gpu_unmap_span(model, uvm->spaces[i], NULL, range->start, range->size);
-	rm_ranges_remove(&uvm->ranges, range);
+			drv_gpu_unmap_span(model, uvm->spaces[i], NULL, range->start, range->size);
+	drv_ranges_remove(&uvm->ranges, range);
 	free(range);
 }
 
 /* From 590 there is no length. */
-static rm_status free_range(struct rm_call *call)
+static drv_status free_range(struct drv_call *call)
 {
 	uint64_t base = abi_get(call->params, "base");
-	struct rm_range *range = rm_ranges_find(&call->file->uvm->ranges, base);
+	struct drv_range *range = drv_ranges_find(&call->file->uvm->ranges, base);
 	if (!range || range->start != base ||
 	    (abi_has(call->params, "length") && abi_get(call->params, "length") != range->size))
 		return INVALID_ADDRESS;
 	remove_range(call->model, call->file->uvm, range);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static const struct command {
+static const struct uvm_command {
 	const char *name;
-	rm_status (*answer)(struct rm_call *call);
+	drv_status (*answer)(struct drv_call *call);
 	bool comes_first; /* it needs no UVM_INITIALIZE before it */
 } commands[] = {
 	{ "UVM_INITIALIZE", initialize, true },
@@ -248,23 +250,23 @@ static const struct command {
 	{ "UVM_FREE", free_range },
 };
 
-static int run(struct rm_call *call, const struct command *command, uint64_t argument)
+static int run(struct drv_call *call, const struct uvm_command *command, uint64_t argument)
 {
 	size_t size = call->params.type->size;
 	if (!sim_caller_read(call->caller, argument, call->params.bytes, size))
 		return -EFAULT;
-	rm_status status = call->file->uvm || command->comes_first ? command->answer(call)
-								   : "NV_ERR_ILLEGAL_ACTION";
-	if (status == rm_blocked)
-		return rm_hold(call);
-	abi_set(call->params, "rmStatus", rm_status_code(call->abi, status));
+	drv_status status = call->file->uvm || command->comes_first ? command->answer(call)
+								    : "NV_ERR_ILLEGAL_ACTION";
+	if (status == drv_blocked)
+		return drv_hold(call);
+	abi_set(call->params, "rmStatus", drv_status_code(call->abi, status));
 	return sim_caller_write(call->caller, argument, call->params.bytes, size) ? 0 : -EFAULT;
 }
 
 /* A request is a bare number, and tells nothing of its size. */
-int rm_uvm_ioctl(struct rm_call *call, uint32_t request, uint64_t argument)
+int drv_uvm_ioctl(struct drv_call *call, uint32_t request, uint64_t argument)
 {
-	const struct command *command = commands, *end = commands + COUNT(commands);
+	const struct uvm_command *command = commands, *end = commands + COUNT(commands);
 	while (command < end && abi_const(call->abi, command->name) != request)
 		command++;
 	if (command == end)
@@ -282,9 +284,9 @@ int rm_uvm_ioctl(struct rm_call *call, uint32_t request, uint64_t argument)
 	return result;
 }
 
-void rm_uvm_close(struct rm_model *model, struct rm_file *file)
+void drv_uvm_close(struct drv_model *model, struct drv_file *file)
 {
-	struct rm_uvm *uvm = file->uvm;
+	struct drv_uvm *uvm = file->uvm;
 	if (!uvm)
 		return;
 	while (uvm->ranges.root)
@@ -292,9 +294,9 @@ void rm_uvm_close(struct rm_model *model, struct rm_file *file)
 	for (uint32_t i = 0; i < model->machine->gpu_count; i++) {
 		if (uvm->spaces[i])
 			uvm->spaces[i]->has_directory = false;
-		rm_space_release(uvm->spaces[i]);
+		drv_space_release(uvm->spaces[i]);
 		if (uvm->has_gpu[i])
-			rm_gpu_close(model, &model->machine->gpus[i]);
+			drv_gpu_close(model, &model->machine->gpus[i]);
 	}
 	free(uvm);
 }

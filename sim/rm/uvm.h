@@ -4,5 +4,5 @@
 
 #include "sim/rm/internal.h"
 
-int rm_uvm_ioctl(struct rm_call *call, uint32_t request, uint64_t argument);
-void rm_uvm_close(struct rm_model *model, struct rm_file *file);
+int drv_uvm_ioctl(struct drv_call *call, uint32_t request, uint64_t argument);
+void drv_uvm_close(struct drv_model *model, struct drv_file *file);

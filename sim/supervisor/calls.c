@@ -19,12 +19,12 @@ struct held_call {
 	struct sim_progress progress;
 };
 
-static struct answer on_openat(struct call *call)
+static struct syscall_answer on_openat(struct trapped_call *call)
 {
 	return answer_open(call, (int)call->args[0], call->args[1], (int)call->args[2]);
 }
 
-static struct answer on_openat2(struct call *call)
+static struct syscall_answer on_openat2(struct trapped_call *call)
 {
 	struct open_how how;
 	if (call->args[3] < sizeof(how) ||
@@ -33,67 +33,67 @@ static struct answer on_openat2(struct call *call)
 	return answer_open(call, (int)call->args[0], call->args[1], (int)how.flags);
 }
 
-static struct answer on_fstat(struct call *call)
+static struct syscall_answer on_fstat(struct trapped_call *call)
 {
 	return answer_stat(call, (int)call->args[0], 0, AT_EMPTY_PATH, call->args[1]);
 }
 
-static struct answer on_fstatat(struct call *call)
+static struct syscall_answer on_fstatat(struct trapped_call *call)
 {
 	return answer_stat(call, (int)call->args[0], call->args[1], (int)call->args[3],
 			   call->args[2]);
 }
 
-static struct answer on_faccessat(struct call *call)
+static struct syscall_answer on_faccessat(struct trapped_call *call)
 {
 	return answer_access(call, (int)call->args[0], call->args[1], (int)call->args[2], 0);
 }
 
-static struct answer on_faccessat2(struct call *call)
+static struct syscall_answer on_faccessat2(struct trapped_call *call)
 {
 	return answer_access(call, (int)call->args[0], call->args[1], (int)call->args[2],
 			     (int)call->args[3]);
 }
 
-static struct answer on_readlinkat(struct call *call)
+static struct syscall_answer on_readlinkat(struct trapped_call *call)
 {
 	return answer_readlink(call, (int)call->args[0], call->args[1], call->args[2],
 			       (int)call->args[3]);
 }
 
-static struct answer on_getxattr(struct call *call)
+static struct syscall_answer on_getxattr(struct trapped_call *call)
 {
 	return answer_getxattr(call, 0);
 }
 
-static struct answer on_lgetxattr(struct call *call)
+static struct syscall_answer on_lgetxattr(struct trapped_call *call)
 {
 	return answer_getxattr(call, AT_SYMLINK_NOFOLLOW);
 }
 
 /* aarch64 has only the forms that take a directory. */
 #ifdef SYS_open
-static struct answer on_open(struct call *call)
+static struct syscall_answer on_open(struct trapped_call *call)
 {
 	return answer_open(call, AT_FDCWD, call->args[0], (int)call->args[1]);
 }
 
-static struct answer on_stat(struct call *call)
+static struct syscall_answer on_stat(struct trapped_call *call)
 {
 	return answer_stat(call, AT_FDCWD, call->args[0], 0, call->args[1]);
 }
 
-static struct answer on_lstat(struct call *call)
+static struct syscall_answer on_lstat(struct trapped_call *call)
 {
 	return answer_stat(call, AT_FDCWD, call->args[0], AT_SYMLINK_NOFOLLOW, call->args[1]);
 }
 
-static struct answer on_access(struct call *call)
+static struct syscall_answer on_access(struct trapped_call *call)
 {
 	return answer_access(call, AT_FDCWD, call->args[0], (int)call->args[1], 0);
 }
 
-static struct answer on_readlink(struct call *call)
+static struct syscall_answer on_readlink(struct trapped_call *call)
 {
 	return answer_readlink(call, AT_FDCWD, call->args[0], call->args[1], (int)call->args[2]);
 }
@@ -127,7 +127,7 @@ const struct call_handler call_handlers[] = {
 };
 
 /* Answers the call with the new descriptor. Returns 0, or a negative errno to answer with. */
-static int send_fd(const struct call *call, struct answer answer)
+static int send_fd(const struct trapped_call *call, struct syscall_answer answer)
 {
 	struct seccomp_notif_addfd addition = {
 		.id = call->id,
@@ -141,7 +141,7 @@ static int send_fd(const struct call *call, struct answer answer)
 	return result;
 }
 
-static void send_answer(const struct call *call, struct answer answer)
+static void send_answer(const struct trapped_call *call, struct syscall_answer answer)
 {
 	if (answer.kind == ANSWER_FD) {
 		answer = answer_value(send_fd(call, answer));
@@ -163,7 +163,7 @@ static void send_answer(const struct call *call, struct answer answer)
 static bool handle(struct supervisor *supervisor, struct held_call *pending, bool repeated)
 {
 	const struct seccomp_notif *request = &pending->request;
-	struct call call = {
+	struct trapped_call call = {
 		.supervisor = supervisor,
 		.caller = { .supervisor = supervisor,
 			    .thread = (pid_t)request->pid,
@@ -179,7 +179,7 @@ static bool handle(struct supervisor *supervisor, struct held_call *pending, boo
 	const struct call_handler *handler = call_handlers;
 	while (handler->answer && handler->number != request->data.nr)
 		handler++;
-	struct answer answer = handler->answer ? handler->answer(&call) : answer_kernel();
+	struct syscall_answer answer = handler->answer ? handler->answer(&call) : answer_kernel();
 	if (answer.kind != ANSWER_LATER) {
 		send_answer(&call, answer);
 		return false;
@@ -193,7 +193,8 @@ static void hold(struct supervisor *supervisor, const struct held_call *pending)
 {
 	struct held_call *held = malloc(sizeof(*held));
 	if (!held) {
-		send_answer(&(struct call){ .supervisor = supervisor, .id = pending->request.id },
+		send_answer(&(struct trapped_call){ .supervisor = supervisor,
+						    .id = pending->request.id },
 			    answer_value(-ENOMEM));
 		return;
 	}

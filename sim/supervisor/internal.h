@@ -25,7 +25,7 @@ struct supervisor {
 };
 
 /* A system call that waits for its answer. */
-struct call {
+struct trapped_call {
 	struct supervisor *supervisor;
 	struct sim_caller caller;
 	uint64_t id;
@@ -33,7 +33,7 @@ struct call {
 	bool repeated; /* it has been held before */
 };
 
-struct answer {
+struct syscall_answer {
 	enum {
 		ANSWER_KERNEL, /* not ours: the kernel carries it out */
 		ANSWER_VALUE, /* `value` is the result, or a negative errno */
@@ -44,20 +44,21 @@ struct answer {
 	bool close_on_exec;
 };
 
-static inline struct answer answer_kernel(void)
+static inline struct syscall_answer answer_kernel(void)
 {
-	return (struct answer){ .kind = ANSWER_KERNEL };
+	return (struct syscall_answer){ .kind = ANSWER_KERNEL };
 }
 
-static inline struct answer answer_value(int64_t value)
+static inline struct syscall_answer answer_value(int64_t value)
 {
-	return (struct answer){ .kind = ANSWER_VALUE, .value = value };
+	return (struct syscall_answer){ .kind = ANSWER_VALUE, .value = value };
 }
 
 /* From what a sim_driver function returned. */
-static inline struct answer answer_result(int result)
+static inline struct syscall_answer answer_result(int result)
 {
-	return result == SIM_HELD ? (struct answer){ .kind = ANSWER_LATER } : answer_value(result);
+	return result == SIM_HELD ? (struct syscall_answer){ .kind = ANSWER_LATER }
+				  : answer_value(result);
 }
 
 /* calls.c */
@@ -72,7 +73,7 @@ enum call_filter {
 
 struct call_handler {
 	int number;
-	struct answer (*answer)(struct call *call);
+	struct syscall_answer (*answer)(struct trapped_call *call);
 	enum call_filter filter;
 };
 
@@ -119,12 +120,12 @@ size_t nodes_list(struct supervisor *supervisor, struct sim_node nodes[MAX_NODES
 bool node_find(struct supervisor *supervisor, const char *path, struct sim_node *node);
 /* `access` is a mask of R_OK, W_OK and X_OK. Returns 0 or a negative errno. */
 int node_check_access(const struct sim_node *node, const struct sim_caller *caller, int access);
-struct answer node_open(struct call *call, const struct sim_node *node, int flags);
+struct syscall_answer node_open(struct trapped_call *call, const struct sim_node *node, int flags);
 struct sim_file *file_by_target(struct supervisor *supervisor, const char *target);
 void files_collect_closed(struct supervisor *supervisor);
 void files_close_all(struct supervisor *supervisor);
-struct answer answer_ioctl(struct call *call);
-struct answer answer_mmap(struct call *call);
+struct syscall_answer answer_ioctl(struct trapped_call *call);
+struct syscall_answer answer_mmap(struct trapped_call *call);
 
 /* pollable.c */
 
@@ -132,7 +133,7 @@ void pipe_close(const struct supervisor *supervisor, struct sim_pipe *pipe);
 
 /* paths.c */
 
-struct place {
+struct resolved_path {
 	enum {
 		PLACE_ELSEWHERE, /* the kernel's business */
 		PLACE_FILE, /* served from `backing`, which may not exist */
@@ -162,22 +163,25 @@ const char *path_in_host_tree(const struct supervisor *supervisor, const char *r
 /* Finds the user of the simulated process that a path in /proc belongs to, if it does. */
 bool path_owner(const struct supervisor *supervisor, const char *path, uid_t *uid);
 /* `flags` takes AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH. */
-void place_find(struct call *call, int directory, uint64_t path_address, int flags,
-		enum sim_intent intent, struct place *place);
+void place_find(struct trapped_call *call, int directory, uint64_t path_address, int flags,
+		enum sim_intent intent, struct resolved_path *place);
 
 /* lookups.c: system calls that take a path */
 
-struct answer answer_open(struct call *call, int directory, uint64_t path, int flags);
-struct answer answer_stat(struct call *call, int directory, uint64_t path, int flags, uint64_t out);
-struct answer answer_statx(struct call *call);
-struct answer answer_access(struct call *call, int directory, uint64_t path, int access, int flags);
-struct answer answer_readlink(struct call *call, int directory, uint64_t path, uint64_t out,
-			      int size);
-struct answer answer_getxattr(struct call *call, int flags);
+struct syscall_answer answer_open(struct trapped_call *call, int directory, uint64_t path,
+				  int flags);
+struct syscall_answer answer_stat(struct trapped_call *call, int directory, uint64_t path,
+				  int flags, uint64_t out);
+struct syscall_answer answer_statx(struct trapped_call *call);
+struct syscall_answer answer_access(struct trapped_call *call, int directory, uint64_t path,
+				    int access, int flags);
+struct syscall_answer answer_readlink(struct trapped_call *call, int directory, uint64_t path,
+				      uint64_t out, int size);
+struct syscall_answer answer_getxattr(struct trapped_call *call, int flags);
 
 /* listing.c */
 
-struct answer answer_getdents(struct call *call);
+struct syscall_answer answer_getdents(struct trapped_call *call);
 
 /* kmsg.c */
 
@@ -188,12 +192,12 @@ enum {
 	KMSG_FDS = 8,
 };
 
-struct answer kmsg_open(struct call *call, int flags);
+struct syscall_answer kmsg_open(struct trapped_call *call, int flags);
 void kmsg_deliver(struct supervisor *supervisor, bool looks_for_closes);
 void kmsg_close_all(struct supervisor *supervisor);
-struct answer answer_lseek(struct call *call);
-struct answer answer_read(struct call *call);
-struct answer answer_syslog(struct call *call);
+struct syscall_answer answer_lseek(struct trapped_call *call);
+struct syscall_answer answer_read(struct trapped_call *call);
+struct syscall_answer answer_syslog(struct trapped_call *call);
 
 /* supervisor.c */
 

@@ -61,7 +61,7 @@ static void deliver(const struct sim_machine *machine, struct kmsg_reader *reade
 }
 
 /* Gives `fd` to the caller under a number whose reads we see, if one is free. */
-static struct answer hand_over(const struct call *call, int fd, int flags)
+static struct syscall_answer hand_over(const struct trapped_call *call, int fd, int flags)
 {
 	char target[PATH_MAX];
 	int number = FIRST_KMSG_FD;
@@ -76,17 +76,17 @@ static struct answer hand_over(const struct call *call, int fd, int flags)
 	};
 	if (number == FIRST_KMSG_FD + KMSG_FDS ||
 	    ioctl(call->supervisor->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) < 0)
-		return (struct answer){ ANSWER_FD, fd, flags & O_CLOEXEC };
+		return (struct syscall_answer){ ANSWER_FD, fd, flags & O_CLOEXEC };
 	close(fd);
 	return answer_value(number);
 }
 
-static bool is_denied(const struct call *call)
+static bool is_denied(const struct trapped_call *call)
 {
 	return call->supervisor->machine->faults.kmsg_denied && !call->caller.admin;
 }
 
-struct answer kmsg_open(struct call *call, int flags)
+struct syscall_answer kmsg_open(struct trapped_call *call, int flags)
 {
 	struct supervisor *supervisor = call->supervisor;
 	int ends[2];
@@ -177,7 +177,7 @@ void kmsg_close_all(struct supervisor *supervisor)
 }
 
 /* The reader behind the call's first argument, or NULL. */
-static struct kmsg_reader *reader_of(const struct call *call)
+static struct kmsg_reader *reader_of(const struct trapped_call *call)
 {
 	char target[PATH_MAX];
 	struct kmsg_reader *reader = call->supervisor->kmsg_readers;
@@ -188,7 +188,7 @@ static struct kmsg_reader *reader_of(const struct call *call)
 	return reader;
 }
 
-static bool move_reader(const struct call *call, struct kmsg_reader *reader, bool to_end)
+static bool move_reader(const struct trapped_call *call, struct kmsg_reader *reader, bool to_end)
 {
 	int fd = caller_borrow_fd(&call->caller, (int)call->args[0]);
 	if (fd < 0)
@@ -205,7 +205,7 @@ static bool move_reader(const struct call *call, struct kmsg_reader *reader, boo
 	return true;
 }
 
-struct answer answer_lseek(struct call *call)
+struct syscall_answer answer_lseek(struct trapped_call *call)
 {
 	struct kmsg_reader *reader = reader_of(call);
 	return reader && move_reader(call, reader, (int)call->args[2] == SEEK_END)
@@ -214,7 +214,7 @@ struct answer answer_lseek(struct call *call)
 }
 
 /* A reader that was left behind gets EPIPE once, and goes on from the oldest record. */
-struct answer answer_read(struct call *call)
+struct syscall_answer answer_read(struct trapped_call *call)
 {
 	struct kmsg_reader *reader = reader_of(call);
 	if (!reader)
@@ -226,7 +226,7 @@ struct answer answer_read(struct call *call)
 }
 
 /* The other way to the log is not simulated, and must not show the host's. */
-struct answer answer_syslog(struct call *call)
+struct syscall_answer answer_syslog(struct trapped_call *call)
 {
 	return answer_value(is_denied(call) ? -EPERM : -ENOSYS);
 }

@@ -18,14 +18,14 @@ enum {
 	NAME_OFFSET = offsetof(struct dirent64, d_name),
 };
 
-struct listing {
+struct folder_listing {
 	struct supervisor *supervisor;
 	const char *directory;
 	size_t size, capacity;
 	char records[32768];
 };
 
-static bool add(struct listing *listing, const char *name, unsigned char type)
+static bool add(struct folder_listing *listing, const char *name, unsigned char type)
 {
 	size_t name_size = strlen(name) + 1;
 	size_t size = (NAME_OFFSET + name_size + RECORD_ALIGNMENT - 1) & -(size_t)RECORD_ALIGNMENT;
@@ -39,14 +39,14 @@ static bool add(struct listing *listing, const char *name, unsigned char type)
 	return true;
 }
 
-static bool is_simulated(const struct listing *listing, const char *name)
+static bool is_simulated(const struct folder_listing *listing, const char *name)
 {
 	char path[PATH_MAX];
 	text_format(path, sizeof(path), "%s/%s", listing->directory, name);
 	return name[0] != '.' && path_is_simulated(listing->supervisor, path);
 }
 
-static void add_nodes(struct listing *listing)
+static void add_nodes(struct folder_listing *listing)
 {
 	struct sim_node nodes[MAX_NODES];
 	size_t count = nodes_list(listing->supervisor, nodes);
@@ -59,7 +59,7 @@ static void add_nodes(struct listing *listing)
 	}
 }
 
-static void add_host_entries(struct listing *listing, const char *backing)
+static void add_host_entries(struct folder_listing *listing, const char *backing)
 {
 	if (!strcmp(listing->directory, "/dev") &&
 	    !sim_has_capability_nodes(listing->supervisor->machine))
@@ -74,7 +74,7 @@ static void add_host_entries(struct listing *listing, const char *backing)
 }
 
 /* Reads on until an entry stays, since an empty read means the end. Returns 0 or -errno. */
-static int add_real_entries(struct listing *listing, int fd)
+static int add_real_entries(struct folder_listing *listing, int fd)
 {
 	size_t start = listing->size;
 	while (listing->size == start) {
@@ -96,7 +96,7 @@ static int add_real_entries(struct listing *listing, int fd)
 	return 0;
 }
 
-static void add_driver_entries(struct listing *listing)
+static void add_driver_entries(struct folder_listing *listing)
 {
 	struct sim_driver *driver = listing->supervisor->driver;
 	const char *name = NULL;
@@ -106,7 +106,7 @@ static void add_driver_entries(struct listing *listing)
 }
 
 /* The directory behind the descriptor is not read, so its position can count the names. */
-static int list_from_driver(struct listing *listing, int fd)
+static int list_from_driver(struct folder_listing *listing, int fd)
 {
 	struct sim_driver *driver = listing->supervisor->driver;
 	off_t position = lseek(fd, 0, SEEK_CUR);
@@ -120,7 +120,7 @@ static int list_from_driver(struct listing *listing, int fd)
 }
 
 /* The simulated entries may need many reads, so they follow the real ones and are counted. */
-static int list_proc(struct listing *listing, int fd, const char *backing)
+static int list_proc(struct folder_listing *listing, int fd, const char *backing)
 {
 	off_t position = lseek(fd, 0, SEEK_CUR);
 	if (position < AFTER_ALL_PIDS) {
@@ -145,7 +145,7 @@ static int list_proc(struct listing *listing, int fd, const char *backing)
 	return lseek(fd, MAX(reached, position), SEEK_SET) < 0 ? -errno : 0;
 }
 
-static int list_mixed(struct listing *listing, int fd, const char *backing)
+static int list_mixed(struct folder_listing *listing, int fd, const char *backing)
 {
 	if (!strcmp(listing->directory, "/proc") && !listing->supervisor->driver->host)
 		return list_proc(listing, fd, backing);
@@ -159,7 +159,7 @@ static int list_mixed(struct listing *listing, int fd, const char *backing)
 	return add_real_entries(listing, fd);
 }
 
-struct answer answer_getdents(struct call *call)
+struct syscall_answer answer_getdents(struct trapped_call *call)
 {
 	struct supervisor *supervisor = call->supervisor;
 	char target[PATH_MAX], backing[PATH_MAX];
@@ -176,7 +176,7 @@ struct answer answer_getdents(struct call *call)
 	if (fd < 0)
 		return answer_kernel();
 
-	struct listing listing = { .supervisor = supervisor, .directory = directory };
+	struct folder_listing listing = { .supervisor = supervisor, .directory = directory };
 	listing.capacity = MIN((uint32_t)call->args[2], sizeof(listing.records));
 	int result =
 		is_the_drivers ? list_from_driver(&listing, fd) : list_mixed(&listing, fd, backing);

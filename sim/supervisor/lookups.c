@@ -16,25 +16,26 @@
 #define HOST_PID_NAMESPACE 4026531836U
 #define CONTAINER_PID_NAMESPACE 4026532718U
 
-static unsigned pid_namespace(const struct call *call)
+static unsigned pid_namespace(const struct trapped_call *call)
 {
 	return sim_in_container(call->supervisor->machine) ? CONTAINER_PID_NAMESPACE
 							   : HOST_PID_NAMESPACE;
 }
 
-static struct answer answer_fd(int fd, int flags)
+static struct syscall_answer answer_fd(int fd, int flags)
 {
-	return fd < 0 ? answer_value(-errno) : (struct answer){ ANSWER_FD, fd, flags & O_CLOEXEC };
+	return fd < 0 ? answer_value(-errno)
+		      : (struct syscall_answer){ ANSWER_FD, fd, flags & O_CLOEXEC };
 }
 
-static struct answer answer_bytes(struct call *call, uint64_t address, const void *bytes,
-				  size_t size, int64_t result)
+static struct syscall_answer answer_bytes(struct trapped_call *call, uint64_t address,
+					  const void *bytes, size_t size, int64_t result)
 {
 	return answer_value(sim_caller_write(&call->caller, address, bytes, size) ? result
 										  : -EFAULT);
 }
 
-static struct answer open_stats(struct call *call, int flags)
+static struct syscall_answer open_stats(struct trapped_call *call, int flags)
 {
 	int fd = memfd_create("rmtool-sim-stats", MFD_CLOEXEC);
 	if (fd < 0)
@@ -46,12 +47,12 @@ static struct answer open_stats(struct call *call, int flags)
 	}
 	supervisor_write_stats(call->supervisor, out);
 	bool written = !fflush(out) && !lseek(fd, 0, SEEK_SET);
-	struct answer answer = answer_fd(written ? dup(fd) : -1, flags);
+	struct syscall_answer answer = answer_fd(written ? dup(fd) : -1, flags);
 	(void)fclose(out);
 	return answer;
 }
 
-static struct answer open_text(const struct place *place, int flags)
+static struct syscall_answer open_text(const struct resolved_path *place, int flags)
 {
 	if (flags & O_DIRECTORY)
 		return answer_value(-ENOTDIR);
@@ -65,7 +66,8 @@ static struct answer open_text(const struct place *place, int flags)
 	return answer_fd(fd, flags);
 }
 
-static struct answer open_file(struct call *call, const struct place *place, int flags)
+static struct syscall_answer open_file(struct trapped_call *call, const struct resolved_path *place,
+				       int flags)
 {
 	struct sim_driver *driver = call->supervisor->driver;
 	if ((flags & O_ACCMODE) != O_RDONLY || flags & (O_CREAT | O_TRUNC)) {
@@ -82,9 +84,10 @@ static struct answer open_file(struct call *call, const struct place *place, int
 	return answer_fd(open(place->backing, O_RDONLY | O_CLOEXEC | kept), flags);
 }
 
-struct answer answer_open(struct call *call, int directory, uint64_t path, int flags)
+struct syscall_answer answer_open(struct trapped_call *call, int directory, uint64_t path,
+				  int flags)
 {
-	struct place place;
+	struct resolved_path place;
 	place_find(call, directory, path, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0,
 		   flags & O_PATH ? SIM_TO_LOOK : SIM_TO_OPEN, &place);
 	switch (place.kind) {
@@ -110,13 +113,14 @@ struct answer answer_open(struct call *call, int directory, uint64_t path, int f
 	}
 }
 
-static bool is_for_kernel(const struct place *place)
+static bool is_for_kernel(const struct resolved_path *place)
 {
 	return place->kind == PLACE_ELSEWHERE || place->kind == PLACE_FD_LINK;
 }
 
 /* Links were followed as the place was found. Returns as a sim_driver function does. */
-static int place_stat(const struct call *call, const struct place *place, struct stat *status)
+static int place_stat(const struct trapped_call *call, const struct resolved_path *place,
+		      struct stat *status)
 {
 	if (place->kind == PLACE_ERROR)
 		return -place->error;
@@ -145,9 +149,10 @@ static int place_stat(const struct call *call, const struct place *place, struct
 	return 0;
 }
 
-struct answer answer_stat(struct call *call, int directory, uint64_t path, int flags, uint64_t out)
+struct syscall_answer answer_stat(struct trapped_call *call, int directory, uint64_t path,
+				  int flags, uint64_t out)
 {
-	struct place place;
+	struct resolved_path place;
 	struct stat status = { 0 };
 	place_find(call, directory, path, flags, SIM_TO_LOOK, &place);
 	if (is_for_kernel(&place))
@@ -161,9 +166,9 @@ static struct statx_timestamp statx_time(struct timespec time)
 	return (struct statx_timestamp){ .tv_sec = time.tv_sec, .tv_nsec = (uint32_t)time.tv_nsec };
 }
 
-struct answer answer_statx(struct call *call)
+struct syscall_answer answer_statx(struct trapped_call *call)
 {
-	struct place place;
+	struct resolved_path place;
 	struct stat status = { 0 };
 	place_find(call, (int)call->args[0], call->args[1], (int)call->args[2], SIM_TO_LOOK,
 		   &place);
@@ -194,9 +199,10 @@ struct answer answer_statx(struct call *call)
 	return answer_bytes(call, call->args[4], &extended, sizeof(extended), 0);
 }
 
-struct answer answer_access(struct call *call, int directory, uint64_t path, int access, int flags)
+struct syscall_answer answer_access(struct trapped_call *call, int directory, uint64_t path,
+				    int access, int flags)
 {
-	struct place place;
+	struct resolved_path place;
 	struct stat status = { 0 };
 	place_find(call, directory, path, flags, access & W_OK ? SIM_TO_ASK_ACCESS : SIM_TO_LOOK,
 		   &place);
@@ -213,10 +219,10 @@ struct answer answer_access(struct call *call, int directory, uint64_t path, int
 	return answer_value(node_check_access(&place.node, &call->caller, access));
 }
 
-struct answer answer_readlink(struct call *call, int directory, uint64_t path, uint64_t out,
-			      int size)
+struct syscall_answer answer_readlink(struct trapped_call *call, int directory, uint64_t path,
+				      uint64_t out, int size)
 {
-	struct place place;
+	struct resolved_path place;
 	char buffer[PATH_MAX];
 	const char *target = buffer;
 	ssize_t length = -EINVAL;
@@ -245,9 +251,9 @@ struct answer answer_readlink(struct call *call, int directory, uint64_t path, u
 }
 
 /* `ls -l` asks for these, and complains if the file seems not to exist. */
-struct answer answer_getxattr(struct call *call, int flags)
+struct syscall_answer answer_getxattr(struct trapped_call *call, int flags)
 {
-	struct place place;
+	struct resolved_path place;
 	struct stat status = { 0 };
 	place_find(call, AT_FDCWD, call->args[0], flags, SIM_TO_LOOK, &place);
 	if (is_for_kernel(&place))

@@ -142,7 +142,8 @@ static int file_connect(struct supervisor *supervisor, struct sim_file *file, in
 	return fd < 0 ? -errno : fd;
 }
 
-static struct answer open_driver_file(struct call *call, const struct sim_node *node, int flags)
+static struct syscall_answer open_driver_file(struct trapped_call *call,
+					      const struct sim_node *node, int flags)
 {
 	struct supervisor *supervisor = call->supervisor;
 	struct sim_file *file = malloc(sizeof(*file));
@@ -164,10 +165,11 @@ static struct answer open_driver_file(struct call *call, const struct sim_node *
 	}
 	file->next = supervisor->files;
 	supervisor->files = file;
-	return (struct answer){ ANSWER_FD, fd, flags & O_CLOEXEC };
+	return (struct syscall_answer){ ANSWER_FD, fd, flags & O_CLOEXEC };
 }
 
-static struct answer open_node(struct call *call, const struct sim_node *node, int flags)
+static struct syscall_answer open_node(struct trapped_call *call, const struct sim_node *node,
+				       int flags)
 {
 	int access = (flags & O_ACCMODE) == O_RDONLY ? R_OK : R_OK | W_OK;
 	if (flags & O_DIRECTORY)
@@ -181,7 +183,7 @@ static struct answer open_node(struct call *call, const struct sim_node *node, i
 					   : open_driver_file(call, node, flags);
 }
 
-struct answer node_open(struct call *call, const struct sim_node *node, int flags)
+struct syscall_answer node_open(struct trapped_call *call, const struct sim_node *node, int flags)
 {
 	if (node->gpu && !call->repeated)
 		call->supervisor->machine->stats.gpu_opens++;
@@ -236,7 +238,7 @@ void files_close_all(struct supervisor *supervisor)
 		file_close(supervisor, &supervisor->files);
 }
 
-struct answer answer_ioctl(struct call *call)
+struct syscall_answer answer_ioctl(struct trapped_call *call)
 {
 	struct sim_driver *driver = call->supervisor->driver;
 	if (driver->library_call && (int)call->args[0] == -1 &&
@@ -251,7 +253,7 @@ struct answer answer_ioctl(struct call *call)
 		driver->ioctl(driver, &call->caller, file, (uint32_t)call->args[1], call->args[2]));
 }
 
-struct answer answer_mmap(struct call *call)
+struct syscall_answer answer_mmap(struct trapped_call *call)
 {
 	struct sim_driver *driver = call->supervisor->driver;
 	struct sim_file *file = sim_caller_file(&call->caller, (int)call->args[4]);

@@ -44,13 +44,13 @@ const char *path_in_host_tree(const struct supervisor *supervisor, const char *r
 	return real_path + length;
 }
 
-static void set_backing(struct place *place, const char *root)
+static void set_backing(struct resolved_path *place, const char *root)
 {
 	text_format(place->backing, sizeof(place->backing), "%s%s", root,
 		    place->path[0] ? place->path : "/");
 }
 
-static void set_error(struct place *place, int error)
+static void set_error(struct resolved_path *place, int error)
 {
 	place->kind = PLACE_ERROR;
 	place->error = error;
@@ -63,7 +63,7 @@ static void leave_directory(char *path)
 		*slash = '\0';
 }
 
-static bool read_link(const struct supervisor *supervisor, struct place *place,
+static bool read_link(const struct supervisor *supervisor, struct resolved_path *place,
 		      char target[PATH_MAX])
 {
 	struct sim_driver *driver = supervisor->driver;
@@ -79,8 +79,8 @@ static bool read_link(const struct supervisor *supervisor, struct place *place,
 }
 
 /* If place->path is a link in the host tree, puts its target in front of what is `left` to walk. */
-static bool expand_link(const struct supervisor *supervisor, struct place *place, const char *left,
-			char out[PATH_MAX])
+static bool expand_link(const struct supervisor *supervisor, struct resolved_path *place,
+			const char *left, char out[PATH_MAX])
 {
 	char target[PATH_MAX];
 	if (!read_link(supervisor, place, target))
@@ -140,8 +140,8 @@ bool path_owner(const struct supervisor *supervisor, const char *path, uid_t *ui
 }
 
 /* Extends place->path, where the root is "". Returns whether the way led through the host tree. */
-static bool walk(const struct supervisor *supervisor, struct place *place, char text[PATH_MAX],
-		 bool follow_last)
+static bool walk(const struct supervisor *supervisor, struct resolved_path *place,
+		 char text[PATH_MAX], bool follow_last)
 {
 	bool entered = false;
 	unsigned links = 0;
@@ -170,7 +170,7 @@ static bool walk(const struct supervisor *supervisor, struct place *place, char 
 }
 
 /* The open node that a path such as /proc/self/fd/3 names, or NULL. */
-static const struct sim_file *file_behind_link(struct call *call, const char *path)
+static const struct sim_file *file_behind_link(struct trapped_call *call, const char *path)
 {
 	if (!text_starts_with(path, "/proc/"))
 		return NULL;
@@ -204,7 +204,7 @@ static bool is_pid_namespace(const struct supervisor *supervisor, const char *pa
 }
 
 /* A directory above the simulated ones, such as /proc/driver, that this kernel does not have. */
-static bool is_missing_ancestor(const struct supervisor *supervisor, struct place *place)
+static bool is_missing_ancestor(const struct supervisor *supervisor, struct resolved_path *place)
 {
 	if (!text_starts_with(place->path, "/sys/") && strcmp(place->path, "/proc/driver") != 0)
 		return false;
@@ -212,7 +212,7 @@ static bool is_missing_ancestor(const struct supervisor *supervisor, struct plac
 	return !access(place->backing, F_OK) && access(place->path, F_OK) < 0;
 }
 
-static void classify_device(struct supervisor *supervisor, struct place *place)
+static void classify_device(struct supervisor *supervisor, struct resolved_path *place)
 {
 	if (node_find(supervisor, place->path, &place->node)) {
 		place->kind = PLACE_NODE;
@@ -226,7 +226,7 @@ static void classify_device(struct supervisor *supervisor, struct place *place)
 }
 
 /* An empty directory in the host tree gives a descriptor that lookups can start from. */
-static void make_backing_directory(const struct supervisor *supervisor, struct place *place)
+static void make_backing_directory(const struct supervisor *supervisor, struct resolved_path *place)
 {
 	place->kind = PLACE_FILE;
 	set_backing(place, supervisor->host_root);
@@ -239,7 +239,8 @@ static void make_backing_directory(const struct supervisor *supervisor, struct p
 	(void)mkdir(place->backing, 0755);
 }
 
-static void ask_driver(struct call *call, struct place *place, enum sim_intent intent)
+static void ask_driver(struct trapped_call *call, struct resolved_path *place,
+		       enum sim_intent intent)
 {
 	struct sim_driver *driver = call->supervisor->driver;
 	struct sim_found found = { 0 };
@@ -259,7 +260,8 @@ static void ask_driver(struct call *call, struct place *place, enum sim_intent i
 		place->kind = found.kind == SIM_FOUND_LINK ? PLACE_LINK : PLACE_TEXT;
 }
 
-static void classify(struct call *call, struct place *place, bool via_host_tree, bool follow)
+static void classify(struct trapped_call *call, struct resolved_path *place, bool via_host_tree,
+		     bool follow)
 {
 	struct supervisor *supervisor = call->supervisor;
 	const struct sim_file *file = NULL;
@@ -284,7 +286,7 @@ static void classify(struct call *call, struct place *place, bool via_host_tree,
 	}
 }
 
-static bool start_at(struct call *call, int directory, struct place *place)
+static bool start_at(struct trapped_call *call, int directory, struct resolved_path *place)
 {
 	char target[PATH_MAX];
 	if (!caller_fd_target(&call->caller, directory, target) || target[0] != '/')
@@ -296,8 +298,8 @@ static bool start_at(struct call *call, int directory, struct place *place)
 	return true;
 }
 
-void place_find(struct call *call, int directory, uint64_t path_address, int flags,
-		enum sim_intent intent, struct place *place)
+void place_find(struct trapped_call *call, int directory, uint64_t path_address, int flags,
+		enum sim_intent intent, struct resolved_path *place)
 {
 	char text[PATH_MAX];
 	text[0] = '\0';

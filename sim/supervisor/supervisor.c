@@ -25,7 +25,7 @@ void supervisor_write_stats(struct supervisor *supervisor, FILE *out)
 {
 	const struct sim_stats *stats = &supervisor->machine->stats;
 	const struct sim_cuda *cuda = &supervisor->machine->cuda;
-	struct sim_cuda_census census = sim_cuda_count(supervisor->machine);
+	struct sim_cuda_counts counts = sim_cuda_count(supervisor->machine);
 	const struct {
 		const char *name;
 		uint64_t count;
@@ -35,10 +35,10 @@ void supervisor_write_stats(struct supervisor *supervisor, FILE *out)
 		{ "nvml_calls", stats->nvml_calls },
 		{ "nvml_inits", stats->nvml_inits },
 		{ "nvml_shutdowns", stats->nvml_shutdowns },
-		{ "cuda_contexts", census.contexts },
-		{ "cuda_locked", census.locked },
-		{ "cuda_checkpointed", census.checkpointed },
-		{ "cuda_held", census.held_calls },
+		{ "cuda_contexts", counts.contexts },
+		{ "cuda_locked", counts.locked },
+		{ "cuda_checkpointed", counts.checkpointed },
+		{ "cuda_held", counts.held_calls },
 		{ "cuda_launches", cuda->launches },
 		{ "cuda_copies", cuda->copies },
 		{ "cuda_misuses", cuda->misuses },

@@ -22,11 +22,11 @@ NVENC_HEADER = Path("/usr/include/ffnvcodec/nvEncodeAPI.h")
 INCLUDES = f'#include <stdio.h>\n#include <cupti.h>\n#include "{NVENC_HEADER}"\n'
 # The vendor's name for each type of ours that layouts.h does not name.
 TYPES = {
-    "struct context *": "CUcontext",
-    "struct stream *": "CUstream",
-    "struct event *": "CUevent",
-    "struct module *": "CUmodule",
-    "struct function *": "CUfunction",
+    "struct cu_context *": "CUcontext",
+    "struct cu_stream *": "CUstream",
+    "struct cu_event *": "CUevent",
+    "struct cu_module *": "CUmodule",
+    "struct cu_function *": "CUfunction",
     "struct subscriber *": "CUpti_SubscriberHandle",
     "struct record": "CUpti_Activity",
     "callback_function": "CUpti_CallbackFunc",

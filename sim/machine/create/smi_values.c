@@ -10,7 +10,7 @@
 
 #define MIG_DEVICE "mig_devices/mig_device"
 
-enum form {
+enum xml_form {
 	TALLY,
 	SMALL,
 	PERCENT,
@@ -46,9 +46,9 @@ static const struct {
 	[SWITCH] = { "", "Enabled", 1, 1 },
 };
 
-struct field {
+struct xml_field {
 	const char *path;
-	enum form form;
+	enum xml_form form;
 	size_t offset;
 };
 
@@ -62,7 +62,7 @@ struct field {
 #define HISTOGRAM "remapped_rows/row_remapper_histogram/row_remapper_histogram_"
 
 /* "gpu_power_readings" is looked up by its older name, "power_readings". */
-static const struct field gpu_fields[] = {
+static const struct xml_field gpu_fields[] = {
 	{ "persistence_mode", SWITCH, GPU(persistence) },
 	{ "display_active", SWITCH, GPU(display_active) },
 	{ "c2c_mode", SWITCH, GPU(c2c) },
@@ -167,7 +167,7 @@ static const struct field gpu_fields[] = {
 #define ECC(member) offsetof(struct sim_ecc_counts, member)
 
 /* Elements that share a member are added up. */
-static const struct field ecc_fields[] = {
+static const struct xml_field ecc_fields[] = {
 	{ "sram_correctable", TALLY, ECC(sram_corrected) },
 	{ "sram_uncorrectable", TALLY, ECC(sram_uncorrected) },
 	{ "sram_uncorrectable_parity", TALLY, ECC(sram_uncorrected) },
@@ -187,7 +187,7 @@ static const struct field ecc_fields[] = {
 #define SHARED "device_attributes/shared/"
 
 /* The SMALL ones are 32 bits wide. */
-static const struct field mig_fields[] = {
+static const struct xml_field mig_fields[] = {
 	{ "gpu_instance_id", SMALL, MIG(gpu_instance_id) },
 	{ "compute_instance_id", SMALL, MIG(compute_instance_id) },
 	{ SHARED "multiprocessor_count", SMALL, MIG(sm_count) },
@@ -206,7 +206,7 @@ static const struct field mig_fields[] = {
 	{ 0 },
 };
 
-static const struct field process_fields[] = {
+static const struct xml_field process_fields[] = {
 	{ "gpu_instance_id", SMALL, offsetof(struct sim_process, gpu_instance_id) },
 	{ "compute_instance_id", SMALL, offsetof(struct sim_process, compute_instance_id) },
 	{ "used_memory", BYTES, offsetof(struct sim_process, memory_bytes) },
@@ -225,7 +225,7 @@ static const char *after(const char *path, const char *prefix)
 	return strncmp(path, prefix, length) == 0 ? path + length : NULL;
 }
 
-static const struct field *find_field(const struct field *fields, const char *path)
+static const struct xml_field *find_field(const struct xml_field *fields, const char *path)
 {
 	for (; fields->path; fields++) {
 		size_t length = strcspn(fields->path, "*");
@@ -274,7 +274,7 @@ static bool parse_switch(const char *text, sim_value *value)
 	return false;
 }
 
-static bool parse_quantity(const char *text, enum form form, sim_value *value)
+static bool parse_quantity(const char *text, enum xml_form form, sim_value *value)
 {
 	bool negative = form == CELSIUS && *text == '-';
 	text += negative || (form == PSTATE && *text == 'P');
@@ -296,7 +296,7 @@ static bool parse_quantity(const char *text, enum form form, sim_value *value)
 }
 
 static bool read_value(struct smi_reader *reader, const char *path, const char *text,
-		       enum form form, sim_value *value)
+		       enum xml_form form, sim_value *value)
 {
 	*value = SIM_NA;
 	if (form == SWITCH ? parse_switch(text, value) : parse_quantity(text, form, value))
@@ -304,15 +304,15 @@ static bool read_value(struct smi_reader *reader, const char *path, const char *
 	return is_missing(text) || refuse_value(reader, path, text, forms[form].example);
 }
 
-static sim_value *member_of(void *object, const struct field *field)
+static sim_value *member_of(void *object, const struct xml_field *field)
 {
 	return (void *)((char *)object + field->offset);
 }
 
-static bool read_field(struct smi_reader *reader, const struct field *fields, void *object,
+static bool read_field(struct smi_reader *reader, const struct xml_field *fields, void *object,
 		       const char *path, const char *text)
 {
-	const struct field *field = find_field(fields, path);
+	const struct xml_field *field = find_field(fields, path);
 	return !field || read_value(reader, path, text, field->form, member_of(object, field));
 }
 
@@ -324,7 +324,7 @@ static sim_value sum(sim_value a, sim_value b)
 static bool read_ecc(struct smi_reader *reader, struct sim_ecc_counts *counts, const char *path,
 		     const char *text)
 {
-	const struct field *field = find_field(ecc_fields, path);
+	const struct xml_field *field = find_field(ecc_fields, path);
 	sim_value value;
 	if (!field)
 		return true;
@@ -338,7 +338,7 @@ static bool read_mig(struct smi_reader *reader, const char *path, const char *te
 {
 	struct sim_mig *mig = &reader->gpu->mig;
 	struct sim_mig_instance *instance = &mig->instances[mig->instance_count - 1];
-	const struct field *field = find_field(mig_fields, path);
+	const struct xml_field *field = find_field(mig_fields, path);
 	if (!field || field->form != SMALL)
 		return read_field(reader, mig_fields, instance, path, text);
 	sim_value value;

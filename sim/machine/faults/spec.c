@@ -9,7 +9,7 @@
 
 #define LARGEST_PID 4194303
 
-enum form {
+enum key_form {
 	NUMBER,
 	WORD,
 	CODED, /* a word in which %XX is a byte */
@@ -19,7 +19,7 @@ enum form {
 
 static const struct {
 	const char *name;
-	enum form form;
+	enum key_form form;
 	uint32_t min, max;
 } keys[FAULT_KEYS] = {
 	[KEY_GPU] = { "gpu", WORD },
@@ -205,7 +205,7 @@ static int parse_setting(char **rest, struct fault *fault, struct rmt_error *err
 	enum fault_key key = KEY_GPU;
 	if (parse_key(name, usage, &key, err) < 0)
 		return -1;
-	enum form form = keys[key].form;
+	enum key_form form = keys[key].form;
 	if (form == BARE && has_value)
 		return sim_fail(err, RMT_ERR_ARGUMENT, "'%s' takes no value; write %s", name,
 				usage);

@@ -10,13 +10,13 @@
 /* How often the `pcie-clear` fault strikes. */
 #define FOREIGN_CLEAR_INTERVAL (25 * MILLISECOND)
 
-static bool selects(const struct rm_call *call, const char *counter)
+static bool selects(const struct drv_call *call, const char *counter)
 {
 	return abi_get(call->params, "pexCounterMask") & abi_const(call->abi, counter);
 }
 
 /* A counter's place in the reply is the number of its bit in the mask. */
-static void give_counter(const struct rm_call *call, const char *counter, int64_t count)
+static void give_counter(const struct drv_call *call, const char *counter, int64_t count)
 {
 	if (selects(call, counter))
 		abi_set_at(call->params, "pexCounters",
@@ -24,7 +24,7 @@ static void give_counter(const struct rm_call *call, const char *counter, int64_
 }
 
 /* The link has no errors but the machine's replays, and those of `pcie-errors`. */
-static rm_status get_error_counters(struct rm_call *call)
+static drv_status get_error_counters(struct drv_call *call)
 {
 	static const struct {
 		const char *counter, *member;
@@ -38,7 +38,7 @@ static rm_status get_error_counters(struct rm_call *call)
 	};
 	const struct sim_gpu *gpu = call->gpu;
 	if (!sim_has(gpu->pcie_replays))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	uint64_t mask = abi_get(call->params, "pexCounterMask");
 	memset(call->params.bytes, 0, call->params.type->size);
 	abi_set(call->params, "pexCounterMask", mask);
@@ -51,41 +51,41 @@ static rm_status get_error_counters(struct rm_call *call)
 		if (selects(call, totals[i].counter))
 			abi_set(call->params, totals[i].member,
 				(uint64_t)sim_pcie_errors(gpu, totals[i].kind));
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* The count of links and their speed are invented. */
-static rm_status get_c2c_info(struct rm_call *call)
+static drv_status get_c2c_info(struct drv_call *call)
 {
 	if (!sim_has(call->gpu->c2c))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	memset(call->params.bytes, 0, call->params.type->size);
 	if (!call->gpu->c2c)
-		return RM_OK;
+		return DRV_OK;
 	abi_set(call->params, "bIsLinkUp", true);
-	rm_set_if_present(call->params, "bLinkInHS", true);
+	drv_set_if_present(call->params, "bLinkInHS", true);
 	abi_set(call->params, "nrLinks", C2C_LINKS);
-	rm_set_if_present(call->params, "maxNrLinks", C2C_LINKS);
+	drv_set_if_present(call->params, "maxNrLinks", C2C_LINKS);
 	abi_set(call->params, "linkMask", BIT(C2C_LINKS) - 1);
 	abi_set(call->params, "perLinkBwMBps", C2C_MBYTES_PER_S);
 	abi_set(call->params, "remoteType",
 		abi_const(call->abi, "NV2080_CTRL_BUS_GET_C2C_INFO_REMOTE_TYPE_CPU"));
-	return RM_OK;
+	return DRV_OK;
 }
 
-static bool read_traffic(const struct rm_call *call, uint64_t time_ns, struct sim_totals *totals)
+static bool read_traffic(const struct drv_call *call, uint64_t time_ns, struct sim_totals *totals)
 {
 	sim_read_totals(call->model->machine, call->gpu, time_ns, totals);
 	return sim_has(totals->pcie_tx_bytes) && sim_has(totals->pcie_rx_bytes);
 }
 
 /* These count bytes, and wrap at 32 bits. */
-static rm_status get_traffic(struct rm_call *call)
+static drv_status get_traffic(struct drv_call *call)
 {
 	const struct sim_machine *machine = call->model->machine;
-	struct sim_totals now, *cleared = &rm_gpu_of(call->model, call->gpu)->pcie_cleared;
+	struct sim_totals now, *cleared = &drv_gpu_of(call->model, call->gpu)->pcie_cleared;
 	if (!read_traffic(call, call->now_ns, &now))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	if (machine->faults.pcie_clear)
 		read_traffic(call,
 			     call->now_ns -
@@ -95,22 +95,22 @@ static rm_status get_traffic(struct rm_call *call)
 		     now.pcie_tx_bytes - cleared->pcie_tx_bytes);
 	give_counter(call, "NV2080_CTRL_BUS_PEX_UTIL_COUNTER_RX_BYTES",
 		     now.pcie_rx_bytes - cleared->pcie_rx_bytes);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status clear_traffic(struct rm_call *call)
+static drv_status clear_traffic(struct drv_call *call)
 {
-	struct sim_totals now, *cleared = &rm_gpu_of(call->model, call->gpu)->pcie_cleared;
+	struct sim_totals now, *cleared = &drv_gpu_of(call->model, call->gpu)->pcie_cleared;
 	if (!read_traffic(call, call->now_ns, &now))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	if (selects(call, "NV2080_CTRL_BUS_PEX_UTIL_COUNTER_TX_BYTES"))
 		cleared->pcie_tx_bytes = now.pcie_tx_bytes;
 	if (selects(call, "NV2080_CTRL_BUS_PEX_UTIL_COUNTER_RX_BYTES"))
 		cleared->pcie_rx_bytes = now.pcie_rx_bytes;
-	return RM_OK;
+	return DRV_OK;
 }
 
-const struct rm_control rm_bus_controls[] = {
+const struct drv_control_handler drv_bus_controls[] = {
 	{ "NV2080_CTRL_CMD_BUS_GET_PEX_UTIL_COUNTERS", get_traffic },
 	{ "NV2080_CTRL_CMD_BUS_CLEAR_PEX_UTIL_COUNTERS", clear_traffic },
 	{ "NV2080_CTRL_CMD_BUS_GET_PEX_COUNTERS", get_error_counters },

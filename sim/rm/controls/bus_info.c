@@ -19,7 +19,7 @@ enum {
 	BAR2_BYTES = 32 << 20,
 };
 
-static rm_status get_pci_info(struct rm_call *call)
+static drv_status get_pci_info(struct drv_call *call)
 {
 	const struct sim_gpu *gpu = call->gpu;
 	abi_set(call->params, "pciDeviceId", (uint32_t)gpu->device_id << 16 | gpu->vendor_id);
@@ -27,7 +27,7 @@ static rm_status get_pci_info(struct rm_call *call)
 		(uint32_t)gpu->subsystem_id << 16 | gpu->subsystem_vendor_id);
 	abi_set(call->params, "pciRevisionId", gpu->revision);
 	abi_set(call->params, "pciExtDeviceId", gpu->device_id);
-	return RM_OK;
+	return DRV_OK;
 }
 
 static sim_value device_generation(const struct sim_gpu *gpu)
@@ -36,16 +36,17 @@ static sim_value device_generation(const struct sim_gpu *gpu)
 }
 
 /* This word counts generations from 0. */
-sim_value rm_pcie_generations(const struct abi *abi, const struct sim_gpu *gpu,
-			      const struct sim_reading *reading)
+sim_value drv_pcie_generations(const struct abi *abi, const struct sim_gpu *gpu,
+			       const struct sim_reading *reading)
 {
 	if (!sim_has(gpu->pcie_max_generation) || !sim_has(reading->pcie_generation))
 		return SIM_NA;
-	return (sim_value)(rm_bits(abi, LINK_CAP, "GEN",
-				   (uint64_t)sim_gpu_link_generation(gpu) - 1) |
-			   rm_bits(abi, LINK_CAP, "CURR_LEVEL",
-				   (uint64_t)reading->pcie_generation - 1) |
-			   rm_bits(abi, LINK_CAP, "GPU_GEN", (uint64_t)device_generation(gpu) - 1));
+	return (sim_value)(drv_bits(abi, LINK_CAP, "GEN",
+				    (uint64_t)sim_gpu_link_generation(gpu) - 1) |
+			   drv_bits(abi, LINK_CAP, "CURR_LEVEL",
+				    (uint64_t)reading->pcie_generation - 1) |
+			   drv_bits(abi, LINK_CAP, "GPU_GEN",
+				    (uint64_t)device_generation(gpu) - 1));
 }
 
 static void put_bar(struct abi_view params, size_t index, uint64_t address, uint64_t bytes)
@@ -57,7 +58,7 @@ static void put_bar(struct abi_view params, size_t index, uint64_t address, uint
 }
 
 /* RM always counts a fourth BAR, for I/O ports, which is empty here (kern_bus_gm107.c). */
-static rm_status get_bars(struct rm_call *call)
+static drv_status get_bars(struct drv_call *call)
 {
 	const struct sim_gpu *gpu = call->gpu;
 	memset(call->params.bytes, 0, call->params.type->size);
@@ -65,7 +66,7 @@ static rm_status get_bars(struct rm_call *call)
 	put_bar(call->params, 0, gpu->bar0_address, gpu->bar0_bytes);
 	put_bar(call->params, 1, gpu->bar1_address, (uint64_t)sim_or(gpu->bar1.total, 0));
 	put_bar(call->params, 2, gpu->bar0_address + BAR2_BYTES, BAR2_BYTES);
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* A speed's code is its generation. */
@@ -79,7 +80,7 @@ static sim_value link_word(const struct abi *abi, const char *speed_bits, sim_va
 }
 
 /* A narrow slot below a switch leaves the root port as it is. */
-static sim_value root_capabilities(const struct rm_call *call)
+static sim_value root_capabilities(const struct drv_call *call)
 {
 	const struct sim_machine *machine = call->model->machine;
 	const struct sim_gpu_state *state = &call->gpu->state;
@@ -98,7 +99,7 @@ static sim_value root_capabilities(const struct rm_call *call)
 			 OTHER_CAPABILITY_BITS);
 }
 
-const char *const rm_pcie_error_names[SIM_PCIE_ERROR_KINDS] = {
+const char *const drv_pcie_error_names[SIM_PCIE_ERROR_KINDS] = {
 	[SIM_PCIE_LINE_CODE] = "LINECODE_ERRORS",
 	[SIM_PCIE_CRC] = "CRC_ERRORS",
 	[SIM_PCIE_NAKS_RECEIVED] = "NAKS_RECEIVED",
@@ -110,7 +111,7 @@ const char *const rm_pcie_error_names[SIM_PCIE_ERROR_KINDS] = {
 };
 
 /* A bit for each kind of error that has come since the register was last read. */
-static sim_value take_latched(const struct rm_call *call, enum sim_pcie_register status)
+static sim_value take_latched(const struct drv_call *call, enum sim_pcie_register status)
 {
 	static const struct {
 		enum sim_pcie_error kind;
@@ -125,9 +126,9 @@ static sim_value take_latched(const struct rm_call *call, enum sim_pcie_register
 	for (size_t i = 0; i < COUNT(latches); i++) {
 		int64_t count = sim_counter_read(&errors->pcie[latches[i].kind]);
 		if (atomic_exchange(&errors->pcie_seen[status][latches[i].kind], count) < count)
-			bits |= rm_const(call->abi, BUS_INFO "PCIE_LINK_",
-					 status == SIM_PCIE_AER_STATUS ? latches[i].aer_bit
-								       : latches[i].bit);
+			bits |= drv_const(call->abi, BUS_INFO "PCIE_LINK_",
+					  status == SIM_PCIE_AER_STATUS ? latches[i].aer_bit
+									: latches[i].bit);
 	}
 	return (sim_value)bits;
 }
@@ -140,7 +141,7 @@ static int64_t take_count(struct sim_gpu *gpu, enum sim_pcie_error kind)
 }
 
 /* Reading a status register clears it for everyone, as does a counter's index with "_CLEAR". */
-static sim_value read_errors(const struct rm_call *call, uint64_t index)
+static sim_value read_errors(const struct drv_call *call, uint64_t index)
 {
 	const struct abi *abi = call->abi;
 	if (index == abi_const(abi, LINK_INDEX "ERRORS"))
@@ -153,17 +154,17 @@ static sim_value read_errors(const struct rm_call *call, uint64_t index)
 			       : 0;
 	for (enum sim_pcie_error kind = 0; kind < SIM_PCIE_ERROR_KINDS; kind++) {
 		char clearing[64];
-		text_format(clearing, sizeof(clearing), "%s_CLEAR", rm_pcie_error_names[kind]);
-		if (index == rm_const(abi, LINK_INDEX, rm_pcie_error_names[kind]))
+		text_format(clearing, sizeof(clearing), "%s_CLEAR", drv_pcie_error_names[kind]);
+		if (index == drv_const(abi, LINK_INDEX, drv_pcie_error_names[kind]))
 			return sim_pcie_errors(call->gpu, kind);
-		if (index == rm_const(abi, LINK_INDEX, clearing))
+		if (index == drv_const(abi, LINK_INDEX, clearing))
 			return take_count(call->gpu, kind);
 	}
 	return SIM_NA;
 }
 
 /* The GPU's own capability register gives the speed that both ends can do. */
-static rm_status get_info(struct rm_call *call)
+static drv_status get_info(struct drv_call *call)
 {
 	const struct abi *abi = call->abi;
 	const struct sim_gpu *gpu = call->gpu;
@@ -175,11 +176,11 @@ static rm_status get_info(struct rm_call *call)
 	sim_value caps =
 		link_word(abi, LINK_CAP "MAX_SPEED", sim_gpu_max_generation(gpu),
 			  LINK_CAP "MAX_WIDTH", gpu->pcie_max_width, OTHER_CAPABILITY_BITS);
-	sim_value generations = rm_pcie_generations(abi, gpu, &reading);
+	sim_value generations = drv_pcie_generations(abi, gpu, &reading);
 	sim_value type = (sim_value)abi_const(abi, BUS_INFO "TYPE_PCI_EXPRESS");
 	bool rooted = sim_gpu_port(call->model->machine, gpu);
 	uint64_t space_mib = BIT(sim_address_bits(&gpu->chip)) / MIB;
-	const struct rm_info known[] = {
+	const struct drv_info known[] = {
 		{ "PCIE_GPU_LINK_CTRL_STATUS", status },
 		{ "PCIE_GPU_LINK_CAPS", caps },
 		{ "PCIE_GEN_INFO", generations },
@@ -196,7 +197,7 @@ static rm_status get_info(struct rm_call *call)
 		{ "PCIE_GEN2_INFO", generations },
 		{ "PCIE_ASLM_STATUS", ASLM_STATUS },
 		{ "PCIE_GPU_CYA_ASPM",
-		  (sim_value)rm_bits(abi, BUS_INFO, "PCIE_GPU_CYA_ASPM_VALID", 1) },
+		  (sim_value)drv_bits(abi, BUS_INFO, "PCIE_GPU_CYA_ASPM_VALID", 1) },
 		{ "PCIE_LINK_WIDTH_SWITCH_ERROR_COUNT", 0 },
 		{ "PCIE_LINK_SPEED_SWITCH_ERROR_COUNT", 0 },
 		{ "MSI_INFO", true },
@@ -211,26 +212,26 @@ static rm_status get_info(struct rm_call *call)
 		{ "GPU_GART_SIZE", (uint32_t)space_mib },
 		{ "GPU_GART_SIZE_HI", (sim_value)(space_mib >> 32) },
 		{ "GPU_GART_FLAGS",
-		  (sim_value)rm_bits(abi, BUS_INFO, "GPU_GART_FLAGS_UNIFIED", 1) },
+		  (sim_value)drv_bits(abi, BUS_INFO, "GPU_GART_FLAGS_UNIFIED", 1) },
 		{ "SYSMEM_CONNECTION_TYPE",
-		  (sim_value)rm_const(abi, BUS_INFO "INDEX_SYSMEM_CONNECTION_TYPE_",
-				      gpu->c2c == 1 ? "C2C" : "PCIE") },
+		  (sim_value)drv_const(abi, BUS_INFO "INDEX_SYSMEM_CONNECTION_TYPE_",
+				       gpu->c2c == 1 ? "C2C" : "PCIE") },
 		{ "INTLINE", gpu->irq },
 		{ "DOMAIN_NUMBER", gpu->address.domain },
 		{ "BUS_NUMBER", gpu->address.bus },
 		{ "DEVICE_NUMBER", gpu->address.device },
 	};
-	const struct rm_info_list list = { .count_member = "busInfoListSize",
-					   .list_member = "busInfoList",
-					   .max_count = BUS_INFO "MAX_LIST_SIZE",
-					   .prefix = BUS_INFO "INDEX_",
-					   .known = known,
-					   .known_count = COUNT(known),
-					   .other = read_errors };
-	return rm_answer_info_list(call, &list);
+	const struct drv_info_list list = { .count_member = "busInfoListSize",
+					    .list_member = "busInfoList",
+					    .max_count = BUS_INFO "MAX_LIST_SIZE",
+					    .prefix = BUS_INFO "INDEX_",
+					    .known = known,
+					    .known_count = COUNT(known),
+					    .other = read_errors };
+	return drv_answer_info_list(call, &list);
 }
 
-const struct rm_control rm_bus_info_controls[] = {
+const struct drv_control_handler drv_bus_info_controls[] = {
 	{ "NV2080_CTRL_CMD_BUS_GET_INFO", get_info },
 	{ "NV2080_CTRL_CMD_BUS_GET_INFO_V2", get_info },
 	{ "NV2080_CTRL_CMD_BUS_GET_PCI_INFO", get_pci_info },

@@ -3,13 +3,13 @@
 #include "sim/rm/internal.h"
 
 /* RM knows a GPU by its id only while it runs (gpu_mgr.c). */
-static struct sim_gpu *running_gpu(const struct rm_call *call, uint64_t id)
+static struct sim_gpu *running_gpu(const struct drv_call *call, uint64_t id)
 {
 	struct sim_gpu *gpu = sim_gpu_by_id(call->model->machine, (uint32_t)id);
 	return gpu && gpu->state.started ? gpu : NULL;
 }
 
-static void list_ids(const struct rm_call *call, const char *member, uint32_t gpu_count,
+static void list_ids(const struct drv_call *call, const char *member, uint32_t gpu_count,
 		     bool running_only)
 {
 	size_t count = 0;
@@ -23,40 +23,40 @@ static void list_ids(const struct rm_call *call, const char *member, uint32_t gp
 			   abi_const(call->abi, "NV0000_CTRL_GPU_INVALID_ID"));
 }
 
-static rm_status get_probed_ids(struct rm_call *call)
+static drv_status get_probed_ids(struct drv_call *call)
 {
 	list_ids(call, "gpuIds", call->model->machine->gpu_count, false);
 	list_ids(call, "excludedGpuIds", 0, false);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_attached_ids(struct rm_call *call)
+static drv_status get_attached_ids(struct drv_call *call)
 {
 	list_ids(call, "gpuIds", call->model->machine->gpu_count, true);
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* This only validates the ids, and starts nothing (client_resource.c). */
-static rm_status attach_ids(struct rm_call *call)
+static drv_status attach_ids(struct drv_call *call)
 {
 	if (abi_get(call->params, "gpuIds") ==
 	    abi_const(call->abi, "NV0000_CTRL_GPU_ATTACH_ALL_PROBED_IDS"))
-		return RM_OK;
+		return DRV_OK;
 	for (size_t i = 0; i < abi_count(call->params, "gpuIds"); i++) {
 		uint64_t id = abi_get_at(call->params, "gpuIds", i);
 		if (id == abi_const(call->abi, "NV0000_CTRL_GPU_INVALID_ID"))
 			break;
 		if (!sim_gpu_by_id(call->model->machine, (uint32_t)id))
-			return RM_INVALID_ARGUMENT;
+			return DRV_INVALID_ARGUMENT;
 	}
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_id_info(struct rm_call *call)
+static drv_status get_id_info(struct drv_call *call)
 {
 	const struct sim_gpu *gpu = running_gpu(call, abi_get(call->params, "gpuId"));
 	if (!gpu)
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	abi_set(call->params, "gpuFlags",
 		abi_bits_put(call->abi, "NV0000_CTRL_GPU_ID_INFO_IN_USE",
 			     gpu->state.open_count > 0));
@@ -67,47 +67,47 @@ static rm_status get_id_info(struct rm_call *call)
 	abi_set(call->params, "gpuInstance", gpu->device_instance);
 	/* This is the node of the GPU's own memory, not the one nearest to it. */
 	abi_set(call->params, "numaId", abi_const(call->abi, "NV0000_CTRL_NO_NUMA_NODE"));
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_pci_info(struct rm_call *call)
+static drv_status get_pci_info(struct drv_call *call)
 {
 	const struct sim_gpu *gpu =
 		sim_gpu_by_id(call->model->machine, (uint32_t)abi_get(call->params, "gpuId"));
 	/* (gpu_mgr.c) */
 	if (!gpu)
-		return RM_NOT_FOUND;
+		return DRV_NOT_FOUND;
 	abi_set(call->params, "domain", gpu->address.domain);
 	abi_set(call->params, "bus", gpu->address.bus);
 	abi_set(call->params, "slot", gpu->address.device);
-	return RM_OK;
+	return DRV_OK;
 }
 
 static uint64_t p2p_caps(const struct abi *abi, const struct sim_gpu *a, const struct sim_gpu *b)
 {
 	static const char prefix[] = "NV0000_CTRL_SYSTEM_GET_P2P_CAPS_";
-	uint64_t transfers = rm_bits(abi, prefix, "WRITES_SUPPORTED", true) |
-			     rm_bits(abi, prefix, "READS_SUPPORTED", true);
+	uint64_t transfers = drv_bits(abi, prefix, "WRITES_SUPPORTED", true) |
+			     drv_bits(abi, prefix, "READS_SUPPORTED", true);
 	if (sim_mig_in_use(a) || sim_mig_in_use(b))
 		return 0;
 	if (a == b)
-		return transfers | rm_bits(abi, prefix, "LOOPBACK_SUPPORTED", true);
-	if (rm_nvlink_connects(a, b))
-		return transfers | rm_bits(abi, prefix, "NVLINK_SUPPORTED", true) |
-		       rm_bits(abi, prefix, "ATOMICS_SUPPORTED", true);
+		return transfers | drv_bits(abi, prefix, "LOOPBACK_SUPPORTED", true);
+	if (drv_nvlink_connects(a, b))
+		return transfers | drv_bits(abi, prefix, "NVLINK_SUPPORTED", true) |
+		       drv_bits(abi, prefix, "ATOMICS_SUPPORTED", true);
 	if (a->data_center && b->data_center)
-		return transfers | rm_bits(abi, prefix, "PCI_SUPPORTED", true);
+		return transfers | drv_bits(abi, prefix, "PCI_SUPPORTED", true);
 	return 0;
 }
 
 /* With an empty second group, the first is compared with itself (client_resource.c). */
-static rm_status get_p2p_matrix(struct rm_call *call)
+static drv_status get_p2p_matrix(struct drv_call *call)
 {
 	struct abi_view params = call->params;
 	size_t rows = abi_get(params, "grpACount"), columns = abi_get(params, "grpBCount");
 	size_t most = abi_count(params, "gpuIdGrpA");
 	if (!rows || rows > most || columns > most)
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	const char *second_group = columns ? "gpuIdGrpB" : "gpuIdGrpA";
 	for (size_t row = 0; row < rows; row++) {
 		for (size_t column = 0; column < (columns ? columns : rows); column++) {
@@ -115,54 +115,54 @@ static rm_status get_p2p_matrix(struct rm_call *call)
 			struct sim_gpu *b =
 				running_gpu(call, abi_get_at(params, second_group, column));
 			if (!a || !b)
-				return RM_INVALID_ARGUMENT;
+				return DRV_INVALID_ARGUMENT;
 			if (a->state.hung || b->state.hung)
-				return rm_blocked;
+				return drv_blocked;
 			abi_set_at(params, "p2pCaps", row * most + column,
 				   p2p_caps(call->abi, a, b));
 		}
 	}
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_build_version(struct rm_call *call)
+static drv_status get_build_version(struct drv_call *call)
 {
 	abi_set_text(call->params, "driverVersionBuffer", call->model->machine->driver_version);
 	abi_set_text(call->params, "versionBuffer", call->model->machine->driver_version);
 	abi_set_text(call->params, "titleBuffer", "rmtool-sim");
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_database_info(struct rm_call *call)
+static drv_status get_database_info(struct drv_call *call)
 {
 	uint64_t count = 0;
-	for (const struct rm_object *client = call->model->clients; client;
+	for (const struct drv_object *client = call->model->clients; client;
 	     client = client->sibling)
 		count++;
 	abi_set(call->params, "clientCount", count);
 	abi_set(call->params, "resourceCount", call->model->object_count);
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* (client_resource.c) */
-static rm_status get_handle_info(struct rm_call *call)
+static drv_status get_handle_info(struct drv_call *call)
 {
 	static const char prefix[] = "NV0000_CTRL_CMD_CLIENT_GET_HANDLE_INFO_INDEX_";
-	const struct rm_object *object =
-		rm_object_find(call->object, (uint32_t)abi_get(call->params, "hObject"));
+	const struct drv_object *object =
+		drv_object_find(call->object, (uint32_t)abi_get(call->params, "hObject"));
 	if (!object)
 		return "NV_ERR_OBJECT_NOT_FOUND";
 	uint64_t index = abi_get(call->params, "index");
-	if (index == rm_const(call->abi, prefix, "PARENT"))
+	if (index == drv_const(call->abi, prefix, "PARENT"))
 		abi_set(call->params, "data.hResult", object->parent ? object->parent->handle : 0);
-	else if (index == rm_const(call->abi, prefix, "CLASSID"))
+	else if (index == drv_const(call->abi, prefix, "CLASSID"))
 		abi_set(call->params, "data.iResult", object->class->id);
 	else
-		return RM_INVALID_ARGUMENT;
-	return RM_OK;
+		return DRV_INVALID_ARGUMENT;
+	return DRV_OK;
 }
 
-const struct rm_control rm_client_controls[] = {
+const struct drv_control_handler drv_client_controls[] = {
 	{ "NV0000_CTRL_CMD_GPU_GET_PROBED_IDS", get_probed_ids },
 	{ "NV0000_CTRL_CMD_GPU_GET_ATTACHED_IDS", get_attached_ids },
 	{ "NV0000_CTRL_CMD_GPU_ATTACH_IDS", attach_ids },

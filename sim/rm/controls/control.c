@@ -4,40 +4,44 @@
 
 #include "sim/rm/internal.h"
 
-static const struct rm_control *const tables[] = {
-	rm_bus_info_controls,	  rm_bus_controls,	rm_gpu_controls,      rm_memory_controls,
-	rm_sensor_controls,	  rm_nvlink_controls,	rm_client_controls,   rm_engine_controls,
-	rm_mig_controls,	  rm_page_controls,	rm_process_controls,  rm_register_controls,
-	rm_surface_controls,	  rm_table_controls,	rm_channel_controls,  rm_event_controls,
-	rm_confidential_controls, rm_firmware_controls, rm_profiler_controls, rm_ecc_controls,
+static const struct drv_control_handler *const tables[] = {
+	drv_bus_info_controls, drv_bus_controls,	  drv_gpu_controls,
+	drv_memory_controls,   drv_sensor_controls,	  drv_nvlink_controls,
+	drv_client_controls,   drv_engine_controls,	  drv_mig_controls,
+	drv_page_controls,     drv_process_controls,	  drv_register_controls,
+	drv_surface_controls,  drv_table_controls,	  drv_channel_controls,
+	drv_event_controls,    drv_confidential_controls, drv_firmware_controls,
+	drv_profiler_controls, drv_ecc_controls,
 };
 
-bool rm_routes_create(struct rm_model *model)
+bool drv_routes_create(struct drv_model *model)
 {
 	size_t count = 0;
 	for (size_t i = 0; i < COUNT(tables); i++)
-		for (const struct rm_control *handler = tables[i]; handler->name; handler++)
+		for (const struct drv_control_handler *handler = tables[i]; handler->name;
+		     handler++)
 			count++;
 	model->routes = calloc(count + 1, sizeof(*model->routes));
 	if (!model->routes)
 		return false;
 	for (size_t i = 0; i < COUNT(tables); i++) {
-		for (const struct rm_control *handler = tables[i]; handler->name; handler++) {
+		for (const struct drv_control_handler *handler = tables[i]; handler->name;
+		     handler++) {
 			const struct abi_control *control = abi_control(model->abi, handler->name);
 			if (control)
 				model->routes[model->route_count++] =
-					(struct rm_route){ control, handler };
+					(struct drv_route){ control, handler };
 		}
 	}
 	return true;
 }
 
-static struct rm_route route_of(const struct rm_model *model, uint32_t id)
+static struct drv_route route_of(const struct drv_model *model, uint32_t id)
 {
 	for (size_t i = 0; i < model->route_count; i++)
 		if (model->routes[i].control->id == id)
 			return model->routes[i];
-	return (struct rm_route){ .control = abi_control_by_id(model->abi, id) };
+	return (struct drv_route){ .control = abi_control_by_id(model->abi, id) };
 }
 
 static bool has_bits(const struct abi *abi, uint32_t id, const char *mask_name)
@@ -46,56 +50,56 @@ static bool has_bits(const struct abi *abi, uint32_t id, const char *mask_name)
 	return (id & mask) == mask;
 }
 
-static rm_status check_access(const struct rm_call *call, const struct abi_control *control,
-			      uint32_t id)
+static drv_status check_access(const struct drv_call *call, const struct abi_control *control,
+			       uint32_t id)
 {
 	/* These go to the firmware, whether or not the kernel knows them
 	 * (rmapi_gss_legacy_control.c). */
 	if (has_bits(call->abi, id, "RM_GSS_LEGACY_MASK_PRIVILEGED") && !call->caller->admin)
-		return RM_NO_PERMISSION;
+		return DRV_NO_PERMISSION;
 	if (!control)
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	/* A control that is converted to its newer form names no objects of its own. */
 	const char *kinds = abi_text(call->abi, control->on);
-	bool fits = kinds[0] ? rm_object_is_among(call->object, kinds)
+	bool fits = kinds[0] ? drv_object_is_among(call->object, kinds)
 			     : abi_bits_get(call->abi, "NVXXXX_CTRL_CMD_CLASS", id) ==
 				       call->object->class->id;
 	if (!fits)
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	enum abi_priv privilege = call->caller->admin ? ABI_PRIV_ADMIN : ABI_PRIV_USER;
 	/* The one right that controls need comes with CAP_SYS_NICE (client_resource.c). */
 	if (control->priv > privilege || (control->rights && !call->caller->admin))
-		return RM_NO_PERMISSION;
-	return control->test_only ? "NV_ERR_TEST_ONLY_CODE_NOT_ENABLED" : RM_OK;
+		return DRV_NO_PERMISSION;
+	return control->test_only ? "NV_ERR_TEST_ONLY_CODE_NOT_ENABLED" : DRV_OK;
 }
 
 /* A control that the kernel does not know may be for the object's firmware. */
-static rm_status take_locks(struct rm_call *call, const struct abi_control *control)
+static drv_status take_locks(struct drv_call *call, const struct abi_control *control)
 {
-	return rm_take_locks(call, control ? control->api_lock : ABI_API_LOCK_READ,
-			     control ? control->gpu_locks : ABI_GPU_LOCKS_DEVICE,
-			     call->object->gpu);
+	return drv_take_locks(call, control ? control->api_lock : ABI_API_LOCK_READ,
+			      control ? control->gpu_locks : ABI_GPU_LOCKS_DEVICE,
+			      call->object->gpu);
 }
 
 /* A refusal leaves the caller's parameters as they were. */
-static rm_status run_handler(struct rm_call *call, struct rm_route route, uint64_t address)
+static drv_status run_handler(struct drv_call *call, struct drv_route route, uint64_t address)
 {
 	size_t size = route.control->size;
 	void *params = malloc(MAX(size, 1));
 	if (!params)
-		return RM_NO_MEMORY;
+		return DRV_NO_MEMORY;
 	call->params = abi_view(call->abi, abi_struct_at(call->abi, route.control->params), params);
-	rm_status status = rm_copy_in(call, address, params, size);
+	drv_status status = drv_copy_in(call, address, params, size);
 	if (!status)
 		status = route.handler->answer(call);
 	if (!status)
-		status = rm_copy_out(call, address, params, size);
+		status = drv_copy_out(call, address, params, size);
 	call->params.bytes = NULL;
 	free(params);
 	return status;
 }
 
-rm_status rm_control(struct rm_call *call)
+drv_status drv_control(struct drv_call *call)
 {
 	const struct abi *abi = call->abi;
 	uint32_t id = (uint32_t)abi_get(call->escape, "cmd");
@@ -105,11 +109,11 @@ rm_status rm_control(struct rm_call *call)
 	bool for_firmware = has_bits(abi, id, "RM_GSS_LEGACY_MASK");
 	if (!for_firmware && !abi_bits_get(abi, "NVXXXX_CTRL_CMD_CATEGORY", id) &&
 	    !abi_bits_get(abi, "NVXXXX_CTRL_CMD_INDEX", id))
-		return RM_OK; /* every class has a control that does nothing */
-	if (!rm_client_find(call->model, client_handle))
+		return DRV_OK; /* every class has a control that does nothing */
+	if (!drv_client_find(call->model, client_handle))
 		return "NV_ERR_INVALID_CLIENT";
 
-	struct rm_route route = route_of(call->model, id);
+	struct drv_route route = route_of(call->model, id);
 	bool size_known =
 		route.control && (route.handler || (!for_firmware && !route.control->shim));
 	if (!address != !size || (size_known && size != route.control->size)) {
@@ -117,13 +121,13 @@ rm_status rm_control(struct rm_call *call)
 			route.control &&
 			route.control ==
 				abi_control(abi, "NV2080_CTRL_CMD_FB_GET_UGPU_MEMORY_INFO");
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	}
-	struct rm_object *client = NULL;
-	rm_status status = rm_client_of_call(call, client_handle, &client);
+	struct drv_object *client = NULL;
+	drv_status status = drv_client_of_call(call, client_handle, &client);
 	if (status)
 		return status;
-	call->object = rm_object_find(client, (uint32_t)abi_get(call->escape, "hObject"));
+	call->object = drv_object_find(client, (uint32_t)abi_get(call->escape, "hObject"));
 	if (!call->object)
 		return "NV_ERR_OBJECT_NOT_FOUND";
 
@@ -131,14 +135,14 @@ rm_status rm_control(struct rm_call *call)
 	if (!status)
 		status = check_access(call, route.control, id);
 	if (!status)
-		status = rm_enter_gpu(call, call->object->gpu);
+		status = drv_enter_gpu(call, call->object->gpu);
 	if (!status)
-		status = rm_vgpu_check_control(call, route);
+		status = drv_vgpu_check_control(call, route);
 	if (status)
 		return status;
 	if (route.control && (route.control->gsp || for_firmware))
-		rm_firmware_call(call->model, call->object->gpu, "GSP_RM_CONTROL", id, size);
+		drv_firmware_call(call->model, call->object->gpu, "GSP_RM_CONTROL", id, size);
 	if (!route.control || !route.handler)
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	return run_handler(call, route, address);
 }

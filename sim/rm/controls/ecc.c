@@ -8,15 +8,15 @@
 #define OFFLINED "NV2080_CTRL_FB_OFFLINED_PAGES_"
 
 /* The configuration is the one that holds from the next reset. */
-static rm_status get_ecc_configuration(struct rm_call *call)
+static drv_status get_ecc_configuration(struct drv_call *call)
 {
 	struct sim_ecc ecc = sim_gpu_ecc(call->gpu);
 	if (!sim_has(ecc.enabled))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	abi_set(call->params, "currentConfiguration",
 		(uint64_t)sim_or(ecc.pending_enabled, ecc.enabled));
 	abi_set(call->params, "defaultConfiguration", call->gpu->data_center);
-	return RM_OK;
+	return DRV_OK;
 }
 
 static void fill_unit(struct abi_view unit, bool enabled, int64_t corrected, int64_t uncorrected)
@@ -29,11 +29,11 @@ static void fill_unit(struct abi_view unit, bool enabled, int64_t corrected, int
 }
 
 /* Which unit is which is not public, so only the sums over all units mean anything. */
-static rm_status get_ecc_status(struct rm_call *call)
+static drv_status get_ecc_status(struct drv_call *call)
 {
 	struct sim_ecc ecc = sim_gpu_ecc(call->gpu);
 	if (!sim_has(ecc.enabled))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	int64_t corrected = sim_or(ecc.since_load.total_corrected, 0);
 	int64_t uncorrected = sim_or(ecc.since_load.total_uncorrected, 0);
 	int64_t dram_corrected = sim_or(ecc.since_load.dram_corrected, 0);
@@ -42,33 +42,33 @@ static rm_status get_ecc_status(struct rm_call *call)
 	fill_unit(abi_at(call->params, "units", 2), ecc.enabled, MAX(corrected - dram_corrected, 0),
 		  MAX(uncorrected - dram_uncorrected, 0));
 	fill_unit(abi_at(call->params, "units", 3), ecc.enabled, dram_corrected, dram_uncorrected);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_remapped_rows(struct rm_call *call)
+static drv_status get_remapped_rows(struct drv_call *call)
 {
 	struct sim_row_remap remap = sim_gpu_row_remap(call->gpu);
 	if (!sim_has(remap.corrected) || !sim_has(remap.uncorrected))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	memset(call->params.bytes, 0, call->params.type->size);
 	size_t count = MIN((size_t)remap.corrected + (size_t)remap.uncorrected,
 			   abi_count(call->params, "entries"));
 	for (size_t i = 0; i < count; i++)
 		abi_set(abi_at(call->params, "entries", i), "source",
-			rm_const(call->abi, "NV2080_CTRL_FB_REMAPPED_ROW_SOURCE_",
-				 i < (size_t)remap.corrected ? "SBE_FIELD" : "DBE_FIELD"));
+			drv_const(call->abi, "NV2080_CTRL_FB_REMAPPED_ROW_SOURCE_",
+				  i < (size_t)remap.corrected ? "SBE_FIELD" : "DBE_FIELD"));
 	abi_set(call->params, "entryCount", count);
 	abi_set(call->params, "flags",
 		abi_bits_put(call->abi, REMAP_FLAG "PENDING", sim_or(remap.pending, 0) != 0) |
 			abi_bits_put(call->abi, REMAP_FLAG "FAILURE",
 				     sim_or(remap.failed, 0) != 0));
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_remap_histogram(struct rm_call *call)
+static drv_status get_remap_histogram(struct drv_call *call)
 {
 	struct sim_row_remap remap = sim_gpu_row_remap(call->gpu);
-	const struct rm_info banks[] = {
+	const struct drv_info banks[] = {
 		{ "NO_REMAPPED_ROWS", remap.banks_max },
 		{ "SINGLE_REMAPPED_ROW", remap.banks_high },
 		{ "MIXED_REMAPPED_REMAINING_ROWS", remap.banks_partial },
@@ -77,34 +77,34 @@ static rm_status get_remap_histogram(struct rm_call *call)
 	};
 	for (size_t i = 0; i < COUNT(banks); i++) {
 		if (!sim_has(banks[i].value))
-			return RM_NOT_SUPPORTED;
+			return DRV_NOT_SUPPORTED;
 		abi_set_at(call->params, "histogram",
-			   rm_const(call->abi, "NV2080_CTRL_FB_HISTOGRAM_IDX_", banks[i].name),
+			   drv_const(call->abi, "NV2080_CTRL_FB_HISTOGRAM_IDX_", banks[i].name),
 			   (uint64_t)banks[i].value);
 	}
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_recovery_action(struct rm_call *call)
+static drv_status get_recovery_action(struct drv_call *call)
 {
 	static const char *const names[] = { "NONE", "GPU_RESET", "NODE_REBOOT", "DRAIN_P2P",
 					     "DRAIN_AND_RESET" };
 	sim_value action = sim_or(sim_gpu_recovery(call->model->machine, call->gpu), 0);
 	abi_set(call->params, "action",
-		rm_const(call->abi, "NV2080_CTRL_GPU_RECOVERY_ACTION_", names[action]));
-	return RM_OK;
+		drv_const(call->abi, "NV2080_CTRL_GPU_RECOVERY_ACTION_", names[action]));
+	return DRV_OK;
 }
 
-static void put_counts(struct abi_view view, const struct rm_info *counts, size_t count)
+static void put_counts(struct abi_view view, const struct drv_info *counts, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		rm_set_if_present(view, counts[i].name, (uint64_t)sim_or(counts[i].value, 0));
+		drv_set_if_present(view, counts[i].name, (uint64_t)sim_or(counts[i].value, 0));
 }
 
-void rm_fill_volatile_ecc(struct abi_view view, const struct sim_ecc *ecc)
+void drv_fill_volatile_ecc(struct abi_view view, const struct sim_ecc *ecc)
 {
 	const struct sim_ecc_counts *now = &ecc->since_load;
-	const struct rm_info counts[] = {
+	const struct drv_info counts[] = {
 		{ "sramCorUni", now->sram_corrected },
 		{ "sramUncParityUni", now->sram_parity },
 		{ "sramUncSecDedUni", sim_sram_secded(now) },
@@ -115,10 +115,10 @@ void rm_fill_volatile_ecc(struct abi_view view, const struct sim_ecc *ecc)
 }
 
 /* Some drivers have only the last four, and so no threshold. */
-void rm_fill_aggregate_ecc(struct abi_view view, const struct sim_ecc *ecc)
+void drv_fill_aggregate_ecc(struct abi_view view, const struct sim_ecc *ecc)
 {
 	const struct sim_ecc_counts *ever = &ecc->lifetime;
-	const struct rm_info counts[] = {
+	const struct drv_info counts[] = {
 		{ "sramCorrectedUnique", ever->sram_corrected },
 		{ "sramParityUncorrectedUnique", ever->sram_parity },
 		{ "sramSecDedUncorrectedUnique", sim_sram_secded(ever) },
@@ -139,33 +139,33 @@ void rm_fill_aggregate_ecc(struct abi_view view, const struct sim_ecc *ecc)
 	put_counts(view, counts, COUNT(counts));
 }
 
-static rm_status answer_counts(struct rm_call *call,
-			       void (*fill)(struct abi_view view, const struct sim_ecc *ecc))
+static drv_status answer_counts(struct drv_call *call,
+				void (*fill)(struct abi_view view, const struct sim_ecc *ecc))
 {
 	struct sim_ecc ecc = sim_gpu_ecc(call->gpu);
 	if (ecc.enabled != 1 || !sim_has(ecc.lifetime.total_corrected))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	memset(call->params.bytes, 0, call->params.type->size);
 	fill(call->params, &ecc);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_volatile_counts(struct rm_call *call)
+static drv_status get_volatile_counts(struct drv_call *call)
 {
-	return answer_counts(call, rm_fill_volatile_ecc);
+	return answer_counts(call, drv_fill_volatile_ecc);
 }
 
-static rm_status get_aggregate_counts(struct rm_call *call)
+static drv_status get_aggregate_counts(struct drv_call *call)
 {
-	return answer_counts(call, rm_fill_aggregate_ecc);
+	return answer_counts(call, drv_fill_aggregate_ecc);
 }
 
 /* The page that waits is the last one, and those of uncorrected errors come last. */
-static rm_status get_retired_pages(struct rm_call *call)
+static drv_status get_retired_pages(struct drv_call *call)
 {
 	struct sim_retired_pages pages = sim_gpu_retired_pages(call->gpu);
 	if (!sim_has(pages.corrected) || !sim_has(pages.uncorrected))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	bool pending = pages.pending == 1;
 	memset(call->params.bytes, 0, call->params.type->size);
 	size_t count = MIN((size_t)(pages.corrected + pages.uncorrected),
@@ -175,40 +175,40 @@ static rm_status get_retired_pages(struct rm_call *call)
 		abi_set(page, "pageAddressWithEccOn", i + 1);
 		abi_set(page, "pageAddressWithEccOff", i + 1);
 		abi_set(page, "source",
-			rm_const(call->abi, OFFLINED "SOURCE_DPR_",
-				 i < (size_t)pages.corrected ? "MULTIPLE_SBE" : "DBE"));
+			drv_const(call->abi, OFFLINED "SOURCE_DPR_",
+				  i < (size_t)pages.corrected ? "MULTIPLE_SBE" : "DBE"));
 		abi_set(page, "status",
-			rm_const(call->abi, OFFLINED "STATUS_",
-				 pending && i + 1 == count ? "PENDING_RETIREMENT" : "OK"));
+			drv_const(call->abi, OFFLINED "STATUS_",
+				  pending && i + 1 == count ? "PENDING_RETIREMENT" : "OK"));
 	}
 	abi_set(call->params, "validEntries", count);
 	abi_set(call->params, "bRetirementPending", pending);
 	abi_set(call->params, "retirementPending",
-		rm_bits(call->abi, "NV2080_CTRL_FB_GET_OFFLINED_PAGES_RETIREMENT_PENDING_",
-			pages.uncorrected ? "DBE" : "SBE", pending));
-	return RM_OK;
+		drv_bits(call->abi, "NV2080_CTRL_FB_GET_OFFLINED_PAGES_RETIREMENT_PENDING_",
+			 pages.uncorrected ? "DBE" : "SBE", pending));
+	return DRV_OK;
 }
 
-static rm_status get_repair_status(struct rm_call *call)
+static drv_status get_repair_status(struct drv_call *call)
 {
 	struct sim_ecc ecc = sim_gpu_ecc(call->gpu);
 	if (!sim_has(ecc.channel_repair_pending) && !sim_has(ecc.tpc_repair_pending))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	abi_set(call->params, "bChannelRepairPending", ecc.channel_repair_pending == 1);
 	abi_set(call->params, "bTpcRepairPending", ecc.tpc_repair_pending == 1);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_unrepairable_flag(struct rm_call *call)
+static drv_status get_unrepairable_flag(struct drv_call *call)
 {
 	sim_value unrepairable = sim_gpu_ecc(call->gpu).unrepairable;
 	if (!sim_has(unrepairable))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	abi_set(call->params, "bUnrepairableMemory", unrepairable == 1);
-	return RM_OK;
+	return DRV_OK;
 }
 
-const struct rm_control rm_ecc_controls[] = {
+const struct drv_control_handler drv_ecc_controls[] = {
 	{ "NV2080_CTRL_CMD_ECC_GET_REPAIR_STATUS", get_repair_status },
 	{ "NV2080_CTRL_CMD_ECC_GET_UNREPAIRABLE_MEMORY_FLAG", get_unrepairable_flag },
 	{ "NV2080_CTRL_CMD_ECC_GET_VOLATILE_COUNTS", get_volatile_counts },

@@ -13,8 +13,9 @@ struct word_list {
  * Writes a list to an array, or through a pointer. There the count says how much room there is,
  * and a null pointer asks only for the count.
  */
-static rm_status give_list(const struct rm_call *call, const char *count_member,
-			   const char *list_member, const struct word_list *list, rm_status no_room)
+static drv_status give_list(const struct drv_call *call, const char *count_member,
+			    const char *list_member, const struct word_list *list,
+			    drv_status no_room)
 {
 	size_t room = abi_get(call->params, count_member);
 	abi_set(call->params, count_member, list->count);
@@ -23,14 +24,14 @@ static rm_status give_list(const struct rm_call *call, const char *count_member,
 			return no_room;
 		for (size_t i = 0; i < list->count; i++)
 			abi_set_at(call->params, list_member, i, list->words[i]);
-		return RM_OK;
+		return DRV_OK;
 	}
 	uint64_t address = abi_get(call->params, list_member);
 	if (!address)
-		return RM_OK;
+		return DRV_OK;
 	if (room < list->count)
 		return no_room;
-	return rm_copy_out(call, address, list->words, list->count * sizeof(list->words[0]));
+	return drv_copy_out(call, address, list->words, list->count * sizeof(list->words[0]));
 }
 
 /* One that decompresses is listed under a number of its own, and answers to both (gpu.c). */
@@ -42,16 +43,16 @@ static bool find_listed_type(const struct abi *abi, const struct sim_engine *eng
 	       abi_find_const(abi, engine->type_name, type);
 }
 
-bool rm_engine_has_type(const struct abi *abi, const struct sim_engine *engine, uint64_t type)
+bool drv_engine_has_type(const struct abi *abi, const struct sim_engine *engine, uint64_t type)
 {
 	uint64_t known = 0;
 	return (abi_find_const(abi, engine->type_name, &known) && known == type) ||
 	       (find_listed_type(abi, engine, &known) && known == type);
 }
 
-static rm_status get_engines(struct rm_call *call)
+static drv_status get_engines(struct drv_call *call)
 {
-	rm_status status = rm_mig_check_engines(call);
+	drv_status status = drv_mig_check_engines(call);
 	if (status)
 		return status;
 	struct sim_engine engines[SIM_MAX_ENGINES];
@@ -64,19 +65,19 @@ static rm_status get_engines(struct rm_call *call)
 	return give_list(call, "engineCount", "engineList", &list, "NV_ERR_BUFFER_TOO_SMALL");
 }
 
-static bool find_engine(const struct rm_call *call, const char *type_member,
+static bool find_engine(const struct drv_call *call, const char *type_member,
 			struct sim_engine *engine)
 {
 	struct sim_engine engines[SIM_MAX_ENGINES];
 	for (size_t i = 0, count = sim_gpu_engines(call->gpu, engines); i < count; i++) {
 		*engine = engines[i];
-		if (rm_engine_has_type(call->abi, engine, abi_get(call->params, type_member)))
+		if (drv_engine_has_type(call->abi, engine, abi_get(call->params, type_member)))
 			return true;
 	}
 	return false;
 }
 
-bool rm_gpu_has_class(const struct rm_call *call, const struct abi_class *class)
+bool drv_gpu_has_class(const struct drv_call *call, const struct abi_class *class)
 {
 	struct sim_class classes[SIM_MAX_CLASSES];
 	for (size_t i = 0, count = sim_gpu_classes(call->model->machine, call->gpu, classes);
@@ -87,7 +88,7 @@ bool rm_gpu_has_class(const struct rm_call *call, const struct abi_class *class)
 }
 
 /* With no engine, all of the GPU's classes (gpu_resource_desc.c). */
-static rm_status give_classes(const struct rm_call *call, const struct sim_engine *engine)
+static drv_status give_classes(const struct drv_call *call, const struct sim_engine *engine)
 {
 	struct sim_class classes[SIM_MAX_CLASSES];
 	struct word_list list = { 0 };
@@ -102,21 +103,21 @@ static rm_status give_classes(const struct rm_call *call, const struct sim_engin
 	return give_list(call, "numClasses", "classList", &list, "NV_ERR_INVALID_PARAM_STRUCT");
 }
 
-static rm_status get_classes(struct rm_call *call)
+static drv_status get_classes(struct drv_call *call)
 {
 	return give_classes(call, NULL);
 }
 
 /* Both refusals reach the kernel's log (subdevice_ctrl_gpu_kernel.c). */
-static rm_status get_engine_classes(struct rm_call *call)
+static drv_status get_engine_classes(struct drv_call *call)
 {
 	struct sim_engine engine;
-	rm_status status = rm_mig_check_instance(call);
+	drv_status status = drv_mig_check_instance(call);
 	if (status) {
 		sim_log(call->model->machine,
 			"NVRM: nvCheckOkFailedNoLog: Check failed: [%s] (0x%08X) returned from "
 			"kmigmgrGetInstanceRefFromDevice @ subdevice_ctrl_gpu_kernel.c",
-			status, rm_status_code(call->abi, status));
+			status, drv_status_code(call->abi, status));
 		return status;
 	}
 	if (find_engine(call, "engineType", &engine))
@@ -125,19 +126,19 @@ static rm_status get_engine_classes(struct rm_call *call)
 		"NVRM: subdeviceCtrlCmdGpuGetEngineClasslist_IMPL: "
 		"NV2080_CTRL_CMD_GPU_GET_ENGINE_CLASSLIST Invalid engine ID 0x%x",
 		(unsigned)abi_get(call->params, "engineType"));
-	return RM_INVALID_ARGUMENT;
+	return DRV_INVALID_ARGUMENT;
 }
 
 /* (kernel_ce_ctrl.c) */
-static rm_status get_copy_caps(struct rm_call *call)
+static drv_status get_copy_caps(struct drv_call *call)
 {
 	struct sim_engine engine;
 	if (!find_engine(call, "ceEngineType", &engine) || engine.kind != SIM_ENGINE_COPY)
-		return RM_NOT_SUPPORTED;
-	rm_status status = rm_mig_check_instance(call);
+		return DRV_NOT_SUPPORTED;
+	drv_status status = drv_mig_check_instance(call);
 	if (status)
 		return status;
-	const struct rm_info caps[] = {
+	const struct drv_info caps[] = {
 		{ "NV2080_CTRL_CE_CAPS_CE_GRCE", engine.graphics_copy },
 		{ "NV2080_CTRL_CE_CAPS_CE_SHARED", engine.graphics_copy },
 		{ "NV2080_CTRL_CE_CAPS_CE_SYSMEM", true },
@@ -154,21 +155,21 @@ static rm_status get_copy_caps(struct rm_call *call)
 	memset(table, 0, size);
 	for (size_t i = 0; i < COUNT(caps); i++)
 		if (caps[i].value)
-			rm_set_cap(call->abi, caps[i].name, table, size);
-	return RM_OK;
+			drv_set_cap(call->abi, caps[i].name, table, size);
+	return DRV_OK;
 }
 
-static rm_status get_gpc_mask(struct rm_call *call)
+static drv_status get_gpc_mask(struct drv_call *call)
 {
 	abi_set(call->params, "gpcMask", BIT(call->gpu->chip.gpc_count) - 1);
-	return rm_mig_check_engines(call);
+	return drv_mig_check_engines(call);
 }
 
-static rm_status get_tpc_mask(struct rm_call *call)
+static drv_status get_tpc_mask(struct drv_call *call)
 {
 	uint32_t gpc = (uint32_t)abi_get(call->params, "gpcId");
 	abi_set(call->params, "tpcMask", BIT(sim_gpc_tpc_count(&call->gpu->chip, gpc)) - 1);
-	return rm_mig_check_engines(call);
+	return drv_mig_check_engines(call);
 }
 
 static sim_value warps_per_sm(const struct sim_chip *chip)
@@ -183,20 +184,20 @@ static sim_value warps_per_sm(const struct sim_chip *chip)
 static sim_value graphics_sm_version(const struct sim_chip *chip)
 {
 	static const struct sim_chip gb20x = { .sm_major = 10, .sm_minor = 4 };
-	return rm_sm_version(chip->sm_major == 12 && !chip->sm_minor ? &gb20x : chip);
+	return drv_sm_version(chip->sm_major == 12 && !chip->sm_minor ? &gb20x : chip);
 }
 
-static rm_status get_graphics_info(struct rm_call *call)
+static drv_status get_graphics_info(struct drv_call *call)
 {
 	enum {
 		THREADS_PER_WARP = 32
 	};
 	const struct sim_chip *chip = &call->gpu->chip;
 	sim_value sm_count = (sim_value)chip->tpc_count * chip->sm_per_tpc;
-	rm_status status = rm_mig_check_engines(call);
+	drv_status status = drv_mig_check_engines(call);
 	if (status)
 		return status;
-	const struct rm_info known[] = {
+	const struct drv_info known[] = {
 		{ "SM_VERSION", graphics_sm_version(chip) },
 		{ "SHADER_PIPE_COUNT", chip->gpc_count },
 		{ "SHADER_PIPE_SUB_COUNT", chip->tpc_count },
@@ -209,16 +210,16 @@ static rm_status get_graphics_info(struct rm_call *call)
 		{ "LITTER_NUM_TPC_PER_GPC", sim_gpc_tpc_count(chip, 0) },
 		{ "LITTER_NUM_SM_PER_TPC", chip->sm_per_tpc },
 	};
-	const struct rm_info_list list = { .count_member = "grInfoListSize",
-					   .list_member = "grInfoList",
-					   .max_count = "NV2080_CTRL_GR_INFO_MAX_SIZE",
-					   .prefix = "NV2080_CTRL_GR_INFO_INDEX_",
-					   .known = known,
-					   .known_count = COUNT(known) };
-	return rm_answer_info_list(call, &list);
+	const struct drv_info_list list = { .count_member = "grInfoListSize",
+					    .list_member = "grInfoList",
+					    .max_count = "NV2080_CTRL_GR_INFO_MAX_SIZE",
+					    .prefix = "NV2080_CTRL_GR_INFO_INDEX_",
+					    .known = known,
+					    .known_count = COUNT(known) };
+	return drv_answer_info_list(call, &list);
 }
 
-const struct rm_control rm_engine_controls[] = {
+const struct drv_control_handler drv_engine_controls[] = {
 	{ "NV2080_CTRL_CMD_GPU_GET_ENGINES", get_engines },
 	{ "NV2080_CTRL_CMD_GPU_GET_ENGINES_V2", get_engines },
 	{ "NV2080_CTRL_CMD_GPU_GET_ENGINE_CLASSLIST", get_engine_classes },

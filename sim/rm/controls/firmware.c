@@ -27,32 +27,32 @@ enum {
 	ENTRY_SEQUENCE = 6,
 };
 
-static bool has_gsp(const struct rm_call *call)
+static bool has_gsp(const struct drv_call *call)
 {
 	return sim_gpu_has_gsp(call->model->machine, call->gpu);
 }
 
 /* Whether the driver is that point release of its branch, or a later one. */
-static bool is_at_least(const struct rm_call *call, const char *version)
+static bool is_at_least(const struct drv_call *call, const char *version)
 {
 	return strverscmp(call->model->machine->driver_version, version) >= 0;
 }
 
-static unsigned long release_of(const struct rm_call *call)
+static unsigned long release_of(const struct drv_call *call)
 {
 	return strtoul(strchr(call->model->machine->driver_version, '.') + 1, NULL, 10);
 }
 
-static rm_status get_features(struct rm_call *call)
+static drv_status get_features(struct drv_call *call)
 {
 	abi_set(call->params, "bValid", has_gsp(call));
 	if (!has_gsp(call))
-		return RM_OK;
+		return DRV_OK;
 	abi_set(call->params, "gspFeatures",
-		rm_choice(call->abi, "NV2080_CTRL_GSP_GET_FEATURES_UVM_ENABLED", "TRUE"));
+		drv_choice(call->abi, "NV2080_CTRL_GSP_GET_FEATURES_UVM_ENABLED", "TRUE"));
 	abi_set(call->params, "bDefaultGspRmGpu", true);
 	abi_set_text(call->params, "firmwareVersion", call->model->machine->driver_version);
-	return RM_OK;
+	return DRV_OK;
 }
 
 static uint64_t fill_snapshot(struct abi_view snapshot, uint64_t objects)
@@ -66,80 +66,80 @@ static uint64_t fill_snapshot(struct abi_view snapshot, uint64_t objects)
 	return allocated;
 }
 
-static rm_status get_heap(struct rm_call *call)
+static drv_status get_heap(struct drv_call *call)
 {
-	const struct rm_firmware *firmware = &rm_gpu_of(call->model, call->gpu)->firmware;
+	const struct drv_firmware *firmware = &drv_gpu_of(call->model, call->gpu)->firmware;
 	if (!has_gsp(call))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	if (abi_has(call->params, "gfid") && abi_get(call->params, "gfid"))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	fill_snapshot(abi_at(call->params, "current", 0), firmware->objects);
 	uint64_t peak = fill_snapshot(abi_at(call->params, "peak", 0), firmware->peak_objects);
 	abi_set(call->params, "managedSize", MAX(HEAP_BYTES, peak));
-	rm_set_if_present(call->params, "largestFreeChunkSize", MAX(HEAP_BYTES, peak) - peak);
-	return RM_OK;
+	drv_set_if_present(call->params, "largestFreeChunkSize", MAX(HEAP_BYTES, peak) - peak);
+	return DRV_OK;
 }
 
 /* It lies just under the top of video memory (kernel_gsp_tu102.c). */
-struct rm_wpr rm_wpr_of(const struct rm_call *call)
+struct drv_wpr drv_wpr_of(const struct drv_call *call)
 {
 	if (!has_gsp(call))
-		return (struct rm_wpr){ 0 };
+		return (struct drv_wpr){ 0 };
 	uint64_t top = (uint64_t)sim_or(call->gpu->memory.total, (int64_t)(1024 * MIB));
 	uint64_t end = round_down(MAX(top, 256 * MIB), MIB) - MIB;
-	return (struct rm_wpr){ .start = end - HEAP_BYTES - 64 * MIB, .end = end };
+	return (struct drv_wpr){ .start = end - HEAP_BYTES - 64 * MIB, .end = end };
 }
 
-static rm_status get_wpr(struct rm_call *call)
+static drv_status get_wpr(struct drv_call *call)
 {
 	/* Branch 580 gained it in two lines of releases. */
 	bool too_early = call->model->machine->driver_branch == 580 && release_of(call) < 126 &&
 			 !(release_of(call) == 94 && is_at_least(call, "580.94.16"));
 	if (too_early || !has_gsp(call))
-		return RM_NOT_SUPPORTED;
-	struct rm_wpr wpr = rm_wpr_of(call);
+		return DRV_NOT_SUPPORTED;
+	struct drv_wpr wpr = drv_wpr_of(call);
 	abi_set(call->params, "wpr1Start", 0);
 	abi_set(call->params, "wpr1End", 0);
 	abi_set(call->params, "wpr2Start", wpr.start);
 	abi_set(call->params, "wpr2End", wpr.end);
 	abi_set(call->params, "fbRegionOfWpr2Start", wpr.start - MIB);
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* From 590 this has the number that the WPR control had (kern_mem_sys_ctrl.c). */
-static rm_status get_ugpu_memory(struct rm_call *call)
+static drv_status get_ugpu_memory(struct drv_call *call)
 {
 	struct sim_memory memory = sim_gpu_memory(call->gpu);
 	if (!sim_has(memory.used) || !sim_has(memory.free))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	memset(call->params.bytes, 0, call->params.type->size);
 	abi_set(call->params, "totalMemory", (uint64_t)(memory.used + memory.free));
 	abi_set(call->params, "freeMemory", (uint64_t)memory.free);
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* The dump */
 
-struct encoding {
+struct dump_encoding {
 	size_t size;
-	uint8_t bytes[(2 * RM_HISTORY_DEPTH + 2) * MAX_ENTRY_BYTES];
+	uint8_t bytes[(2 * DRV_HISTORY_DEPTH + 2) * MAX_ENTRY_BYTES];
 };
 
-static void put_varint(struct encoding *out, uint64_t value)
+static void put_varint(struct dump_encoding *out, uint64_t value)
 {
 	for (; value > 0x7f; value >>= 7)
 		out->bytes[out->size++] = (uint8_t)(value | 0x80);
 	out->bytes[out->size++] = (uint8_t)value;
 }
 
-static void put_number(struct encoding *out, unsigned field, uint64_t value)
+static void put_number(struct dump_encoding *out, unsigned field, uint64_t value)
 {
 	put_varint(out, field << 3);
 	put_varint(out, value);
 }
 
 /* Turns what was put from `start` on into a nested message. */
-static void wrap(struct encoding *out, unsigned field, size_t start)
+static void wrap(struct dump_encoding *out, unsigned field, size_t start)
 {
 	size_t length = out->size - start;
 	uint8_t header[8];
@@ -151,19 +151,19 @@ static void wrap(struct encoding *out, unsigned field, size_t start)
 	memcpy(out->bytes + start, header, header_size);
 }
 
-static bool has_sequences(const struct rm_call *call)
+static bool has_sequences(const struct drv_call *call)
 {
 	uint32_t branch = call->model->machine->driver_branch;
 	return branch > 580 || (branch == 580 && release_of(call) >= 82) ||
 	       (branch == 570 && release_of(call) >= 190);
 }
 
-static void put_history(struct encoding *out, unsigned field, const struct rm_history *history,
-			bool sequences)
+static void put_history(struct dump_encoding *out, unsigned field,
+			const struct drv_history *history, bool sequences)
 {
-	for (uint64_t age = 1; age <= MIN(history->count, RM_HISTORY_DEPTH); age++) {
-		const struct rm_message *message =
-			&history->ring[(history->count - age) % RM_HISTORY_DEPTH];
+	for (uint64_t age = 1; age <= MIN(history->count, DRV_HISTORY_DEPTH); age++) {
+		const struct drv_message *message =
+			&history->ring[(history->count - age) % DRV_HISTORY_DEPTH];
 		size_t start = out->size;
 		put_number(out, ENTRY_FUNCTION, message->function);
 		if (sequences)
@@ -177,7 +177,7 @@ static void put_history(struct encoding *out, unsigned field, const struct rm_hi
 }
 
 /* The GPU's own part comes first, and takes a call to the firmware (nv_debug_dump.c). */
-static rm_status encode_dump(struct rm_call *call, struct encoding *out)
+static drv_status encode_dump(struct drv_call *call, struct dump_encoding *out)
 {
 	struct sim_machine *machine = call->model->machine;
 	if (machine->faults.busy_dumps) {
@@ -186,51 +186,51 @@ static rm_status encode_dump(struct rm_call *call, struct encoding *out)
 	}
 	uint64_t component = 0;
 	if (!abi_find_const(call->abi, "NVDUMP_COMPONENT_ENG_KGSP", &component))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	if (abi_get(call->params, "component") != component)
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	if (!has_gsp(call))
 		return "NV_ERR_MISSING_TABLE_ENTRY";
 	out->size = 0;
 	put_number(out, ENG_GPU_ID, call->gpu->gpu_id);
 	wrap(out, GPU_INFO_ENG_GPU, 0);
-	rm_firmware_call(call->model, call->gpu, "DUMP_PROTOBUF_COMPONENT", 0, 0);
+	drv_firmware_call(call->model, call->gpu, "DUMP_PROTOBUF_COMPONENT", 0, 0);
 
-	const struct rm_firmware *firmware = &rm_gpu_of(call->model, call->gpu)->firmware;
+	const struct drv_firmware *firmware = &drv_gpu_of(call->model, call->gpu)->firmware;
 	size_t start = out->size;
 	put_history(out, KGSP_CALLS, &firmware->calls, has_sequences(call));
 	put_history(out, KGSP_EVENTS, &firmware->events, has_sequences(call));
 	wrap(out, GPU_INFO_ENG_KGSP, start);
 	wrap(out, DUMP_GPU_INFO, 0);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_dump_size(struct rm_call *call)
+static drv_status get_dump_size(struct drv_call *call)
 {
-	struct encoding dump;
-	rm_status status = encode_dump(call, &dump);
+	struct dump_encoding dump;
+	drv_status status = encode_dump(call, &dump);
 	if (!status)
 		abi_set(call->params, "size", dump.size);
 	return status;
 }
 
-static rm_status get_dump(struct rm_call *call)
+static drv_status get_dump(struct drv_call *call)
 {
 	uint64_t room = abi_get(call->params, "size"), address = abi_get(call->params, "pBuffer");
 	/* (param_copy.c) */
 	if (!room != !address || room > abi_const(call->abi, "RMAPI_PARAM_COPY_MAX_PARAMS_SIZE"))
-		return RM_INVALID_ARGUMENT;
-	struct encoding dump;
-	rm_status status = encode_dump(call, &dump);
+		return DRV_INVALID_ARGUMENT;
+	struct dump_encoding dump;
+	drv_status status = encode_dump(call, &dump);
 	if (status)
 		return status;
 	if (dump.size > room)
 		return "NV_ERR_BUFFER_TOO_SMALL";
 	abi_set(call->params, "size", dump.size);
-	return rm_copy_out(call, address, dump.bytes, dump.size);
+	return drv_copy_out(call, address, dump.bytes, dump.size);
 }
 
-const struct rm_control rm_firmware_controls[] = {
+const struct drv_control_handler drv_firmware_controls[] = {
 	{ "NV2080_CTRL_CMD_GSP_GET_FEATURES", get_features },
 	{ "NV2080_CTRL_CMD_GSP_GET_RM_HEAP_STATS", get_heap },
 	{ "NV2080_CTRL_CMD_FB_GET_WPR_REGION_INFO", get_wpr },

@@ -14,21 +14,21 @@ static sim_value kib(sim_value bytes)
 }
 
 /* Under MIG, only the size of the whole memory is open to all. */
-static rm_status check_index(const struct rm_call *call, uint64_t index)
+static drv_status check_index(const struct drv_call *call, uint64_t index)
 {
-	if (rm_mig_monitors(call) || rm_mig_profiles(call) ||
+	if (drv_mig_monitors(call) || drv_mig_profiles(call) ||
 	    index == abi_const(call->abi, FB_INDEX "TOTAL_RAM_SIZE") ||
 	    index == abi_const(call->abi, FB_INDEX "RAM_SIZE"))
-		return RM_OK;
-	return RM_NO_PERMISSION;
+		return DRV_OK;
+	return DRV_NO_PERMISSION;
 }
 
-static rm_status get_info(struct rm_call *call)
+static drv_status get_info(struct drv_call *call)
 {
 	const struct sim_gpu *gpu = call->gpu;
 	struct sim_memory memory = sim_gpu_memory(gpu), bar1 = sim_gpu_bar1(gpu);
 	sim_value heap_kib = kib(memory.used) + kib(memory.free);
-	const struct rm_info known[] = {
+	const struct drv_info known[] = {
 		{ "HEAP_FREE", kib(memory.free) },
 		{ "HEAP_SIZE", heap_kib },
 		{ "TOTAL_RAM_SIZE", kib(gpu->memory.total) },
@@ -44,24 +44,24 @@ static rm_status get_info(struct rm_call *call)
 		{ "NUMA_NODE_ID", UINT32_MAX }, /* the memory is no node of the system's */
 		{ "IS_ZERO_FB", !sim_has(gpu->memory.total) },
 	};
-	const struct rm_info_list list = { .count_member = "fbInfoListSize",
-					   .list_member = "fbInfoList",
-					   .max_count = "NV2080_CTRL_FB_INFO_MAX_LIST_SIZE",
-					   .prefix = FB_INDEX,
-					   .known = known,
-					   .known_count = COUNT(known),
-					   .check = check_index };
-	return rm_answer_info_list(call, &list);
+	const struct drv_info_list list = { .count_member = "fbInfoListSize",
+					    .list_member = "fbInfoList",
+					    .max_count = "NV2080_CTRL_FB_INFO_MAX_LIST_SIZE",
+					    .prefix = FB_INDEX,
+					    .known = known,
+					    .known_count = COUNT(known),
+					    .check = check_index };
+	return drv_answer_info_list(call, &list);
 }
 
 /* (mem_mgr_ctrl.c) */
-static void fill_caps(const struct rm_call *call, uint8_t *table, size_t size)
+static void fill_caps(const struct drv_call *call, uint8_t *table, size_t size)
 {
 	const struct sim_gpu *gpu = call->gpu;
 	bool shares_memory = !sim_has(gpu->memory.total) && gpu->chip.architecture >= SIM_BLACKWELL;
 	bool scrubs =
 		!call->model->machine->faults.no_scrub && gpu->virtualization != SIM_VGPU_HOST;
-	const struct rm_info caps[] = {
+	const struct drv_info caps[] = {
 		{ FB_CAP "SUPPORT_RENDER_TO_SYSMEM", true },
 		{ FB_CAP "BLOCKLINEAR", true },
 		{ FB_CAP "BLOCKLINEAR_GOBS_512", true },
@@ -75,37 +75,37 @@ static void fill_caps(const struct rm_call *call, uint8_t *table, size_t size)
 	memset(table, 0, size);
 	for (size_t i = 0; i < COUNT(caps); i++)
 		if (caps[i].value)
-			rm_set_cap(call->abi, caps[i].name, table, size);
+			drv_set_cap(call->abi, caps[i].name, table, size);
 }
 
-static rm_status get_caps(struct rm_call *call)
+static drv_status get_caps(struct drv_call *call)
 {
 	size_t size = 0;
 	uint8_t *table = abi_bytes(call->params, "capsTbl", &size);
 	fill_caps(call, table, size);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_caps_by_pointer(struct rm_call *call)
+static drv_status get_caps_by_pointer(struct drv_call *call)
 {
 	uint8_t table[16];
 	size_t size = MIN(abi_const(call->abi, FB_CAP "TBL_SIZE"), sizeof(table));
 	uint64_t address = abi_get(call->params, "capsTbl");
 	if (abi_get(call->params, "capsTblSize") != size || !address)
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	fill_caps(call, table, size);
-	return rm_copy_out(call, address, table, size);
+	return drv_copy_out(call, address, table, size);
 }
 
 /* The simulated GPU has no cache, so memory is always up to date. */
-static rm_status flush_cache(struct rm_call *call)
+static drv_status flush_cache(struct drv_call *call)
 {
 	return abi_get(call->params, "addressArraySize") <= abi_count(call->params, "addressArray")
-		       ? RM_OK
-		       : RM_INVALID_ARGUMENT;
+		       ? DRV_OK
+		       : DRV_INVALID_ARGUMENT;
 }
 
-const struct rm_control rm_memory_controls[] = {
+const struct drv_control_handler drv_memory_controls[] = {
 	{ "NV0080_CTRL_CMD_FB_GET_CAPS", get_caps_by_pointer },
 	{ "NV0080_CTRL_CMD_FB_GET_CAPS_V2", get_caps },
 	{ "NV2080_CTRL_CMD_FB_FLUSH_GPU_CACHE", flush_cache },

@@ -23,7 +23,7 @@ static bool reaches(const struct sim_gpu *gpu, struct sim_pci_address address)
 	return false;
 }
 
-bool rm_nvlink_connects(const struct sim_gpu *a, const struct sim_gpu *b)
+bool drv_nvlink_connects(const struct sim_gpu *a, const struct sim_gpu *b)
 {
 	for (uint32_t i = 0; i < a->nvlink_count; i++) {
 		const struct sim_nvlink *link = &a->nvlinks[i];
@@ -39,7 +39,7 @@ static uint64_t version_code(const struct abi *abi, uint32_t version)
 	static const char *const names[] = { "INVALID", "1_0", "2_0", "3_0", "4_0", "5_0" };
 	uint64_t code = abi_const(abi, STATUS "NVLINK_VERSION_INVALID");
 	if (version < COUNT(names))
-		rm_find_const(abi, STATUS "NVLINK_VERSION_", names[version], &code);
+		drv_find_const(abi, STATUS "NVLINK_VERSION_", names[version], &code);
 	return code;
 }
 
@@ -47,7 +47,7 @@ static void describe_end(struct abi_view end, const char *type, struct sim_pci_a
 			 uint32_t device_id, uint32_t vendor_id)
 {
 	abi_set(end, "deviceIdFlags", abi_const(end.abi, DEVICE_INFO "DEVICE_ID_FLAGS_PCI"));
-	abi_set(end, "deviceType", rm_const(end.abi, DEVICE_INFO "DEVICE_TYPE_", type));
+	abi_set(end, "deviceType", drv_const(end.abi, DEVICE_INFO "DEVICE_TYPE_", type));
 	abi_set(end, "domain", address.domain);
 	abi_set(end, "bus", address.bus);
 	abi_set(end, "device", address.device);
@@ -64,7 +64,7 @@ static void put_caps(struct abi_view info)
 	size_t size = 0;
 	uint8_t *table = abi_bytes(info, "capsTbl", &size);
 	for (size_t i = 0; i < COUNT(caps); i++)
-		rm_set_cap(info.abi, caps[i], table, size);
+		drv_set_cap(info.abi, caps[i], table, size);
 }
 
 static void describe_link(struct abi_view info, const struct sim_gpu *gpu, uint32_t number)
@@ -75,9 +75,9 @@ static void describe_link(struct abi_view info, const struct sim_gpu *gpu, uint3
 	bool active = sim_nvlink_active(gpu, number);
 	const char *lanes = active ? "HIGH_SPEED_1" : "OFF";
 	const char *when_up = gpu->state.nvlinks_asleep ? "SLEEP" : "ACTIVE";
-	abi_set(info, "linkState", rm_const(abi, STATUS "LINK_STATE_", active ? when_up : "INIT"));
-	abi_set(info, "rxSublinkStatus", rm_const(abi, STATUS "SUBLINK_RX_STATE_", lanes));
-	abi_set(info, "txSublinkStatus", rm_const(abi, STATUS "SUBLINK_TX_STATE_", lanes));
+	abi_set(info, "linkState", drv_const(abi, STATUS "LINK_STATE_", active ? when_up : "INIT"));
+	abi_set(info, "rxSublinkStatus", drv_const(abi, STATUS "SUBLINK_RX_STATE_", lanes));
+	abi_set(info, "txSublinkStatus", drv_const(abi, STATUS "SUBLINK_TX_STATE_", lanes));
 	abi_set(info, "phyType", abi_const(abi, STATUS "PHY_NVHS"));
 	abi_set(info, "nvlinkVersion", version_code(abi, gpu->nvlink_version));
 	abi_set(info, "nciVersion", version_code(abi, gpu->nvlink_version));
@@ -123,7 +123,7 @@ static uint64_t enabled_links(const struct sim_gpu *gpu)
 static void put_links(struct abi_view params, const char *name, const char *later_name,
 		      uint64_t links)
 {
-	rm_set_if_present(params, name, links);
+	drv_set_if_present(params, name, links);
 	if (!abi_has(params, later_name))
 		return;
 	if (abi_member(params, later_name, NULL)->kind != ABI_STRUCT) {
@@ -134,7 +134,7 @@ static void put_links(struct abi_view params, const char *name, const char *late
 	abi_set(abi_at(params, later_name, 0), "masks", links);
 }
 
-static rm_status get_caps(struct rm_call *call)
+static drv_status get_caps(struct drv_call *call)
 {
 	static const char *const versions[] = { "lowestNvlinkVersion", "highestNvlinkVersion",
 						"lowestNciVersion", "highestNciVersion" };
@@ -146,43 +146,43 @@ static rm_status get_caps(struct rm_call *call)
 		abi_set(call->params, versions[i], version_code(call->abi, gpu->nvlink_version));
 	put_links(call->params, "discoveredLinkMask", "discoveredLinks", discovered_links(gpu));
 	put_links(call->params, "enabledLinkMask", "enabledLinks", board_links(gpu));
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* With no NVLink, or under MIG, this succeeds with an empty mask. */
-static rm_status get_status(struct rm_call *call)
+static drv_status get_status(struct drv_call *call)
 {
 	uint64_t links = enabled_links(call->gpu);
 	memset(call->params.bytes, 0, call->params.type->size);
 	put_links(call->params, "enabledLinkMask", "enabledLinks", links);
 	FOR_EACH_BIT(i, links)
 		describe_link(abi_at(call->params, "linkInfo", i), call->gpu, i);
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* From 580 the links may be named in either member. */
-static rm_status requested_links(const struct rm_call *call, uint64_t *links)
+static drv_status requested_links(const struct drv_call *call, uint64_t *links)
 {
 	*links = abi_get(call->params, "linkMask");
 	if (abi_has(call->params, "links") && abi_get(call->params, "links.lenMasks"))
 		*links = abi_get(call->params, "links.masks");
 	if (!enabled_links(call->gpu))
-		return RM_NOT_SUPPORTED;
-	return *links & ~enabled_links(call->gpu) ? RM_INVALID_ARGUMENT : RM_OK;
+		return DRV_NOT_SUPPORTED;
+	return *links & ~enabled_links(call->gpu) ? DRV_INVALID_ARGUMENT : DRV_OK;
 }
 
 /* Every link carries as much as the PCIe link does. */
-static uint64_t traffic_kib(const struct rm_call *call, bool received)
+static uint64_t traffic_kib(const struct drv_call *call, bool received)
 {
 	struct sim_totals totals;
 	sim_read_load_totals(call->model->machine, call->gpu, call->now_ns, &totals);
 	return (uint64_t)sim_or(received ? totals.pcie_rx_bytes : totals.pcie_tx_bytes, 0) / KIB;
 }
 
-static bool is_counter(const struct rm_call *call, uint64_t code, const char *const names[2])
+static bool is_counter(const struct drv_call *call, uint64_t code, const char *const names[2])
 {
-	return code == rm_const(call->abi, COUNTER, names[0]) ||
-	       code == rm_const(call->abi, COUNTER, names[1]);
+	return code == drv_const(call->abi, COUNTER, names[0]) ||
+	       code == drv_const(call->abi, COUNTER, names[1]);
 }
 
 /* What each kind of error shows in. NVLink 5 has counters of its own, and only in version 2. */
@@ -209,7 +209,7 @@ static const struct error_counter {
 	{ "SYMBOL_ERRORS", NVLINK_5, SIM_NVLINK_CRC },
 };
 
-static uint64_t count_errors(const struct rm_call *call, bool by_second_control, uint64_t code,
+static uint64_t count_errors(const struct drv_call *call, bool by_second_control, uint64_t code,
 			     uint32_t link)
 {
 	bool is_fifth = call->gpu->nvlink_version >= 5;
@@ -217,7 +217,7 @@ static uint64_t count_errors(const struct rm_call *call, bool by_second_control,
 		const struct error_counter *counter = &error_counters[i];
 		if ((counter->family != FIRST_CONTROL) == by_second_control &&
 		    (counter->family == NVLINK_5) == is_fifth &&
-		    code == rm_const(call->abi, COUNTER, counter->name))
+		    code == drv_const(call->abi, COUNTER, counter->name))
 			return (uint64_t)sim_counter_read(
 				&call->gpu->state.link_errors.nvlink[link][counter->kind]);
 	}
@@ -225,12 +225,12 @@ static uint64_t count_errors(const struct rm_call *call, bool by_second_control,
 }
 
 /* A counter's place in the reply is the number of its bit in the mask. */
-static rm_status get_counters(struct rm_call *call)
+static drv_status get_counters(struct drv_call *call)
 {
 	static const char *const sent[] = { "TL_TX0", "TL_TX1" };
 	static const char *const received[] = { "TL_RX0", "TL_RX1" };
 	uint64_t links = 0, mask = abi_get(call->params, "counterMask");
-	rm_status status = requested_links(call, &links);
+	drv_status status = requested_links(call, &links);
 	if (status)
 		return status;
 	FOR_EACH_BIT(link, links) {
@@ -244,10 +244,10 @@ static rm_status get_counters(struct rm_call *call)
 					      : count_errors(call, false, BIT(bit), link));
 		}
 	}
-	return RM_OK;
+	return DRV_OK;
 }
 
-static uint64_t numbered_counter(const struct rm_call *call, uint64_t number, uint32_t link)
+static uint64_t numbered_counter(const struct drv_call *call, uint64_t number, uint32_t link)
 {
 	static const char *const sent[] = { "TP_TX_DATA", "TP_TX_RAW" };
 	static const char *const received[] = { "TP_RX_DATA", "TP_RX_RAW" };
@@ -257,18 +257,18 @@ static uint64_t numbered_counter(const struct rm_call *call, uint64_t number, ui
 }
 
 /* There are more counters than places in the reply, so those asked for come in rising order. */
-static rm_status get_counters_v2(struct rm_call *call)
+static drv_status get_counters_v2(struct drv_call *call)
 {
 	uint64_t links = 0;
 	size_t room = abi_member(call->params, "counter", NULL)->columns, place = 0;
-	rm_status status = requested_links(call, &links);
+	drv_status status = requested_links(call, &links);
 	if (status)
 		return status;
 	for (size_t number = 0; number < 64 * abi_count(call->params, "counterMask"); number++) {
 		if (!(abi_get_at(call->params, "counterMask", number / 64) & BIT(number % 64)))
 			continue;
 		if (place == room)
-			return RM_INVALID_ARGUMENT;
+			return DRV_INVALID_ARGUMENT;
 		FOR_EACH_BIT(link, links) {
 			struct abi_view value =
 				abi_at(call->params, "counter", link * room + place);
@@ -277,11 +277,11 @@ static rm_status get_counters_v2(struct rm_call *call)
 		}
 		place++;
 	}
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* Without a fabric this succeeds too (subdevice_ctrl_gpu_kernel.c). */
-static rm_status get_fabric(struct rm_call *call)
+static drv_status get_fabric(struct drv_call *call)
 {
 	static const char *const states[] = { "UNSUPPORTED", "NOT_STARTED", "IN_PROGRESS",
 					      "COMPLETE" };
@@ -295,25 +295,25 @@ static rm_status get_fabric(struct rm_call *call)
 	};
 	struct sim_fabric fabric = sim_gpu_fabric(call->gpu);
 	abi_set(call->params, "state",
-		rm_const(call->abi, "NV2080_CTRL_GPU_FABRIC_PROBE_STATE_", states[fabric.state]));
+		drv_const(call->abi, "NV2080_CTRL_GPU_FABRIC_PROBE_STATE_", states[fabric.state]));
 	if (fabric.state != SIM_FABRIC_COMPLETED)
-		return RM_OK;
+		return DRV_OK;
 	abi_set(call->params, "status", fabric.rm_status);
 	if (fabric.rm_status)
-		return RM_OK;
+		return DRV_OK;
 	uint64_t mask = 0;
 	for (size_t i = 0; i < COUNT(aspects); i++)
 		if (abi_bitfield(call->abi, aspects[i]))
 			mask |= abi_bits_put(call->abi, aspects[i], fabric.health[i]);
 	for (size_t i = 0; i < sizeof(fabric.cluster); i++)
 		abi_set_at(call->params, "clusterUuid", i, fabric.cluster[i]);
-	rm_set_if_present(call->params, "fabricCliqueId", fabric.clique);
-	rm_set_if_present(call->params, "fabricHealthMask", mask);
-	rm_set_if_present(call->params, "fabricHealthSummary", fabric.summary);
-	return RM_OK;
+	drv_set_if_present(call->params, "fabricCliqueId", fabric.clique);
+	drv_set_if_present(call->params, "fabricHealthMask", mask);
+	drv_set_if_present(call->params, "fabricHealthSummary", fabric.summary);
+	return DRV_OK;
 }
 
-const struct rm_control rm_nvlink_controls[] = {
+const struct drv_control_handler drv_nvlink_controls[] = {
 	{ "NV2080_CTRL_CMD_GET_GPU_FABRIC_PROBE_INFO", get_fabric },
 	{ "NV2080_CTRL_CMD_NVLINK_GET_NVLINK_CAPS", get_caps },
 	{ "NV2080_CTRL_CMD_NVLINK_GET_COUNTERS", get_counters },

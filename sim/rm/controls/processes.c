@@ -21,10 +21,10 @@ static void add_client(struct pid_list *list, uint32_t pid)
 }
 
 /* The machine's processes hold a subdevice, and the GPU's compute or graphics classes. */
-static bool holds_class(const struct rm_call *call, const struct sim_process *process,
+static bool holds_class(const struct drv_call *call, const struct sim_process *process,
 			const struct abi_class *class)
 {
-	if (!strcmp(abi_text(call->abi, class->impl), rm_subdevice_kind.name))
+	if (!strcmp(abi_text(call->abi, class->impl), drv_subdevice_kind.name))
 		return true;
 	struct sim_class classes[SIM_MAX_CLASSES];
 	for (size_t i = 0, count = sim_gpu_classes(call->model->machine, call->gpu, classes);
@@ -36,20 +36,20 @@ static bool holds_class(const struct rm_call *call, const struct sim_process *pr
 	return false;
 }
 
-static rm_status get_pids(struct rm_call *call)
+static drv_status get_pids(struct drv_call *call)
 {
 	uint64_t type = abi_get(call->params, "idType");
 	bool by_class = type == abi_const(call->abi, "NV2080_CTRL_GPU_GET_PIDS_ID_TYPE_CLASS");
 	if (!by_class &&
 	    type != abi_const(call->abi, "NV2080_CTRL_GPU_GET_PIDS_ID_TYPE_VGPU_GUEST"))
-		return RM_INVALID_ARGUMENT;
-	if (!rm_mig_monitors(call))
-		return RM_NO_PERMISSION;
+		return DRV_INVALID_ARGUMENT;
+	if (!drv_mig_monitors(call))
+		return DRV_NO_PERMISSION;
 	abi_set(call->params, "pidTblCount", 0);
 	const struct abi_class *class =
 		abi_class_by_id(call->abi, (uint32_t)abi_get(call->params, "id"));
 	if (!by_class || !class)
-		return RM_OK;
+		return DRV_OK;
 
 	/* A process that has no pid in the caller's namespace is left out. */
 	const struct sim_machine *machine = call->model->machine;
@@ -58,13 +58,13 @@ static rm_status get_pids(struct rm_call *call)
 		if (!process->hidden && holds_class(call, process, class))
 			for (unsigned i = 0; i <= process->further_clients; i++)
 				add_client(&list, sim_listed_pid(machine, process->pid));
-	const struct rm_object *last_client = NULL;
-	for (const struct rm_object *object = call->model->clients; object;
-	     object = rm_object_next(object)) {
+	const struct drv_object *last_client = NULL;
+	for (const struct drv_object *object = call->model->clients; object;
+	     object = drv_object_next(object)) {
 		if (object->class != class || object->gpu != call->gpu ||
 		    object->client == last_client ||
-		    (object->kind != &rm_subdevice_kind &&
-		     object->parent->kind != &rm_channel_kind))
+		    (object->kind != &drv_subdevice_kind &&
+		     object->parent->kind != &drv_channel_kind))
 			continue;
 		last_client = object->client;
 		add_client(&list, sim_listed_pid(machine, (uint32_t)last_client->root.process));
@@ -73,15 +73,15 @@ static rm_status get_pids(struct rm_call *call)
 	for (size_t i = 0; i < count; i++)
 		abi_set_at(call->params, "pidTbl", i, list.pids[i]);
 	abi_set(call->params, "pidTblCount", count);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static sim_value video_bytes_of(const struct rm_call *call, uint64_t pid)
+static sim_value video_bytes_of(const struct drv_call *call, uint64_t pid)
 {
 	uint64_t bytes = 0;
-	for (const struct rm_object *object = call->model->clients; object;
-	     object = rm_object_next(object))
-		if (object->kind == &rm_video_kind && object->gpu == call->gpu &&
+	for (const struct drv_object *object = call->model->clients; object;
+	     object = drv_object_next(object))
+		if (object->kind == &drv_video_kind && object->gpu == call->gpu &&
 		    sim_listed_pid(call->model->machine, (uint32_t)object->client->root.process) ==
 			    pid)
 			bytes += object->storage->size;
@@ -92,7 +92,7 @@ static sim_value video_bytes_of(const struct rm_call *call, uint64_t pid)
  * A process that the GPU does not know succeeds, with zeros. One whose memory the machine lacks
  * fails in its own entry, which is all that the control has to say so with.
  */
-static rm_status describe_process(const struct rm_call *call, struct abi_view info)
+static drv_status describe_process(const struct drv_call *call, struct abi_view info)
 {
 	const struct sim_gpu *gpu = call->gpu;
 	uint64_t pid = abi_get(info, "pid");
@@ -100,12 +100,12 @@ static rm_status describe_process(const struct rm_call *call, struct abi_view in
 	struct sim_process total = { .memory_bytes = video_bytes_of(call, pid),
 				     .gpu_instance_id = SIM_NA,
 				     .compute_instance_id = SIM_NA };
-	rm_status status = RM_OK;
+	drv_status status = DRV_OK;
 	SIM_FOR_EACH_PROCESS(process, gpu) {
 		if (sim_listed_pid(call->model->machine, process->pid) != pid || process->hidden)
 			continue;
 		if (!sim_has(process->memory_bytes))
-			status = RM_NOT_SUPPORTED;
+			status = DRV_NOT_SUPPORTED;
 		total.memory_bytes += sim_or(process->memory_bytes, 0);
 		total.gpu_instance_id = process->gpu_instance_id;
 		total.compute_instance_id = process->compute_instance_id;
@@ -121,61 +121,61 @@ static rm_status describe_process(const struct rm_call *call, struct abi_view in
 	return status;
 }
 
-static rm_status get_pid_info(struct rm_call *call)
+static drv_status get_pid_info(struct drv_call *call)
 {
 	size_t count = abi_get(call->params, "pidInfoListCount");
 	if (!count || count > abi_count(call->params, "pidInfoList"))
-		return RM_INVALID_ARGUMENT;
-	if (!rm_mig_monitors(call))
-		return RM_NO_PERMISSION;
+		return DRV_INVALID_ARGUMENT;
+	if (!drv_mig_monitors(call))
+		return DRV_NO_PERMISSION;
 	for (size_t i = 0; i < count; i++) {
 		struct abi_view info = abi_at(call->params, "pidInfoList", i);
 		bool valid =
 			abi_get(info, "index") ==
 			abi_const(call->abi, "NV2080_CTRL_GPU_PID_INFO_INDEX_VIDEO_MEMORY_USAGE");
-		rm_status status = valid ? describe_process(call, info) : RM_INVALID_ARGUMENT;
-		abi_set(info, "result", rm_status_code(call->abi, status));
+		drv_status status = valid ? describe_process(call, info) : DRV_INVALID_ARGUMENT;
+		abi_set(info, "result", drv_status_code(call->abi, status));
 	}
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* Each of the machine's processes has one channel, in a group of its own, on GR. */
-static sim_value count_groups(const struct rm_call *call, const struct rm_engine *engine)
+static sim_value count_groups(const struct drv_call *call, const struct drv_engine *engine)
 {
-	const struct rm_ranges *groups = &rm_gpu_of(call->model, call->gpu)->groups;
+	const struct drv_ranges *groups = &drv_gpu_of(call->model, call->gpu)->groups;
 	sim_value count = engine && engine->runlist ? 0 : sim_process_count(call->gpu);
-	for (const struct rm_range *id = rm_ranges_from(groups, 0); id;
-	     id = rm_ranges_next(groups, id)) {
-		const struct rm_group *group = (const struct rm_group *)id;
+	for (const struct drv_range *id = drv_ranges_from(groups, 0); id;
+	     id = drv_ranges_next(groups, id)) {
+		const struct drv_group *group = (const struct drv_group *)id;
 		unsigned runlist = group->bound.type ? group->bound.runlist : group->engine.runlist;
 		count += !engine || engine->runlist == runlist;
 	}
 	return count;
 }
 
-static rm_status get_channel_info(struct rm_call *call)
+static drv_status get_channel_info(struct drv_call *call)
 {
-	struct rm_engine engine;
-	bool has_engine = rm_engine_of_type(call, abi_get(call->params, "engineType"), &engine);
-	const struct rm_info known[] = {
+	struct drv_engine engine;
+	bool has_engine = drv_engine_of_type(call, abi_get(call->params, "engineType"), &engine);
+	const struct drv_info known[] = {
 		{ "CHANNEL_GROUPS_IN_USE", count_groups(call, NULL) },
 		{ "CHANNEL_GROUPS_IN_USE_PER_ENGINE",
 		  has_engine ? count_groups(call, &engine) : SIM_NA },
-		{ "MAX_CHANNEL_GROUPS", RM_MAX_CHANNELS },
-		{ "MAX_SUBCONTEXT_PER_GROUP", RM_MAX_SUBCONTEXTS },
-		{ "DEFAULT_CHANNEL_TIMESLICE", RM_DEFAULT_TIMESLICE_US },
+		{ "MAX_CHANNEL_GROUPS", DRV_MAX_CHANNELS },
+		{ "MAX_SUBCONTEXT_PER_GROUP", DRV_MAX_SUBCONTEXTS },
+		{ "DEFAULT_CHANNEL_TIMESLICE", DRV_DEFAULT_TIMESLICE_US },
 	};
-	const struct rm_info_list list = { .count_member = "fifoInfoTblSize",
-					   .list_member = "fifoInfoTbl",
-					   .max_count = "NV2080_CTRL_FIFO_GET_INFO_MAX_ENTRIES",
-					   .prefix = "NV2080_CTRL_FIFO_INFO_INDEX_",
-					   .known = known,
-					   .known_count = COUNT(known) };
-	return rm_answer_info_list(call, &list);
+	const struct drv_info_list list = { .count_member = "fifoInfoTblSize",
+					    .list_member = "fifoInfoTbl",
+					    .max_count = "NV2080_CTRL_FIFO_GET_INFO_MAX_ENTRIES",
+					    .prefix = "NV2080_CTRL_FIFO_INFO_INDEX_",
+					    .known = known,
+					    .known_count = COUNT(known) };
+	return drv_answer_info_list(call, &list);
 }
 
 /* Each engine has a runlist, and GR's is the first (kernel_fifo.c). */
-static rm_status get_allocated_channels(struct rm_call *call)
+static drv_status get_allocated_channels(struct drv_call *call)
 {
 	struct sim_engine engines[SIM_MAX_ENGINES];
 	uint64_t runlist = abi_get(call->params, "runlistId");
@@ -186,15 +186,15 @@ static rm_status get_allocated_channels(struct rm_call *call)
 	memset(channels, 0, size);
 	for (uint32_t i = 0, count = runlist ? 0 : sim_process_count(call->gpu); i < count; i++)
 		channels[i / 8] |= (uint8_t)BIT(i % 8);
-	const struct rm_ranges *ours = &rm_gpu_of(call->model, call->gpu)->channels;
-	for (const struct rm_range *id = rm_ranges_from(ours, 0); id && id->start / 8 < size;
-	     id = rm_ranges_next(ours, id))
-		if (((const struct rm_channel *)id)->group->bound.runlist == runlist)
+	const struct drv_ranges *ours = &drv_gpu_of(call->model, call->gpu)->channels;
+	for (const struct drv_range *id = drv_ranges_from(ours, 0); id && id->start / 8 < size;
+	     id = drv_ranges_next(ours, id))
+		if (((const struct drv_channel *)id)->group->bound.runlist == runlist)
 			channels[id->start / 8] |= (uint8_t)BIT(id->start % 8);
-	return RM_OK;
+	return DRV_OK;
 }
 
-const struct rm_control rm_process_controls[] = {
+const struct drv_control_handler drv_process_controls[] = {
 	{ "NV2080_CTRL_CMD_GPU_GET_PIDS", get_pids },
 	{ "NV2080_CTRL_CMD_GPU_GET_PID_INFO", get_pid_info },
 	{ "NV2080_CTRL_CMD_FIFO_GET_INFO", get_channel_info },

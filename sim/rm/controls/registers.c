@@ -7,21 +7,21 @@
 #define REG_OP "NV2080_CTRL_GPU_REG_OP_"
 
 /* Driver 595 finds them in the hub's MMU on Blackwell (kernel_gsp_gb100.c). */
-static bool is_wpr_register(const struct rm_call *call, uint64_t offset, const char *bound)
+static bool is_wpr_register(const struct drv_call *call, uint64_t offset, const char *bound)
 {
 	uint64_t hub = 0;
 	if (call->gpu->chip.architecture >= SIM_BLACKWELL &&
 	    abi_find_const(call->abi, "NV_HUBMMU0_PRI_BASE", &hub) &&
-	    offset == hub + rm_const(call->abi, "NV_HUBMMU_PRI_MMU_WPR2_ADDR_", bound))
+	    offset == hub + drv_const(call->abi, "NV_HUBMMU_PRI_MMU_WPR2_ADDR_", bound))
 		return true;
-	return offset == rm_const(call->abi, "NV_PFB_PRI_MMU_WPR2_ADDR_", bound);
+	return offset == drv_const(call->abi, "NV_PFB_PRI_MMU_WPR2_ADDR_", bound);
 }
 
 /* Only an administrator reads these. The upper bound is 0 while the region is down. */
-static sim_value read_wpr_register(const struct rm_call *call, uint64_t offset)
+static sim_value read_wpr_register(const struct drv_call *call, uint64_t offset)
 {
 	const struct abi *abi = call->abi;
-	struct rm_wpr wpr = rm_wpr_of(call);
+	struct drv_wpr wpr = drv_wpr_of(call);
 	uint64_t shift = abi_const(abi, "NV_PFB_PRI_MMU_WPR2_ADDR_LO_ALIGNMENT");
 	if (!call->caller->admin || call->model->machine->faults.confidential)
 		return SIM_NA;
@@ -35,12 +35,12 @@ static sim_value read_wpr_register(const struct rm_call *call, uint64_t offset)
 }
 
 /* The registers that are modelled. Any user may read those of the table. */
-static sim_value read_register(const struct rm_call *call, uint64_t offset)
+static sim_value read_register(const struct drv_call *call, uint64_t offset)
 {
 	const struct abi *abi = call->abi;
 	const struct sim_gpu *gpu = call->gpu;
 	uint64_t architecture = gpu->chip.architecture_id >> 4;
-	uint64_t time_ns = rm_timer_ns(call->model, call->now_ns);
+	uint64_t time_ns = drv_timer_ns(call->model, call->now_ns);
 	uint64_t boot_0 =
 		abi_bits_put(abi, "NV_PMC_BOOT_0_ARCHITECTURE_0", architecture) |
 		abi_bits_put(abi, "NV_PMC_BOOT_0_IMPLEMENTATION", gpu->chip.implementation_id) |
@@ -51,7 +51,7 @@ static sim_value read_register(const struct rm_call *call, uint64_t offset)
 		abi_bits_put(abi, "NV_PMC_BOOT_42_IMPLEMENTATION", gpu->chip.implementation_id) |
 		abi_bits_put(abi, "NV_PMC_BOOT_42_MAJOR_REVISION", gpu->revision >> 4) |
 		abi_bits_put(abi, "NV_PMC_BOOT_42_MINOR_REVISION", gpu->revision);
-	const struct rm_info registers[] = {
+	const struct drv_info registers[] = {
 		{ "NV_PMC_BOOT_0", (sim_value)boot_0 },
 		{ "NV_PMC_BOOT_1", 0 }, /* little-endian, and no virtual function */
 		{ "NV_PMC_BOOT_42", (sim_value)boot_42 },
@@ -65,7 +65,7 @@ static sim_value read_register(const struct rm_call *call, uint64_t offset)
 }
 
 /* Returns the name of the operation's own status, or NULL. */
-static const char *execute(const struct rm_call *call, struct abi_view operation)
+static const char *execute(const struct drv_call *call, struct abi_view operation)
 {
 	uint64_t offset = abi_get(operation, "regOffset");
 	sim_value value = read_register(call, offset);
@@ -82,19 +82,19 @@ static const char *execute(const struct rm_call *call, struct abi_view operation
 }
 
 /* One refused operation fails the call, unless the caller asks otherwise. */
-static rm_status execute_all(const struct rm_call *call, struct abi_view operation, size_t count)
+static drv_status execute_all(const struct drv_call *call, struct abi_view operation, size_t count)
 {
 	for (size_t i = 0; i < count; i++, operation.bytes += operation.type->size) {
 		const char *refusal = execute(call, operation);
 		abi_set(operation, "regStatus",
-			rm_const(call->abi, REG_OP "STATUS_", refusal ? refusal : "SUCCESS"));
+			drv_const(call->abi, REG_OP "STATUS_", refusal ? refusal : "SUCCESS"));
 		if (refusal && !abi_get(call->params, "bNonTransactional"))
-			return RM_INVALID_ARGUMENT;
+			return DRV_INVALID_ARGUMENT;
 	}
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status execute_operations(struct rm_call *call)
+static drv_status execute_operations(struct drv_call *call)
 {
 	const struct abi_struct *type = abi_struct(call->abi, "NV2080_CTRL_GPU_REG_OP");
 	size_t count = abi_get(call->params, "regOpCount"), size = count * type->size;
@@ -104,21 +104,21 @@ static rm_status execute_operations(struct rm_call *call)
 		return "NV_ERR_INVALID_PARAM_STRUCT";
 	/* (param_copy.c) */
 	if (size > abi_const(call->abi, "RMAPI_PARAM_COPY_MAX_PARAMS_SIZE"))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	void *operations = malloc(size);
 	if (!operations)
-		return RM_NO_MEMORY;
-	rm_status status = rm_copy_in(call, address, operations, size);
+		return DRV_NO_MEMORY;
+	drv_status status = drv_copy_in(call, address, operations, size);
 	if (!status) {
 		status = execute_all(call, abi_view(call->abi, type, operations), count);
-		rm_status copied = rm_copy_out(call, address, operations, size);
+		drv_status copied = drv_copy_out(call, address, operations, size);
 		status = status ? status : copied;
 	}
 	free(operations);
 	return status;
 }
 
-const struct rm_control rm_register_controls[] = {
+const struct drv_control_handler drv_register_controls[] = {
 	{ "NV2080_CTRL_CMD_GPU_EXEC_REG_OPS", execute_operations },
 	{ 0 },
 };

@@ -16,26 +16,26 @@ enum {
 	HOTTEST_READING = 255,
 };
 
-static struct sim_reading read_now(const struct rm_call *call)
+static struct sim_reading read_now(const struct drv_call *call)
 {
 	struct sim_reading reading;
 	sim_read(call->model->machine, call->gpu, call->now_ns, &reading);
 	return reading;
 }
 
-sim_value rm_pstate_bit(const struct sim_reading *reading)
+sim_value drv_pstate_bit(const struct sim_reading *reading)
 {
 	bool valid = reading->pstate >= 0 && reading->pstate < 16;
 	return valid ? (sim_value)BIT(reading->pstate) : SIM_NA;
 }
 
-static rm_status get_pstate(struct rm_call *call)
+static drv_status get_pstate(struct drv_call *call)
 {
 	struct sim_reading reading = read_now(call);
-	if (!sim_has(rm_pstate_bit(&reading)))
-		return RM_NOT_SUPPORTED;
-	abi_set(call->params, "currPstate", (uint64_t)rm_pstate_bit(&reading));
-	return RM_OK;
+	if (!sim_has(drv_pstate_bit(&reading)))
+		return DRV_NOT_SUPPORTED;
+	abi_set(call->params, "currPstate", (uint64_t)drv_pstate_bit(&reading));
+	return DRV_OK;
 }
 
 /* A sample names one process, so each gets its share of any TURNS samples in a row. */
@@ -52,11 +52,11 @@ static const struct sim_process *owner_of_sample(const struct sim_gpu *gpu,
 	return NULL;
 }
 
-void rm_fill_sample(struct abi_view sample, uint64_t number, const struct rm_section_source *source,
-		    bool by_control)
+void drv_fill_sample(struct abi_view sample, uint64_t number,
+		     const struct drv_section_source *source, bool by_control)
 {
 	const struct sim_reading *reading = &source->reading;
-	const struct rm_info engines[] = {
+	const struct drv_info engines[] = {
 		{ "gr", reading->gpu_percent },	       { "fb", reading->memory_percent },
 		{ "nvenc", reading->encoder_percent }, { "nvdec", reading->decoder_percent },
 		{ "nvjpg", reading->jpeg_percent },    { "nvofa", reading->ofa_percent },
@@ -67,45 +67,45 @@ void rm_fill_sample(struct abi_view sample, uint64_t number, const struct rm_sec
 	for (size_t i = 0; i < COUNT(engines); i++) {
 		struct abi_view engine = abi_at(sample, engines[i].name, 0);
 		uint64_t percent = (uint64_t)sim_or(engines[i].value, 0);
-		rm_set_if_present(engine, "util", percent * STEPS_PER_PERCENT);
-		rm_set_if_present(engine, "procId", percent ? pid : nobody);
-		rm_set_if_present(engine, "subProcessID", nobody);
+		drv_set_if_present(engine, "util", percent * STEPS_PER_PERCENT);
+		drv_set_if_present(engine, "procId", percent ? pid : nobody);
+		drv_set_if_present(engine, "subProcessID", nobody);
 	}
 }
 
 /* A full ring, whose oldest entry is at `tracker`. */
-static rm_status get_samples(struct rm_call *call)
+static drv_status get_samples(struct drv_call *call)
 {
 	const struct sim_machine *machine = call->model->machine;
 	if (sim_mig_in_use(call->gpu) || !sim_has(read_now(call).gpu_percent))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	size_t size = 0, count = abi_count(call->params, "samples");
 	uint8_t *samples = abi_bytes(call->params, "samples", &size);
 	if (abi_get(call->params, "bufSize") != size ||
 	    abi_get(call->params, "type") !=
 		    abi_const(call->abi, "NV2080_CTRL_GPUMON_SAMPLE_TYPE_PERFMON_UTIL"))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 
 	memset(samples, 0, size);
 	uint64_t newest = (call->now_ns - machine->created_ns) / SAMPLE_INTERVAL + count;
 	for (uint64_t number = newest + 1 - count; number <= newest; number++) {
 		uint64_t time_ns = machine->created_ns + (number - count) * SAMPLE_INTERVAL;
 		struct abi_view sample = abi_at(call->params, "samples", number % count);
-		struct rm_section_source source = { .model = call->model, .gpu = call->gpu };
+		struct drv_section_source source = { .model = call->model, .gpu = call->gpu };
 		sim_read(machine, call->gpu, number < count ? machine->created_ns : time_ns,
 			 &source.reading);
-		abi_set(sample, "base.timeStamp", rm_timer_ns(call->model, time_ns));
-		rm_fill_sample(sample, number, &source, true);
+		abi_set(sample, "base.timeStamp", drv_timer_ns(call->model, time_ns));
+		drv_fill_sample(sample, number, &source, true);
 	}
 	abi_set(call->params, "count", count);
 	abi_set(call->params, "tracker", (newest + 1) % count);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_video_use(struct rm_call *call)
+static drv_status get_video_use(struct drv_call *call)
 {
 	struct sim_reading reading = read_now(call);
-	const struct rm_info engines[] = {
+	const struct drv_info engines[] = {
 		{ "NVENC", reading.encoder_percent },
 		{ "NVDEC", reading.decoder_percent },
 		{ "NVJPG", reading.jpeg_percent },
@@ -113,29 +113,29 @@ static rm_status get_video_use(struct rm_call *call)
 	};
 	for (size_t i = 0; i < COUNT(engines); i++) {
 		if (abi_get(call->params, "engineType") !=
-		    rm_const(call->abi, "NV2080_CTRL_CMD_PERF_VID_ENG_", engines[i].name))
+		    drv_const(call->abi, "NV2080_CTRL_CMD_PERF_VID_ENG_", engines[i].name))
 			continue;
 		if (sim_mig_in_use(call->gpu) || !sim_has(engines[i].value))
-			return RM_NOT_SUPPORTED;
+			return DRV_NOT_SUPPORTED;
 		abi_set(call->params, "clkPercentBusy", (uint64_t)engines[i].value);
 		abi_set(call->params, "samplingPeriodUs", SAMPLE_INTERVAL / MICROSECOND);
-		return RM_OK;
+		return DRV_OK;
 	}
-	return RM_INVALID_ARGUMENT;
+	return DRV_INVALID_ARGUMENT;
 }
 
 /* Each sensor has a target of its own, with the same index. */
 struct sensors {
-	struct rm_info targets[2];
+	struct drv_info targets[2];
 	size_t count;
 };
 
 static bool has_opcode(struct abi_view instruction, const char *name)
 {
-	return abi_get(instruction, "opcode") == rm_const(instruction.abi, THERMAL, name);
+	return abi_get(instruction, "opcode") == drv_const(instruction.abi, THERMAL, name);
 }
 
-static rm_status execute(struct abi_view instruction, const struct sensors *sensors)
+static drv_status execute(struct abi_view instruction, const struct sensors *sensors)
 {
 	struct abi_view operands = abi_at(instruction, "operands", 0);
 	/* The operands are a union, whose index always comes first. */
@@ -145,12 +145,12 @@ static rm_status execute(struct abi_view instruction, const struct sensors *sens
 	} else if (has_opcode(instruction, "GET_INFO_TARGETS_AVAILABLE_OPCODE")) {
 		abi_set(operands, "getInfoTargetsAvailable.availableTargets", sensors->count);
 	} else if (index >= sensors->count) {
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	} else if (has_opcode(instruction, "GET_INFO_SENSOR_TARGET_OPCODE")) {
 		abi_set(operands, "getInfoSensorTarget.targetIndex", index);
 	} else if (has_opcode(instruction, "GET_INFO_TARGET_TYPE_OPCODE")) {
 		abi_set(operands, "getInfoTargetType.type",
-			rm_const(operands.abi, THERMAL "TARGET_", sensors->targets[index].name));
+			drv_const(operands.abi, THERMAL "TARGET_", sensors->targets[index].name));
 	} else if (has_opcode(instruction, "GET_INFO_SENSOR_READING_RANGE_OPCODE")) {
 		abi_set(operands, "getInfoSensorReadingRange.minimum", (uint64_t)COLDEST_READING);
 		abi_set(operands, "getInfoSensorReadingRange.maximum", HOTTEST_READING);
@@ -158,53 +158,53 @@ static rm_status execute(struct abi_view instruction, const struct sensors *sens
 		abi_set(operands, "getStatusSensorReading.value",
 			(uint64_t)sensors->targets[index].value);
 	} else {
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	}
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status execute_thermal(struct rm_call *call)
+static drv_status execute_thermal(struct drv_call *call)
 {
 	struct abi_view params = call->params;
 	size_t count = abi_get(params, "instructionListSize"), successes = 0;
 	if (count > abi_count(params, "instructionList"))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	if (abi_get(params, "clientAPIVersion") != abi_const(call->abi, "THERMAL_SYSTEM_API_VER") ||
 	    abi_get(params, "clientAPIRevision") !=
 		    abi_const(call->abi, "THERMAL_SYSTEM_API_REV") ||
 	    abi_get(params, "clientInstructionSizeOf") !=
 		    abi_at(params, "instructionList", 0).type->size)
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 
 	struct sim_reading reading = read_now(call);
 	struct sensors sensors = { 0 };
 	if (sim_has(reading.gpu_celsius))
-		sensors.targets[sensors.count++] = (struct rm_info){ "GPU", reading.gpu_celsius };
+		sensors.targets[sensors.count++] = (struct drv_info){ "GPU", reading.gpu_celsius };
 	if (sim_has(reading.memory_celsius))
 		sensors.targets[sensors.count++] =
-			(struct rm_info){ "MEMORY", reading.memory_celsius };
+			(struct drv_info){ "MEMORY", reading.memory_celsius };
 	bool goes_on = abi_get(params, "executeFlags") &
 		       abi_const(call->abi, THERMAL "EXECUTE_FLAGS_IGNORE_FAIL");
 	for (size_t i = 0; i < count; i++) {
 		struct abi_view instruction = abi_at(params, "instructionList", i);
-		rm_status status = execute(instruction, &sensors);
+		drv_status status = execute(instruction, &sensors);
 		if (status && !goes_on)
 			return status;
 		abi_set(instruction, "executed", true);
-		abi_set(instruction, "result", rm_status_code(call->abi, status));
+		abi_set(instruction, "result", drv_status_code(call->abi, status));
 		successes += !status;
 	}
 	abi_set(params, "successfulInstructions", successes);
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* The request is granted, but readings follow the machine's load alone. */
-static rm_status boost(struct rm_call *call)
+static drv_status boost(struct drv_call *call)
 {
-	return sim_has(call->gpu->busy.pstate) ? RM_OK : RM_NOT_SUPPORTED;
+	return sim_has(call->gpu->busy.pstate) ? DRV_OK : DRV_NOT_SUPPORTED;
 }
 
-const struct rm_control rm_sensor_controls[] = {
+const struct drv_control_handler drv_sensor_controls[] = {
 	{ "NV2080_CTRL_CMD_PERF_BOOST", boost },
 	{ "NV2080_CTRL_CMD_PERF_GET_CURRENT_PSTATE", get_pstate },
 	{ "NV2080_CTRL_CMD_PERF_GET_GPUMON_PERFMON_UTIL_SAMPLES_V2", get_samples },

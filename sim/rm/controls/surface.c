@@ -5,27 +5,27 @@
 #define INFO "NV0041_CTRL_SURFACE_INFO_"
 #define SPACE_TYPE "NV0000_CTRL_CMD_CLIENT_GET_ADDR_SPACE_TYPE_"
 
-static const struct rm_storage *storage_of(const struct rm_call *call)
+static const struct drv_storage *storage_of(const struct drv_call *call)
 {
-	return rm_storage_of(call->object->client, call->object->handle);
+	return drv_storage_of(call->object->client, call->object->handle);
 }
 
-static uint64_t space_type(const struct abi *abi, const struct rm_storage *storage)
+static uint64_t space_type(const struct abi *abi, const struct drv_storage *storage)
 {
-	return rm_const(abi, SPACE_TYPE, storage->place == RM_VIDEO ? "VIDMEM" : "SYSMEM");
+	return drv_const(abi, SPACE_TYPE, storage->place == DRV_VIDEO ? "VIDMEM" : "SYSMEM");
 }
 
-static rm_status get_info(struct rm_call *call)
+static drv_status get_info(struct drv_call *call)
 {
 	const struct abi *abi = call->abi;
-	const struct rm_storage *storage = storage_of(call);
+	const struct drv_storage *storage = storage_of(call);
 	if (!abi_get(call->params, "surfaceInfoListSize"))
-		return RM_OK;
-	uint64_t shown_attributes = rm_bits(abi, INFO, "PHYS_ATTR_PAGE_SIZE", UINT64_MAX) |
-				    rm_bits(abi, INFO, "PHYS_ATTR_CPU_COHERENCY", UINT64_MAX);
-	if (storage->place == RM_CALLER)
+		return DRV_OK;
+	uint64_t shown_attributes = drv_bits(abi, INFO, "PHYS_ATTR_PAGE_SIZE", UINT64_MAX) |
+				    drv_bits(abi, INFO, "PHYS_ATTR_CPU_COHERENCY", UINT64_MAX);
+	if (storage->place == DRV_CALLER)
 		shown_attributes = 0;
-	const struct rm_info known[] = {
+	const struct drv_info known[] = {
 		{ "ATTRS", 0 },
 		{ "COMPR_COVERAGE", 0 },
 		{ "PHYS_SIZE",
@@ -35,52 +35,52 @@ static rm_status get_info(struct rm_call *call)
 		{ "PHYS_ATTR", (sim_value)(storage->attributes & shown_attributes) },
 		{ "ADDR_SPACE_TYPE", (sim_value)space_type(abi, storage) },
 	};
-	const struct rm_info_list list = { .count_member = "surfaceInfoListSize",
-					   .list_member = "surfaceInfoList",
-					   .prefix = INFO "INDEX_",
-					   .known = known,
-					   .known_count = COUNT(known) };
-	return rm_answer_info_list(call, &list);
+	const struct drv_info_list list = { .count_member = "surfaceInfoListSize",
+					    .list_member = "surfaceInfoList",
+					    .prefix = INFO "INDEX_",
+					    .known = known,
+					    .known_count = COUNT(known) };
+	return drv_answer_info_list(call, &list);
 }
 
-static rm_status get_page_size(struct rm_call *call)
+static drv_status get_page_size(struct drv_call *call)
 {
 	abi_set(call->params, "pageSize", storage_of(call)->page_size);
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* The offset goes in, and the physical address comes out. */
-static rm_status get_physical(struct rm_call *call)
+static drv_status get_physical(struct drv_call *call)
 {
-	const struct rm_storage *storage = storage_of(call);
+	const struct drv_storage *storage = storage_of(call);
 	uint64_t offset = abi_get(call->params, "memOffset");
 	if (offset >= storage->size)
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	uint64_t piece = storage->contiguous ? storage->size : storage->page_size;
 	abi_set(call->params, "memOffset", storage->physical.start + offset);
 	abi_set(call->params, "contigSegmentSize", piece - offset % piece);
 	abi_set(call->params, "memFormat", abi_const(call->abi, "NV_MMU_PTE_KIND_GENERIC_MEMORY"));
 	abi_set(call->params, "memAperture",
-		rm_const(call->abi, "NV0041_CTRL_CMD_GET_SURFACE_PHYS_ATTR_APERTURE_",
-			 storage->place == RM_VIDEO ? "VIDMEM" : "SYSMEM"));
+		drv_const(call->abi, "NV0041_CTRL_CMD_GET_SURFACE_PHYS_ATTR_APERTURE_",
+			  storage->place == DRV_VIDEO ? "VIDMEM" : "SYSMEM"));
 	abi_set(call->params, "gpuCacheAttr",
-		rm_const(call->abi, "NV0041_CTRL_GET_SURFACE_PHYS_ATTR_GPU_",
-			 storage->gpu_cached ? "CACHED" : "UNCACHED"));
-	return RM_OK;
+		drv_const(call->abi, "NV0041_CTRL_GET_SURFACE_PHYS_ATTR_GPU_",
+			  storage->gpu_cached ? "CACHED" : "UNCACHED"));
+	return DRV_OK;
 }
 
 /* (client_resource.c) */
-static rm_status get_space_type(struct rm_call *call)
+static drv_status get_space_type(struct drv_call *call)
 {
-	const struct rm_storage *storage =
-		rm_storage_of(call->object, abi_get(call->params, "hObject"));
+	const struct drv_storage *storage =
+		drv_storage_of(call->object, abi_get(call->params, "hObject"));
 	if (!storage)
-		return RM_NOT_FOUND;
+		return DRV_NOT_FOUND;
 	abi_set(call->params, "addrSpaceType", space_type(call->abi, storage));
-	return RM_OK;
+	return DRV_OK;
 }
 
-const struct rm_control rm_surface_controls[] = {
+const struct drv_control_handler drv_surface_controls[] = {
 	{ "NV0041_CTRL_CMD_GET_SURFACE_INFO", get_info },
 	{ "NV0041_CTRL_CMD_GET_MEM_PAGE_SIZE", get_page_size },
 	{ "NV0041_CTRL_CMD_GET_SURFACE_PHYS_ATTR", get_physical },

@@ -13,49 +13,49 @@ static const struct level {
 	unsigned entry_size, parent_entry_size;
 	enum sim_architecture since;
 } levels[] = {
-	{ RM_PAGE_SIZE, RM_HUGE_PAGE, 8, 16 },
-	{ RM_BIG_PAGE, RM_HUGE_PAGE, 8, 16 },
-	{ RM_HUGE_PAGE, RM_GIANT_PAGE, 16, 8 },
-	{ RM_GIANT_PAGE, 256 * GIB, 8, 8, SIM_AMPERE },
+	{ DRV_PAGE_SIZE, DRV_HUGE_PAGE, 8, 16 },
+	{ DRV_BIG_PAGE, DRV_HUGE_PAGE, 8, 16 },
+	{ DRV_HUGE_PAGE, DRV_GIANT_PAGE, 16, 8 },
+	{ DRV_GIANT_PAGE, 256 * GIB, 8, 8, SIM_AMPERE },
 };
 
 /* A table exists where a reservation or a mapping needs it. */
-static bool has_table(const struct rm_space *space, const struct level *level, uint64_t address)
+static bool has_table(const struct drv_space *space, const struct level *level, uint64_t address)
 {
 	uint64_t start = round_down(address, level->span);
-	const struct rm_range *range = rm_ranges_overlap(&space->blocks, start, level->span);
+	const struct drv_range *range = drv_ranges_overlap(&space->blocks, start, level->span);
 	if (space->gpu->chip.architecture < level->since || !range)
 		return false;
-	if (level->page_size >= RM_HUGE_PAGE)
+	if (level->page_size >= DRV_HUGE_PAGE)
 		return true;
 	for (; range && range->start < start + level->span;
-	     range = rm_ranges_next(&space->blocks, range))
-		if (((const struct rm_block *)range)->page_sizes & level->page_size)
+	     range = drv_ranges_next(&space->blocks, range))
+		if (((const struct drv_block *)range)->page_sizes & level->page_size)
 			return true;
-	for (range = rm_ranges_from(&space->pages, start);
+	for (range = drv_ranges_from(&space->pages, start);
 	     range && range->start < start + level->span;
-	     range = rm_ranges_next(&space->pages, range))
-		if (((const struct rm_gpu_mapping *)range)->page_size == level->page_size)
+	     range = drv_ranges_next(&space->pages, range))
+		if (((const struct drv_gpu_mapping *)range)->page_size == level->page_size)
 			return true;
 	return false;
 }
 
-bool rm_space_has_table(const struct rm_space *space, uint64_t address)
+bool drv_space_has_table(const struct drv_space *space, uint64_t address)
 {
 	return has_table(space, &levels[0], address) || has_table(space, &levels[1], address);
 }
 
-static void describe_page(struct abi_view block, const struct rm_gpu_mapping *mapping)
+static void describe_page(struct abi_view block, const struct drv_gpu_mapping *mapping)
 {
 	const struct abi *abi = block.abi;
 	const char *aperture =
 		mapping->snoops ? "SYSTEM_COHERENT_MEMORY" : "SYSTEM_NON_COHERENT_MEMORY";
-	if (mapping->storage->place == RM_VIDEO)
+	if (mapping->storage->place == DRV_VIDEO)
 		aperture = "VIDEO_MEMORY";
 	abi_set(block, "kind", abi_const(abi, "NV_MMU_PTE_KIND_GENERIC_MEMORY"));
 	abi_set(block, "pteFlags",
 		abi_bits_put(abi, PTE_FLAG "VALID", true) |
-			rm_choice(abi, PTE_FLAG "APERTURE", aperture) |
+			drv_choice(abi, PTE_FLAG "APERTURE", aperture) |
 			abi_bits_put(abi, PTE_FLAG "GPU_CACHED", mapping->storage->gpu_cached) |
 			abi_bits_put(abi, PTE_FLAG "READ_ONLY", mapping->read_only));
 }
@@ -68,15 +68,15 @@ static void clear_blocks(struct abi_view params)
 }
 
 /* There is a block for each table above the address, smallest pages first. At most one is valid. */
-static rm_status get_pte_info(struct rm_call *call)
+static drv_status get_pte_info(struct drv_call *call)
 {
-	struct rm_space *space = NULL;
-	rm_status status = rm_named_space(call, false, &space);
+	struct drv_space *space = NULL;
+	drv_status status = drv_named_space(call, false, &space);
 	if (status)
 		return status;
 	uint64_t address = abi_get(call->params, "gpuAddr");
-	const struct rm_gpu_mapping *mapping =
-		(const struct rm_gpu_mapping *)rm_ranges_find(&space->pages, address);
+	const struct drv_gpu_mapping *mapping =
+		(const struct drv_gpu_mapping *)drv_ranges_find(&space->pages, address);
 	size_t count = 0;
 	clear_blocks(call->params);
 	for (const struct level *level = levels; level < levels + COUNT(levels); level++) {
@@ -88,24 +88,25 @@ static rm_status get_pte_info(struct rm_call *call)
 		if (mapping && mapping->page_size == level->page_size)
 			describe_page(block, mapping);
 	}
-	return count || abi_get(call->params, "skipVASpaceInit") ? RM_OK : "NV_ERR_INVALID_REQUEST";
+	return count || abi_get(call->params, "skipVASpaceInit") ? DRV_OK
+								 : "NV_ERR_INVALID_REQUEST";
 }
 
 /* Tables hold no bytes here. Each has a steady address in the lowest GiB of video memory. */
-static uint64_t table_address(const struct rm_space *space, uint64_t key)
+static uint64_t table_address(const struct drv_space *space, uint64_t key)
 {
 	uint64_t mixed = (key + (space->id << 48) + space->id) * UINT64_C(0x9e3779b97f4a7c15);
-	return MIB + (mixed >> 47) * RM_PAGE_SIZE;
+	return MIB + (mixed >> 47) * DRV_PAGE_SIZE;
 }
 
-static rm_status get_pde_info(struct rm_call *call)
+static drv_status get_pde_info(struct drv_call *call)
 {
-	struct rm_space *space = NULL;
-	rm_status status = rm_named_space(call, false, &space);
+	struct drv_space *space = NULL;
+	drv_status status = drv_named_space(call, false, &space);
 	if (status)
 		return status;
 	uint64_t address = abi_get(call->params, "gpuAddr");
-	if (space->external || !rm_ranges_find(&space->blocks, address))
+	if (space->external || !drv_ranges_find(&space->blocks, address))
 		return "NV_ERR_INVALID_EVENT";
 	size_t count = 0;
 	clear_blocks(call->params);
@@ -128,10 +129,10 @@ static rm_status get_pde_info(struct rm_call *call)
 	abi_set(call->params, "pdbAddr", table_address(space, 0));
 	abi_set(call->params, "pdeAddrSpace",
 		abi_const(call->abi, PDE_INFO "PDE_ADDR_SPACE_VIDEO_MEMORY"));
-	return RM_OK;
+	return DRV_OK;
 }
 
-const struct rm_control rm_table_controls[] = {
+const struct drv_control_handler drv_table_controls[] = {
 	{ "NV0080_CTRL_CMD_DMA_GET_PTE_INFO", get_pte_info },
 	{ "NV0080_CTRL_CMD_DMA_GET_PDE_INFO", get_pde_info },
 	{ 0 },

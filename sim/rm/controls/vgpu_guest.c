@@ -22,16 +22,16 @@ static const char unlogged[] = "NV2080_CTRL_CMD_BUS_GET_PEX_COUNTERS "
 			       "NV2080_CTRL_CMD_GPU_GET_OEM_BOARD_INFO "
 			       "NV2080_CTRL_CMD_GPU_GET_RESET_STATUS";
 
-rm_status rm_vgpu_check_control(const struct rm_call *call, struct rm_route route)
+drv_status drv_vgpu_check_control(const struct drv_call *call, struct drv_route route)
 {
 	if (!call->gpu || !sim_gpu_is_guest(call->gpu) || !route.handler || !route.control->gsp ||
 	    text_lists_word(answered, route.handler->name))
-		return RM_OK;
+		return DRV_OK;
 	if (call->abi->branch >= FIRST_BRANCH_THAT_LOGS &&
 	    !text_lists_word(unlogged, route.handler->name))
 		sim_log(call->model->machine,
 			"NVRM: serverControl_ValidateCookie: Unsupported ROUTE_TO_PHYSICAL control "
 			"0x%x was called on vGPU guest",
 			route.control->id);
-	return RM_NOT_SUPPORTED;
+	return DRV_NOT_SUPPORTED;
 }

@@ -11,13 +11,13 @@
  * Returns when an open of the GPU ends, or should look again. All who open it meanwhile wait for
  * the same start. Only a start needs RM's locks.
  */
-static uint64_t open_ends_ns(struct rm_model *model, const struct sim_gpu *gpu, uint64_t now_ns)
+static uint64_t open_ends_ns(struct drv_model *model, const struct sim_gpu *gpu, uint64_t now_ns)
 {
 	struct sim_machine *machine = model->machine;
-	struct rm_gpu *state = rm_gpu_of(model, gpu);
+	struct drv_gpu *state = drv_gpu_of(model, gpu);
 	uint64_t delay_ns = sim_gpu_open_delay_ms(gpu) * (uint64_t)MILLISECOND;
 	if (gpu->state.hung)
-		return now_ns + RM_HANG_RETRY;
+		return now_ns + DRV_HANG_RETRY;
 	if (!state->start_ends_ns && !gpu->state.started) {
 		struct sim_lock_set held = sim_start_locks(machine, gpu);
 		uint64_t retry_ns = sim_locks_wait(
@@ -35,7 +35,7 @@ static uint64_t open_ends_ns(struct rm_model *model, const struct sim_gpu *gpu, 
 }
 
 /* A lost GPU cannot start, but one that was running still opens. */
-static void complete_open(struct rm_model *model, struct rm_file *file)
+static void complete_open(struct drv_model *model, struct drv_file *file)
 {
 	const struct sim_gpu_state *state = &file->gpu->state;
 	bool fails =
@@ -61,9 +61,9 @@ static int reach_driver(struct sim_machine *machine, const struct sim_node *node
 	return !node->gpu || sim_gpu_takes_opens(machine, node->gpu) ? 0 : -ENODEV;
 }
 
-int rm_file_open(struct rm_call *call, struct sim_file *open, int flags)
+int drv_file_open(struct drv_call *call, struct sim_file *open, int flags)
 {
-	struct rm_model *model = call->model;
+	struct drv_model *model = call->model;
 	struct sim_gpu *gpu = open->node.gpu;
 	int result = reach_driver(model->machine, &open->node);
 	if (result)
@@ -75,10 +75,10 @@ int rm_file_open(struct rm_call *call, struct sim_file *open, int flags)
 	if (ends_ns > call->now_ns && !defers)
 		return sim_hold_until(call->caller, ends_ns);
 
-	struct rm_file *file = malloc(sizeof(*file));
+	struct drv_file *file = malloc(sizeof(*file));
 	if (!file)
 		return -ENOMEM;
-	*file = (struct rm_file){ .open = open, .references = 1, .gpu = gpu };
+	*file = (struct drv_file){ .open = open, .references = 1, .gpu = gpu };
 	if (ends_ns > call->now_ns)
 		file->progress = FILE_STARTING;
 	else if (gpu)
@@ -94,7 +94,7 @@ int rm_file_open(struct rm_call *call, struct sim_file *open, int flags)
 	return 0;
 }
 
-int rm_file_wait(struct rm_call *call)
+int drv_file_wait(struct drv_call *call)
 {
 	if (call->file->progress != FILE_STARTING)
 		return 0;
@@ -106,26 +106,26 @@ int rm_file_wait(struct rm_call *call)
 }
 
 /* A GPU that stops takes its devices along, whoever holds them (osinit.c). */
-static void stop_gpu(struct rm_model *model, const struct sim_gpu *gpu)
+static void stop_gpu(struct drv_model *model, const struct sim_gpu *gpu)
 {
-	for (struct rm_object *client = model->clients; client; client = client->sibling) {
-		for (struct rm_object *child = client->children, *next; child; child = next) {
+	for (struct drv_object *client = model->clients; client; client = client->sibling) {
+		for (struct drv_object *child = client->children, *next; child; child = next) {
 			next = child->sibling;
 			if (child->gpu == gpu)
-				rm_object_destroy(model, child);
+				drv_object_destroy(model, child);
 		}
 	}
-	struct rm_gpu *state = rm_gpu_of(model, gpu);
+	struct drv_gpu *state = drv_gpu_of(model, gpu);
 	state->start_ends_ns = 0;
 	state->was_running = false;
 	state->pcie_cleared = (struct sim_totals){ 0 };
-	rm_page_forget(&state->page);
+	drv_page_forget(&state->page);
 }
 
-uint64_t rm_files_tick(struct rm_model *model, uint64_t now_ns)
+uint64_t drv_files_tick(struct drv_model *model, uint64_t now_ns)
 {
 	uint64_t next_ns = UINT64_MAX;
-	for (struct rm_file *file = LIST_FIRST(&model->starting_files), *next; file; file = next) {
+	for (struct drv_file *file = LIST_FIRST(&model->starting_files), *next; file; file = next) {
 		next = LIST_NEXT(file, among_starting);
 		uint64_t ends_ns = open_ends_ns(model, file->gpu, now_ns);
 		if (ends_ns > now_ns)
@@ -135,7 +135,7 @@ uint64_t rm_files_tick(struct rm_model *model, uint64_t now_ns)
 	}
 	for (uint32_t i = 0; i < model->machine->gpu_count; i++) {
 		const struct sim_gpu *gpu = &model->machine->gpus[i];
-		struct rm_gpu *state = &model->gpus[i];
+		struct drv_gpu *state = &model->gpus[i];
 		if (state->start_ends_ns <= now_ns)
 			state->start_ends_ns = 0;
 		/* A fault or an unbind may have stopped it. */
@@ -146,61 +146,61 @@ uint64_t rm_files_tick(struct rm_model *model, uint64_t now_ns)
 	return next_ns;
 }
 
-void rm_gpu_close(struct rm_model *model, struct sim_gpu *gpu)
+void drv_gpu_close(struct drv_model *model, struct sim_gpu *gpu)
 {
 	sim_gpu_closed(model->machine, gpu);
 	if (!gpu->state.started)
 		stop_gpu(model, gpu);
 }
 
-static void destroy_file(struct rm_model *model, struct rm_file *file)
+static void destroy_file(struct drv_model *model, struct drv_file *file)
 {
-	for (struct rm_object *client = model->clients, *next; client; client = next) {
+	for (struct drv_object *client = model->clients, *next; client; client = next) {
 		next = client->sibling;
 		if (client->root.file != file)
 			continue;
 		model->machine->stats.all_gpu_lock_calls +=
 			client->class->free_locks == ABI_GPU_LOCKS_ALL;
 		sim_wake_for_call(model->machine);
-		rm_object_destroy(model, client);
+		drv_object_destroy(model, client);
 	}
 	if (file->gpu && file->progress == FILE_READY)
-		rm_gpu_close(model, file->gpu);
+		drv_gpu_close(model, file->gpu);
 	free(file);
 }
 
-void rm_file_close(struct rm_model *model, struct rm_file *file)
+void drv_file_close(struct drv_model *model, struct drv_file *file)
 {
-	rm_file_stop_showing(file);
-	rm_uvm_close(model, file);
-	rm_os_events_end(model, file, 0);
+	drv_file_stop_showing(file);
+	drv_uvm_close(model, file);
+	drv_os_events_end(model, file, 0);
 	if (file->progress == FILE_STARTING)
 		LIST_REMOVE(file, among_starting);
 	file->open = NULL;
 	model->machine->open_files--;
 	while (file && !--file->references) {
-		struct rm_file *control = file->control;
+		struct drv_file *control = file->control;
 		destroy_file(model, file);
 		file = control;
 	}
 }
 
-struct rm_file *rm_owning_file(const struct rm_call *call)
+struct drv_file *drv_owning_file(const struct drv_call *call)
 {
 	return call->file->control ? call->file->control : call->file;
 }
 
-struct rm_file *rm_caller_file(const struct rm_call *call, int fd, enum sim_node_kind kind)
+struct drv_file *drv_caller_file(const struct drv_call *call, int fd, enum sim_node_kind kind)
 {
 	const struct sim_file *open = sim_caller_file(call->caller, fd);
 	return open && open->node.kind == kind ? open->state : NULL;
 }
 
 /* A file is registered once, and to a control file that is not itself registered (escape.c). */
-int rm_file_register(struct rm_call *call)
+int drv_file_register(struct drv_call *call)
 {
-	struct rm_file *control =
-		rm_caller_file(call, (int)abi_get(call->escape, "ctl_fd"), SIM_NODE_CONTROL);
+	struct drv_file *control =
+		drv_caller_file(call, (int)abi_get(call->escape, "ctl_fd"), SIM_NODE_CONTROL);
 	if (call->file->control || !control || control == call->file || control->control)
 		return -EINVAL;
 	call->file->control = control;

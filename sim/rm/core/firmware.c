@@ -7,35 +7,35 @@
 #define MAX_PROFILED (1 << 22) /* the real list has no bound */
 #define BURST_SPACING_NS (200 * (uint64_t)MICROSECOND)
 
-static struct rm_firmware *firmware_of(struct rm_model *model, const struct sim_gpu *gpu)
+static struct drv_firmware *firmware_of(struct drv_model *model, const struct sim_gpu *gpu)
 {
 	bool runs = gpu && gpu->state.started && sim_gpu_has_gsp(model->machine, gpu);
-	return runs && !model->predates_tables ? &rm_gpu_of(model, gpu)->firmware : NULL;
+	return runs && !model->predates_tables ? &drv_gpu_of(model, gpu)->firmware : NULL;
 }
 
-static uint64_t last_end_us(const struct rm_history *history)
+static uint64_t last_end_us(const struct drv_history *history)
 {
-	return history->count ? history->ring[(history->count - 1) % RM_HISTORY_DEPTH].end_us : 0;
+	return history->count ? history->ring[(history->count - 1) % DRV_HISTORY_DEPTH].end_us : 0;
 }
 
 /* Messages never overlap, so one that follows another closely is shorter. */
-static struct rm_message add(const struct rm_model *model, struct rm_history *history,
-			     struct rm_message message, uint64_t end_ns)
+static struct drv_message add(const struct drv_model *model, struct drv_history *history,
+			      struct drv_message message, uint64_t end_ns)
 {
-	uint64_t end_us = rm_timer_ns(model, end_ns) / MICROSECOND;
+	uint64_t end_us = drv_timer_ns(model, end_ns) / MICROSECOND;
 	uint64_t usual_us = 20 + (message.function + message.data[0]) % 61;
 	uint64_t length_us = usual_us * (history->count % 16 == 15 ? 4 : 1);
 	message.start_us = MAX(end_us - length_us, last_end_us(history));
 	message.end_us = MAX(end_us, message.start_us + 1);
-	history->ring[history->count++ % RM_HISTORY_DEPTH] = message;
+	history->ring[history->count++ % DRV_HISTORY_DEPTH] = message;
 	return message;
 }
 
-static void profile(struct rm_profiler *profiler, struct rm_message message)
+static void profile(struct drv_profiler *profiler, struct drv_message message)
 {
 	if (profiler->count == profiler->room && profiler->room < MAX_PROFILED) {
 		size_t room = MAX(2 * profiler->room, 256);
-		struct rm_message *entries = realloc(profiler->entries, room * sizeof(*entries));
+		struct drv_message *entries = realloc(profiler->entries, room * sizeof(*entries));
 		if (!entries)
 			return;
 		profiler->entries = entries;
@@ -45,11 +45,11 @@ static void profile(struct rm_profiler *profiler, struct rm_message message)
 		profiler->entries[profiler->count++] = message;
 }
 
-static void add_call(struct rm_model *model, struct rm_firmware *firmware, const char *function,
+static void add_call(struct drv_model *model, struct drv_firmware *firmware, const char *function,
 		     uint64_t data0, uint64_t data1, uint64_t end_ns)
 {
-	struct rm_message message = {
-		.function = (uint32_t)rm_const(model->abi, "NV_VGPU_MSG_FUNCTION_", function),
+	struct drv_message message = {
+		.function = (uint32_t)drv_const(model->abi, "NV_VGPU_MSG_FUNCTION_", function),
 		.sequence = (uint32_t)firmware->calls.count,
 		.data = { (uint32_t)data0, (uint32_t)data1 },
 	};
@@ -59,57 +59,58 @@ static void add_call(struct rm_model *model, struct rm_firmware *firmware, const
 		profile(&model->profiler, message);
 }
 
-void rm_firmware_call(struct rm_model *model, const struct sim_gpu *gpu, const char *function,
-		      uint64_t data0, uint64_t data1)
+void drv_firmware_call(struct drv_model *model, const struct sim_gpu *gpu, const char *function,
+		       uint64_t data0, uint64_t data1)
 {
-	struct rm_firmware *firmware = firmware_of(model, gpu);
+	struct drv_firmware *firmware = firmware_of(model, gpu);
 	if (firmware)
 		add_call(model, firmware, function, data0, data1, sim_now_ns());
 }
 
-void rm_firmware_event(struct rm_model *model, const struct sim_gpu *gpu, const char *event,
-		       uint64_t data0, uint64_t data1)
+void drv_firmware_event(struct drv_model *model, const struct sim_gpu *gpu, const char *event,
+			uint64_t data0, uint64_t data1)
 {
-	struct rm_firmware *firmware = firmware_of(model, gpu);
+	struct drv_firmware *firmware = firmware_of(model, gpu);
 	if (!firmware)
 		return;
-	struct rm_message message = {
-		.function = (uint32_t)rm_const(model->abi, "NV_VGPU_MSG_EVENT_", event),
+	struct drv_message message = {
+		.function = (uint32_t)drv_const(model->abi, "NV_VGPU_MSG_EVENT_", event),
 		.data = { (uint32_t)data0, (uint32_t)data1 },
 	};
 	add(model, &firmware->events, message, sim_now_ns());
 }
 
 /* Devices and subdevices send their own messages (device.c, subdevice.c). */
-static struct rm_firmware *keeper_of(struct rm_model *model, const struct rm_object *object)
+static struct drv_firmware *keeper_of(struct drv_model *model, const struct drv_object *object)
 {
-	bool mirrored = object->class->gsp || object->kind == &rm_device_kind ||
-			object->kind == &rm_subdevice_kind;
+	bool mirrored = object->class->gsp || object->kind == &drv_device_kind ||
+			object->kind == &drv_subdevice_kind;
 	return mirrored ? firmware_of(model, object->gpu) : NULL;
 }
 
-void rm_firmware_object_made(struct rm_model *model, const struct rm_object *object)
+void drv_firmware_object_made(struct drv_model *model, const struct drv_object *object)
 {
-	struct rm_firmware *firmware = keeper_of(model, object);
+	struct drv_firmware *firmware = keeper_of(model, object);
 	if (!firmware)
 		return;
 	firmware->objects++;
 	firmware->peak_objects = MAX(firmware->peak_objects, firmware->objects);
-	rm_firmware_call(model, object->gpu, "GSP_RM_ALLOC", object->class->id,
-			 object->class->size);
+	drv_firmware_call(model, object->gpu, "GSP_RM_ALLOC", object->class->id,
+			  object->class->size);
 }
 
-void rm_firmware_object_freed(struct rm_model *model, const struct rm_object *object)
+void drv_firmware_object_freed(struct drv_model *model, const struct drv_object *object)
 {
-	struct rm_firmware *firmware = keeper_of(model, object);
+	struct drv_firmware *firmware = keeper_of(model, object);
 	if (!firmware)
 		return;
 	firmware->objects -= firmware->objects > 0;
-	rm_firmware_call(model, object->gpu, "FREE", object->handle, object->parent->handle);
+	drv_firmware_call(model, object->gpu, "FREE", object->handle, object->parent->handle);
 }
 
 /* What a monitor would ask: three in four calls are the first control. */
-static void add_foreign_call(struct rm_model *model, struct rm_firmware *firmware, uint64_t end_ns)
+static void add_foreign_call(struct drv_model *model, struct drv_firmware *firmware,
+			     uint64_t end_ns)
 {
 	const struct abi_control *control = abi_control(
 		model->abi, firmware->calls.count % 4 ? "NV2080_CTRL_CMD_PERF_GET_CURRENT_PSTATE"
@@ -117,7 +118,7 @@ static void add_foreign_call(struct rm_model *model, struct rm_firmware *firmwar
 	add_call(model, firmware, "GSP_RM_CONTROL", control->id, control->size, end_ns);
 }
 
-static void follow_load(struct rm_model *model, struct rm_firmware *firmware, uint32_t rate,
+static void follow_load(struct drv_model *model, struct drv_firmware *firmware, uint32_t rate,
 			uint64_t now_ns)
 {
 	if (rate != firmware->load_rate)
@@ -127,18 +128,18 @@ static void follow_load(struct rm_model *model, struct rm_firmware *firmware, ui
 		add_foreign_call(model, firmware, firmware->next_load_ns);
 }
 
-static void follow_burst(struct rm_model *model, struct rm_firmware *firmware, uint32_t count,
+static void follow_burst(struct drv_model *model, struct drv_firmware *firmware, uint32_t count,
 			 uint64_t now_ns)
 {
 	uint64_t last_ns = last_end_us(&firmware->calls) * MICROSECOND;
-	uint64_t wall_ns = MAX(rm_timer_ns(model, now_ns), last_ns);
+	uint64_t wall_ns = MAX(drv_timer_ns(model, now_ns), last_ns);
 	uint64_t spacing_ns = MIN(BURST_SPACING_NS, (wall_ns - last_ns) / count);
 	while (count-- > 0)
 		add_foreign_call(model, firmware, now_ns - count * spacing_ns);
 }
 
 /* Every GPU adds to the profiler's one list, and no lock guards it (rpc.c). */
-static void count_race(struct rm_model *model)
+static void count_race(struct drv_model *model)
 {
 	uint32_t running = 0;
 	for (uint32_t i = 0; i < model->machine->gpu_count; i++)
@@ -148,20 +149,20 @@ static void count_race(struct rm_model *model)
 	model->profiler.racing = racing;
 }
 
-void rm_firmware_follow(struct rm_model *model, uint64_t now_ns)
+void drv_firmware_follow(struct drv_model *model, uint64_t now_ns)
 {
 	for (uint32_t i = 0; i < model->machine->gpu_count; i++) {
 		struct sim_gpu *gpu = &model->machine->gpus[i];
-		struct rm_firmware *firmware = firmware_of(model, gpu);
+		struct drv_firmware *firmware = firmware_of(model, gpu);
 		if (!firmware) {
 			if (model->gpus[i].firmware.booted)
-				model->gpus[i].firmware = (struct rm_firmware){ 0 };
+				model->gpus[i].firmware = (struct drv_firmware){ 0 };
 			continue;
 		}
 		if (!firmware->booted) {
 			firmware->booted = true;
 			add_call(model, firmware, "GSP_SET_SYSTEM_INFO", 0, 0, now_ns);
-			rm_firmware_event(model, gpu, "GSP_INIT_DONE", 0, 0);
+			drv_firmware_event(model, gpu, "GSP_INIT_DONE", 0, 0);
 			add_call(model, firmware, "GET_GSP_STATIC_INFO", 0, 0, now_ns);
 		}
 		bool answers = !gpu->state.asleep && !gpu->state.lost && !gpu->state.hung;
@@ -173,9 +174,9 @@ void rm_firmware_follow(struct rm_model *model, uint64_t now_ns)
 	count_race(model);
 }
 
-static rm_status switch_profiler(struct rm_call *call)
+static drv_status switch_profiler(struct drv_call *call)
 {
-	struct rm_profiler *profiler = &call->model->profiler;
+	struct drv_profiler *profiler = &call->model->profiler;
 	uint64_t command = abi_get(call->params, "rpcProfileCmd");
 	if (command == abi_const(call->abi, "NV0000_CTRL_PROFILE_RPC_CMD_DISABLE")) {
 		/* The time since the last start is added even if it was off already. */
@@ -187,27 +188,27 @@ static rm_status switch_profiler(struct rm_call *call)
 	} else if (command == abi_const(call->abi, "NV0000_CTRL_PROFILE_RPC_CMD_RESET")) {
 		profiler->count = profiler->elapsed_ns = 0;
 	} else {
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	}
 	count_race(call->model);
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* The driver goes on from where it stopped whenever the offset equals the last page's size. */
-static rm_status read_profiler(struct rm_call *call)
+static drv_status read_profiler(struct drv_call *call)
 {
-	struct rm_profiler *profiler = &call->model->profiler;
+	struct drv_profiler *profiler = &call->model->profiler;
 	size_t first = abi_get(call->params, "firstEntryOffset"), given = 0;
 	if (profiler->on)
-		return RM_INVALID_STATE;
+		return DRV_INVALID_STATE;
 	if (first > profiler->count)
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	if (!first || first != profiler->last_page_size)
 		profiler->cursor = first;
 	uint64_t to_wall_ns = call->model->timer_offset_ns; /* these times are monotonic */
 	size_t room = abi_count(call->params, "rpcProfilerBuffer");
 	for (; profiler->cursor < profiler->count && given < room; given++) {
-		const struct rm_message *message = &profiler->entries[profiler->cursor++];
+		const struct drv_message *message = &profiler->entries[profiler->cursor++];
 		struct abi_view entry = abi_at(call->params, "rpcProfilerBuffer", given);
 		abi_set(entry, "startTimeInNs", message->start_us * MICROSECOND - to_wall_ns);
 		abi_set(entry, "endTimeInNs", message->end_us * MICROSECOND - to_wall_ns);
@@ -219,10 +220,10 @@ static rm_status read_profiler(struct rm_call *call)
 	abi_set(call->params, "remainingEntryCount",
 		profiler->cursor < profiler->count ? profiler->count - given - first : 0);
 	abi_set(call->params, "elapsedTimeInNs", profiler->elapsed_ns);
-	return RM_OK;
+	return DRV_OK;
 }
 
-const struct rm_control rm_profiler_controls[] = {
+const struct drv_control_handler drv_profiler_controls[] = {
 	{ "NV0000_CTRL_CMD_DIAG_PROFILE_RPC", switch_profiler },
 	{ "NV0000_CTRL_CMD_DIAG_DUMP_RPC", read_profiler },
 	{ 0 },

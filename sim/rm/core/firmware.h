@@ -6,48 +6,48 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define RM_HISTORY_DEPTH 128
+#define DRV_HISTORY_DEPTH 128
 
-struct rm_model;
-struct rm_object;
+struct drv_model;
+struct drv_object;
 struct sim_gpu;
 
-struct rm_message {
+struct drv_message {
 	uint32_t function, sequence, data[2];
 	uint64_t start_us, end_us; /* wall clock */
 };
 
-struct rm_history {
+struct drv_history {
 	uint64_t count; /* ever added */
-	struct rm_message ring[RM_HISTORY_DEPTH];
+	struct drv_message ring[DRV_HISTORY_DEPTH];
 };
 
 /* Of one GPU; zero while it is stopped. */
-struct rm_firmware {
+struct drv_firmware {
 	bool booted;
-	struct rm_history calls, events;
+	struct drv_history calls, events;
 	uint32_t load_rate;
 	uint64_t next_load_ns;
 	uint32_t objects, peak_objects; /* that the run's clients have there */
 };
 
 /* One for the whole driver (rpc.c). */
-struct rm_profiler {
+struct drv_profiler {
 	bool on, racing;
 	uint64_t races;
 	uint64_t since_ns, elapsed_ns;
-	struct rm_message *entries;
+	struct drv_message *entries;
 	size_t count, room;
 	size_t cursor, last_page_size;
 };
 
 /* Catches up with starts, stops and other programs' calls. */
-void rm_firmware_follow(struct rm_model *model, uint64_t now_ns);
+void drv_firmware_follow(struct drv_model *model, uint64_t now_ns);
 /* These do nothing for a NULL GPU or one without GSP. Names lack NV_VGPU_MSG_FUNCTION_ or EVENT_.
  */
-void rm_firmware_call(struct rm_model *model, const struct sim_gpu *gpu, const char *function,
-		      uint64_t data0, uint64_t data1);
-void rm_firmware_event(struct rm_model *model, const struct sim_gpu *gpu, const char *event,
+void drv_firmware_call(struct drv_model *model, const struct sim_gpu *gpu, const char *function,
 		       uint64_t data0, uint64_t data1);
-void rm_firmware_object_made(struct rm_model *model, const struct rm_object *object);
-void rm_firmware_object_freed(struct rm_model *model, const struct rm_object *object);
+void drv_firmware_event(struct drv_model *model, const struct sim_gpu *gpu, const char *event,
+			uint64_t data0, uint64_t data1);
+void drv_firmware_object_made(struct drv_model *model, const struct drv_object *object);
+void drv_firmware_object_freed(struct drv_model *model, const struct drv_object *object);

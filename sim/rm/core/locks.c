@@ -18,19 +18,19 @@ static struct sim_lock_set lock_set(enum abi_api_lock api, enum abi_gpu_locks gp
 	return set;
 }
 
-static rm_status block_until(struct rm_call *call, uint64_t time_ns)
+static drv_status block_until(struct drv_call *call, uint64_t time_ns)
 {
 	call->retry_ns = time_ns;
-	return rm_blocked;
+	return drv_blocked;
 }
 
-rm_status rm_take_locks(struct rm_call *call, enum abi_api_lock api, enum abi_gpu_locks gpus,
-			const struct sim_gpu *gpu)
+drv_status drv_take_locks(struct drv_call *call, enum abi_api_lock api, enum abi_gpu_locks gpus,
+			  const struct sim_gpu *gpu)
 {
 	struct sim_machine *machine = call->model->machine;
 	struct sim_progress *progress = &call->caller->progress;
 	struct sim_lock_set set = lock_set(api, gpus, gpu);
-	uint64_t delay_ns = rm_injected_delay_ms(call, gpu) * (uint64_t)MILLISECOND;
+	uint64_t delay_ns = drv_injected_delay_ms(call, gpu) * (uint64_t)MILLISECOND;
 	if (!progress->locked_ns) {
 		uint64_t retry_ns = sim_locks_wait(machine, set, call->now_ns);
 		if (retry_ns)
@@ -45,12 +45,12 @@ rm_status rm_take_locks(struct rm_call *call, enum abi_api_lock api, enum abi_gp
 		sim_wake_for_call(machine);
 	uint64_t end_ns = progress->locked_ns + delay_ns;
 	return end_ns <= call->now_ns
-		       ? RM_OK
+		       ? DRV_OK
 		       : block_until(call, MIN(end_ns, call->now_ns + SIM_LOCK_RETRY_NS));
 }
 
-int rm_hold(struct rm_call *call)
+int drv_hold(struct drv_call *call)
 {
-	uint64_t retry_ns = call->retry_ns ? call->retry_ns : call->now_ns + RM_HANG_RETRY;
+	uint64_t retry_ns = call->retry_ns ? call->retry_ns : call->now_ns + DRV_HANG_RETRY;
 	return sim_hold_until(call->caller, retry_ns);
 }

@@ -4,29 +4,30 @@
 
 #include "sim/rm/objects/events.h"
 
-struct rm_os_event *rm_os_event_find(const struct rm_model *model, uint64_t client, uint64_t number)
+struct drv_os_event *drv_os_event_find(const struct drv_model *model, uint64_t client,
+				       uint64_t number)
 {
-	struct rm_os_event *event = LIST_FIRST(&model->os_events);
+	struct drv_os_event *event = LIST_FIRST(&model->os_events);
 	while (event && (event->client != client || event->number != (uint32_t)number))
 		event = LIST_NEXT(event, among_os_events);
 	return event;
 }
 
-void rm_os_event_release(struct rm_os_event *event)
+void drv_os_event_release(struct drv_os_event *event)
 {
 	if (!--event->references)
 		free(event);
 }
 
-static void end_os_event(struct rm_os_event *event)
+static void end_os_event(struct drv_os_event *event)
 {
 	LIST_REMOVE(event, among_os_events);
 	event->file = NULL;
-	rm_os_event_release(event);
+	drv_os_event_release(event);
 }
 
 /* The driver never wakes a poll on a file that does not block (nv.c). */
-static void show_state(const struct rm_file *file)
+static void show_state(const struct drv_file *file)
 {
 	bool ready = (file->events.first || file->events.dataless) && !file->open->nonblocking;
 	if (file->gpu && file->gpu->state.lost)
@@ -36,44 +37,44 @@ static void show_state(const struct rm_file *file)
 }
 
 /* Events go to the file that this call is made on. Neither the client nor the number is checked. */
-rm_status rm_alloc_os_event(struct rm_call *call)
+drv_status drv_alloc_os_event(struct drv_call *call)
 {
 	uint64_t client = abi_get(call->escape, "hClient"), number = abi_get(call->escape, "fd");
-	if (rm_os_event_find(call->model, client, number) ||
+	if (drv_os_event_find(call->model, client, number) ||
 	    !sim_file_make_pollable(call->caller, call->file->open))
-		return RM_NO_RESOURCES;
-	struct rm_os_event *event = malloc(sizeof(*event));
+		return DRV_NO_RESOURCES;
+	struct drv_os_event *event = malloc(sizeof(*event));
 	if (!event)
-		return RM_NO_RESOURCES;
-	*event = (struct rm_os_event){ .references = 1,
-				       .client = (uint32_t)client,
-				       .number = (uint32_t)number,
-				       .file = call->file };
+		return DRV_NO_RESOURCES;
+	*event = (struct drv_os_event){ .references = 1,
+					.client = (uint32_t)client,
+					.number = (uint32_t)number,
+					.file = call->file };
 	LIST_INSERT_HEAD(&call->model->os_events, event, among_os_events);
-	return RM_OK;
+	return DRV_OK;
 }
 
-rm_status rm_free_os_event(struct rm_call *call)
+drv_status drv_free_os_event(struct drv_call *call)
 {
-	struct rm_os_event *event = rm_os_event_find(call->model, abi_get(call->escape, "hClient"),
-						     abi_get(call->escape, "fd"));
+	struct drv_os_event *event = drv_os_event_find(
+		call->model, abi_get(call->escape, "hClient"), abi_get(call->escape, "fd"));
 	if (!event)
 		return "NV_ERR_INVALID_EVENT";
 	end_os_event(event);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static struct rm_posted *take_posted(struct rm_file *file)
+static struct drv_posted *take_posted(struct drv_file *file)
 {
-	struct rm_posted *posted = file->events.first;
+	struct drv_posted *posted = file->events.first;
 	if (posted)
 		file->events.first = posted->next;
 	return posted;
 }
 
-void rm_os_events_end(struct rm_model *model, struct rm_file *file, uint32_t client)
+void drv_os_events_end(struct drv_model *model, struct drv_file *file, uint32_t client)
 {
-	for (struct rm_os_event *event = LIST_FIRST(&model->os_events), *next; event;
+	for (struct drv_os_event *event = LIST_FIRST(&model->os_events), *next; event;
 	     event = next) {
 		next = LIST_NEXT(event, among_os_events);
 		if (file ? event->file == file : event->client == client)
@@ -83,9 +84,9 @@ void rm_os_events_end(struct rm_model *model, struct rm_file *file, uint32_t cli
 		free(take_posted(file));
 }
 
-rm_status rm_get_event_data(struct rm_call *call)
+drv_status drv_get_event_data(struct drv_call *call)
 {
-	struct rm_posted *posted = take_posted(call->file);
+	struct drv_posted *posted = take_posted(call->file);
 	call->file->events.dataless = false;
 	show_state(call->file);
 	if (!posted)
@@ -98,18 +99,18 @@ rm_status rm_get_event_data(struct rm_call *call)
 	abi_set(data, "info16", posted->info16);
 	free(posted);
 	abi_set(call->escape, "MoreEvents", call->file->events.first != NULL);
-	return rm_copy_out(call, abi_get(call->escape, "pEvent"), bytes, data.type->size)
+	return drv_copy_out(call, abi_get(call->escape, "pEvent"), bytes, data.type->size)
 		       ? "NV_ERR_INVALID_ADDRESS"
-		       : RM_OK;
+		       : DRV_OK;
 }
 
 /* The queue has no bound. */
-void rm_os_event_post(const struct rm_os_event *event, const struct rm_posted *data)
+void drv_os_event_post(const struct drv_os_event *event, const struct drv_posted *data)
 {
-	struct rm_file *file = event->file;
+	struct drv_file *file = event->file;
 	if (!file)
 		return;
-	struct rm_posted *posted = data ? malloc(sizeof(*posted)) : NULL;
+	struct drv_posted *posted = data ? malloc(sizeof(*posted)) : NULL;
 	if (posted) {
 		*posted = *data;
 		if (file->events.first)
@@ -122,9 +123,9 @@ void rm_os_event_post(const struct rm_os_event *event, const struct rm_posted *d
 	show_state(file);
 }
 
-void rm_os_events_tick(struct rm_model *model)
+void drv_os_events_tick(struct drv_model *model)
 {
-	const struct rm_os_event *event;
+	const struct drv_os_event *event;
 	LIST_FOREACH(event, &model->os_events, among_os_events)
 		show_state(event->file);
 }

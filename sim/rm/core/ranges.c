@@ -6,31 +6,31 @@
 
 #include "lib/base/util.h"
 
-static uint64_t priority(const struct rm_range *range)
+static uint64_t priority(const struct drv_range *range)
 {
 	uint64_t bits = (range->start + 1) * UINT64_C(0x9e3779b97f4a7c15);
 	bits = (bits ^ bits >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
 	return bits ^ bits >> 32;
 }
 
-static uint64_t widest_gap(const struct rm_range *subtree)
+static uint64_t widest_gap(const struct drv_range *subtree)
 {
 	return subtree ? subtree->widest_gap : 0;
 }
 
-static void measure(struct rm_range *range)
+static void measure(struct drv_range *range)
 {
 	uint64_t below = MAX(widest_gap(range->left), widest_gap(range->right));
 	range->widest_gap = MAX(range->gap, below);
 }
 
-static void measure_upwards(struct rm_range *range)
+static void measure_upwards(struct drv_range *range)
 {
 	for (; range; range = range->parent)
 		measure(range);
 }
 
-static struct rm_range **link_to(struct rm_ranges *ranges, const struct rm_range *range)
+static struct drv_range **link_to(struct drv_ranges *ranges, const struct drv_range *range)
 {
 	if (!range->parent)
 		return &ranges->root;
@@ -38,10 +38,10 @@ static struct rm_range **link_to(struct rm_ranges *ranges, const struct rm_range
 }
 
 /* Makes `child` the parent of `parent`. */
-static void rotate(struct rm_ranges *ranges, struct rm_range *parent, struct rm_range *child)
+static void rotate(struct drv_ranges *ranges, struct drv_range *parent, struct drv_range *child)
 {
 	bool from_left = parent->left == child;
-	struct rm_range **inner = from_left ? &child->right : &child->left;
+	struct drv_range **inner = from_left ? &child->right : &child->left;
 	*link_to(ranges, parent) = child;
 	child->parent = parent->parent;
 	*(from_left ? &parent->left : &parent->right) = *inner;
@@ -53,32 +53,32 @@ static void rotate(struct rm_ranges *ranges, struct rm_range *parent, struct rm_
 	measure(child);
 }
 
-void rm_ranges_insert(struct rm_ranges *ranges, struct rm_range *range)
+void drv_ranges_insert(struct drv_ranges *ranges, struct drv_range *range)
 {
-	struct rm_range **link = &ranges->root, *next = NULL;
+	struct drv_range **link = &ranges->root, *next = NULL;
 	range->parent = range->left = range->right = NULL;
 	range->gap = range->start;
 	while (*link) {
-		struct rm_range *other = range->parent = *link;
+		struct drv_range *other = range->parent = *link;
 		if (range->start < other->start) {
 			next = other;
 			link = &other->left;
 		} else {
-			range->gap = range->start - rm_range_end(other);
+			range->gap = range->start - drv_range_end(other);
 			link = &other->right;
 		}
 	}
 	*link = range;
 	if (next)
-		next->gap = next->start - rm_range_end(range);
+		next->gap = next->start - drv_range_end(range);
 	measure_upwards(range);
 	while (range->parent && priority(range) > priority(range->parent))
 		rotate(ranges, range->parent, range);
 }
 
-void rm_ranges_remove(struct rm_ranges *ranges, struct rm_range *range)
+void drv_ranges_remove(struct drv_ranges *ranges, struct drv_range *range)
 {
-	struct rm_range *next = rm_ranges_next(ranges, range);
+	struct drv_range *next = drv_ranges_next(ranges, range);
 	while (range->left || range->right) {
 		bool left_rises = !range->right ||
 				  (range->left && priority(range->left) > priority(range->right));
@@ -92,11 +92,11 @@ void rm_ranges_remove(struct rm_ranges *ranges, struct rm_range *range)
 	}
 }
 
-struct rm_range *rm_ranges_from(const struct rm_ranges *ranges, uint64_t point)
+struct drv_range *drv_ranges_from(const struct drv_ranges *ranges, uint64_t point)
 {
-	struct rm_range *found = NULL;
-	for (struct rm_range *range = ranges->root; range;) {
-		if (rm_range_end(range) > point) {
+	struct drv_range *found = NULL;
+	for (struct drv_range *range = ranges->root; range;) {
+		if (drv_range_end(range) > point) {
 			found = range;
 			range = range->left;
 		} else {
@@ -106,20 +106,20 @@ struct rm_range *rm_ranges_from(const struct rm_ranges *ranges, uint64_t point)
 	return found;
 }
 
-struct rm_range *rm_ranges_overlap(const struct rm_ranges *ranges, uint64_t start, uint64_t size)
+struct drv_range *drv_ranges_overlap(const struct drv_ranges *ranges, uint64_t start, uint64_t size)
 {
-	struct rm_range *range = rm_ranges_from(ranges, start);
+	struct drv_range *range = drv_ranges_from(ranges, start);
 	return range && (range->start <= start || range->start - start < size) ? range : NULL;
 }
 
-static const struct rm_range *first_with_gap(const struct rm_range *subtree, uint64_t gap)
+static const struct drv_range *first_with_gap(const struct drv_range *subtree, uint64_t gap)
 {
 	while (subtree && (widest_gap(subtree->left) >= gap || subtree->gap < gap))
 		subtree = widest_gap(subtree->left) >= gap ? subtree->left : subtree->right;
 	return subtree;
 }
 
-static const struct rm_range *next_with_gap(const struct rm_range *range, uint64_t gap)
+static const struct drv_range *next_with_gap(const struct drv_range *range, uint64_t gap)
 {
 	while (widest_gap(range->right) < gap) {
 		while (range->parent && range->parent->right == range)
@@ -131,7 +131,7 @@ static const struct rm_range *next_with_gap(const struct rm_range *range, uint64
 	return first_with_gap(range->right, gap);
 }
 
-static bool fits(struct rm_placement where, uint64_t from, uint64_t to, uint64_t *start)
+static bool fits(struct drv_placement where, uint64_t from, uint64_t to, uint64_t *start)
 {
 	uint64_t end = MIN(to, where.high);
 	*start = round_up(MAX(from, where.low), where.alignment);
@@ -139,24 +139,25 @@ static bool fits(struct rm_placement where, uint64_t from, uint64_t to, uint64_t
 }
 
 /* Looks at the first gap, at those of at least `gap`, and at what lies above the last range. */
-static bool find_room(const struct rm_ranges *ranges, struct rm_placement where, uint64_t gap,
+static bool find_room(const struct drv_ranges *ranges, struct drv_placement where, uint64_t gap,
 		      uint64_t *start)
 {
-	for (const struct rm_range *range = rm_ranges_from(ranges, where.low); range;
+	for (const struct drv_range *range = drv_ranges_from(ranges, where.low); range;
 	     range = next_with_gap(range, gap)) {
 		if (range->start - range->gap >= where.high)
 			return false;
 		if (fits(where, range->start - range->gap, range->start, start))
 			return true;
 	}
-	const struct rm_range *last = ranges->root;
+	const struct drv_range *last = ranges->root;
 	while (last && last->right)
 		last = last->right;
-	return fits(where, last ? rm_range_end(last) : 0, where.high, start);
+	return fits(where, last ? drv_range_end(last) : 0, where.high, start);
 }
 
 /* Gaps that fit however they are aligned come first, since the others must be tried one by one. */
-bool rm_ranges_place(struct rm_ranges *ranges, struct rm_range *range, struct rm_placement where)
+bool drv_ranges_place(struct drv_ranges *ranges, struct drv_range *range,
+		      struct drv_placement where)
 {
 	uint64_t start = 0;
 	if (!where.size || where.low >= where.high || where.size > where.high ||
@@ -167,6 +168,6 @@ bool rm_ranges_place(struct rm_ranges *ranges, struct rm_range *range, struct rm
 		return false;
 	range->start = start;
 	range->size = where.size;
-	rm_ranges_insert(ranges, range);
+	drv_ranges_insert(ranges, range);
 	return true;
 }

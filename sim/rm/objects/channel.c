@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static bool has_flag(const struct rm_call *call, const char *flag)
+static bool has_flag(const struct drv_call *call, const char *flag)
 {
 	char name[96];
 	text_format(name, sizeof(name), "NVOS04_FLAGS_%s", flag);
@@ -12,128 +12,128 @@ static bool has_flag(const struct rm_call *call, const char *flag)
 }
 
 /* Before Hopper the host engine has 40 bits for an address (uvm_turing.c, uvm_ada.c). */
-static bool can_reach_ring(const struct rm_call *call, uint64_t entries)
+static bool can_reach_ring(const struct drv_call *call, uint64_t entries)
 {
 	uint64_t size = entries * abi_const(call->abi, "NVC56F_GP_ENTRY__SIZE");
 	return call->gpu->chip.architecture >= SIM_HOPPER ||
 	       abi_get(call->params, "gpFifoOffset") <= BIT(40) - size;
 }
 
-static rm_status check_request(const struct rm_call *call)
+static drv_status check_request(const struct drv_call *call)
 {
 	uint64_t entries = abi_get(call->params, "gpFifoEntries");
 	if (has_flag(call, "CHANNEL_TYPE"))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	if (abi_get(call->params, "hContextShare") && abi_get(call->params, "hVASpace"))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	if (sim_or(call->gpu->mig.enabled, false) && !sim_mig_in_use(call->gpu))
-		return RM_INVALID_STATE;
+		return DRV_INVALID_STATE;
 	/* Secure channels wait for the GPU to be attested. The rest is the firmware's choice. */
 	if (call->model->machine->faults.confidential)
-		return has_flag(call, "CC_SECURE") ? "NV_ERR_NOT_READY" : RM_NOT_SUPPORTED;
+		return has_flag(call, "CC_SECURE") ? "NV_ERR_NOT_READY" : DRV_NOT_SUPPORTED;
 	if (entries < 2 || entries & (entries - 1) || !can_reach_ring(call, entries) ||
 	    abi_get(call->params, "gpFifoOffset") % abi_const(call->abi, "NVC56F_GP_ENTRY__SIZE"))
-		return RM_INVALID_ARGUMENT;
-	return RM_OK;
+		return DRV_INVALID_ARGUMENT;
+	return DRV_OK;
 }
 
-static rm_status find_group(struct rm_call *call, struct rm_channel *channel)
+static drv_status find_group(struct drv_call *call, struct drv_channel *channel)
 {
-	const struct rm_object *parent = call->object->parent;
-	if (parent->kind != &rm_group_kind) {
+	const struct drv_object *parent = call->object->parent;
+	if (parent->kind != &drv_group_kind) {
 		if (abi_get(call->params, "hContextShare"))
-			return RM_INVALID_ARGUMENT;
+			return DRV_INVALID_ARGUMENT;
 		channel->group = &channel->own_group;
-		return rm_group_start(call, channel->group);
+		return drv_group_start(call, channel->group);
 	}
 	channel->group = parent->group;
 	uint64_t type = abi_get(call->params, "engineType"), own_type = parent->group->engine.type;
 	bool other_engine = type && own_type && type != own_type;
-	return abi_get(call->params, "hVASpace") || other_engine ? RM_INVALID_ARGUMENT : RM_OK;
+	return abi_get(call->params, "hVASpace") || other_engine ? DRV_INVALID_ARGUMENT : DRV_OK;
 }
 
 /* Either all channels of a group name a context share, or none does. */
-static rm_status take_space(struct rm_call *call, struct rm_channel *channel)
+static drv_status take_space(struct drv_call *call, struct drv_channel *channel)
 {
-	struct rm_group *group = channel->group;
+	struct drv_group *group = channel->group;
 	bool named = abi_get(call->params, "hContextShare");
 	if (!LIST_EMPTY(&group->channels) && named == group->without_shares)
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	if (!named) {
 		if (!group->space || !group->space->has_directory || group->subcontexts)
-			return RM_INVALID_STATE;
-		channel->space = rm_space_hold(group->space);
-		return RM_OK;
+			return DRV_INVALID_STATE;
+		channel->space = drv_space_hold(group->space);
+		return DRV_OK;
 	}
-	struct rm_object *share = rm_named_object(call, "hContextShare", &rm_share_kind);
+	struct drv_object *share = drv_named_object(call, "hContextShare", &drv_share_kind);
 	if (!share)
-		return rm_wrong_handle(call, "hContextShare");
+		return drv_wrong_handle(call, "hContextShare");
 	if (share->parent != call->object->parent)
 		return "NV_ERR_INVALID_OBJECT_PARENT";
-	rm_depend_on(call, share);
-	channel->space = rm_space_hold(share->share->space);
-	return RM_OK;
+	drv_depend_on(call, share);
+	channel->space = drv_space_hold(share->share->space);
+	return DRV_OK;
 }
 
-static rm_status take_notifier(const struct rm_call *call, struct rm_channel *channel)
+static drv_status take_notifier(const struct drv_call *call, struct drv_channel *channel)
 {
 	uint64_t handle = abi_get(call->params, "hObjectError");
 	if (!handle)
 		handle = channel->group->notifier;
 	uint64_t for_ecc = abi_get(call->params, "hObjectEccError");
-	if (for_ecc && !rm_storage_of(call->object->client, for_ecc))
-		return RM_INVALID_STATE;
-	struct rm_storage *notifier = rm_storage_of(call->object->client, handle);
+	if (for_ecc && !drv_storage_of(call->object->client, for_ecc))
+		return DRV_INVALID_STATE;
+	struct drv_storage *notifier = drv_storage_of(call->object->client, handle);
 	if (notifier)
-		channel->notifier = rm_storage_hold(notifier);
-	return notifier || !handle ? RM_OK : RM_INVALID_STATE;
+		channel->notifier = drv_storage_hold(notifier);
+	return notifier || !handle ? DRV_OK : DRV_INVALID_STATE;
 }
 
 /* (kernel_channel_gv100.c) */
-static rm_status take_userd(struct rm_call *call, struct rm_channel *channel)
+static drv_status take_userd(struct drv_call *call, struct drv_channel *channel)
 {
 	uint64_t handle = abi_get(call->params, "hUserdMemory");
 	uint64_t size = abi_struct(call->abi, "Nvc56fControl")->size;
-	struct rm_storage *userd = rm_storage_of(call->object->client, handle);
+	struct drv_storage *userd = drv_storage_of(call->object->client, handle);
 	/* USERD that the driver allocates is not modelled. */
 	if (!userd)
-		return handle ? RM_NOT_FOUND : RM_NOT_SUPPORTED;
+		return handle ? DRV_NOT_FOUND : DRV_NOT_SUPPORTED;
 	/* The hardware is not told the low bits of its address. */
 	channel->userd_offset = round_down(abi_get(call->params, "userdOffset"), size);
 	if (abi_get(call->params, "userdOffset") > userd->size - size)
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	if (userd->asked_alignment && userd->asked_alignment < size)
 		return "NV_ERR_INVALID_ADDRESS";
-	if (userd->place == RM_CALLER)
-		rm_depend_on(call, rm_object_find(call->object->client, (uint32_t)handle));
-	channel->userd = rm_storage_hold(userd);
+	if (userd->place == DRV_CALLER)
+		drv_depend_on(call, drv_object_find(call->object->client, (uint32_t)handle));
+	channel->userd = drv_storage_hold(userd);
 	/* The driver clears one in system memory (kernel_channel.c). */
-	for (uint64_t at = 0, zero = 0; userd->place != RM_VIDEO && at < size; at += sizeof(zero))
-		rm_storage_write(userd, channel->userd_offset + at, &zero, sizeof(zero));
-	return RM_OK;
+	for (uint64_t at = 0, zero = 0; userd->place != DRV_VIDEO && at < size; at += sizeof(zero))
+		drv_storage_write(userd, channel->userd_offset + at, &zero, sizeof(zero));
+	return DRV_OK;
 }
 
-rm_status rm_channel_bind(struct rm_channel *channel, struct rm_engine engine)
+drv_status drv_channel_bind(struct drv_channel *channel, struct drv_engine engine)
 {
-	struct rm_group *group = channel->group;
+	struct drv_group *group = channel->group;
 	/* (kernel_fifo_gm107.c) The firmware has also been told the engine of the group. */
 	if ((group->bound.type && group->bound.runlist != engine.runlist) ||
 	    (group->engine.type && group->engine.runlist != engine.runlist))
-		return RM_INVALID_STATE;
+		return DRV_INVALID_STATE;
 	if (!group->bound.type)
 		group->bound = group->engine.type ? group->engine : engine;
 	channel->has_runlist = true;
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status enrol(struct rm_call *call, struct rm_channel *channel)
+static drv_status enrol(struct drv_call *call, struct drv_channel *channel)
 {
-	struct rm_model *model = call->model;
-	struct rm_group *group = channel->group;
-	struct rm_placement where = { MAX(RM_FIRST_CHANNEL, sim_process_count(call->gpu)),
-				      RM_MAX_CHANNELS, 1, 1 };
-	if (!rm_ranges_place(&rm_gpu_of(model, call->gpu)->channels, &channel->id, where))
-		return RM_NO_MEMORY;
+	struct drv_model *model = call->model;
+	struct drv_group *group = channel->group;
+	struct drv_placement where = { MAX(DRV_FIRST_CHANNEL, sim_process_count(call->gpu)),
+				       DRV_MAX_CHANNELS, 1, 1 };
+	if (!drv_ranges_place(&drv_gpu_of(model, call->gpu)->channels, &channel->id, where))
+		return DRV_NO_MEMORY;
 	group->without_shares = !abi_get(call->params, "hContextShare");
 	LIST_INSERT_HEAD(&group->channels, channel, in_group);
 
@@ -155,18 +155,18 @@ static rm_status enrol(struct rm_call *call, struct rm_channel *channel)
 	/* Blackwell numbers channels by runlist, so it needs one from the start. */
 	channel->has_runlist = group->bound.type;
 	if (call->gpu->chip.architecture >= SIM_BLACKWELL)
-		return rm_channel_bind(channel, group->engine);
-	return RM_OK;
+		return drv_channel_bind(channel, group->engine);
+	return DRV_OK;
 }
 
-static rm_status construct(struct rm_call *call)
+static drv_status construct(struct drv_call *call)
 {
-	rm_status status = check_request(call);
+	drv_status status = check_request(call);
 	if (status)
 		return status;
-	struct rm_channel *channel = rm_object_state(call, sizeof(*channel));
+	struct drv_channel *channel = drv_object_state(call, sizeof(*channel));
 	if (!channel)
-		return RM_NO_MEMORY;
+		return DRV_NO_MEMORY;
 	channel->model = call->model;
 	channel->object = call->object;
 	channel->gpu = call->gpu;
@@ -182,27 +182,27 @@ static rm_status construct(struct rm_call *call)
 	return status ? status : enrol(call, channel);
 }
 
-static void destruct(struct rm_model *model, struct rm_object *object)
+static void destruct(struct drv_model *model, struct drv_object *object)
 {
-	struct rm_channel *channel = object->channel;
+	struct drv_channel *channel = object->channel;
 	if (!channel)
 		return;
 	if (channel->id.size) {
-		rm_channel_halt(channel);
-		rm_ranges_remove(&rm_gpu_of(model, channel->gpu)->channels, &channel->id);
+		drv_channel_halt(channel);
+		drv_ranges_remove(&drv_gpu_of(model, channel->gpu)->channels, &channel->id);
 		LIST_REMOVE(channel, in_group);
 		model->channel_count--;
 		channel->gpu->state.channel_count--;
 		model->privileged_channel_count -= channel->privileged;
 	}
-	rm_group_end(model, &channel->own_group);
-	rm_storage_release(channel->userd);
-	rm_storage_release(channel->notifier);
-	rm_space_release(channel->space);
+	drv_group_end(model, &channel->own_group);
+	drv_storage_release(channel->userd);
+	drv_storage_release(channel->notifier);
+	drv_space_release(channel->space);
 	free(channel);
 }
 
-const struct rm_kind rm_channel_kind = {
+const struct drv_kind drv_channel_kind = {
 	.name = "KernelChannel",
 	.in_class_list = true,
 	.construct = construct,
@@ -210,7 +210,7 @@ const struct rm_kind rm_channel_kind = {
 };
 
 /* (kernel_fifo_tu102.c, kernel_fifo_gb202.c) */
-uint32_t rm_channel_token(const struct rm_channel *channel)
+uint32_t drv_channel_token(const struct drv_channel *channel)
 {
 	const struct abi *abi = channel->model->abi;
 	bool is_gb20x = channel->gpu->chip.sm_major == 12;
@@ -222,21 +222,21 @@ uint32_t rm_channel_token(const struct rm_channel *channel)
 }
 
 /* The word with the status is written last (method_notification.c). */
-void rm_channel_notify(const struct rm_channel *channel, const char *entry, uint32_t info32,
-		       uint32_t info16)
+void drv_channel_notify(const struct drv_channel *channel, const char *entry, uint32_t info32,
+			uint32_t info16)
 {
 	const struct abi *abi = channel->model->abi;
 	uint32_t words[8] = { 0 };
 	struct abi_view note = abi_view(abi, abi_struct(abi, "NvNotification"), words);
-	uint64_t time_ns = rm_timer_ns(channel->model, sim_now_ns());
+	uint64_t time_ns = drv_timer_ns(channel->model, sim_now_ns());
 	uint64_t start =
-		rm_const(abi, "NV_CHANNELGPFIFO_NOTIFICATION_TYPE_", entry) * note.type->size;
+		drv_const(abi, "NV_CHANNELGPFIFO_NOTIFICATION_TYPE_", entry) * note.type->size;
 	abi_set_at(note, "timeStamp.nanoseconds", 0, time_ns);
 	abi_set_at(note, "timeStamp.nanoseconds", 1, time_ns >> 32);
 	abi_set(note, "info32", info32);
 	abi_set(note, "info16", info16);
 	abi_set(note, "status", UINT16_MAX);
 	for (size_t i = 0; channel->notifier && i < note.type->size / sizeof(words[0]); i++)
-		rm_storage_write(channel->notifier, start + i * sizeof(words[0]), &words[i],
-				 sizeof(words[0]));
+		drv_storage_write(channel->notifier, start + i * sizeof(words[0]), &words[i],
+				  sizeof(words[0]));
 }

@@ -6,9 +6,9 @@
 
 #define SYSTEM "NV_CONF_COMPUTE_SYSTEM_"
 
-const struct rm_kind rm_confidential_kind = { .name = "ConfidentialComputeApi" };
+const struct drv_kind drv_confidential_kind = { .name = "ConfidentialComputeApi" };
 
-static rm_status get_capabilities(struct rm_call *call)
+static drv_status get_capabilities(struct drv_call *call)
 {
 	static const struct {
 		const char *member, *value;
@@ -21,27 +21,28 @@ static rm_status get_capabilities(struct rm_call *call)
 	memset(call->params.bytes, 0, call->params.type->size);
 	const struct sim_faults *faults = &call->model->machine->faults;
 	if (!faults->confidential)
-		return RM_OK;
+		return DRV_OK;
 	for (size_t i = 0; i < COUNT(when_on); i++)
 		abi_set(call->params, when_on[i].member,
-			rm_const(call->abi, SYSTEM, when_on[i].value));
+			drv_const(call->abi, SYSTEM, when_on[i].value));
 	/* RM then says that the feature is off, though it takes the same paths. */
 	if (faults->protected_pcie) {
-		abi_set(call->params, "ccFeature", rm_const(call->abi, SYSTEM, "FEATURE_DISABLED"));
-		rm_set_if_present(call->params, "multiGpuMode",
-				  rm_const(call->abi, SYSTEM, "MULTI_GPU_MODE_PROTECTED_PCIE"));
+		abi_set(call->params, "ccFeature",
+			drv_const(call->abi, SYSTEM, "FEATURE_DISABLED"));
+		drv_set_if_present(call->params, "multiGpuMode",
+				   drv_const(call->abi, SYSTEM, "MULTI_GPU_MODE_PROTECTED_PCIE"));
 	}
-	return RM_OK;
+	return DRV_OK;
 }
 
 /* Nobody has attested the simulated GPUs. */
-static rm_status get_state(struct rm_call *call)
+static drv_status get_state(struct drv_call *call)
 {
 	abi_set(call->params, "bAcceptClientRequest", false);
-	return RM_OK;
+	return DRV_OK;
 }
 
-const struct rm_control rm_confidential_controls[] = {
+const struct drv_control_handler drv_confidential_controls[] = {
 	{ "NV_CONF_COMPUTE_CTRL_CMD_SYSTEM_GET_CAPABILITIES", get_capabilities },
 	{ "NV_CONF_COMPUTE_CTRL_CMD_SYSTEM_GET_GPUS_STATE", get_state },
 	{ 0 },

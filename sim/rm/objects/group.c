@@ -5,85 +5,86 @@
 #include "sim/rm/objects/channel.h"
 
 /* An engine's runlist is its place in the GPU's list. Copy engines that serve GR are on GR's. */
-bool rm_engine_of_type(const struct rm_call *call, uint64_t type, struct rm_engine *engine)
+bool drv_engine_of_type(const struct drv_call *call, uint64_t type, struct drv_engine *engine)
 {
 	struct sim_engine engines[SIM_MAX_ENGINES];
 	for (size_t i = 0, count = sim_gpu_engines(call->gpu, engines); i < count; i++) {
-		if (!rm_engine_has_type(call->abi, &engines[i], type))
+		if (!drv_engine_has_type(call->abi, &engines[i], type))
 			continue;
-		*engine = (struct rm_engine){ (uint32_t)type, engines[i].kind, engines[i].instance,
-					      engines[i].graphics_copy ? 0 : (unsigned)i };
+		*engine = (struct drv_engine){ (uint32_t)type, engines[i].kind, engines[i].instance,
+					       engines[i].graphics_copy ? 0 : (unsigned)i };
 		return true;
 	}
 	return false;
 }
 
-static rm_status take_space(struct rm_call *call, struct rm_group *group)
+static drv_status take_space(struct drv_call *call, struct drv_group *group)
 {
-	struct rm_space *space = NULL;
-	rm_status status = rm_named_space(call, true, &space);
+	struct drv_space *space = NULL;
+	drv_status status = drv_named_space(call, true, &space);
 	/* A device with no default space leaves the choice to context shares. */
 	if (status && !abi_get(call->params, "hVASpace") &&
-	    rm_device_of(call->object)->device.space_mode ==
+	    drv_device_of(call->object)->device.space_mode ==
 		    abi_const(call->abi, "NV_DEVICE_ALLOCATION_VAMODE_MULTIPLE_VASPACES"))
-		return RM_OK;
+		return DRV_OK;
 	if (!status)
-		group->space = rm_space_hold(space);
+		group->space = drv_space_hold(space);
 	return status;
 }
 
-rm_status rm_group_start(struct rm_call *call, struct rm_group *group)
+drv_status drv_group_start(struct drv_call *call, struct drv_group *group)
 {
 	group->gpu = call->gpu;
 	group->notifier = (uint32_t)abi_get(call->params, "hObjectError");
-	group->timeslice_us = RM_DEFAULT_TIMESLICE_US;
+	group->timeslice_us = DRV_DEFAULT_TIMESLICE_US;
 	/* On Turing the first engine object decides instead. */
 	uint64_t type = abi_get(call->params, "engineType");
 	if (call->gpu->chip.architecture >= SIM_AMPERE &&
-	    !rm_engine_of_type(call, type, &group->engine))
-		return RM_INVALID_ARGUMENT;
+	    !drv_engine_of_type(call, type, &group->engine))
+		return DRV_INVALID_ARGUMENT;
 	if (sim_mig_in_use(call->gpu))
-		return RM_NOT_FOUND;
-	rm_status status = take_space(call, group);
+		return DRV_NOT_FOUND;
+	drv_status status = take_space(call, group);
 	if (status)
 		return status;
-	struct rm_placement where = { sim_process_count(call->gpu), RM_MAX_CHANNELS, 1, 1 };
-	if (!rm_ranges_place(&rm_gpu_of(call->model, call->gpu)->groups, &group->id, where))
+	struct drv_placement where = { sim_process_count(call->gpu), DRV_MAX_CHANNELS, 1, 1 };
+	if (!drv_ranges_place(&drv_gpu_of(call->model, call->gpu)->groups, &group->id, where))
 		return "NV_ERR_NO_FREE_FIFOS";
-	return RM_OK;
+	return DRV_OK;
 }
 
-void rm_group_end(struct rm_model *model, struct rm_group *group)
+void drv_group_end(struct drv_model *model, struct drv_group *group)
 {
 	if (group->id.size)
-		rm_ranges_remove(&rm_gpu_of(model, group->gpu)->groups, &group->id);
-	rm_space_release(group->space);
+		drv_ranges_remove(&drv_gpu_of(model, group->gpu)->groups, &group->id);
+	drv_space_release(group->space);
 }
 
-static rm_status construct_group(struct rm_call *call)
+static drv_status construct_group(struct drv_call *call)
 {
-	struct rm_group *group = rm_object_state(call, sizeof(*group));
-	return group ? rm_group_start(call, group) : RM_NO_MEMORY;
+	struct drv_group *group = drv_object_state(call, sizeof(*group));
+	return group ? drv_group_start(call, group) : DRV_NO_MEMORY;
 }
 
-static void destruct_group(struct rm_model *model, struct rm_object *object)
+static void destruct_group(struct drv_model *model, struct drv_object *object)
 {
 	if (object->group)
-		rm_group_end(model, object->group);
+		drv_group_end(model, object->group);
 	free(object->group);
 }
 
-static bool asks_for(const struct rm_call *call, const char *kind)
+static bool asks_for(const struct drv_call *call, const char *kind)
 {
 	uint64_t value = 0;
-	return rm_find_const(call->abi, "NV_CTXSHARE_ALLOCATION_FLAGS_SUBCONTEXT_", kind, &value) &&
+	return drv_find_const(call->abi, "NV_CTXSHARE_ALLOCATION_FLAGS_SUBCONTEXT_", kind,
+			      &value) &&
 	       value == abi_get(call->params, "flags");
 }
 
 /* The synchronous one is 0, and asynchronous ones count down from the top. */
-static rm_status choose_subcontext(const struct rm_call *call, uint64_t taken, uint64_t *id)
+static drv_status choose_subcontext(const struct drv_call *call, uint64_t taken, uint64_t *id)
 {
-	uint64_t first = RM_MAX_SUBCONTEXTS;
+	uint64_t first = DRV_MAX_SUBCONTEXTS;
 	if (asks_for(call, "SYNC"))
 		first = 0;
 	else if (asks_for(call, "SPECIFIED"))
@@ -91,47 +92,47 @@ static rm_status choose_subcontext(const struct rm_call *call, uint64_t taken, u
 	else if (asks_for(call, "ASYNC"))
 		first = ~taken ? 63 - (uint64_t)__builtin_clzll(~taken) : first;
 	else
-		return asks_for(call, "ASYNC_PREFER_LOWER") ? RM_NOT_SUPPORTED
-							    : RM_INVALID_ARGUMENT;
+		return asks_for(call, "ASYNC_PREFER_LOWER") ? DRV_NOT_SUPPORTED
+							    : DRV_INVALID_ARGUMENT;
 	*id = first;
-	return first < RM_MAX_SUBCONTEXTS && !(taken & BIT(first)) ? RM_OK : RM_NO_MEMORY;
+	return first < DRV_MAX_SUBCONTEXTS && !(taken & BIT(first)) ? DRV_OK : DRV_NO_MEMORY;
 }
 
-static rm_status construct_share(struct rm_call *call)
+static drv_status construct_share(struct drv_call *call)
 {
-	struct rm_group *group = call->object->parent->group;
-	struct rm_space *space = group->space;
+	struct drv_group *group = call->object->parent->group;
+	struct drv_space *space = group->space;
 	uint64_t id = 0;
-	rm_status status = group->without_shares ? RM_OK : rm_named_space(call, true, &space);
+	drv_status status = group->without_shares ? DRV_OK : drv_named_space(call, true, &space);
 	if (status)
 		return status;
 	if (!space->has_directory)
-		return RM_INVALID_STATE;
+		return DRV_INVALID_STATE;
 	status = choose_subcontext(call, group->subcontexts, &id);
 	if (status)
 		return status;
-	struct rm_share *share = rm_object_state(call, sizeof(*share));
+	struct drv_share *share = drv_object_state(call, sizeof(*share));
 	if (!share)
-		return RM_NO_MEMORY;
-	*share = (struct rm_share){ rm_space_hold(space), BIT(id) };
+		return DRV_NO_MEMORY;
+	*share = (struct drv_share){ drv_space_hold(space), BIT(id) };
 	group->subcontexts |= share->subcontext;
 	abi_set(call->params, "subctxId", id);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static void destruct_share(struct rm_model *model, struct rm_object *object)
+static void destruct_share(struct drv_model *model, struct drv_object *object)
 {
 	(void)model;
 	if (!object->share)
 		return;
 	object->parent->group->subcontexts &= ~object->share->subcontext;
-	rm_space_release(object->share->space);
+	drv_space_release(object->share->space);
 	free(object->share);
 }
 
-const struct rm_kind rm_group_kind = { .name = "KernelChannelGroupApi",
-				       .construct = construct_group,
-				       .destruct = destruct_group };
-const struct rm_kind rm_share_kind = { .name = "KernelCtxShareApi",
-				       .construct = construct_share,
-				       .destruct = destruct_share };
+const struct drv_kind drv_group_kind = { .name = "KernelChannelGroupApi",
+					 .construct = construct_group,
+					 .destruct = destruct_group };
+const struct drv_kind drv_share_kind = { .name = "KernelCtxShareApi",
+					 .construct = construct_share,
+					 .destruct = destruct_share };

@@ -7,93 +7,94 @@
 #define ATTR "NVOS32_ATTR_"
 #define ATTR2 "NVOS32_ATTR2_"
 
-struct rm_storage *rm_storage_of(struct rm_object *client, uint64_t handle)
+struct drv_storage *drv_storage_of(struct drv_object *client, uint64_t handle)
 {
-	const struct rm_object *object = rm_object_find(client, (uint32_t)handle);
+	const struct drv_object *object = drv_object_find(client, (uint32_t)handle);
 	bool is_memory =
-		object && (object->kind == &rm_video_kind || object->kind == &rm_system_kind ||
-			   object->kind == &rm_caller_memory_kind);
+		object && (object->kind == &drv_video_kind || object->kind == &drv_system_kind ||
+			   object->kind == &drv_caller_memory_kind);
 	return is_memory ? object->storage : NULL;
 }
 
-bool rm_has_alloc_flag(const struct rm_call *call, const char *flag)
+bool drv_has_alloc_flag(const struct drv_call *call, const char *flag)
 {
-	return abi_get(call->params, "flags") & rm_const(call->abi, "NVOS32_ALLOC_FLAGS_", flag);
+	return abi_get(call->params, "flags") & drv_const(call->abi, "NVOS32_ALLOC_FLAGS_", flag);
 }
 
-static bool has_attr(const struct rm_call *call, const char *field, const char *choice)
+static bool has_attr(const struct drv_call *call, const char *field, const char *choice)
 {
-	return rm_field_is(call->abi, field, choice, abi_get(call->params, "attr"));
+	return drv_field_is(call->abi, field, choice, abi_get(call->params, "attr"));
 }
 
-static bool has_attr2(const struct rm_call *call, const char *field, const char *choice)
+static bool has_attr2(const struct drv_call *call, const char *field, const char *choice)
 {
-	return rm_field_is(call->abi, field, choice, abi_get(call->params, "attr2"));
+	return drv_field_is(call->abi, field, choice, abi_get(call->params, "attr2"));
 }
 
-static void report(const struct rm_call *call, const char *member, const char *field,
+static void report(const struct drv_call *call, const char *member, const char *field,
 		   const char *choice)
 {
 	uint64_t others = abi_get(call->params, member) & ~abi_bits_put(call->abi, field, ~0ULL);
-	abi_set(call->params, member, others | rm_choice(call->abi, field, choice));
+	abi_set(call->params, member, others | drv_choice(call->abi, field, choice));
 }
 
 /* (standard_mem.c, mem_utils.c) */
-rm_status rm_check_memory_params(const struct rm_call *call)
+drv_status drv_check_memory_params(const struct drv_call *call)
 {
 	struct abi_view params = call->params;
 	uint64_t owner = abi_get(params, "owner");
 	if (abi_get(params, "internalflags") || !abi_get(params, "size"))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	if (!owner || owner == UINT32_MAX ||
 	    (owner >= abi_const(call->abi, "HEAP_OWNER_RM_SCRATCH_BEGIN") &&
 	     owner <= abi_const(call->abi, "HEAP_OWNER_RM_SCRATCH_END")))
 		return "NV_ERR_INVALID_OWNER";
 	if (has_attr2(call, ATTR2 "PAGE_OFFLINING", "OFF"))
-		return RM_NO_PERMISSION;
-	if (!rm_has_alloc_flag(call, "USE_BEGIN_END") &&
+		return DRV_NO_PERMISSION;
+	if (!drv_has_alloc_flag(call, "USE_BEGIN_END") &&
 	    (abi_get(params, "rangeLo") || abi_get(params, "rangeHi")))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	if (abi_get(params, "type") >= abi_const(call->abi, "NVOS32_NUM_MEM_TYPES"))
-		return RM_INVALID_ARGUMENT;
-	return abi_get(params, "size") < RM_BEYOND_ALL ? RM_OK : RM_NO_MEMORY;
+		return DRV_INVALID_ARGUMENT;
+	return abi_get(params, "size") < DRV_BEYOND_ALL ? DRV_OK : DRV_NO_MEMORY;
 }
 
 /* (mem_mgr.c) */
-rm_status rm_asked_page_size(const struct rm_call *call, uint64_t *page_size)
+drv_status drv_asked_page_size(const struct drv_call *call, uint64_t *page_size)
 {
 	if (has_attr(call, ATTR "PAGE_SIZE", "DEFAULT"))
 		*page_size = 0;
 	else if (has_attr(call, ATTR "PAGE_SIZE", "4KB"))
-		*page_size = RM_PAGE_SIZE;
+		*page_size = DRV_PAGE_SIZE;
 	else if (has_attr(call, ATTR "PAGE_SIZE", "BIG"))
-		*page_size = RM_BIG_PAGE;
+		*page_size = DRV_BIG_PAGE;
 	else if (has_attr2(call, ATTR2 "PAGE_SIZE_HUGE", "DEFAULT") ||
 		 has_attr2(call, ATTR2 "PAGE_SIZE_HUGE", "2MB"))
-		*page_size = RM_HUGE_PAGE;
+		*page_size = DRV_HUGE_PAGE;
 	else if (has_attr2(call, ATTR2 "PAGE_SIZE_HUGE", "512MB") &&
 		 call->gpu->chip.architecture >= SIM_AMPERE)
-		*page_size = RM_GIANT_PAGE;
+		*page_size = DRV_GIANT_PAGE;
 	else
-		return RM_INVALID_STATE;
-	return RM_OK;
+		return DRV_INVALID_STATE;
+	return DRV_OK;
 }
 
 /* One that does not suit the page size is dropped, unless it is forced (mem_mgr_gm107.c). */
-rm_status rm_asked_alignment(const struct rm_call *call, uint64_t page_size, uint64_t *alignment)
+drv_status drv_asked_alignment(const struct drv_call *call, uint64_t page_size, uint64_t *alignment)
 {
-	bool forced = rm_has_alloc_flag(call, "ALIGNMENT_FORCE");
+	bool forced = drv_has_alloc_flag(call, "ALIGNMENT_FORCE");
 	uint64_t asked = abi_get(call->params, "alignment");
 	*alignment = page_size;
-	if (!asked || (!forced && !rm_has_alloc_flag(call, "ALIGNMENT_HINT")))
-		return RM_OK;
-	if (asked >= RM_BEYOND_ALL || MAX(asked, page_size) % MIN(asked, page_size))
-		return forced ? RM_INVALID_ARGUMENT : RM_OK;
+	if (!asked || (!forced && !drv_has_alloc_flag(call, "ALIGNMENT_HINT")))
+		return DRV_OK;
+	if (asked >= DRV_BEYOND_ALL || MAX(asked, page_size) % MIN(asked, page_size))
+		return forced ? DRV_INVALID_ARGUMENT : DRV_OK;
 	*alignment = MAX(asked, page_size);
-	return RM_OK;
+	return DRV_OK;
 }
 
-void rm_report_extent(const struct rm_call *call, uint64_t start, uint64_t size, uint64_t alignment)
+void drv_report_extent(const struct drv_call *call, uint64_t start, uint64_t size,
+		       uint64_t alignment)
 {
 	struct abi_view params = call->params;
 	abi_set(params, "offset", start);
@@ -107,27 +108,27 @@ void rm_report_extent(const struct rm_call *call, uint64_t start, uint64_t size,
 			abi_const(call->abi, "NVOS32_ALLOC_FLAGS_MAP_NOT_REQUIRED"));
 }
 
-static void report_storage(const struct rm_call *call, struct rm_storage *storage,
+static void report_storage(const struct drv_call *call, struct drv_storage *storage,
 			   uint64_t alignment)
 {
-	bool video = storage->place == RM_VIDEO;
-	const char *page = storage->page_size == RM_BIG_PAGE ? "BIG" : "HUGE";
-	report(call, "attr", ATTR "PAGE_SIZE", storage->page_size == RM_PAGE_SIZE ? "4KB" : page);
-	if (storage->page_size == RM_HUGE_PAGE)
+	bool video = storage->place == DRV_VIDEO;
+	const char *page = storage->page_size == DRV_BIG_PAGE ? "BIG" : "HUGE";
+	report(call, "attr", ATTR "PAGE_SIZE", storage->page_size == DRV_PAGE_SIZE ? "4KB" : page);
+	if (storage->page_size == DRV_HUGE_PAGE)
 		report(call, "attr2", ATTR2 "PAGE_SIZE_HUGE", "2MB");
 	report(call, "attr", ATTR "LOCATION", video ? "VIDMEM" : "PCI");
 	report(call, "attr", ATTR "PHYSICALITY",
 	       storage->contiguous ? "CONTIGUOUS" : "NONCONTIGUOUS");
 	report(call, "attr2", ATTR2 "GPU_CACHEABLE", storage->gpu_cached ? "YES" : "NO");
-	rm_report_extent(call, video ? storage->physical.start : 0, storage->size, alignment);
+	drv_report_extent(call, video ? storage->physical.start : 0, storage->size, alignment);
 	storage->attributes = abi_get(call->params, "attr");
 }
 
 /* Fills in what video and system memory have in common. */
-static rm_status draft_storage(const struct rm_call *call, uint64_t default_page_size,
-			       struct rm_storage *draft, uint64_t *alignment)
+static drv_status draft_storage(const struct drv_call *call, uint64_t default_page_size,
+				struct drv_storage *draft, uint64_t *alignment)
 {
-	rm_status status = rm_asked_page_size(call, &draft->page_size);
+	drv_status status = drv_asked_page_size(call, &draft->page_size);
 	if (status)
 		return status;
 	if (!draft->page_size)
@@ -138,109 +139,109 @@ static rm_status draft_storage(const struct rm_call *call, uint64_t default_page
 	draft->asked_alignment = abi_get(call->params, "alignment");
 	draft->user_read_only = has_attr2(call, ATTR2 "PROTECTION_USER", "READ_ONLY");
 	draft->device_read_only = has_attr2(call, ATTR2 "PROTECTION_DEVICE", "READ_ONLY");
-	return rm_asked_alignment(call, draft->page_size, alignment);
+	return drv_asked_alignment(call, draft->page_size, alignment);
 }
 
-static rm_status check_video(const struct rm_call *call)
+static drv_status check_video(const struct drv_call *call)
 {
-	if (!has_attr(call, ATTR "LOCATION", "VIDMEM") || rm_has_alloc_flag(call, "VIRTUAL"))
-		return RM_INVALID_ARGUMENT;
+	if (!has_attr(call, ATTR "LOCATION", "VIDMEM") || drv_has_alloc_flag(call, "VIRTUAL"))
+		return DRV_INVALID_ARGUMENT;
 	/* Under MIG, only an instance has a heap. */
 	if (sim_mig_in_use(call->gpu))
-		return RM_INVALID_STATE;
+		return DRV_INVALID_STATE;
 	const char *impossible =
 		call->model->machine->faults.confidential ? "UNPROTECTED" : "PROTECTED";
 	if (has_attr2(call, ATTR2 "MEMORY_PROTECTION", impossible))
-		return RM_INVALID_ARGUMENT;
-	bool placed = rm_has_alloc_flag(call, "FIXED_ADDRESS_ALLOCATE") ||
-		      rm_has_alloc_flag(call, "USE_BEGIN_END");
-	return placed ? RM_NOT_SUPPORTED : RM_OK;
+		return DRV_INVALID_ARGUMENT;
+	bool placed = drv_has_alloc_flag(call, "FIXED_ADDRESS_ALLOCATE") ||
+		      drv_has_alloc_flag(call, "USE_BEGIN_END");
+	return placed ? DRV_NOT_SUPPORTED : DRV_OK;
 }
 
 /* The heap deals in big pages. Unless told to scatter, it tries one piece first (video_mem.c). */
-static rm_status construct_video(struct rm_call *call)
+static drv_status construct_video(struct drv_call *call)
 {
-	struct rm_storage draft = { .place = RM_VIDEO, .gpu_cached = true };
-	struct rm_storage **storage = &call->object->storage;
+	struct drv_storage draft = { .place = DRV_VIDEO, .gpu_cached = true };
+	struct drv_storage **storage = &call->object->storage;
 	uint64_t alignment = 0;
-	bool large = abi_get(call->params, "size") >= RM_HUGE_PAGE;
-	rm_status status = rm_check_memory_params(call);
+	bool large = abi_get(call->params, "size") >= DRV_HUGE_PAGE;
+	drv_status status = drv_check_memory_params(call);
 	if (!status)
 		status = check_video(call);
 	if (!status)
-		status =
-			draft_storage(call, large ? RM_HUGE_PAGE : RM_BIG_PAGE, &draft, &alignment);
+		status = draft_storage(call, large ? DRV_HUGE_PAGE : DRV_BIG_PAGE, &draft,
+				       &alignment);
 	if (status)
 		return status;
 
-	struct rm_placement where = {
+	struct drv_placement where = {
 		.low = (uint64_t)MAX(
 			sim_or(call->gpu->memory.used, 0) + call->gpu->state.process_bytes, 0),
 		.high = (uint64_t)sim_or(call->gpu->memory.total, 0),
-		.size = round_up(draft.size, RM_BIG_PAGE),
-		.alignment = MAX(alignment, RM_BIG_PAGE),
+		.size = round_up(draft.size, DRV_BIG_PAGE),
+		.alignment = MAX(alignment, DRV_BIG_PAGE),
 	};
 	draft.protected = call->model->machine->faults.confidential;
 	draft.contiguous = !has_attr(call, ATTR "PHYSICALITY", "NONCONTIGUOUS");
-	status = rm_storage_create(&draft, where, storage);
+	status = drv_storage_create(&draft, where, storage);
 	if (status && !*storage && draft.contiguous &&
 	    !has_attr(call, ATTR "PHYSICALITY", "CONTIGUOUS")) {
 		draft.contiguous = false;
-		status = rm_storage_create(&draft, where, storage);
+		status = drv_storage_create(&draft, where, storage);
 	}
 	if (!status)
 		report_storage(call, *storage, alignment);
 	return status;
 }
 
-static rm_status check_system(const struct rm_call *call)
+static drv_status check_system(const struct drv_call *call)
 {
-	if (has_attr(call, ATTR "LOCATION", "VIDMEM") || rm_has_alloc_flag(call, "VIRTUAL_ONLY") ||
-	    rm_has_alloc_flag(call, "FIXED_ADDRESS_ALLOCATE") ||
+	if (has_attr(call, ATTR "LOCATION", "VIDMEM") || drv_has_alloc_flag(call, "VIRTUAL_ONLY") ||
+	    drv_has_alloc_flag(call, "FIXED_ADDRESS_ALLOCATE") ||
 	    has_attr2(call, ATTR2 "32BIT_POINTER", "ENABLE") || abi_get(call->params, "hVASpace"))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	if (!abi_has(call->params, "numaNode") ||
 	    !has_attr2(call, ATTR2 "FIXED_NUMA_NODE_ID", "YES"))
-		return RM_OK;
+		return DRV_OK;
 	/* Only the GPU's own node may be named. */
 	int32_t node = (int32_t)abi_get(call->params, "numaNode"), own = call->gpu->numa_node;
-	return own < 0 || node == own ? RM_OK : RM_INVALID_ARGUMENT;
+	return own < 0 || node == own ? DRV_OK : DRV_INVALID_ARGUMENT;
 }
 
-static rm_status construct_system(struct rm_call *call)
+static drv_status construct_system(struct drv_call *call)
 {
-	struct rm_storage draft = { .place = RM_SYSTEM };
+	struct drv_storage draft = { .place = DRV_SYSTEM };
 	uint64_t alignment = 0;
-	rm_status status = rm_check_memory_params(call);
+	drv_status status = drv_check_memory_params(call);
 	if (!status)
 		status = check_system(call);
 	if (!status)
-		status = draft_storage(call, RM_PAGE_SIZE, &draft, &alignment);
+		status = draft_storage(call, DRV_PAGE_SIZE, &draft, &alignment);
 	if (status)
 		return status;
 	draft.contiguous = has_attr(call, ATTR "PHYSICALITY", "CONTIGUOUS");
 	draft.gpu_cached = has_attr2(call, ATTR2 "GPU_CACHEABLE", "YES");
 	/* The kernel's page allocator has no larger block (nv-vm.c). */
 	if (draft.contiguous && draft.size > 4 * MIB)
-		return RM_NO_MEMORY;
-	status = rm_storage_create(&draft, (struct rm_placement){ 0 }, &call->object->storage);
+		return DRV_NO_MEMORY;
+	status = drv_storage_create(&draft, (struct drv_placement){ 0 }, &call->object->storage);
 	if (!status)
 		report_storage(call, call->object->storage, alignment);
 	return status;
 }
 
 /* (escape.c, osmemdesc.c) */
-static rm_status check_caller_flags(const struct abi *abi, uint64_t flags)
+static drv_status check_caller_flags(const struct abi *abi, uint64_t flags)
 {
-	bool cached = rm_field_is(abi, "NVOS02_FLAGS_COHERENCY", "CACHED", flags) ||
-		      rm_field_is(abi, "NVOS02_FLAGS_COHERENCY", "WRITE_BACK", flags);
-	bool valid = cached && rm_field_is(abi, "NVOS02_FLAGS_LOCATION", "PCI", flags) &&
-		     rm_field_is(abi, "NVOS02_FLAGS_MAPPING", "NO_MAP", flags) &&
-		     !rm_field_is(abi, "NVOS02_FLAGS_PHYSICALITY", "CONTIGUOUS", flags);
-	return valid ? RM_OK : "NV_ERR_INVALID_FLAGS";
+	bool cached = drv_field_is(abi, "NVOS02_FLAGS_COHERENCY", "CACHED", flags) ||
+		      drv_field_is(abi, "NVOS02_FLAGS_COHERENCY", "WRITE_BACK", flags);
+	bool valid = cached && drv_field_is(abi, "NVOS02_FLAGS_LOCATION", "PCI", flags) &&
+		     drv_field_is(abi, "NVOS02_FLAGS_MAPPING", "NO_MAP", flags) &&
+		     !drv_field_is(abi, "NVOS02_FLAGS_PHYSICALITY", "CONTIGUOUS", flags);
+	return valid ? DRV_OK : "NV_ERR_INVALID_FLAGS";
 }
 
-static bool caller_has_pages(const struct rm_call *call, uint64_t address, uint64_t size)
+static bool caller_has_pages(const struct drv_call *call, uint64_t address, uint64_t size)
 {
 	uint8_t byte = 0;
 	for (uint64_t offset = 0; offset < size; offset += (uint64_t)getpagesize())
@@ -250,89 +251,89 @@ static bool caller_has_pages(const struct rm_call *call, uint64_t address, uint6
 }
 
 /* A process can name its pages only through RM_ALLOC_MEMORY, which locks them (escape.c). */
-static rm_status construct_caller_memory(struct rm_call *call)
+static drv_status construct_caller_memory(struct drv_call *call)
 {
 	if (!abi_has(call->escape, "params"))
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	const struct abi *abi = call->abi;
 	uint64_t flags = abi_get(call->escape, "params.flags"), host_page = (uint64_t)getpagesize();
 	uint64_t address = abi_get(call->escape, "params.pMemory");
 	uint64_t limit = abi_get(call->escape, "params.limit");
-	rm_status status = check_caller_flags(abi, flags);
+	drv_status status = check_caller_flags(abi, flags);
 	if (status)
 		return status;
 	if (address % host_page)
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	if (limit == UINT64_MAX)
 		return "NV_ERR_INVALID_LIMIT";
-	if (limit >= RM_BEYOND_ALL || !caller_has_pages(call, address, limit + 1))
+	if (limit >= DRV_BEYOND_ALL || !caller_has_pages(call, address, limit + 1))
 		return "NV_ERR_INVALID_ADDRESS";
 	if (!limit)
 		return "NV_ERR_INVALID_PARAM_STRUCT";
-	struct rm_storage draft = {
+	struct drv_storage draft = {
 		.model = call->model,
 		.gpu = call->gpu,
-		.place = RM_CALLER,
+		.place = DRV_CALLER,
 		.size = round_up(limit + 1, host_page),
-		.page_size = RM_PAGE_SIZE,
-		.attributes = rm_choice(abi, ATTR "COHERENCY", "WRITE_BACK"),
+		.page_size = DRV_PAGE_SIZE,
+		.attributes = drv_choice(abi, ATTR "COHERENCY", "WRITE_BACK"),
 		.gpu_cached = abi_bits_get(abi, "NVOS02_FLAGS_GPU_CACHEABLE", flags),
 		.device_read_only = abi_bits_get(abi, "NVOS02_FLAGS_ALLOC_DEVICE_READ_ONLY", flags),
 		.process = sim_caller_process(call->caller),
 		.home = address,
 	};
-	return rm_storage_create(&draft, (struct rm_placement){ 0 }, &call->object->storage);
+	return drv_storage_create(&draft, (struct drv_placement){ 0 }, &call->object->storage);
 }
 
-rm_status rm_alloc_memory(struct rm_call *call)
+drv_status drv_alloc_memory(struct drv_call *call)
 {
 	struct abi_view request = abi_at(call->escape, "params", 0);
 	const struct abi_class *class = abi_class(call->abi, "NV01_MEMORY_SYSTEM_OS_DESCRIPTOR");
 	if (abi_get(request, "hClass") != class->id)
-		return RM_NOT_SUPPORTED;
-	return rm_create_object(call, request, class);
+		return DRV_NOT_SUPPORTED;
+	return drv_create_object(call, request, class);
 }
 
 /* Memory that is freed is unmapped (rs_client.c). */
-static void destruct(struct rm_model *model, struct rm_object *object)
+static void destruct(struct drv_model *model, struct drv_object *object)
 {
-	for (struct rm_gpu_mapping *mapping = LIST_FIRST(&object->gpu_mappings), *next; mapping;
+	for (struct drv_gpu_mapping *mapping = LIST_FIRST(&object->gpu_mappings), *next; mapping;
 	     mapping = next) {
 		next = LIST_NEXT(mapping, of_memory);
-		rm_gpu_mapping_remove(model, mapping);
+		drv_gpu_mapping_remove(model, mapping);
 	}
-	rm_storage_release(object->storage);
+	drv_storage_release(object->storage);
 }
 
-static uint64_t mappable_bytes(const struct rm_call *call)
+static uint64_t mappable_bytes(const struct drv_call *call)
 {
 	return call->object->storage->size;
 }
 
 /* (mapping_cpu.c) */
-static rm_status map_system(struct rm_call *call, struct rm_cpu_mapping *mapping)
+static drv_status map_system(struct drv_call *call, struct drv_cpu_mapping *mapping)
 {
-	struct rm_storage *storage = call->object->storage;
+	struct drv_storage *storage = call->object->storage;
 	if (storage->user_read_only && !mapping->read_only)
-		return RM_INVALID_ARGUMENT;
-	return rm_window_open(storage, mapping->file, mapping->offset, mapping->length);
+		return DRV_INVALID_ARGUMENT;
+	return drv_window_open(storage, mapping->file, mapping->offset, mapping->length);
 }
 
 /* BAR1 is mapped in big pages (kern_bus_gm107.c). */
-static rm_status map_video(struct rm_call *call, struct rm_cpu_mapping *mapping)
+static drv_status map_video(struct drv_call *call, struct drv_cpu_mapping *mapping)
 {
-	uint64_t bytes = round_up(mapping->offset + mapping->length, RM_BIG_PAGE) -
-			 round_down(mapping->offset, RM_BIG_PAGE);
+	uint64_t bytes = round_up(mapping->offset + mapping->length, DRV_BIG_PAGE) -
+			 round_down(mapping->offset, DRV_BIG_PAGE);
 	if (call->object->storage->protected)
-		return RM_NOT_SUPPORTED;
+		return DRV_NOT_SUPPORTED;
 	if ((int64_t)bytes > sim_or(sim_gpu_bar1(call->gpu).free,
 				    (int64_t)(256 * MIB) - call->gpu->state.bar1_bytes))
-		return RM_NO_MEMORY;
+		return DRV_NO_MEMORY;
 	mapping->bar1_bytes = bytes;
 	return map_system(call, mapping);
 }
 
-const struct rm_kind rm_video_kind = {
+const struct drv_kind drv_video_kind = {
 	.name = "VideoMemory",
 	.alias = "Memory",
 	.construct = construct_video,
@@ -342,7 +343,7 @@ const struct rm_kind rm_video_kind = {
 	.maps_through_gpu_node = true,
 };
 
-const struct rm_kind rm_system_kind = {
+const struct drv_kind drv_system_kind = {
 	.name = "SystemMemory",
 	.alias = "Memory",
 	.construct = construct_system,
@@ -351,7 +352,7 @@ const struct rm_kind rm_system_kind = {
 	.map = map_system,
 };
 
-const struct rm_kind rm_caller_memory_kind = {
+const struct drv_kind drv_caller_memory_kind = {
 	.name = "OsDescMemory",
 	.alias = "Memory",
 	.construct = construct_caller_memory,

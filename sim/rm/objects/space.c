@@ -13,118 +13,119 @@ static uint64_t address_limit(const struct sim_gpu *gpu)
 	return BIT(sim_address_bits(&gpu->chip));
 }
 
-struct rm_space *rm_space_hold(struct rm_space *space)
+struct drv_space *drv_space_hold(struct drv_space *space)
 {
 	if (space)
 		space->references++;
 	return space;
 }
 
-void rm_space_release(struct rm_space *space)
+void drv_space_release(struct drv_space *space)
 {
 	if (space && !--space->references)
 		free(space);
 }
 
 /* The firmware keeps a part of every space that RM manages (gpu_vaspace.c). */
-static rm_status create_space(struct rm_call *call, struct rm_space draft, struct rm_space **out)
+static drv_status create_space(struct drv_call *call, struct drv_space draft,
+			       struct drv_space **out)
 {
 	/* Page tables need a heap, which under MIG only an instance has (mem_mgr.c). */
 	if (sim_mig_in_use(call->gpu) && !draft.external)
-		return RM_NOT_FOUND;
-	struct rm_space *space = malloc(sizeof(*space));
+		return DRV_NOT_FOUND;
+	struct drv_space *space = malloc(sizeof(*space));
 	if (!space)
-		return RM_NO_MEMORY;
+		return DRV_NO_MEMORY;
 	*space = draft;
 	space->references = 1;
 	space->gpu = call->gpu;
 	space->id = ++call->model->spaces_made;
 	space->has_directory = !space->external;
-	struct rm_range *kept = &space->firmware.range;
+	struct drv_range *kept = &space->firmware.range;
 	kept->start = abi_const(call->abi, "SPLIT_VAS_SERVER_RM_MANAGED_VA_START");
 	kept->size = abi_const(call->abi, "SPLIT_VAS_SERVER_RM_MANAGED_VA_SIZE");
 	if (!space->external)
-		rm_ranges_insert(&space->blocks, kept);
+		drv_ranges_insert(&space->blocks, kept);
 	*out = space;
-	return RM_OK;
+	return DRV_OK;
 }
 
-static bool device_mode_is(const struct rm_call *call, const struct rm_object *device,
+static bool device_mode_is(const struct drv_call *call, const struct drv_object *device,
 			   const char *mode)
 {
 	return device->device.space_mode ==
-	       rm_const(call->abi, "NV_DEVICE_ALLOCATION_VAMODE_", mode);
+	       drv_const(call->abi, "NV_DEVICE_ALLOCATION_VAMODE_", mode);
 }
 
 /* (vaspace.c) */
-static rm_status default_space(struct rm_call *call, struct rm_object *device,
-			       struct rm_space **space)
+static drv_status default_space(struct drv_call *call, struct drv_object *device,
+				struct drv_space **space)
 {
-	struct rm_space draft = { .start = LOWEST_ADDRESS, .end = address_limit(call->gpu) };
+	struct drv_space draft = { .start = LOWEST_ADDRESS, .end = address_limit(call->gpu) };
 	if (device_mode_is(call, device, "MULTIPLE_VASPACES"))
-		return RM_INVALID_STATE;
-	rm_status status =
-		device->device.space ? RM_OK : create_space(call, draft, &device->device.space);
+		return DRV_INVALID_STATE;
+	drv_status status =
+		device->device.space ? DRV_OK : create_space(call, draft, &device->device.space);
 	*space = device->device.space;
 	return status;
 }
 
-rm_status rm_named_space(struct rm_call *call, bool depend, struct rm_space **space)
+drv_status drv_named_space(struct drv_call *call, bool depend, struct drv_space **space)
 {
 	if (!abi_get(call->params, "hVASpace"))
-		return default_space(call, rm_device_of(call->object), space);
-	struct rm_object *object = rm_named_object(call, "hVASpace", &rm_space_kind);
+		return default_space(call, drv_device_of(call->object), space);
+	struct drv_object *object = drv_named_object(call, "hVASpace", &drv_space_kind);
 	if (!object)
-		return rm_wrong_handle(call, "hVASpace");
+		return drv_wrong_handle(call, "hVASpace");
 	if (object->gpu != call->gpu)
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	if (depend)
-		rm_depend_on(call, object);
+		drv_depend_on(call, object);
 	*space = object->space;
-	return RM_OK;
+	return DRV_OK;
 }
 
-static bool has_space_flag(const struct rm_call *call, const char *flag)
+static bool has_space_flag(const struct drv_call *call, const char *flag)
 {
 	return abi_get(call->params, "flags") &
-	       rm_const(call->abi, "NV_VASPACE_ALLOCATION_FLAGS_", flag);
+	       drv_const(call->abi, "NV_VASPACE_ALLOCATION_FLAGS_", flag);
 }
 
-static bool has_index(const struct rm_call *call, const char *index)
+static bool has_index(const struct drv_call *call, const char *index)
 {
 	return abi_get(call->params, "index") ==
-	       rm_const(call->abi, "NV_VASPACE_ALLOCATION_INDEX_GPU_", index);
+	       drv_const(call->abi, "NV_VASPACE_ALLOCATION_INDEX_GPU_", index);
 }
 
 /* (vaspace_api.c) */
-static rm_status create_asked_space(struct rm_call *call, struct rm_space **space)
+static drv_status create_asked_space(struct drv_call *call, struct drv_space **space)
 {
 	uint64_t base = abi_get(call->params, "vaBase"), size = abi_get(call->params, "vaSize");
 	uint64_t big_page = abi_get(call->params, "bigPageSize"), limit = address_limit(call->gpu);
 	if (big_page == abi_const(call->abi, "NV_VASPACE_BIG_PAGE_SIZE_128K"))
-		return RM_NOT_SUPPORTED;
-	if ((big_page && big_page != RM_BIG_PAGE) || base >= limit || size > limit - base)
-		return RM_INVALID_ARGUMENT;
-	struct rm_space draft = {
+		return DRV_NOT_SUPPORTED;
+	if ((big_page && big_page != DRV_BIG_PAGE) || base >= limit || size > limit - base)
+		return DRV_INVALID_ARGUMENT;
+	struct drv_space draft = {
 		.start = base || has_space_flag(call, "ALLOW_ZERO_ADDRESS") ? base : LOWEST_ADDRESS,
 		.end = size ? base + size : limit,
 		.external = has_space_flag(call, "IS_EXTERNALLY_OWNED"),
 		.needs_fixed = has_space_flag(call, "REQUIRE_FIXED_OFFSET"),
 	};
-	return draft.start < draft.end ? create_space(call, draft, space) : RM_INVALID_ARGUMENT;
+	return draft.start < draft.end ? create_space(call, draft, space) : DRV_INVALID_ARGUMENT;
 }
 
-static rm_status construct_space(struct rm_call *call)
+static drv_status construct_space(struct drv_call *call)
 {
-	struct rm_object *device = rm_device_of(call->object);
-	struct rm_space **space = &call->object->space, *shared = NULL;
+	struct drv_object *device = drv_device_of(call->object);
+	struct drv_space **space = &call->object->space, *shared = NULL;
 	if ((has_space_flag(call, "ENABLE_PAGE_FAULTING") &&
 	     !has_space_flag(call, "IS_EXTERNALLY_OWNED")) ||
 	    has_index(call, "HOST"))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	if (device_mode_is(call, device, "SINGLE_VASPACE"))
-		return RM_INVALID_STATE;
-	rm_status status = RM_NOT_SUPPORTED;
+		return DRV_INVALID_STATE;
+	drv_status status = DRV_NOT_SUPPORTED;
 	if (has_index(call, "NEW"))
 		status = create_asked_space(call, space);
 	else if (has_index(call, "DEVICE"))
@@ -132,20 +133,20 @@ static rm_status construct_space(struct rm_call *call)
 	if (status)
 		return status;
 	if (shared)
-		*space = rm_space_hold(shared);
+		*space = drv_space_hold(shared);
 	abi_set(call->params, "vaBase", (*space)->start);
 	abi_set(call->params, "vaSize", (*space)->end - (*space)->start);
-	return RM_OK;
+	return DRV_OK;
 }
 
-static void destruct_space(struct rm_model *model, struct rm_object *object)
+static void destruct_space(struct drv_model *model, struct drv_object *object)
 {
 	(void)model;
-	rm_space_release(object->space);
+	drv_space_release(object->space);
 }
 
 /* Low addresses are kept for those who ask for them (vaspace.c). */
-struct rm_placement rm_unplaced(struct rm_placement where, bool short_pointers)
+struct drv_placement drv_unplaced(struct drv_placement where, bool short_pointers)
 {
 	if (short_pointers)
 		where.high = MIN(where.high, 4 * GIB);
@@ -154,118 +155,118 @@ struct rm_placement rm_unplaced(struct rm_placement where, bool short_pointers)
 	return where;
 }
 
-static rm_status start_mapper(struct rm_call *call)
+static drv_status start_mapper(struct drv_call *call)
 {
-	struct rm_space *space = NULL;
-	rm_status status = rm_named_space(call, true, &space);
+	struct drv_space *space = NULL;
+	drv_status status = drv_named_space(call, true, &space);
 	if (status)
 		return status;
-	struct rm_mapper *mapper = rm_object_state(call, sizeof(*mapper));
+	struct drv_mapper *mapper = drv_object_state(call, sizeof(*mapper));
 	if (!mapper)
-		return RM_NO_MEMORY;
-	mapper->space = rm_space_hold(space);
-	return RM_OK;
+		return DRV_NO_MEMORY;
+	mapper->space = drv_space_hold(space);
+	return DRV_OK;
 }
 
 /* (vaspace.c) */
-static rm_status bound_reservation(const struct rm_call *call, const struct rm_space *space,
-				   struct rm_placement *where)
+static drv_status bound_reservation(const struct drv_call *call, const struct drv_space *space,
+				    struct drv_placement *where)
 {
 	uint64_t low = space->start, high = space->end;
-	bool fixed = rm_has_alloc_flag(call, "FIXED_ADDRESS_ALLOCATE");
+	bool fixed = drv_has_alloc_flag(call, "FIXED_ADDRESS_ALLOCATE");
 	if (fixed) {
-		low = MIN(abi_get(call->params, "offset"), RM_BEYOND_ALL);
+		low = MIN(abi_get(call->params, "offset"), DRV_BEYOND_ALL);
 		high = low + where->size;
-	} else if (rm_has_alloc_flag(call, "USE_BEGIN_END")) {
+	} else if (drv_has_alloc_flag(call, "USE_BEGIN_END")) {
 		low = abi_get(call->params, "rangeLo");
-		high = MIN(abi_get(call->params, "rangeHi"), RM_BEYOND_ALL) + 1;
+		high = MIN(abi_get(call->params, "rangeHi"), DRV_BEYOND_ALL) + 1;
 	}
 	where->low = MAX(low, space->start);
 	where->high = MIN(high, space->end);
-	bool short_pointers = rm_field_is(call->abi, "NVOS32_ATTR2_32BIT_POINTER", "ENABLE",
-					  abi_get(call->params, "attr2"));
-	if (short_pointers || (!fixed && !rm_has_alloc_flag(call, "USE_BEGIN_END")))
-		*where = rm_unplaced(*where, short_pointers);
-	return space->needs_fixed && !fixed ? RM_INVALID_ARGUMENT : RM_OK;
+	bool short_pointers = drv_field_is(call->abi, "NVOS32_ATTR2_32BIT_POINTER", "ENABLE",
+					   abi_get(call->params, "attr2"));
+	if (short_pointers || (!fixed && !drv_has_alloc_flag(call, "USE_BEGIN_END")))
+		*where = drv_unplaced(*where, short_pointers);
+	return space->needs_fixed && !fixed ? DRV_INVALID_ARGUMENT : DRV_OK;
 }
 
 /* Whatever keeps the address from being had, the status is the same (virtual_mem.c). */
-static rm_status reserve(struct rm_call *call, struct rm_mapper *mapper, uint64_t page_size)
+static drv_status reserve(struct drv_call *call, struct drv_mapper *mapper, uint64_t page_size)
 {
 	uint64_t size = abi_get(call->params, "size");
 	mapper->block.page_sizes = page_size;
 	if (!page_size) {
-		page_size = size >= RM_HUGE_PAGE ? RM_HUGE_PAGE : RM_BIG_PAGE;
-		mapper->block.page_sizes = RM_PAGE_SIZE | RM_BIG_PAGE | page_size;
+		page_size = size >= DRV_HUGE_PAGE ? DRV_HUGE_PAGE : DRV_BIG_PAGE;
+		mapper->block.page_sizes = DRV_PAGE_SIZE | DRV_BIG_PAGE | page_size;
 	}
-	struct rm_placement where = { .size = round_up(size, page_size) };
-	rm_status status = rm_asked_alignment(call, page_size, &where.alignment);
+	struct drv_placement where = { .size = round_up(size, page_size) };
+	drv_status status = drv_asked_alignment(call, page_size, &where.alignment);
 	if (!status)
 		status = bound_reservation(call, mapper->space, &where);
 	if (status)
 		return status;
-	if (!rm_has_alloc_flag(call, "ALIGNMENT_FORCE"))
+	if (!drv_has_alloc_flag(call, "ALIGNMENT_FORCE"))
 		where.alignment = MAX(where.alignment, COMPRESSION_PAGE);
 	if (mapper->space->external ||
-	    !rm_ranges_place(&mapper->space->blocks, &mapper->block.range, where))
-		return RM_NO_RESOURCES;
+	    !drv_ranges_place(&mapper->space->blocks, &mapper->block.range, where))
+		return DRV_NO_RESOURCES;
 	mapper->start = mapper->block.range.start;
-	mapper->end = rm_range_end(&mapper->block.range);
-	rm_report_extent(call, mapper->start, where.size, where.alignment);
-	return RM_OK;
+	mapper->end = drv_range_end(&mapper->block.range);
+	drv_report_extent(call, mapper->start, where.size, where.alignment);
+	return DRV_OK;
 }
 
-static rm_status construct_reservation(struct rm_call *call)
+static drv_status construct_reservation(struct drv_call *call)
 {
 	uint64_t page_size = 0;
-	rm_status status = rm_check_memory_params(call);
-	if (!status && !rm_has_alloc_flag(call, "VIRTUAL"))
-		status = RM_INVALID_ARGUMENT;
+	drv_status status = drv_check_memory_params(call);
+	if (!status && !drv_has_alloc_flag(call, "VIRTUAL"))
+		status = DRV_INVALID_ARGUMENT;
 	if (!status)
-		status = rm_asked_page_size(call, &page_size);
+		status = drv_asked_page_size(call, &page_size);
 	if (!status)
 		status = start_mapper(call);
 	return status ? status : reserve(call, call->object->mapper, page_size);
 }
 
 /* This class reserves nothing (virt_mem_range.c). */
-static rm_status construct_address_range(struct rm_call *call)
+static drv_status construct_address_range(struct drv_call *call)
 {
-	rm_status status = start_mapper(call);
+	drv_status status = start_mapper(call);
 	if (status)
 		return status;
-	struct rm_mapper *mapper = call->object->mapper;
+	struct drv_mapper *mapper = call->object->mapper;
 	uint64_t limit = abi_get(call->params, "limit");
 	if (limit >= mapper->space->end)
 		return "NV_ERR_INVALID_LIMIT";
 	mapper->start = abi_get(call->params, "offset");
 	mapper->end = limit ? limit + 1 : mapper->space->end;
 	abi_set(call->params, "limit", mapper->end - 1);
-	return mapper->start < mapper->end ? RM_OK : "NV_ERR_INVALID_OFFSET";
+	return mapper->start < mapper->end ? DRV_OK : "NV_ERR_INVALID_OFFSET";
 }
 
-static void destruct_mapper(struct rm_model *model, struct rm_object *object)
+static void destruct_mapper(struct drv_model *model, struct drv_object *object)
 {
-	struct rm_mapper *mapper = object->mapper;
+	struct drv_mapper *mapper = object->mapper;
 	if (!mapper)
 		return;
-	for (struct rm_gpu_mapping *mapping = LIST_FIRST(&mapper->mappings), *next; mapping;
+	for (struct drv_gpu_mapping *mapping = LIST_FIRST(&mapper->mappings), *next; mapping;
 	     mapping = next) {
 		next = LIST_NEXT(mapping, in_mapper);
-		rm_gpu_mapping_remove(model, mapping);
+		drv_gpu_mapping_remove(model, mapping);
 	}
 	if (mapper->block.range.size)
-		rm_ranges_remove(&mapper->space->blocks, &mapper->block.range);
-	rm_space_release(mapper->space);
+		drv_ranges_remove(&mapper->space->blocks, &mapper->block.range);
+	drv_space_release(mapper->space);
 	free(mapper);
 }
 
-const struct rm_kind rm_space_kind = { .name = "VaSpaceApi",
-				       .construct = construct_space,
-				       .destruct = destruct_space };
-const struct rm_kind rm_reservation_kind = { .name = "VirtualMemory",
-					     .construct = construct_reservation,
-					     .destruct = destruct_mapper };
-const struct rm_kind rm_address_range_kind = { .name = "VirtualMemoryRange",
-					       .construct = construct_address_range,
+const struct drv_kind drv_space_kind = { .name = "VaSpaceApi",
+					 .construct = construct_space,
+					 .destruct = destruct_space };
+const struct drv_kind drv_reservation_kind = { .name = "VirtualMemory",
+					       .construct = construct_reservation,
 					       .destruct = destruct_mapper };
+const struct drv_kind drv_address_range_kind = { .name = "VirtualMemoryRange",
+						 .construct = construct_address_range,
+						 .destruct = destruct_mapper };

@@ -16,7 +16,7 @@ enum {
 	CHUNK = 64 * KIB
 };
 
-uint8_t *rm_file_share(struct rm_file *file, size_t size, bool read_only)
+uint8_t *drv_file_share(struct drv_file *file, size_t size, bool read_only)
 {
 	int memory = file->open->memory;
 	if (ftruncate(memory, (off_t)size) < 0)
@@ -43,7 +43,7 @@ static size_t next_data(int fd, uint64_t *offset, uint64_t end)
 	return MIN(end - *offset, CHUNK);
 }
 
-static bool move_in(const struct rm_window *window)
+static bool move_in(const struct drv_window *window)
 {
 	int store = window->storage->model->store;
 	uint64_t start = window->storage->home + window->range.start;
@@ -56,22 +56,22 @@ static bool move_in(const struct rm_window *window)
 			  (off_t)window->range.size);
 }
 
-static void move_out(const struct rm_window *window)
+static void move_out(const struct drv_window *window)
 {
 	uint64_t start = window->storage->home + window->range.start;
 	int memory = window->file->open->memory;
 	size_t size = 0;
 	for (uint64_t at = 0; (size = next_data(memory, &at, window->range.size)); at += size)
-		rm_store_write(window->storage->model, start + at, window->bytes + at, size);
+		drv_store_write(window->storage->model, start + at, window->bytes + at, size);
 }
 
-static void reconcile_chunk(const struct rm_window *mirror, uint64_t offset, size_t size)
+static void reconcile_chunk(const struct drv_window *mirror, uint64_t offset, size_t size)
 {
 	static uint32_t true_words[CHUNK / sizeof(uint32_t)];
 	volatile uint32_t *shown = (uint32_t *)(void *)(mirror->bytes + offset);
 	uint32_t *agreed = (uint32_t *)(void *)(mirror->agreed + offset);
 	uint64_t start = mirror->range.start + offset;
-	if (!rm_storage_read(mirror->storage, start, true_words, size))
+	if (!drv_storage_read(mirror->storage, start, true_words, size))
 		return;
 	if (!memcmp(true_words, agreed, size) && !memcmp(mirror->bytes + offset, agreed, size))
 		return;
@@ -79,34 +79,34 @@ static void reconcile_chunk(const struct rm_window *mirror, uint64_t offset, siz
 		uint32_t word = shown[i];
 		if (word != agreed[i]) {
 			agreed[i] = word;
-			rm_storage_write(mirror->storage, start + i * sizeof(word), &word,
-					 sizeof(word));
+			drv_storage_write(mirror->storage, start + i * sizeof(word), &word,
+					  sizeof(word));
 		} else if (true_words[i] != word) {
 			shown[i] = agreed[i] = true_words[i];
 		}
 	}
 }
 
-static void reconcile(const struct rm_window *mirror)
+static void reconcile(const struct drv_window *mirror)
 {
 	for (uint64_t offset = 0; offset < mirror->range.size; offset += CHUNK)
 		reconcile_chunk(mirror, offset, MIN(mirror->range.size - offset, CHUNK));
 }
 
-void rm_windows_reconcile(struct rm_model *model)
+void drv_windows_reconcile(struct drv_model *model)
 {
-	const struct rm_window *mirror;
+	const struct drv_window *mirror;
 	LIST_FOREACH(mirror, &model->mirrors, among_mirrors)
 		reconcile(mirror);
 }
 
-static bool attach(struct rm_window *window)
+static bool attach(struct drv_window *window)
 {
-	struct rm_storage *storage = window->storage;
-	if (!rm_ranges_overlap(&storage->windows, window->range.start, window->range.size)) {
+	struct drv_storage *storage = window->storage;
+	if (!drv_ranges_overlap(&storage->windows, window->range.start, window->range.size)) {
 		if (!move_in(window))
 			return false;
-		rm_ranges_insert(&storage->windows, &window->range);
+		drv_ranges_insert(&storage->windows, &window->range);
 		return true;
 	}
 	window->agreed = calloc(1, window->range.size);
@@ -117,42 +117,42 @@ static bool attach(struct rm_window *window)
 	return true;
 }
 
-rm_status rm_window_open(struct rm_storage *storage, struct rm_file *file, uint64_t offset,
-			 uint64_t size)
+drv_status drv_window_open(struct drv_storage *storage, struct drv_file *file, uint64_t offset,
+			   uint64_t size)
 {
 	uint64_t host_page = (uint64_t)getpagesize(), start = round_down(offset, host_page);
-	struct rm_window *window = malloc(sizeof(*window));
+	struct drv_window *window = malloc(sizeof(*window));
 	if (!window)
-		return RM_NO_MEMORY;
-	*window = (struct rm_window){
+		return DRV_NO_MEMORY;
+	*window = (struct drv_window){
 		.range = { .start = start, .size = round_up(offset + size, host_page) - start },
 		.storage = storage,
 		.file = file,
 	};
-	window->bytes = rm_file_share(file, window->range.size, storage->user_read_only);
+	window->bytes = drv_file_share(file, window->range.size, storage->user_read_only);
 	if (window->bytes && attach(window)) {
 		file->window = window;
-		return RM_OK;
+		return DRV_OK;
 	}
 	if (window->bytes)
 		munmap(window->bytes, window->range.size);
 	free(window);
-	return RM_NO_MEMORY;
+	return DRV_NO_MEMORY;
 }
 
-static void discard(struct rm_window *window)
+static void discard(struct drv_window *window)
 {
 	if (window->agreed)
 		LIST_REMOVE(window, among_mirrors);
 	else
-		rm_ranges_remove(&window->storage->windows, &window->range);
+		drv_ranges_remove(&window->storage->windows, &window->range);
 	window->file->window = NULL;
 	munmap(window->bytes, window->range.size);
 	free(window->agreed);
 	free(window);
 }
 
-void rm_window_close(struct rm_window *window)
+void drv_window_close(struct drv_window *window)
 {
 	if (window->agreed)
 		reconcile(window);
@@ -161,11 +161,11 @@ void rm_window_close(struct rm_window *window)
 	discard(window);
 }
 
-void rm_windows_close_all(struct rm_storage *storage)
+void drv_windows_close_all(struct drv_storage *storage)
 {
 	while (storage->windows.root)
-		discard((struct rm_window *)storage->windows.root);
-	for (struct rm_window *mirror = LIST_FIRST(&storage->model->mirrors), *next; mirror;
+		discard((struct drv_window *)storage->windows.root);
+	for (struct drv_window *mirror = LIST_FIRST(&storage->model->mirrors), *next; mirror;
 	     mirror = next) {
 		next = LIST_NEXT(mirror, among_mirrors);
 		if (mirror->storage == storage)

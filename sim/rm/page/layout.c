@@ -4,11 +4,11 @@
 
 #include "sim/rm/page/page.h"
 
-struct rm_page_layout rm_page_lay_out(const struct abi *abi, struct sim_page_insert insert)
+struct drv_page_layout drv_page_lay_out(const struct abi *abi, struct sim_page_insert insert)
 {
-	uint8_t bytes[RM_PAGE_SIZE];
+	uint8_t bytes[DRV_PAGE_SIZE];
 	struct abi_view page = abi_view(abi, abi_struct(abi, "NV00DE_SHARED_DATA"), bytes);
-	struct rm_page_layout layout = { .size = page.type->size, .insert = insert };
+	struct drv_page_layout layout = { .size = page.type->size, .insert = insert };
 	if (!insert.keeps_size) {
 		layout.size += insert.bytes;
 		return layout;
@@ -23,24 +23,24 @@ struct rm_page_layout rm_page_lay_out(const struct abi *abi, struct sim_page_ins
 	return layout;
 }
 
-size_t rm_page_place(const struct rm_page_layout *layout, size_t offset)
+size_t drv_page_place(const struct drv_page_layout *layout, size_t offset)
 {
 	return offset + (offset >= layout->insert.offset ? layout->insert.bytes : 0) -
 	       (offset > layout->cut_offset ? layout->cut_bytes : 0);
 }
 
-static size_t place_of_insert(const struct rm_page_layout *layout)
+static size_t place_of_insert(const struct drv_page_layout *layout)
 {
-	return rm_page_place(layout, layout->insert.offset) - layout->insert.bytes;
+	return drv_page_place(layout, layout->insert.offset) - layout->insert.bytes;
 }
 
 /*
  * Each word is three quarters of the one that it has pushed away, so that a reader with the old
  * layout finds figures of the right kind, but wrong ones.
  */
-static void make_up(const struct rm_page_layout *layout, const uint8_t *page, uint8_t *out)
+static void make_up(const struct drv_page_layout *layout, const uint8_t *page, uint8_t *out)
 {
-	size_t pushed = rm_page_place(layout, layout->insert.offset);
+	size_t pushed = drv_page_place(layout, layout->insert.offset);
 	for (uint32_t at = 0; at < layout->insert.bytes; at += sizeof(uint32_t)) {
 		uint32_t real = 0;
 		if (pushed + at < layout->size)
@@ -50,13 +50,13 @@ static void make_up(const struct rm_page_layout *layout, const uint8_t *page, ui
 	}
 }
 
-static size_t fit(const struct rm_page_layout *layout, size_t place, size_t size)
+static size_t fit(const struct drv_page_layout *layout, size_t place, size_t size)
 {
 	return place < layout->size ? MIN(size, layout->size - place) : 0;
 }
 
-size_t rm_page_reshape(const struct rm_page_layout *layout, const uint8_t *page, size_t offset,
-		       uint8_t section[RM_PAGE_SIZE], size_t size)
+size_t drv_page_reshape(const struct drv_page_layout *layout, const uint8_t *page, size_t offset,
+			uint8_t section[DRV_PAGE_SIZE], size_t size)
 {
 	bool grows = layout->insert.grows && offset + size == layout->insert.offset;
 	if (layout->cut_offset > offset && layout->cut_offset < offset + size) {
@@ -68,11 +68,11 @@ size_t rm_page_reshape(const struct rm_page_layout *layout, const uint8_t *page,
 		make_up(layout, page, section + size);
 		size += layout->insert.bytes;
 	}
-	return fit(layout, rm_page_place(layout, offset), size);
+	return fit(layout, drv_page_place(layout, offset), size);
 }
 
-size_t rm_page_made_up_section(const struct rm_page_layout *layout, const uint8_t *page,
-			       size_t *place, uint8_t section[RM_PAGE_SIZE])
+size_t drv_page_made_up_section(const struct drv_page_layout *layout, const uint8_t *page,
+				size_t *place, uint8_t section[DRV_PAGE_SIZE])
 {
 	if (!layout->insert.bytes || layout->insert.grows)
 		return 0;

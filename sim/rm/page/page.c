@@ -54,7 +54,7 @@ static void store_section(void *place, const uint8_t *draft, size_t size, uint64
 }
 
 /* A view of nothing if this driver lacks the section. */
-static struct abi_view find_section(struct abi_view page, const struct rm_section *section)
+static struct abi_view find_section(struct abi_view page, const struct drv_section *section)
 {
 	uint64_t index = 0;
 	if (section->element && !abi_find_const(page.abi, section->element, &index))
@@ -63,11 +63,11 @@ static struct abi_view find_section(struct abi_view page, const struct rm_sectio
 }
 
 /* The foreign clock counts from when the firmware started, a day before the run. */
-static uint64_t firmware_time_ns(const struct rm_model *model, uint64_t now_ns)
+static uint64_t firmware_time_ns(const struct drv_model *model, uint64_t now_ns)
 {
 	if (model->machine->faults.foreign_stamps)
 		return now_ns - model->machine->created_ns + FIRMWARE_AGE;
-	return rm_timer_ns(model, now_ns);
+	return drv_timer_ns(model, now_ns);
 }
 
 enum stamp {
@@ -77,10 +77,10 @@ enum stamp {
 };
 
 /* The firmware stamps the time. The kernel counts, with odd numbers while it writes. */
-static void store_everywhere(struct rm_model *model, const struct rm_section_source *source,
+static void store_everywhere(struct drv_model *model, const struct drv_section_source *source,
 			     size_t place, uint8_t *draft, size_t size, enum stamp stamp)
 {
-	struct rm_page *page = &rm_gpu_of(model, source->gpu)->page;
+	struct drv_page *page = &drv_gpu_of(model, source->gpu)->page;
 	uint64_t busy = 0, done = 0;
 	if (!size)
 		return;
@@ -95,55 +95,55 @@ static void store_everywhere(struct rm_model *model, const struct rm_section_sou
 	sim_garble(model->machine, draft, size);
 	sim_garble(model->machine, &done, sizeof(done));
 	store_section(page->bytes + place, draft, size, busy, done);
-	const struct rm_file *file;
+	const struct drv_file *file;
 	LIST_FOREACH(file, &page->files, among_page_files)
 		store_section(file->page_copy + place, draft, size, busy, done);
 }
 
-static void write_section(struct rm_model *model, const struct rm_section *section,
-			  const struct rm_section_source *source)
+static void write_section(struct drv_model *model, const struct drv_section *section,
+			  const struct drv_section_source *source)
 {
 	const struct abi *abi = model->abi;
-	const struct rm_page_layout *layout = &model->page_layout;
-	uint8_t *bytes = rm_gpu_of(model, source->gpu)->page.bytes;
+	const struct drv_page_layout *layout = &model->page_layout;
+	uint8_t *bytes = drv_gpu_of(model, source->gpu)->page.bytes;
 	struct abi_view listed = find_section(page_view(abi, bytes), section);
 	if (!listed.type)
 		return;
-	_Alignas(uint64_t) uint8_t draft[RM_PAGE_SIZE];
+	_Alignas(uint64_t) uint8_t draft[DRV_PAGE_SIZE];
 	memset(draft, 0, listed.type->size);
 	if (!section->fill(abi_view(abi, listed.type, draft), source))
 		return;
 	size_t offset = (size_t)(listed.bytes - bytes);
-	size_t size = rm_page_reshape(layout, bytes, offset, draft, listed.type->size);
+	size_t size = drv_page_reshape(layout, bytes, offset, draft, listed.type->size);
 	enum stamp stamp = section->poll_group ? BY_FIRMWARE : BY_KERNEL;
-	store_everywhere(model, source, rm_page_place(layout, offset), draft, size,
+	store_everywhere(model, source, drv_page_place(layout, offset), draft, size,
 			 section->unstamped_branch == abi->branch ? UNSTAMPED : stamp);
 }
 
-static void poll_groups(struct rm_model *model, const struct rm_section_source *source,
+static void poll_groups(struct drv_model *model, const struct drv_section_source *source,
 			uint64_t mask)
 {
-	for (const struct rm_section *section = rm_sections; section->member; section++) {
+	for (const struct drv_section *section = drv_sections; section->member; section++) {
 		uint64_t group = 0;
 		if (section->poll_group &&
-		    rm_find_const(model->abi, "NV00DE_RUSD_POLL_", section->poll_group, &group) &&
+		    drv_find_const(model->abi, "NV00DE_RUSD_POLL_", section->poll_group, &group) &&
 		    mask & group)
 			write_section(model, section, source);
 	}
-	uint8_t draft[RM_PAGE_SIZE];
+	uint8_t draft[DRV_PAGE_SIZE];
 	size_t place = 0;
-	size_t size = rm_page_made_up_section(
-		&model->page_layout, rm_gpu_of(model, source->gpu)->page.bytes, &place, draft);
+	size_t size = drv_page_made_up_section(
+		&model->page_layout, drv_gpu_of(model, source->gpu)->page.bytes, &place, draft);
 	store_everywhere(model, source, place, draft, size, BY_FIRMWARE);
 }
 
 /* Copies some members of the GPU's page to all who have mapped it. */
-static void publish(const struct rm_page *page, struct abi_view view, const char *const *members)
+static void publish(const struct drv_page *page, struct abi_view view, const char *const *members)
 {
 	for (; *members; members++) {
 		size_t size = 0;
 		const uint8_t *bytes = abi_bytes(view, *members, &size);
-		const struct rm_file *file;
+		const struct drv_file *file;
 		LIST_FOREACH(file, &page->files, among_page_files)
 			if (bytes)
 				store_bytes(file->page_copy + (bytes - page->bytes), bytes, size);
@@ -153,7 +153,7 @@ static void publish(const struct rm_page *page, struct abi_view view, const char
 
 /* 550 counts the beginning and the end of a write each in its own base, and the first drivers by
  * ones. */
-static void advance_sequence(const struct rm_page *page, struct abi_view view, const char *base)
+static void advance_sequence(const struct drv_page *page, struct abi_view view, const char *base)
 {
 	uint64_t step = 1;
 	abi_find_const(view.abi, base, &step);
@@ -161,9 +161,9 @@ static void advance_sequence(const struct rm_page *page, struct abi_view view, c
 	publish(page, view, (const char *const[]){ "seq", NULL });
 }
 
-static struct rm_heaps heaps_of(const struct sim_gpu *gpu)
+static struct drv_heaps heaps_of(const struct sim_gpu *gpu)
 {
-	struct rm_heaps heaps = { .changes = gpu->state.heap_changes };
+	struct drv_heaps heaps = { .changes = gpu->state.heap_changes };
 	heaps.free_bytes = sim_gpu_memory(gpu).free;
 	for (uint32_t i = 0; i < gpu->mig.instance_count; i++)
 		heaps.instance_free_bytes[i] =
@@ -171,9 +171,9 @@ static struct rm_heaps heaps_of(const struct sim_gpu *gpu)
 	return heaps;
 }
 
-static void follow_heaps(struct rm_page *page, const struct sim_gpu *gpu)
+static void follow_heaps(struct drv_page *page, const struct sim_gpu *gpu)
 {
-	struct rm_heaps heaps = heaps_of(gpu);
+	struct drv_heaps heaps = heaps_of(gpu);
 	for (uint32_t i = 0; i < gpu->mig.instance_count; i++)
 		if (!page->ready ||
 		    heaps.instance_free_bytes[i] != page->heaps.instance_free_bytes[i])
@@ -182,22 +182,22 @@ static void follow_heaps(struct rm_page *page, const struct sim_gpu *gpu)
 }
 
 /* Other processes allocate and free without a call to this model. */
-static bool heaps_have_changed(const struct rm_page *page, const struct sim_gpu *gpu)
+static bool heaps_have_changed(const struct drv_page *page, const struct sim_gpu *gpu)
 {
-	struct rm_heaps heaps = heaps_of(gpu);
+	struct drv_heaps heaps = heaps_of(gpu);
 	return memcmp(&heaps, &page->heaps, sizeof(heaps)) != 0;
 }
 
-static void write_kernel_part(struct rm_model *model, const struct rm_section_source *source)
+static void write_kernel_part(struct drv_model *model, const struct drv_section_source *source)
 {
 	static const char *const early_members[] = { "bar1Size", "bar1AvailSize", "totalPmaMemory",
 						     "freePmaMemory", NULL };
-	struct rm_page *page = &rm_gpu_of(model, source->gpu)->page;
+	struct drv_page *page = &drv_gpu_of(model, source->gpu)->page;
 	struct abi_view view = page_view(model->abi, page->bytes);
 	follow_heaps(page, source->gpu);
 	if (!abi_has(view, "pmaMemoryInfo")) {
 		advance_sequence(page, view, "RUSD_SEQ_BASE0");
-		rm_fill_early_header(view, source);
+		drv_fill_early_header(view, source);
 		for (const char *const *member = early_members; *member; member++) {
 			size_t size = 0;
 			uint8_t *bytes = abi_bytes(view, *member, &size);
@@ -206,16 +206,16 @@ static void write_kernel_part(struct rm_model *model, const struct rm_section_so
 		publish(page, view, early_members);
 		advance_sequence(page, view, "RUSD_SEQ_BASE1");
 	}
-	for (const struct rm_section *section = rm_sections; section->member; section++)
+	for (const struct drv_section *section = drv_sections; section->member; section++)
 		if (!section->poll_group)
 			write_section(model, section, source);
 	page->ready = true;
 }
 
-void rm_page_update_memory(struct rm_model *model, const struct sim_gpu *gpu)
+void drv_page_update_memory(struct drv_model *model, const struct sim_gpu *gpu)
 {
-	struct rm_section_source source = { .model = model, .gpu = gpu, .now_ns = sim_now_ns() };
-	if (rm_gpu_of(model, gpu)->page.ready)
+	struct drv_section_source source = { .model = model, .gpu = gpu, .now_ns = sim_now_ns() };
+	if (drv_gpu_of(model, gpu)->page.ready)
 		write_kernel_part(model, &source);
 }
 
@@ -225,10 +225,10 @@ struct demand {
 };
 
 /* The firmware polls the union of all objects' masks, at the shortest of their intervals. */
-static struct demand demand_on(const struct rm_model *model, const struct sim_gpu *gpu)
+static struct demand demand_on(const struct drv_model *model, const struct sim_gpu *gpu)
 {
 	struct demand demand = { .interval_ms = gpu->page_interval_ms };
-	const struct rm_object *object;
+	const struct drv_object *object;
 	LIST_FOREACH(object, &model->gpus[gpu->index].page.objects, page.among_pages) {
 		demand.mask |= object->page.poll_mask;
 		if (object->page.interval_ms)
@@ -238,46 +238,46 @@ static struct demand demand_on(const struct rm_model *model, const struct sim_gp
 }
 
 /* Nothing is refreshed when polling is asked for: the first poll comes with the next interval. */
-static void schedule(struct rm_model *model, const struct sim_gpu *gpu, uint32_t interval_ms,
+static void schedule(struct drv_model *model, const struct sim_gpu *gpu, uint32_t interval_ms,
 		     uint64_t now_ns)
 {
 	uint64_t step_ns = sim_next_step_ns(model->machine, gpu, now_ns);
 	uint64_t due_ns = MIN(step_ns, now_ns + interval_ms * (uint64_t)MILLISECOND);
-	rm_gpu_of(model, gpu)->page.next_poll_ns =
+	drv_gpu_of(model, gpu)->page.next_poll_ns =
 		MAX(due_ns, gpu->state.cold_start_ns + FIRST_POLL_AFTER);
 }
 
-static void start_polling(struct rm_call *call, uint64_t mask)
+static void start_polling(struct drv_call *call, uint64_t mask)
 {
 	call->object->page.poll_mask = mask;
-	if (mask && !rm_gpu_of(call->model, call->gpu)->page.next_poll_ns)
+	if (mask && !drv_gpu_of(call->model, call->gpu)->page.next_poll_ns)
 		schedule(call->model, call->gpu, demand_on(call->model, call->gpu).interval_ms,
 			 call->now_ns);
 }
 
-static void poll_gpu(struct rm_model *model, const struct sim_gpu *gpu, uint64_t now_ns)
+static void poll_gpu(struct drv_model *model, const struct sim_gpu *gpu, uint64_t now_ns)
 {
 	struct demand demand = demand_on(model, gpu);
 	if (!demand.mask) {
-		rm_gpu_of(model, gpu)->page.next_poll_ns = 0;
+		drv_gpu_of(model, gpu)->page.next_poll_ns = 0;
 		return;
 	}
 	schedule(model, gpu, demand.interval_ms, now_ns);
 	bool stalled = gpu->state.hung && !gpu->state.ticks_while_hung;
 	if (stalled || gpu->state.lost || gpu->state.asleep || gpu->state.page_frozen)
 		return;
-	struct rm_section_source source = { .model = model, .gpu = gpu, .now_ns = now_ns };
+	struct drv_section_source source = { .model = model, .gpu = gpu, .now_ns = now_ns };
 	sim_read(model->machine, gpu, now_ns, &source.reading);
 	poll_groups(model, &source, demand.mask);
 }
 
-uint64_t rm_pages_tick(struct rm_model *model, uint64_t now_ns)
+uint64_t drv_pages_tick(struct drv_model *model, uint64_t now_ns)
 {
 	uint64_t next_ns = UINT64_MAX;
 	for (uint32_t i = 0; i < model->machine->gpu_count; i++) {
-		const struct rm_page *page = &model->gpus[i].page;
+		const struct drv_page *page = &model->gpus[i].page;
 		if (page->ready && heaps_have_changed(page, &model->machine->gpus[i]))
-			rm_page_update_memory(model, &model->machine->gpus[i]);
+			drv_page_update_memory(model, &model->machine->gpus[i]);
 		if (page->next_poll_ns && page->next_poll_ns <= now_ns)
 			poll_gpu(model, &model->machine->gpus[i], now_ns);
 		if (page->next_poll_ns)
@@ -286,7 +286,7 @@ uint64_t rm_pages_tick(struct rm_model *model, uint64_t now_ns)
 	return next_ns;
 }
 
-static bool can_poll(const struct rm_call *call)
+static bool can_poll(const struct drv_call *call)
 {
 	return abi_control(call->abi, "NV00DE_CTRL_CMD_REQUEST_DATA_POLL");
 }
@@ -298,30 +298,30 @@ static bool outlives_objects(const struct abi *abi)
 	return abi_has(page, "totalPmaMemory") || abi_has(page, "pmaMemoryInfo");
 }
 
-void rm_page_forget(struct rm_page *page)
+void drv_page_forget(struct drv_page *page)
 {
-	struct rm_file *file;
+	struct drv_file *file;
 	LIST_FOREACH(file, &page->files, among_page_files)
 		file->page_gpu = NULL;
-	*page = (struct rm_page){ 0 };
+	*page = (struct drv_page){ 0 };
 }
 
-static rm_status construct(struct rm_call *call)
+static drv_status construct(struct drv_call *call)
 {
-	struct rm_model *model = call->model;
+	struct drv_model *model = call->model;
 	/* A GPU computes confidentially only for a CPU that does, and then the page is never made.
 	 */
 	if (can_poll(call) && (sim_gpu_is_guest(call->gpu) || model->machine->faults.confidential))
-		return RM_NOT_SUPPORTED;
-	struct rm_section_source source = { .model = model,
-					    .gpu = call->gpu,
-					    .now_ns = call->now_ns };
-	if (!rm_gpu_of(model, call->gpu)->page.ready)
+		return DRV_NOT_SUPPORTED;
+	struct drv_section_source source = { .model = model,
+					     .gpu = call->gpu,
+					     .now_ns = call->now_ns };
+	if (!drv_gpu_of(model, call->gpu)->page.ready)
 		write_kernel_part(model, &source);
-	LIST_INSERT_HEAD(&rm_gpu_of(model, call->gpu)->page.objects, call->object,
+	LIST_INSERT_HEAD(&drv_gpu_of(model, call->gpu)->page.objects, call->object,
 			 page.among_pages);
 	if (!can_poll(call))
-		return RM_OK;
+		return DRV_OK;
 
 	/* A page that outlives its objects holds whatever was polled last. */
 	if (model->machine->faults.stale_page && outlives_objects(call->abi) &&
@@ -331,40 +331,40 @@ static rm_status construct(struct rm_call *call)
 		poll_groups(model, &source, UINT64_MAX);
 	}
 	start_polling(call, abi_get(call->params, "polledDataMask"));
-	return RM_OK;
+	return DRV_OK;
 }
 
-static void destruct(struct rm_model *model, struct rm_object *object)
+static void destruct(struct drv_model *model, struct drv_object *object)
 {
 	if (!object->page.among_pages.le_prev)
 		return;
 	LIST_REMOVE(object, page.among_pages);
-	struct rm_page *page = &rm_gpu_of(model, object->gpu)->page;
+	struct drv_page *page = &drv_gpu_of(model, object->gpu)->page;
 	if (LIST_EMPTY(&page->objects) && !outlives_objects(model->abi))
-		rm_page_forget(page);
+		drv_page_forget(page);
 }
 
-static uint64_t mappable_bytes(const struct rm_call *call)
+static uint64_t mappable_bytes(const struct drv_call *call)
 {
 	return call->model->page_layout.size;
 }
 
-static rm_status map(struct rm_call *call, struct rm_cpu_mapping *mapping)
+static drv_status map(struct drv_call *call, struct drv_cpu_mapping *mapping)
 {
-	struct rm_page *page = &rm_gpu_of(call->model, call->gpu)->page;
-	struct rm_file *file = mapping->file;
+	struct drv_page *page = &drv_gpu_of(call->model, call->gpu)->page;
+	struct drv_file *file = mapping->file;
 	/* Users can only read the page, whatever access they ask for (osapi.c). */
-	file->page_copy = rm_file_share(file, RM_PAGE_SIZE, true);
+	file->page_copy = drv_file_share(file, DRV_PAGE_SIZE, true);
 	if (!file->page_copy)
-		return RM_NO_MEMORY;
-	memcpy(file->page_copy, page->bytes, RM_PAGE_SIZE);
+		return DRV_NO_MEMORY;
+	memcpy(file->page_copy, page->bytes, DRV_PAGE_SIZE);
 	file->page_gpu = call->gpu;
 	file->mappable_bytes = (size_t)getpagesize();
 	LIST_INSERT_HEAD(&page->files, file, among_page_files);
-	return RM_OK;
+	return DRV_OK;
 }
 
-const struct rm_kind rm_page_kind = {
+const struct drv_kind drv_page_kind = {
 	.name = "GpuUserSharedData",
 	.construct = construct,
 	.destruct = destruct,
@@ -372,30 +372,30 @@ const struct rm_kind rm_page_kind = {
 	.map = map,
 };
 
-static rm_status request_poll(struct rm_call *call)
+static drv_status request_poll(struct drv_call *call)
 {
 	start_polling(call, abi_get(call->params, "polledDataMask"));
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status request_interval(struct rm_call *call)
+static drv_status request_interval(struct drv_call *call)
 {
 	uint64_t interval_ms = abi_get(call->params, "pollingIntervalMs");
 	if (interval_ms && interval_ms < abi_const(call->abi, "NV00DE_RUSD_POLLING_INTERVAL_MIN"))
-		return RM_INVALID_ARGUMENT;
+		return DRV_INVALID_ARGUMENT;
 	call->object->page.interval_ms = (uint32_t)interval_ms;
-	return RM_OK;
+	return DRV_OK;
 }
 
-static rm_status get_features(struct rm_call *call)
+static drv_status get_features(struct drv_call *call)
 {
 	uint64_t features = abi_const(call->abi, "RUSD_FEATURE_NON_POLLING") |
 			    abi_const(call->abi, "RUSD_FEATURE_POLLING");
 	abi_set(call->params, "supportedFeatures", sim_gpu_is_guest(call->gpu) ? 0 : features);
-	return RM_OK;
+	return DRV_OK;
 }
 
-const struct rm_control rm_page_controls[] = {
+const struct drv_control_handler drv_page_controls[] = {
 	{ "NV00DE_CTRL_CMD_REQUEST_DATA_POLL", request_poll },
 	{ "NV00DE_CTRL_CMD_REQUEST_POLL_INTERVAL", request_interval },
 	{ "NV2080_CTRL_CMD_RUSD_GET_SUPPORTED_FEATURES", get_features },

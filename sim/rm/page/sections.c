@@ -15,7 +15,7 @@ enum {
 static bool put(struct abi_view view, const char *path, sim_value value)
 {
 	if (sim_has(value))
-		rm_set_if_present(view, path, (uint64_t)value);
+		drv_set_if_present(view, path, (uint64_t)value);
 	return sim_has(value);
 }
 
@@ -25,7 +25,7 @@ static sim_value scaled(sim_value value, int64_t times, int64_t over)
 }
 
 /* With MIG on, BAR1 reads 0 (kern_bus.c). */
-static bool fill_bar1(struct abi_view section, const struct rm_section_source *source)
+static bool fill_bar1(struct abi_view section, const struct drv_section_source *source)
 {
 	const struct sim_gpu *gpu = source->gpu;
 	if (sim_or(gpu->mig.enabled, false))
@@ -35,7 +35,7 @@ static bool fill_bar1(struct abi_view section, const struct rm_section_source *s
 }
 
 /* Every MIG instance writes its own heap over the last one's (mem_mgr.c). */
-static bool fill_heap(struct abi_view section, const struct rm_section_source *source)
+static bool fill_heap(struct abi_view section, const struct drv_section_source *source)
 {
 	const struct sim_gpu *gpu = source->gpu;
 	struct sim_memory heap = sim_gpu_memory(gpu);
@@ -48,7 +48,7 @@ static bool fill_heap(struct abi_view section, const struct rm_section_source *s
 	return put(section, "freePmaMemory", heap.free);
 }
 
-void rm_fill_early_header(struct abi_view page, const struct rm_section_source *source)
+void drv_fill_early_header(struct abi_view page, const struct drv_section_source *source)
 {
 	fill_bar1(page, source);
 	fill_heap(page, source);
@@ -57,13 +57,13 @@ void rm_fill_early_header(struct abi_view page, const struct rm_section_source *
 static bool put_clock(struct abi_view section, const char *domain, sim_value mhz)
 {
 	struct abi_view clock =
-		abi_at(section, "info", rm_const(section.abi, "RUSD_CLK_PUBLIC_DOMAIN_", domain));
+		abi_at(section, "info", drv_const(section.abi, "RUSD_CLK_PUBLIC_DOMAIN_", domain));
 	put(clock, "actualClkKHz", scaled(mhz, 1000, 1));
 	return put(clock, "targetClkMHz", mhz);
 }
 
 /* Real firmware leaves the SM clock at 0. */
-static bool fill_clocks(struct abi_view section, const struct rm_section_source *source)
+static bool fill_clocks(struct abi_view section, const struct drv_section_source *source)
 {
 	const struct sim_clocks *clocks = &source->reading.clocks;
 	bool any = put_clock(section, "GRAPHICS", clocks->graphics_mhz);
@@ -72,7 +72,7 @@ static bool fill_clocks(struct abi_view section, const struct rm_section_source 
 	return any;
 }
 
-static bool fill_reasons(struct abi_view section, const struct rm_section_source *source)
+static bool fill_reasons(struct abi_view section, const struct drv_section_source *source)
 {
 	sim_value reasons = source->reading.clock_reasons;
 	uint64_t unused = 0;
@@ -88,21 +88,21 @@ static bool fill_reasons(struct abi_view section, const struct rm_section_source
  */
 static void put_violation(struct abi_view violation, int64_t ns, int64_t below_max_ns)
 {
-	const struct rm_info points[] = {
+	const struct drv_info points[] = {
 		{ "MAX_CLOCK", below_max_ns },
 		{ "TURBO_BOOST", ns },
 		{ "3D_BOOST", ns / 2 },
 		{ "RATED_TDP", ns / 4 },
 	};
 	for (size_t i = 0; i < COUNT(points); i++) {
-		uint64_t point = rm_const(violation.abi, "RUSD_PERF_POINT_", points[i].name);
+		uint64_t point = drv_const(violation.abi, "RUSD_PERF_POINT_", points[i].name);
 		abi_set(violation, "perfPointMask",
 			abi_get(violation, "perfPointMask") | BIT(point));
 		abi_set_at(violation, "timeNs", point, (uint64_t)points[i].value);
 	}
 }
 
-static bool fill_throttling(struct abi_view section, const struct rm_section_source *source)
+static bool fill_throttling(struct abi_view section, const struct drv_section_source *source)
 {
 	const struct sim_machine *machine = source->model->machine;
 	struct sim_throttling times;
@@ -117,7 +117,7 @@ static bool fill_throttling(struct abi_view section, const struct rm_section_sou
 	int64_t any_ns = sim_throttled_ns(&times);
 	put_violation(abi_at(section, "globalViolation", 0), any_ns, any_ns + extra_ns);
 	abi_set(section, "supportedViolationTimeMask", BIT(SIM_THROTTLE_POLICIES) - 1);
-	abi_set(section, "referenceTimeNs", rm_timer_ns(source->model, source->now_ns));
+	abi_set(section, "referenceTimeNs", drv_timer_ns(source->model, source->now_ns));
 	return fill_reasons(section, source);
 }
 
@@ -125,14 +125,14 @@ static void put_engine(struct abi_view section, const struct sim_gpu *gpu, const
 		       sim_value percent)
 {
 	uint64_t index = 0;
-	if (!rm_find_const(section.abi, "RUSD_ENG_UTILIZATION_VID_ENG_", engine, &index))
+	if (!drv_find_const(section.abi, "RUSD_ENG_UTILIZATION_VID_ENG_", engine, &index))
 		return;
 	struct abi_view use = abi_at(section, "info.engUtil", index);
 	if (put(use, "clkPercentBusy", percent))
 		put(use, "samplingPeriodUs", gpu->page_interval_ms * MILLISECOND / MICROSECOND);
 }
 
-static bool fill_utilization(struct abi_view section, const struct rm_section_source *source)
+static bool fill_utilization(struct abi_view section, const struct drv_section_source *source)
 {
 	const struct sim_reading *reading = &source->reading;
 	put_engine(section, source->gpu, "NVENC", reading->encoder_percent);
@@ -146,7 +146,7 @@ static bool fill_utilization(struct abi_view section, const struct rm_section_so
 static bool put_errors(struct abi_view section, const char *type, const sim_value counts[4])
 {
 	struct abi_view errors =
-		abi_at(section, "count", rm_const(section.abi, "RUSD_MEMORY_ERROR_TYPE_", type));
+		abi_at(section, "count", drv_const(section.abi, "RUSD_MEMORY_ERROR_TYPE_", type));
 	bool any = put(errors, "correctedVolatile", counts[0]);
 	any |= put(errors, "uncorrectedVolatile", counts[1]);
 	any |= put(errors, "correctedAggregate", counts[2]);
@@ -154,7 +154,7 @@ static bool put_errors(struct abi_view section, const char *type, const sim_valu
 	return any;
 }
 
-static bool fill_ecc(struct abi_view section, const struct rm_section_source *source)
+static bool fill_ecc(struct abi_view section, const struct drv_section_source *source)
 {
 	struct sim_ecc ecc = sim_gpu_ecc(source->gpu);
 	const struct sim_ecc_counts *now = &ecc.since_load, *ever = &ecc.lifetime;
@@ -168,17 +168,17 @@ static bool fill_ecc(struct abi_view section, const struct rm_section_source *so
 	any |= put_errors(section, "DRAM", dram);
 	any |= put_errors(section, "SRAM", sram);
 
-	rm_fill_volatile_ecc(abi_at(section, "info.volatileCounts", 0), &ecc);
-	rm_fill_aggregate_ecc(abi_at(section, "info.clientExposedCounts", 0), &ecc);
+	drv_fill_volatile_ecc(abi_at(section, "info.volatileCounts", 0), &ecc);
+	drv_fill_aggregate_ecc(abi_at(section, "info.clientExposedCounts", 0), &ecc);
 	return any;
 }
 
-static bool fill_pstate(struct abi_view section, const struct rm_section_source *source)
+static bool fill_pstate(struct abi_view section, const struct drv_section_source *source)
 {
-	return put(section, "currentPstate", rm_pstate_bit(&source->reading));
+	return put(section, "currentPstate", drv_pstate_bit(&source->reading));
 }
 
-static bool fill_power_limits(struct abi_view section, const struct rm_section_source *source)
+static bool fill_power_limits(struct abi_view section, const struct drv_section_source *source)
 {
 	const struct sim_gpu *gpu = source->gpu;
 	bool any =
@@ -187,7 +187,7 @@ static bool fill_power_limits(struct abi_view section, const struct rm_section_s
 	return any;
 }
 
-static bool fill_power_policy(struct abi_view section, const struct rm_section_source *source)
+static bool fill_power_policy(struct abi_view section, const struct drv_section_source *source)
 {
 	return put(section, "info.tgpmW",
 		   sim_gpu_power_limit(source->gpu, source->gpu->power_enforced_mw));
@@ -198,13 +198,13 @@ static bool put_celsius(struct abi_view section, const char *path, sim_value cel
 	return put(section, path, scaled(celsius, STEPS_PER_DEGREE, 1));
 }
 
-static bool fill_temperatures(struct abi_view section, const struct rm_section_source *source)
+static bool fill_temperatures(struct abi_view section, const struct drv_section_source *source)
 {
 	put_celsius(section, "info.hbmTemperature", source->reading.memory_celsius);
 	return put_celsius(section, "info.gpuTemperature", source->reading.gpu_celsius);
 }
 
-static bool fill_gpu_temperature(struct abi_view section, const struct rm_section_source *source)
+static bool fill_gpu_temperature(struct abi_view section, const struct drv_section_source *source)
 {
 	return put_celsius(section, "temperature", source->reading.gpu_celsius);
 }
@@ -217,13 +217,14 @@ static bool uses_hbm_place(const struct abi *abi, const struct sim_gpu *gpu)
 	       !abi_find_const(abi, "RUSD_TEMPERATURE_TYPE_MEMORY", &unused);
 }
 
-static bool fill_hbm_temperature(struct abi_view section, const struct rm_section_source *source)
+static bool fill_hbm_temperature(struct abi_view section, const struct drv_section_source *source)
 {
 	return uses_hbm_place(section.abi, source->gpu) &&
 	       put_celsius(section, "temperature", source->reading.memory_celsius);
 }
 
-static bool fill_memory_temperature(struct abi_view section, const struct rm_section_source *source)
+static bool fill_memory_temperature(struct abi_view section,
+				    const struct drv_section_source *source)
 {
 	sim_value celsius = source->reading.memory_celsius;
 	if (section.abi->branch >= FIRST_BRANCH_WITH_GEFORCE_MEMORY_SENSOR)
@@ -232,7 +233,7 @@ static bool fill_memory_temperature(struct abi_view section, const struct rm_sec
 	       put_celsius(section, "temperature", celsius);
 }
 
-static bool fill_row_remap(struct abi_view section, const struct rm_section_source *source)
+static bool fill_row_remap(struct abi_view section, const struct drv_section_source *source)
 {
 	struct sim_row_remap remap = sim_gpu_row_remap(source->gpu);
 	put(section, "info.histogramMax", remap.banks_max);
@@ -249,13 +250,13 @@ static bool fill_row_remap(struct abi_view section, const struct rm_section_sour
 }
 
 /* No simulated GPU has spare banks, so the section holds only its stamp. */
-static bool fill_bank_remap(struct abi_view section, const struct rm_section_source *source)
+static bool fill_bank_remap(struct abi_view section, const struct drv_section_source *source)
 {
 	(void)section;
 	return sim_has(sim_gpu_row_remap(source->gpu).corrected);
 }
 
-static bool fill_average_power(struct abi_view section, const struct rm_section_source *source)
+static bool fill_average_power(struct abi_view section, const struct drv_section_source *source)
 {
 	bool any = put(section, "info.averageGpuPower", source->reading.power_average_mw);
 	any |= put(section, "info.averageModulePower", source->reading.module_average_mw);
@@ -263,34 +264,34 @@ static bool fill_average_power(struct abi_view section, const struct rm_section_
 	return any;
 }
 
-static bool fill_instant_power(struct abi_view section, const struct rm_section_source *source)
+static bool fill_instant_power(struct abi_view section, const struct drv_section_source *source)
 {
 	bool any = put(section, "info.instGpuPower", source->reading.power_instant_mw);
 	any |= put(section, "info.instModulePower", source->reading.module_instant_mw);
 	return any;
 }
 
-static bool fill_pcie(struct abi_view section, const struct rm_section_source *source)
+static bool fill_pcie(struct abi_view section, const struct drv_section_source *source)
 {
-	sim_value generations = rm_pcie_generations(section.abi, source->gpu, &source->reading);
+	sim_value generations = drv_pcie_generations(section.abi, source->gpu, &source->reading);
 	if (sim_has(generations))
 		abi_set_at(section, "info.data",
 			   abi_const(section.abi, "RUSD_BUS_DATA_PCIE_GEN_INFO"),
 			   (uint64_t)generations);
 	for (enum sim_pcie_error kind = 0; kind < SIM_PCIE_ERROR_KINDS; kind++)
 		abi_set_at(section, "info.data",
-			   rm_const(section.abi, "RUSD_BUS_DATA_PCIE_GPU_LINK_",
-				    rm_pcie_error_names[kind]),
+			   drv_const(section.abi, "RUSD_BUS_DATA_PCIE_GPU_LINK_",
+				     drv_pcie_error_names[kind]),
 			   (uint64_t)sim_pcie_errors(source->gpu, kind));
 	return sim_has(generations);
 }
 
-static bool fill_fans(struct abi_view section, const struct rm_section_source *source)
+static bool fill_fans(struct abi_view section, const struct drv_section_source *source)
 {
 	return put(section, "info.rpmCurr", source->reading.fan_rpm);
 }
 
-static bool fill_process_use(struct abi_view section, const struct rm_section_source *source)
+static bool fill_process_use(struct abi_view section, const struct drv_section_source *source)
 {
 	if (!sim_has(source->reading.gpu_percent))
 		return false;
@@ -299,13 +300,13 @@ static bool fill_process_use(struct abi_view section, const struct rm_section_so
 		uint64_t age_ns =
 			(count - 1 - i) * source->gpu->page_interval_ms * MILLISECOND / count;
 		struct abi_view sample = abi_at(section, "info.samples", i);
-		abi_set(sample, "timeStamp", rm_timer_ns(source->model, source->now_ns - age_ns));
-		rm_fill_sample(sample, source->reading.step * count + i, source, false);
+		abi_set(sample, "timeStamp", drv_timer_ns(source->model, source->now_ns - age_ns));
+		drv_fill_sample(sample, source->reading.step * count + i, source, false);
 	}
 	return true;
 }
 
-const struct rm_section rm_sections[] = {
+const struct drv_section drv_sections[] = {
 	{ "bar1MemoryInfo", NULL, NULL, fill_bar1 },
 	{ "pmaMemoryInfo", NULL, NULL, fill_heap },
 	{ "clkPublicDomainInfos", NULL, "CLOCK", fill_clocks },

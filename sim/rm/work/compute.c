@@ -6,7 +6,7 @@
 #define LAUNCH "NVC6C0_LAUNCH_DMA_"
 #define REPORT "NVC6C0_SET_REPORT_SEMAPHORE_D_"
 
-enum method {
+enum compute_method {
 	LOAD_INLINE_DATA,
 	LINE_LENGTH_IN,
 	LINE_COUNT,
@@ -25,7 +25,7 @@ enum method {
 	SEND_PCAS2,
 };
 
-static struct rm_method_list methods = {
+static struct drv_method_list methods = {
 	"NVC6C0_",
 	{ "LOAD_INLINE_DATA", "LINE_LENGTH_IN", "LINE_COUNT", "OFFSET_OUT_UPPER", "OFFSET_OUT",
 	  "PITCH_OUT", "LAUNCH_DMA", "SET_I2M_SEMAPHORE_A", "SET_I2M_SEMAPHORE_B",
@@ -34,19 +34,19 @@ static struct rm_method_list methods = {
 	  "SEND_SIGNALING_PCAS2_B" },
 };
 
-static enum rm_step fail(struct rm_channel *channel, const char *cause)
+static enum drv_step fail(struct drv_channel *channel, const char *cause)
 {
-	return rm_step_fail(channel, "GR_EXCEPTION", "Graphics Exception: %s", cause);
+	return drv_step_fail(channel, "GR_EXCEPTION", "Graphics Exception: %s", cause);
 }
 
-static bool has_wide_addresses(const struct rm_channel *channel)
+static bool has_wide_addresses(const struct drv_channel *channel)
 {
 	return channel->gpu->chip.architecture >= SIM_HOPPER;
 }
 
 /* Both kinds have three methods in a row, and like fields in the word that sets them off. */
-static enum rm_step release(struct rm_channel *channel, enum method first, const char *prefix,
-			    uint32_t word, bool stamped)
+static enum drv_step release(struct drv_channel *channel, enum compute_method first,
+			     const char *prefix, uint32_t word, bool stamped)
 {
 	const struct abi *abi = channel->model->abi;
 	const uint32_t *state = channel->compute + first;
@@ -54,37 +54,39 @@ static enum rm_step release(struct rm_channel *channel, enum method first, const
 	text_format(enable, sizeof(enable), "%sREDUCTION_ENABLE", prefix);
 	text_format(operation, sizeof(operation), "%sREDUCTION_OP", prefix);
 	text_format(format, sizeof(format), "%sREDUCTION_FORMAT", prefix);
-	if (abi_bits_get(abi, enable, word) && !rm_field_is(abi, format, "SIGNED_32", word) &&
-	    !rm_field_is(abi, format, "UNSIGNED_32", word))
+	if (abi_bits_get(abi, enable, word) && !drv_field_is(abi, format, "SIGNED_32", word) &&
+	    !drv_field_is(abi, format, "UNSIGNED_32", word))
 		return fail(channel, "illegal reduction format");
 	const char *upper = has_wide_addresses(channel)
 				    ? "NVCBC0_SET_REPORT_SEMAPHORE_A_OFFSET_UPPER"
 				    : "NVC6C0_SET_REPORT_SEMAPHORE_A_OFFSET_UPPER";
-	struct rm_semaphore semaphore = {
-		.target = { RM_COMPUTE, rm_work_address(abi, upper, state[0], state[1]) },
+	struct drv_semaphore semaphore = {
+		.target = { DRV_COMPUTE, drv_work_address(abi, upper, state[0], state[1]) },
 		.payload = state[2],
 		.stamped = stamped,
-		.reduction = abi_bits_get(abi, enable, word) ? rm_reduction_of(abi, operation, word)
-							     : NULL,
-		.is_signed = rm_field_is(abi, format, "SIGNED_32", word),
+		.reduction = abi_bits_get(abi, enable, word)
+				     ? drv_reduction_of(abi, operation, word)
+				     : NULL,
+		.is_signed = drv_field_is(abi, format, "SIGNED_32", word),
 	};
-	return rm_semaphore_is_aligned(semaphore) ? rm_semaphore_release(channel, semaphore)
-						  : fail(channel, "misaligned semaphore");
+	return drv_semaphore_is_aligned(semaphore) ? drv_semaphore_release(channel, semaphore)
+						   : fail(channel, "misaligned semaphore");
 }
 
-static enum rm_step report(struct rm_channel *channel, uint32_t word)
+static enum drv_step report(struct drv_channel *channel, uint32_t word)
 {
 	const struct abi *abi = channel->model->abi;
-	if (!rm_field_is(abi, REPORT "OPERATION", "RELEASE", word))
+	if (!drv_field_is(abi, REPORT "OPERATION", "RELEASE", word))
 		return fail(channel, "a semaphore trap");
-	enum rm_step step = release(channel, REPORT_SEMAPHORE_A, REPORT, word,
-				    rm_field_is(abi, REPORT "STRUCTURE_SIZE", "FOUR_WORDS", word));
-	if (step == RM_STEP_DONE && abi_bits_get(abi, REPORT "AWAKEN_ENABLE", word))
-		rm_events_interrupt(channel->model, channel->gpu, "GR0");
+	enum drv_step step =
+		release(channel, REPORT_SEMAPHORE_A, REPORT, word,
+			drv_field_is(abi, REPORT "STRUCTURE_SIZE", "FOUR_WORDS", word));
+	if (step == DRV_STEP_DONE && abi_bits_get(abi, REPORT "AWAKEN_ENABLE", word))
+		drv_events_interrupt(channel->model, channel->gpu, "GR0");
 	return step;
 }
 
-static enum rm_step finish_if_complete(struct rm_channel *channel)
+static enum drv_step finish_if_complete(struct drv_channel *channel)
 {
 	const struct abi *abi = channel->model->abi;
 	const uint32_t *state = channel->compute;
@@ -92,14 +94,14 @@ static enum rm_step finish_if_complete(struct rm_channel *channel)
 	channel->inline_open =
 		channel->inline_bytes_written < (uint64_t)state[LINE_LENGTH_IN] * state[LINE_COUNT];
 	if (channel->inline_open ||
-	    !rm_field_is(abi, LAUNCH "COMPLETION_TYPE", "RELEASE_SEMAPHORE", word))
-		return RM_STEP_DONE;
+	    !drv_field_is(abi, LAUNCH "COMPLETION_TYPE", "RELEASE_SEMAPHORE", word))
+		return DRV_STEP_DONE;
 	return release(channel, I2M_SEMAPHORE_A, LAUNCH, word,
-		       rm_field_is(abi, LAUNCH "SEMAPHORE_STRUCT_SIZE", "FOUR_WORDS", word));
+		       drv_field_is(abi, LAUNCH "SEMAPHORE_STRUCT_SIZE", "FOUR_WORDS", word));
 }
 
 /* Each line starts with a new word. */
-static enum rm_step load(struct rm_channel *channel, uint32_t data)
+static enum drv_step load(struct drv_channel *channel, uint32_t data)
 {
 	const uint32_t *state = channel->compute;
 	if (!channel->inline_open)
@@ -109,12 +111,12 @@ static enum rm_step load(struct rm_channel *channel, uint32_t data)
 	size_t size = MIN(sizeof(data), state[LINE_LENGTH_IN] - column);
 	const char *upper = has_wide_addresses(channel) ? "NVCBC0_OFFSET_OUT_UPPER_VALUE"
 							: "NVC6C0_OFFSET_OUT_UPPER_VALUE";
-	uint64_t start = rm_work_address(channel->model->abi, upper, state[OFFSET_OUT_UPPER],
-					 state[OFFSET_OUT]);
-	struct rm_target to = { RM_COMPUTE, start + line * state[PITCH_OUT] + column };
+	uint64_t start = drv_work_address(channel->model->abi, upper, state[OFFSET_OUT_UPPER],
+					  state[OFFSET_OUT]);
+	struct drv_target to = { DRV_COMPUTE, start + line * state[PITCH_OUT] + column };
 	channel->inline_bytes_written += size;
-	return rm_work_write(channel, to, &data, size) ? finish_if_complete(channel)
-						       : RM_STEP_KILLED;
+	return drv_work_write(channel, to, &data, size) ? finish_if_complete(channel)
+							: DRV_STEP_KILLED;
 }
 
 static bool is_defined_launch(const struct abi *abi, uint32_t word)
@@ -126,10 +128,10 @@ static bool is_defined_launch(const struct abi *abi, uint32_t word)
 }
 
 /* Methods that are not listed set state that only shaders would use. */
-enum rm_step rm_compute_execute(struct rm_channel *channel, struct rm_method method)
+enum drv_step drv_compute_execute(struct drv_channel *channel, struct drv_method method)
 {
 	const struct abi *abi = channel->model->abi;
-	int known = rm_method_find(abi, &methods, method.offset);
+	int known = drv_method_find(abi, &methods, method.offset);
 	if (known == LOAD_INLINE_DATA)
 		return load(channel, method.data);
 	if (channel->inline_open)
@@ -140,7 +142,7 @@ enum rm_step rm_compute_execute(struct rm_channel *channel, struct rm_method met
 	case LAUNCH_DMA:
 		if (!is_defined_launch(abi, method.data))
 			return fail(channel, "illegal LAUNCH_DMA");
-		if (!rm_field_is(abi, LAUNCH "DST_MEMORY_LAYOUT", "PITCH", method.data))
+		if (!drv_field_is(abi, LAUNCH "DST_MEMORY_LAYOUT", "PITCH", method.data))
 			return fail(channel, "block-linear copies are not simulated");
 		channel->inline_bytes_written = 0;
 		return finish_if_complete(channel);
@@ -150,6 +152,6 @@ enum rm_step rm_compute_execute(struct rm_channel *channel, struct rm_method met
 	case SEND_PCAS2:
 		return fail(channel, "shaders are not simulated");
 	default:
-		return RM_STEP_DONE;
+		return DRV_STEP_DONE;
 	}
 }

@@ -14,7 +14,7 @@ enum {
 	LARGEST_ELEMENT = COMPONENTS * sizeof(uint32_t),
 };
 
-enum method {
+enum copy_method {
 	OFFSET_IN_UPPER,
 	OFFSET_IN_LOWER,
 	OFFSET_OUT_UPPER,
@@ -35,7 +35,7 @@ enum method {
 	DST_PHYS_MODE,
 };
 
-static struct rm_method_list methods = {
+static struct drv_method_list methods = {
 	"NVC7B5_",
 	{ "OFFSET_IN_UPPER",
 	  "OFFSET_IN_LOWER",
@@ -61,8 +61,8 @@ static struct rm_method_list methods = {
 };
 
 /* A launch, taken apart. Without remapping, an element is a byte. */
-struct transfer {
-	struct rm_target from, to;
+struct copy_transfer {
+	struct drv_target from, to;
 	uint64_t line_elements, lines;
 	size_t size_in, size_out; /* of an element */
 	bool remaps, reads, keeps; /* whether it needs the source, and the old destination */
@@ -70,43 +70,43 @@ struct transfer {
 	uint64_t sources[COMPONENTS]; /* of each component, coded as DST_X is */
 };
 
-enum rm_step rm_copy_fail(struct rm_channel *channel, const char *cause)
+enum drv_step drv_copy_fail(struct drv_channel *channel, const char *cause)
 {
 	char xid[16];
 	text_format(xid, sizeof(xid), "CE%u_ERROR", channel->copy_engine.instance);
-	return rm_step_fail(channel, xid, "%s", cause);
+	return drv_step_fail(channel, xid, "%s", cause);
 }
 
-static bool launches(const struct rm_channel *channel, const char *field, const char *choice)
+static bool launches(const struct drv_channel *channel, const char *field, const char *choice)
 {
-	return rm_field_is(channel->model->abi, field, choice, channel->copy[LAUNCH_DMA]);
+	return drv_field_is(channel->model->abi, field, choice, channel->copy[LAUNCH_DMA]);
 }
 
-static struct rm_target target_at(const struct rm_channel *channel, enum method upper)
+static struct drv_target target_at(const struct drv_channel *channel, enum copy_method upper)
 {
 	const char *field = channel->gpu->chip.architecture >= SIM_HOPPER
 				    ? "NVC8B5_OFFSET_OUT_UPPER_UPPER"
 				    : "NVC7B5_OFFSET_OUT_UPPER_UPPER";
-	return (struct rm_target){ RM_COPY,
-				   rm_work_address(channel->model->abi, field, channel->copy[upper],
-						   channel->copy[upper + 1]) };
+	return (struct drv_target){ DRV_COPY, drv_work_address(channel->model->abi, field,
+							       channel->copy[upper],
+							       channel->copy[upper + 1]) };
 }
 
-static const struct rm_ranges *heap_of(struct rm_channel *channel, enum method mode)
+static const struct drv_ranges *heap_of(struct drv_channel *channel, enum copy_method mode)
 {
-	struct rm_model *model = channel->model;
-	bool video = rm_field_is(model->abi, "NVC7B5_SET_SRC_PHYS_MODE_TARGET", "LOCAL_FB",
-				 channel->copy[mode]);
-	return video ? &rm_gpu_of(model, channel->gpu)->video_heap : &model->system_heap;
+	struct drv_model *model = channel->model;
+	bool video = drv_field_is(model->abi, "NVC7B5_SET_SRC_PHYS_MODE_TARGET", "LOCAL_FB",
+				  channel->copy[mode]);
+	return video ? &drv_gpu_of(model, channel->gpu)->video_heap : &model->system_heap;
 }
 
 static uint64_t source_code(const struct abi *abi, const char *source)
 {
-	return rm_const(abi, REMAP "DST_X_", source);
+	return drv_const(abi, REMAP "DST_X_", source);
 }
 
 /* The fields count from one. */
-static bool describe_remap(const struct rm_channel *channel, struct transfer *transfer)
+static bool describe_remap(const struct drv_channel *channel, struct copy_transfer *transfer)
 {
 	static const char *const fields[COMPONENTS] = { REMAP "DST_X", REMAP "DST_Y", REMAP "DST_Z",
 							REMAP "DST_W" };
@@ -130,17 +130,17 @@ static bool describe_remap(const struct rm_channel *channel, struct transfer *tr
 	return true;
 }
 
-static bool names_a_peer(const struct rm_channel *channel, enum method mode)
+static bool names_a_peer(const struct drv_channel *channel, enum copy_method mode)
 {
-	return rm_field_is(channel->model->abi, "NVC7B5_SET_SRC_PHYS_MODE_TARGET", "PEERMEM",
-			   channel->copy[mode]);
+	return drv_field_is(channel->model->abi, "NVC7B5_SET_SRC_PHYS_MODE_TARGET", "PEERMEM",
+			    channel->copy[mode]);
 }
 
 /* Returns what is wrong with the transfer, or NULL. */
-static const char *describe(struct rm_channel *channel, struct transfer *transfer)
+static const char *describe(struct drv_channel *channel, struct copy_transfer *transfer)
 {
 	bool many_lines = launches(channel, LAUNCH "MULTI_LINE_ENABLE", "TRUE");
-	*transfer = (struct transfer){
+	*transfer = (struct copy_transfer){
 		.from = target_at(channel, OFFSET_IN_UPPER),
 		.to = target_at(channel, OFFSET_OUT_UPPER),
 		.line_elements = channel->copy[LINE_LENGTH_IN],
@@ -167,7 +167,7 @@ static const char *describe(struct rm_channel *channel, struct transfer *transfe
 	return NULL;
 }
 
-static void remap(const struct rm_channel *channel, const struct transfer *transfer,
+static void remap(const struct drv_channel *channel, const struct copy_transfer *transfer,
 		  const uint8_t *in, uint8_t *out, size_t count)
 {
 	const struct abi *abi = channel->model->abi;
@@ -176,7 +176,7 @@ static void remap(const struct rm_channel *channel, const struct transfer *trans
 		uint64_t source = transfer->sources[place];
 		if (source == source_code(abi, "NO_WRITE"))
 			continue;
-		enum method constant =
+		enum copy_method constant =
 			source == source_code(abi, "CONST_A") ? REMAP_CONST_A : REMAP_CONST_B;
 		const uint8_t *from = source < COMPONENTS
 					      ? in + source * size
@@ -189,7 +189,7 @@ static void remap(const struct rm_channel *channel, const struct transfer *trans
 }
 
 /* Counts a launch toward the `fail-copy` fault. */
-static bool is_doomed(const struct rm_channel *channel)
+static bool is_doomed(const struct drv_channel *channel)
 {
 	_Atomic uint32_t *left = &channel->model->machine->faults.copies_until_failure;
 	uint32_t count = *left;
@@ -200,53 +200,53 @@ static bool is_doomed(const struct rm_channel *channel)
 	return count == 1;
 }
 
-static bool move_chunk(struct rm_channel *channel, const struct transfer *transfer)
+static bool move_chunk(struct drv_channel *channel, const struct copy_transfer *transfer)
 {
 	static uint8_t in[CHUNK], out[CHUNK];
 	uint64_t line = channel->elements_copied / transfer->line_elements;
 	uint64_t column = channel->elements_copied % transfer->line_elements;
 	size_t most = transfer->remaps ? CHUNK / LARGEST_ELEMENT : CHUNK;
 	size_t count = MIN(transfer->line_elements - column, most);
-	struct rm_target from = transfer->from, to = transfer->to;
+	struct drv_target from = transfer->from, to = transfer->to;
 	from.address += line * channel->copy[PITCH_IN] + column * transfer->size_in;
 	to.address += line * channel->copy[PITCH_OUT] + column * transfer->size_out;
 	channel->model->copy_count += !channel->elements_copied;
 	if (!channel->elements_copied && is_doomed(channel))
-		return rm_work_page_fault(channel, to, "PTE", true);
+		return drv_work_page_fault(channel, to, "PTE", true);
 	channel->elements_copied += count;
-	if ((transfer->reads && !rm_work_read(channel, from, in, count * transfer->size_in)) ||
-	    (transfer->keeps && !rm_work_read(channel, to, out, count * transfer->size_out)))
+	if ((transfer->reads && !drv_work_read(channel, from, in, count * transfer->size_in)) ||
+	    (transfer->keeps && !drv_work_read(channel, to, out, count * transfer->size_out)))
 		return false;
 	if (transfer->remaps)
 		remap(channel, transfer, in, out, count);
-	if (!rm_work_write(channel, to, transfer->remaps ? out : in, count * transfer->size_out))
+	if (!drv_work_write(channel, to, transfer->remaps ? out : in, count * transfer->size_out))
 		return false;
 	channel->model->copied_bytes += count * transfer->size_out;
 	return true;
 }
 
 /* A long copy takes several turns. */
-static enum rm_step move(struct rm_channel *channel)
+static enum drv_step move(struct drv_channel *channel)
 {
-	struct transfer transfer;
+	struct copy_transfer transfer;
 	const char *flaw = describe(channel, &transfer);
 	if (flaw)
-		return rm_copy_fail(channel, flaw);
+		return drv_copy_fail(channel, flaw);
 	for (; channel->elements_copied < transfer.line_elements * transfer.lines;
-	     channel->budget -= RM_METHOD_COST) {
+	     channel->budget -= DRV_METHOD_COST) {
 		if (channel->budget <= 0)
-			return RM_STEP_AGAIN;
+			return DRV_STEP_AGAIN;
 		if (!move_chunk(channel, &transfer))
-			return RM_STEP_KILLED;
+			return DRV_STEP_KILLED;
 	}
 	channel->elements_copied = 0;
-	return RM_STEP_DONE;
+	return DRV_STEP_DONE;
 }
 
-static enum rm_step release(struct rm_channel *channel)
+static enum drv_step release(struct drv_channel *channel)
 {
 	const uint32_t *state = channel->copy;
-	struct rm_semaphore semaphore = {
+	struct drv_semaphore semaphore = {
 		.target = target_at(channel, SEMAPHORE_A),
 		.payload =
 			(uint64_t)state[SEMAPHORE_PAYLOAD_UPPER] << 32 | state[SEMAPHORE_PAYLOAD],
@@ -256,17 +256,17 @@ static enum rm_step release(struct rm_channel *channel)
 		.is_signed = launches(channel, LAUNCH "SEMAPHORE_REDUCTION_SIGN", "SIGNED"),
 	};
 	if (launches(channel, LAUNCH "SEMAPHORE_REDUCTION_ENABLE", "TRUE")) {
-		semaphore.reduction = rm_reduction_of(
+		semaphore.reduction = drv_reduction_of(
 			channel->model->abi, LAUNCH "SEMAPHORE_REDUCTION", state[LAUNCH_DMA]);
 		if (!semaphore.reduction)
-			return rm_copy_fail(channel, "only integer reductions are simulated");
+			return drv_copy_fail(channel, "only integer reductions are simulated");
 	}
-	return rm_semaphore_is_aligned(semaphore) ? rm_semaphore_release(channel, semaphore)
-						  : rm_copy_fail(channel, "misaligned semaphore");
+	return drv_semaphore_is_aligned(semaphore) ? drv_semaphore_release(channel, semaphore)
+						   : drv_copy_fail(channel, "misaligned semaphore");
 }
 
 /* They came with GA102's class: clc5b5.h and clc6b5.h lack them. */
-static bool has_wide_semaphores(const struct rm_channel *channel)
+static bool has_wide_semaphores(const struct drv_channel *channel)
 {
 	const struct sim_chip *chip = &channel->gpu->chip;
 	return chip->architecture > SIM_AMPERE ||
@@ -274,7 +274,7 @@ static bool has_wide_semaphores(const struct rm_channel *channel)
 }
 
 /* Any other launch is illegal, or a prefetch, a scrub, or a protected or encrypted copy. */
-static bool is_plain_launch(const struct rm_channel *channel)
+static bool is_plain_launch(const struct drv_channel *channel)
 {
 	const struct abi *abi = channel->model->abi;
 	uint32_t word = channel->copy[LAUNCH_DMA];
@@ -292,32 +292,32 @@ static bool is_plain_launch(const struct rm_channel *channel)
 	       launches(channel, LAUNCH "VPRMODE", "VPR_NONE");
 }
 
-static enum rm_step launch(struct rm_channel *channel)
+static enum drv_step launch(struct drv_channel *channel)
 {
 	if (!is_plain_launch(channel))
-		return rm_copy_fail(channel, "this LAUNCH_DMA is illegal or not simulated");
-	enum rm_step step = RM_STEP_DONE;
+		return drv_copy_fail(channel, "this LAUNCH_DMA is illegal or not simulated");
+	enum drv_step step = DRV_STEP_DONE;
 	if (!launches(channel, LAUNCH "DATA_TRANSFER_TYPE", "NONE"))
 		step = move(channel);
-	if (step == RM_STEP_DONE && !launches(channel, LAUNCH "SEMAPHORE_TYPE", "NONE"))
+	if (step == DRV_STEP_DONE && !launches(channel, LAUNCH "SEMAPHORE_TYPE", "NONE"))
 		step = release(channel);
-	if (step == RM_STEP_DONE && launches(channel, LAUNCH "INTERRUPT_TYPE", "NON_BLOCKING")) {
+	if (step == DRV_STEP_DONE && launches(channel, LAUNCH "INTERRUPT_TYPE", "NON_BLOCKING")) {
 		char engine[16];
 		text_format(engine, sizeof(engine), "CE%u", channel->copy_engine.instance);
-		rm_events_interrupt(channel->model, channel->gpu, engine);
+		drv_events_interrupt(channel->model, channel->gpu, engine);
 	}
 	return step;
 }
 
-enum rm_step rm_copy_execute(struct rm_channel *channel, struct rm_method method)
+enum drv_step drv_copy_execute(struct drv_channel *channel, struct drv_method method)
 {
-	int known = rm_method_find(channel->model->abi, &methods, method.offset);
+	int known = drv_method_find(channel->model->abi, &methods, method.offset);
 	if (known < 0 || (known == SEMAPHORE_PAYLOAD_UPPER && !has_wide_semaphores(channel))) {
 		char cause[64];
 		text_format(cause, sizeof(cause), "copy method %04x is illegal or not simulated",
 			    method.offset);
-		return rm_copy_fail(channel, cause);
+		return drv_copy_fail(channel, cause);
 	}
 	channel->copy[known] = method.data;
-	return known == LAUNCH_DMA ? launch(channel) : RM_STEP_DONE;
+	return known == LAUNCH_DMA ? launch(channel) : DRV_STEP_DONE;
 }

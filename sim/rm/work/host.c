@@ -13,7 +13,7 @@ enum {
 	COPY_SUBCHANNEL = 4, /* those below it lead to GR, and those above it to software */
 };
 
-enum method {
+enum host_method {
 	SEM_ADDR_LO,
 	SEM_ADDR_HI,
 	SEM_PAYLOAD_LO,
@@ -30,7 +30,7 @@ enum method {
 };
 
 /* Those after MEM_OP_D have nothing to do where work runs in order and nothing is cached. */
-static struct rm_method_list methods = {
+static struct drv_method_list methods = {
 	"NVC56F_",
 	{ "SEM_ADDR_LO",
 	  "SEM_ADDR_HI",
@@ -54,7 +54,7 @@ static struct rm_method_list methods = {
 	  "FB_FLUSH" },
 };
 
-enum condition {
+enum acquire_condition {
 	EQUAL,
 	AT_LEAST,
 	AT_LEAST_WRAPPING,
@@ -62,7 +62,7 @@ enum condition {
 	ANY_BIT_CLEAR,
 };
 
-static bool holds(enum condition condition, struct rm_semaphore semaphore, uint64_t value)
+static bool holds(enum acquire_condition condition, struct drv_semaphore semaphore, uint64_t value)
 {
 	uint64_t all = semaphore.wide ? UINT64_MAX : UINT32_MAX, payload = semaphore.payload & all;
 	switch (condition) {
@@ -79,33 +79,33 @@ static bool holds(enum condition condition, struct rm_semaphore semaphore, uint6
 	}
 }
 
-static enum rm_step refuse_address(struct rm_channel *channel, struct rm_semaphore semaphore)
+static enum drv_step refuse_address(struct drv_channel *channel, struct drv_semaphore semaphore)
 {
-	return rm_step_fail(channel, BAD_METHOD, "misaligned semaphore at 0x%jx",
-			    (uintmax_t)semaphore.target.address);
+	return drv_step_fail(channel, BAD_METHOD, "misaligned semaphore at 0x%jx",
+			     (uintmax_t)semaphore.target.address);
 }
 
-static enum rm_step acquire(struct rm_channel *channel, struct rm_semaphore semaphore,
-			    enum condition condition)
+static enum drv_step acquire(struct drv_channel *channel, struct drv_semaphore semaphore,
+			     enum acquire_condition condition)
 {
 	uint64_t value = 0;
 	semaphore.stamped = false;
-	if (!rm_semaphore_is_aligned(semaphore))
+	if (!drv_semaphore_is_aligned(semaphore))
 		return refuse_address(channel, semaphore);
-	if (!rm_work_read(channel, semaphore.target, &value,
-			  semaphore.wide ? sizeof(value) : sizeof(uint32_t)))
-		return RM_STEP_KILLED;
+	if (!drv_work_read(channel, semaphore.target, &value,
+			   semaphore.wide ? sizeof(value) : sizeof(uint32_t)))
+		return DRV_STEP_KILLED;
 	channel->waiting = !holds(condition, semaphore, value);
-	return channel->waiting ? RM_STEP_AGAIN : RM_STEP_DONE;
+	return channel->waiting ? DRV_STEP_AGAIN : DRV_STEP_DONE;
 }
 
 /* The two sets of semaphore methods name their operations alike, but each lacks some. */
-static enum rm_step operate(struct rm_channel *channel, struct rm_semaphore semaphore,
-			    const char *prefix, uint32_t data)
+static enum drv_step operate(struct drv_channel *channel, struct drv_semaphore semaphore,
+			     const char *prefix, uint32_t data)
 {
 	static const struct {
 		const char *name;
-		enum condition condition;
+		enum acquire_condition condition;
 	} acquires[] = {
 		{ "_ACQUIRE", EQUAL },
 		{ "_ACQ_STRICT_GEQ", AT_LEAST },
@@ -118,18 +118,19 @@ static enum rm_step operate(struct rm_channel *channel, struct rm_semaphore sema
 	char operation[48], reduction[48];
 	text_format(operation, sizeof(operation), "%sOPERATION", prefix);
 	text_format(reduction, sizeof(reduction), "%sREDUCTION", prefix);
-	if (rm_field_is(abi, operation, "REDUCTION", data))
-		semaphore.reduction = rm_reduction_of(abi, reduction, data);
-	if (semaphore.reduction || rm_field_is(abi, operation, "RELEASE", data))
-		return rm_semaphore_is_aligned(semaphore) ? rm_semaphore_release(channel, semaphore)
-							  : refuse_address(channel, semaphore);
+	if (drv_field_is(abi, operation, "REDUCTION", data))
+		semaphore.reduction = drv_reduction_of(abi, reduction, data);
+	if (semaphore.reduction || drv_field_is(abi, operation, "RELEASE", data))
+		return drv_semaphore_is_aligned(semaphore)
+			       ? drv_semaphore_release(channel, semaphore)
+			       : refuse_address(channel, semaphore);
 	for (size_t i = 0; i < COUNT(acquires); i++) {
 		uint64_t code = 0;
-		if (rm_find_const(abi, operation, acquires[i].name, &code) &&
+		if (drv_find_const(abi, operation, acquires[i].name, &code) &&
 		    code == abi_bits_get(abi, operation, data))
 			return acquire(channel, semaphore, acquires[i].condition);
 	}
-	return rm_step_fail(channel, BAD_METHOD, "illegal semaphore operation %08x", data);
+	return drv_step_fail(channel, BAD_METHOD, "illegal semaphore operation %08x", data);
 }
 
 static uint32_t word_address(uint32_t lower)
@@ -137,40 +138,40 @@ static uint32_t word_address(uint32_t lower)
 	return (uint32_t)round_down(lower, sizeof(lower));
 }
 
-static enum rm_step execute_semaphore(struct rm_channel *channel, uint32_t data)
+static enum drv_step execute_semaphore(struct drv_channel *channel, uint32_t data)
 {
 	const struct abi *abi = channel->model->abi;
 	const uint32_t *state = channel->host;
 	const char *upper = channel->gpu->chip.architecture >= SIM_HOPPER
 				    ? "NVC86F_SEM_ADDR_HI_OFFSET"
 				    : "NVC56F_SEM_ADDR_HI_OFFSET";
-	struct rm_semaphore semaphore = {
-		.target.address = rm_work_address(abi, upper, state[SEM_ADDR_HI],
-						  word_address(state[SEM_ADDR_LO])),
+	struct drv_semaphore semaphore = {
+		.target.address = drv_work_address(abi, upper, state[SEM_ADDR_HI],
+						   word_address(state[SEM_ADDR_LO])),
 		.payload = (uint64_t)state[SEM_PAYLOAD_HI] << 32 | state[SEM_PAYLOAD_LO],
-		.wide = rm_field_is(abi, EXECUTE "PAYLOAD_SIZE", "64BIT", data),
-		.stamped = rm_field_is(abi, EXECUTE "RELEASE_TIMESTAMP", "EN", data),
-		.is_signed = rm_field_is(abi, EXECUTE "REDUCTION_FORMAT", "SIGNED", data),
+		.wide = drv_field_is(abi, EXECUTE "PAYLOAD_SIZE", "64BIT", data),
+		.stamped = drv_field_is(abi, EXECUTE "RELEASE_TIMESTAMP", "EN", data),
+		.is_signed = drv_field_is(abi, EXECUTE "REDUCTION_FORMAT", "SIGNED", data),
 	};
 	return operate(channel, semaphore, EXECUTE, data);
 }
 
-static enum rm_step execute_old_semaphore(struct rm_channel *channel, uint32_t data)
+static enum drv_step execute_old_semaphore(struct drv_channel *channel, uint32_t data)
 {
 	const struct abi *abi = channel->model->abi;
 	const uint32_t *state = channel->host;
-	struct rm_semaphore semaphore = {
+	struct drv_semaphore semaphore = {
 		.target.address =
-			rm_work_address(abi, "NVC56F_SEMAPHOREA_OFFSET_UPPER", state[SEMAPHOREA],
-					word_address(state[SEMAPHOREB])),
+			drv_work_address(abi, "NVC56F_SEMAPHOREA_OFFSET_UPPER", state[SEMAPHOREA],
+					 word_address(state[SEMAPHOREB])),
 		.payload = state[SEMAPHOREC],
-		.stamped = rm_field_is(abi, OLD_EXECUTE "RELEASE_SIZE", "16BYTE", data),
-		.is_signed = rm_field_is(abi, OLD_EXECUTE "FORMAT", "SIGNED", data),
+		.stamped = drv_field_is(abi, OLD_EXECUTE "RELEASE_SIZE", "16BYTE", data),
+		.is_signed = drv_field_is(abi, OLD_EXECUTE "FORMAT", "SIGNED", data),
 	};
 	return operate(channel, semaphore, OLD_EXECUTE, data);
 }
 
-static enum rm_step check_memory_operation(struct rm_channel *channel, uint32_t data)
+static enum drv_step check_memory_operation(struct drv_channel *channel, uint32_t data)
 {
 	static const struct {
 		const char *name;
@@ -196,55 +197,56 @@ static enum rm_step check_memory_operation(struct rm_channel *channel, uint32_t 
 		    channel->gpu->chip.architecture < operations[i].since)
 			continue;
 		if (operations[i].is_privileged && !channel->may_manage_mmu)
-			return rm_step_fail(channel, BAD_METHOD, "%s is privileged",
-					    name + sizeof(MEMORY_OPERATION));
-		return RM_STEP_DONE;
+			return drv_step_fail(channel, BAD_METHOD, "%s is privileged",
+					     name + sizeof(MEMORY_OPERATION));
+		return DRV_STEP_DONE;
 	}
-	return rm_step_fail(channel, BAD_METHOD, "illegal memory operation %08x", data);
+	return drv_step_fail(channel, BAD_METHOD, "illegal memory operation %08x", data);
 }
 
 /* On GR's runlist the subchannel picks the engine. On a copy engine's there is only one. */
-static bool leads_to_copy(const struct rm_channel *channel, struct rm_method method)
+static bool leads_to_copy(const struct drv_channel *channel, struct drv_method method)
 {
 	return method.subchannel == COPY_SUBCHANNEL || channel->group->bound.runlist;
 }
 
-static enum rm_step check_class(struct rm_channel *channel, struct rm_method method)
+static enum drv_step check_class(struct drv_channel *channel, struct drv_method method)
 {
 	bool copy = leads_to_copy(channel, method);
 	uint64_t class =
 		abi_bits_get(channel->model->abi, "NVC56F_SET_OBJECT_NVCLASS", method.data);
-	for (const struct rm_object *child = channel->object->children; child;
+	for (const struct drv_object *child = channel->object->children; child;
 	     child = child->sibling)
 		if (child->class->id == class &&
-		    child->kind == (copy ? &rm_copy_kind : &rm_graphics_kind))
-			return RM_STEP_DONE;
+		    child->kind == (copy ? &drv_copy_kind : &drv_graphics_kind))
+			return DRV_STEP_DONE;
 	if (copy)
-		return rm_copy_fail(channel, "SET_OBJECT names a class that the channel lacks");
-	return rm_step_fail(channel, "GR_CLASS_ERROR", "Class Error: no object of class %04jx",
-			    (uintmax_t) class);
+		return drv_copy_fail(channel, "SET_OBJECT names a class that the channel lacks");
+	return drv_step_fail(channel, "GR_CLASS_ERROR", "Class Error: no object of class %04jx",
+			     (uintmax_t) class);
 }
 
-static enum rm_step pass_to_engine(struct rm_channel *channel, struct rm_method method)
+static enum drv_step pass_to_engine(struct drv_channel *channel, struct drv_method method)
 {
 	bool copy = leads_to_copy(channel, method);
 	if (method.subchannel > COPY_SUBCHANNEL ||
 	    !(copy ? channel->copy_objects : channel->graphics_objects))
-		return rm_step_fail(channel, BAD_METHOD,
-				    "no engine for method %04x on subchannel %u", method.offset,
-				    method.subchannel);
+		return drv_step_fail(channel, BAD_METHOD,
+				     "no engine for method %04x on subchannel %u", method.offset,
+				     method.subchannel);
 	if (method.offset < FIRST_ENGINE_METHOD)
 		return check_class(channel, method);
-	return copy ? rm_copy_execute(channel, method) : rm_compute_execute(channel, method);
+	return copy ? drv_copy_execute(channel, method) : drv_compute_execute(channel, method);
 }
 
-enum rm_step rm_host_execute(struct rm_channel *channel, struct rm_method method)
+enum drv_step drv_host_execute(struct drv_channel *channel, struct drv_method method)
 {
 	if (method.offset >= FIRST_ENGINE_METHOD)
 		return pass_to_engine(channel, method);
-	int known = rm_method_find(channel->model->abi, &methods, method.offset);
+	int known = drv_method_find(channel->model->abi, &methods, method.offset);
 	if (known < 0)
-		return rm_step_fail(channel, BAD_METHOD, "illegal host method %04x", method.offset);
+		return drv_step_fail(channel, BAD_METHOD, "illegal host method %04x",
+				     method.offset);
 	channel->host[known] = method.data;
 	switch (known) {
 	case SET_OBJECT:
@@ -256,12 +258,12 @@ enum rm_step rm_host_execute(struct rm_channel *channel, struct rm_method method
 	case MEM_OP_D:
 		return check_memory_operation(channel, method.data);
 	case SET_REFERENCE:
-		rm_userd_report(channel, "Reference", method.data);
-		return RM_STEP_DONE;
+		drv_userd_report(channel, "Reference", method.data);
+		return DRV_STEP_DONE;
 	case NON_STALL_INTERRUPT:
-		rm_events_interrupt(channel->model, channel->gpu, "FIFO_EVENT_MTHD");
-		return RM_STEP_DONE;
+		drv_events_interrupt(channel->model, channel->gpu, "FIFO_EVENT_MTHD");
+		return DRV_STEP_DONE;
 	default:
-		return RM_STEP_DONE;
+		return DRV_STEP_DONE;
 	}
 }

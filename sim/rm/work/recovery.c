@@ -7,11 +7,11 @@
 #include "sim/rm/objects/events.h"
 
 /* The notifiers come last, so that whoever sees one finds the log line and the event. */
-void rm_channel_kill(struct rm_channel *channel, const char *xid_name, const char *format, ...)
+void drv_channel_kill(struct drv_channel *channel, const char *xid_name, const char *format, ...)
 {
-	struct rm_model *model = channel->model;
+	struct drv_model *model = channel->model;
 	struct sim_xid xid = { .gpu = channel->gpu->index,
-			       .code = (uint32_t)rm_const(model->abi, "ROBUST_CHANNEL_", xid_name),
+			       .code = (uint32_t)drv_const(model->abi, "ROBUST_CHANNEL_", xid_name),
 			       .pid = channel->object->client->root.process };
 	char cause[sizeof(xid.detail)];
 	va_list arguments;
@@ -22,24 +22,24 @@ void rm_channel_kill(struct rm_channel *channel, const char *xid_name, const cha
 		    cause);
 	sim_xid_name_process(&xid);
 	sim_log_xid(model->machine, xid);
-	rm_events_follow_log(model);
+	drv_events_follow_log(model);
 
-	struct rm_channel *member;
+	struct drv_channel *member;
 	LIST_FOREACH(member, &channel->group->channels, in_group) {
 		member->killed = true;
-		rm_channel_notify(member, "ERROR", xid.code, member->group->bound.type);
+		drv_channel_notify(member, "ERROR", xid.code, member->group->bound.type);
 	}
 }
 
-void rm_channel_page_fault(struct rm_channel *channel, const char *engine, uint64_t address,
-			   const char *type, bool write)
+void drv_channel_page_fault(struct drv_channel *channel, const char *engine, uint64_t address,
+			    const char *type, bool write)
 {
-	uint64_t page = round_down(address, RM_PAGE_SIZE);
+	uint64_t page = round_down(address, DRV_PAGE_SIZE);
 	channel->fault.type = type;
 	channel->fault.address = page;
 	channel->fault.in_host = text_starts_with(engine, "HOST");
-	rm_channel_kill(channel, "FIFO_ERROR_MMU_ERR_FLT",
-			"intr 00000000. MMU Fault: ENGINE %s faulted @ 0x%" PRIx64 "_%08" PRIx64
-			". Fault is of type FAULT_%s ACCESS_TYPE_VIRT_%s",
-			engine, page >> 32, page & UINT32_MAX, type, write ? "WRITE" : "READ");
+	drv_channel_kill(channel, "FIFO_ERROR_MMU_ERR_FLT",
+			 "intr 00000000. MMU Fault: ENGINE %s faulted @ 0x%" PRIx64 "_%08" PRIx64
+			 ". Fault is of type FAULT_%s ACCESS_TYPE_VIRT_%s",
+			 engine, page >> 32, page & UINT32_MAX, type, write ? "WRITE" : "READ");
 }

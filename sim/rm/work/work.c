@@ -10,7 +10,7 @@
 #define HEADER "NVC56F_DMA_"
 #define BAD_STREAM "PBDMA_ERROR"
 
-static uint64_t userd_member(const struct rm_channel *channel, const char *member)
+static uint64_t userd_member(const struct drv_channel *channel, const char *member)
 {
 	const struct abi *abi = channel->model->abi;
 	size_t offset = 0;
@@ -19,33 +19,33 @@ static uint64_t userd_member(const struct rm_channel *channel, const char *membe
 }
 
 /* Blackwell's USERD has only GPPut (clc96f.h). */
-void rm_userd_report(const struct rm_channel *channel, const char *member, uint32_t value)
+void drv_userd_report(const struct drv_channel *channel, const char *member, uint32_t value)
 {
 	if (channel->gpu->chip.architecture < SIM_BLACKWELL)
-		rm_storage_write(channel->userd, userd_member(channel, member), &value,
-				 sizeof(value));
+		drv_storage_write(channel->userd, userd_member(channel, member), &value,
+				  sizeof(value));
 }
 
-uint32_t rm_userd_put(const struct rm_channel *channel)
+uint32_t drv_userd_put(const struct drv_channel *channel)
 {
 	uint32_t put = channel->stream.put;
-	rm_storage_read(channel->userd, userd_member(channel, "GPPut"), &put, sizeof(put));
+	drv_storage_read(channel->userd, userd_member(channel, "GPPut"), &put, sizeof(put));
 	return put;
 }
 
 /* A stopped channel does not hear its doorbell. */
-void rm_channel_wake(struct rm_channel *channel)
+void drv_channel_wake(struct drv_channel *channel)
 {
 	if (!channel->enabled || channel->killed)
 		return;
-	channel->stream.put = rm_userd_put(channel);
+	channel->stream.put = drv_userd_put(channel);
 	if (channel->running || channel->stream.put == channel->stream.get)
 		return;
 	channel->running = true;
 	LIST_INSERT_HEAD(&channel->model->running, channel, among_running);
 }
 
-void rm_channel_halt(struct rm_channel *channel)
+void drv_channel_halt(struct drv_channel *channel)
 {
 	if (channel->running)
 		LIST_REMOVE(channel, among_running);
@@ -53,63 +53,63 @@ void rm_channel_halt(struct rm_channel *channel)
 }
 
 /* An entry of no length is a control entry, and the top of its address is the opcode. */
-static enum rm_step control_entry(struct rm_channel *channel, const uint32_t entry[2])
+static enum drv_step control_entry(struct drv_channel *channel, const uint32_t entry[2])
 {
 	static const char opcode[] = "NVC86F_GP_ENTRY1_OPCODE";
 	const struct abi *abi = channel->model->abi;
 	if (channel->gpu->chip.architecture >= SIM_HOPPER &&
-	    rm_field_is(abi, opcode, "SET_PB_SEGMENT_EXTENDED_BASE", entry[1])) {
+	    drv_field_is(abi, opcode, "SET_PB_SEGMENT_EXTENDED_BASE", entry[1])) {
 		channel->stream.high_address_bits =
 			abi_bits_get(abi, "NVC86F_GP_ENTRY0_PB_EXTENDED_BASE_OPERAND", entry[0])
 			<< 40;
-		return RM_STEP_DONE;
+		return DRV_STEP_DONE;
 	}
-	if (rm_field_is(abi, opcode, "NOP", entry[1]))
-		return RM_STEP_DONE;
-	return rm_step_fail(channel, BAD_STREAM, "illegal ring entry %08x %08x", entry[0],
-			    entry[1]);
+	if (drv_field_is(abi, opcode, "NOP", entry[1]))
+		return DRV_STEP_DONE;
+	return drv_step_fail(channel, BAD_STREAM, "illegal ring entry %08x %08x", entry[0],
+			     entry[1]);
 }
 
 /* GPGet moves on when an entry is fetched, which is before its work is done. */
-static enum rm_step fetch_entry(struct rm_channel *channel)
+static enum drv_step fetch_entry(struct drv_channel *channel)
 {
 	const struct abi *abi = channel->model->abi;
-	struct rm_stream *stream = &channel->stream;
+	struct drv_stream *stream = &channel->stream;
 	uint32_t entry[2];
-	struct rm_target slot = { RM_HOST, channel->ring_address + stream->get * sizeof(entry) };
+	struct drv_target slot = { DRV_HOST, channel->ring_address + stream->get * sizeof(entry) };
 	if (stream->put >= channel->ring_entries)
-		return rm_step_fail(channel, BAD_STREAM, "GPPut %u is outside the ring",
-				    stream->put);
-	if (!rm_work_read(channel, slot, entry, sizeof(entry)))
-		return RM_STEP_KILLED;
+		return drv_step_fail(channel, BAD_STREAM, "GPPut %u is outside the ring",
+				     stream->put);
+	if (!drv_work_read(channel, slot, entry, sizeof(entry)))
+		return DRV_STEP_KILLED;
 	stream->get = (stream->get + 1) % channel->ring_entries;
-	rm_userd_report(channel, "GPGet", stream->get);
+	drv_userd_report(channel, "GPGet", stream->get);
 	stream->words_left = abi_bits_get(abi, "NVC56F_GP_ENTRY1_LENGTH", entry[1]);
 	stream->address =
 		stream->high_address_bits |
-		rm_work_address(
+		drv_work_address(
 			abi, "NVC56F_GP_ENTRY1_GET_HI", entry[1],
 			entry[0] & (uint32_t)abi_bits_put(abi, "NVC56F_GP_ENTRY0_GET", UINT32_MAX));
-	return stream->words_left ? RM_STEP_DONE : control_entry(channel, entry);
+	return stream->words_left ? DRV_STEP_DONE : control_entry(channel, entry);
 }
 
 /* Stops at the end of a page, so that the words before an unmapped one still run. */
-static enum rm_step fetch_words(struct rm_channel *channel)
+static enum drv_step fetch_words(struct drv_channel *channel)
 {
-	struct rm_stream *stream = &channel->stream;
-	uint64_t in_page = (RM_PAGE_SIZE - stream->address % RM_PAGE_SIZE) / sizeof(uint32_t);
+	struct drv_stream *stream = &channel->stream;
+	uint64_t in_page = (DRV_PAGE_SIZE - stream->address % DRV_PAGE_SIZE) / sizeof(uint32_t);
 	uint32_t count = (uint32_t)MIN(MIN(stream->words_left, in_page), COUNT(stream->fetched));
-	if (!rm_work_read(channel, (struct rm_target){ RM_HOST, stream->address }, stream->fetched,
-			  count * sizeof(uint32_t)))
-		return RM_STEP_KILLED;
+	if (!drv_work_read(channel, (struct drv_target){ DRV_HOST, stream->address },
+			   stream->fetched, count * sizeof(uint32_t)))
+		return DRV_STEP_KILLED;
 	stream->fetched_count = count;
 	stream->fetched_used = 0;
 	stream->address += count * sizeof(uint32_t);
 	stream->words_left -= count;
-	return RM_STEP_DONE;
+	return DRV_STEP_DONE;
 }
 
-static void take_data(struct rm_stream *stream, uint32_t data)
+static void take_data(struct drv_stream *stream, uint32_t data)
 {
 	stream->method.offset = stream->next_offset;
 	stream->method.data = data;
@@ -120,40 +120,40 @@ static void take_data(struct rm_stream *stream, uint32_t data)
 	}
 }
 
-static enum rm_step take_header(struct rm_channel *channel, uint32_t header)
+static enum drv_step take_header(struct drv_channel *channel, uint32_t header)
 {
 	const struct abi *abi = channel->model->abi;
-	struct rm_stream *stream = &channel->stream;
+	struct drv_stream *stream = &channel->stream;
 	uint32_t count = (uint32_t)abi_bits_get(abi, HEADER "METHOD_COUNT", header);
 	stream->method.subchannel = (uint32_t)abi_bits_get(abi, HEADER "METHOD_SUBCHANNEL", header);
 	stream->next_offset =
 		(uint32_t)(abi_bits_get(abi, HEADER "METHOD_ADDRESS", header) * sizeof(header));
 	stream->increments_left = 0;
-	if (rm_field_is(abi, HEADER "SEC_OP", "INC_METHOD", header)) {
+	if (drv_field_is(abi, HEADER "SEC_OP", "INC_METHOD", header)) {
 		stream->data_left = stream->increments_left = count;
-	} else if (rm_field_is(abi, HEADER "SEC_OP", "NON_INC_METHOD", header)) {
+	} else if (drv_field_is(abi, HEADER "SEC_OP", "NON_INC_METHOD", header)) {
 		stream->data_left = count;
-	} else if (rm_field_is(abi, HEADER "SEC_OP", "ONE_INC", header)) {
+	} else if (drv_field_is(abi, HEADER "SEC_OP", "ONE_INC", header)) {
 		stream->data_left = count;
 		stream->increments_left = 1;
-	} else if (rm_field_is(abi, HEADER "SEC_OP", "IMMD_DATA_METHOD", header)) {
+	} else if (drv_field_is(abi, HEADER "SEC_OP", "IMMD_DATA_METHOD", header)) {
 		take_data(stream, count);
-	} else if (rm_field_is(abi, HEADER "SEC_OP", "END_PB_SEGMENT", header)) {
+	} else if (drv_field_is(abi, HEADER "SEC_OP", "END_PB_SEGMENT", header)) {
 		stream->words_left = stream->fetched_count = stream->fetched_used = 0;
 	} else if (header != abi_const(abi, HEADER "NOP")) {
-		return rm_step_fail(channel, BAD_STREAM, "illegal method header %08x", header);
+		return drv_step_fail(channel, BAD_STREAM, "illegal method header %08x", header);
 	}
-	return RM_STEP_DONE;
+	return DRV_STEP_DONE;
 }
 
 /* A header's data may go on in the next pushbuffer. */
-static enum rm_step step(struct rm_channel *channel)
+static enum drv_step step(struct drv_channel *channel)
 {
-	struct rm_stream *stream = &channel->stream;
-	channel->budget -= RM_METHOD_COST;
+	struct drv_stream *stream = &channel->stream;
+	channel->budget -= DRV_METHOD_COST;
 	if (stream->method_unfinished) {
-		enum rm_step result = rm_host_execute(channel, stream->method);
-		stream->method_unfinished = result == RM_STEP_AGAIN;
+		enum drv_step result = drv_host_execute(channel, stream->method);
+		stream->method_unfinished = result == DRV_STEP_AGAIN;
 		return result;
 	}
 	if (stream->fetched_used == stream->fetched_count)
@@ -163,17 +163,17 @@ static enum rm_step step(struct rm_channel *channel)
 		return take_header(channel, word);
 	stream->data_left--;
 	take_data(stream, word);
-	return RM_STEP_DONE;
+	return DRV_STEP_DONE;
 }
 
-static bool has_work(const struct rm_stream *stream)
+static bool has_work(const struct drv_stream *stream)
 {
 	return stream->method_unfinished || stream->fetched_used < stream->fetched_count ||
 	       stream->words_left || stream->get != stream->put;
 }
 
 /* Returns whether it got any further. */
-static bool take_turn(struct rm_channel *channel)
+static bool take_turn(struct drv_channel *channel)
 {
 	bool moved = false;
 	channel->budget = TURN_BYTES;
@@ -185,18 +185,18 @@ static bool take_turn(struct rm_channel *channel)
 		moved = true;
 	}
 	if (channel->killed || !has_work(&channel->stream))
-		rm_channel_halt(channel);
+		drv_channel_halt(channel);
 	return moved;
 }
 
-uint64_t rm_work_tick(struct rm_model *model, uint64_t now_ns)
+uint64_t drv_work_tick(struct drv_model *model, uint64_t now_ns)
 {
-	rm_windows_reconcile(model);
-	bool active = rm_doorbells_listen(model, now_ns);
+	drv_windows_reconcile(model);
+	bool active = drv_doorbells_listen(model, now_ns);
 	/* What was written before a ring must be seen by its work. */
 	if (active)
-		rm_windows_reconcile(model);
-	for (struct rm_channel *channel = LIST_FIRST(&model->running), *next; channel;
+		drv_windows_reconcile(model);
+	for (struct drv_channel *channel = LIST_FIRST(&model->running), *next; channel;
 	     channel = next) {
 		next = LIST_NEXT(channel, among_running);
 		if (channel->enabled && !channel->gpu->state.hung && !channel->gpu->state.lost)
