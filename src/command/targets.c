@@ -13,11 +13,10 @@
 
 #define DRIVER_CHECK (200 * MILLISECOND)
 
-static enum rmt_status run_calls(const struct invocation *call, struct worker_calls *calls,
-				 struct rmt_error *err)
+struct time_limits time_limits_of(const struct invocation *call)
 {
-	return worker_calls_run(calls, (int64_t)argument(call, &deadline_option).number,
-				(int64_t)argument(call, &start_deadline_option).number, err);
+	return (struct time_limits){ (int64_t)argument(call, &deadline_option).number,
+				     (int64_t)argument(call, &start_deadline_option).number };
 }
 
 void targets_begin_deadlines(const struct invocation *call, struct deadlines *deadlines)
@@ -29,7 +28,7 @@ void targets_begin_deadlines(const struct invocation *call, struct deadlines *de
 		deadlines->stuck = deadlines->answer;
 }
 
-static enum rmt_status scan_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status scan_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	return inventory_scan(args->result, err);
 }
@@ -51,15 +50,14 @@ static void identify_denied(struct invocation *call, struct targets *targets)
 
 static enum rmt_status scan(struct invocation *call, struct targets *targets, struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { scan_kind, sizeof(struct inventory) };
-	struct worker_calls calls = { .kind = &kind, .count = 1 };
+	static const struct worker_call_kind kind = { scan_in_worker, sizeof(struct inventory) };
+	struct worker_call worker = { 0 };
 	struct rmt_error failure;
-	if (!run_calls(call, &calls, &failure))
-		failure = calls.items[0].error;
-	targets->driver_answers = !failure.status;
+	targets->driver_answers =
+		!worker_call_run(&worker, &kind, NULL, time_limits_of(call), &failure);
 	if (targets->driver_answers)
-		targets->inventory = *(const struct inventory *)calls.items[0].result;
-	worker_calls_free(&calls);
+		targets->inventory = *(const struct inventory *)worker_call_result(&worker, 0);
+	worker_call_free(&worker);
 	if (targets->driver_answers)
 		return RMT_OK;
 
@@ -88,34 +86,30 @@ bool can_be_asked(const struct invocation *call, const struct gpu *gpu, bool ope
 }
 
 enum rmt_status targets_run(struct invocation *call, struct targets *targets, uint32_t positions,
-			    struct worker_calls *calls, struct rmt_error *err)
+			    struct worker_call *workers, const struct worker_call_kind *kind,
+			    const void *context, struct rmt_error *err)
 {
 	struct gpu *gpus = targets->inventory.gpus;
 	FOR_EACH_BIT(position, positions) {
-		if (can_be_asked(call, &gpus[position], calls->kind->opens_gpu))
-			calls->items[calls->count++].gpu = &gpus[position];
+		if (!can_be_asked(call, &gpus[position], kind->opens_gpu))
+			positions &= ~BIT(position);
 	}
-	enum rmt_status status = calls->count ? run_calls(call, calls, err) : RMT_OK;
-	for (size_t i = 0; !status && i < calls->count; i++) {
-		const struct worker_call *reply = &calls->items[i];
-		size_t position = reply->gpu - gpus;
+	if (!positions)
+		return RMT_OK;
+	if (worker_call_start_each(workers, kind, context, gpus, positions, time_limits_of(call),
+				   err))
+		return RMT_ERR_FAILED;
+	worker_call_wait(workers);
+	FOR_EACH_BIT(position, positions) {
 		struct gpu *gpu = &gpus[position];
-		gpu->is_unreachable = !reply->result;
+		struct rmt_error error;
+		gpu->is_unreachable = !worker_call_reply(workers, position, &error);
 		if (gpu->state != RMT_STATE_OK && gpu->state != RMT_STATE_ASLEEP)
 			continue;
-		gpu->state = state_of_status(reply->error.status);
-		targets->errors[position] = reply->error;
+		gpu->state = state_of_status(error.status);
+		targets->errors[position] = error;
 	}
-	return status;
-}
-
-const void *targets_result(const struct targets *targets, const struct worker_calls *calls,
-			   size_t position)
-{
-	for (size_t i = 0; i < calls->count; i++)
-		if (calls->items[i].gpu == &targets->inventory.gpus[position])
-			return calls->items[i].error.status ? NULL : calls->items[i].result;
-	return NULL;
+	return RMT_OK;
 }
 
 enum rmt_gap targets_gap(const struct targets *targets, size_t position)
@@ -125,7 +119,8 @@ enum rmt_gap targets_gap(const struct targets *targets, size_t position)
 	return state == RMT_STATE_OK && status ? gap_of_status(status) : gap_of_state(state);
 }
 
-static enum rmt_status identify_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status identify_in_worker(const struct worker_call_args *args,
+					  struct rmt_error *err)
 {
 	(void)err;
 	struct gpu *gpu = args->result;
@@ -137,23 +132,23 @@ static enum rmt_status identify_kind(const struct worker_call_args *args, struct
 enum rmt_status targets_identify(struct invocation *call, struct targets *targets,
 				 uint32_t positions, struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { identify_kind, sizeof(struct gpu) };
-	struct worker_calls calls = { .kind = &kind };
+	static const struct worker_call_kind kind = { identify_in_worker, sizeof(struct gpu) };
+	struct worker_call workers = { 0 };
 	struct gpu *gpus = targets->inventory.gpus;
 	FOR_EACH_BIT(position, positions) {
 		if (position >= targets->inventory.count || gpus[position].identified)
 			positions &= ~BIT(position);
 	}
-	enum rmt_status status = targets_run(call, targets, positions, &calls, err);
+	enum rmt_status status = targets_run(call, targets, positions, &workers, &kind, NULL, err);
 	FOR_EACH_BIT(position, status ? 0 : positions) {
-		const struct gpu *identified = targets_result(targets, &calls, position);
+		const struct gpu *identified = worker_call_result(&workers, position);
 		enum rmt_state state = gpus[position].state;
 		if (identified) {
 			gpus[position] = *identified;
 			gpus[position].state = state;
 		}
 	}
-	worker_calls_free(&calls);
+	worker_call_free(&workers);
 	return status;
 }
 

@@ -19,6 +19,8 @@ struct targets {
  * early in a boot, this waits for it until --start-deadline or Ctrl-C.
  */
 void targets_await_driver(struct invocation *call);
+/* Returns --deadline and --start-deadline. */
+struct time_limits time_limits_of(const struct invocation *call);
 /* From --deadline and --start-deadline. A call is stuck after the first if it is given. */
 void targets_begin_deadlines(const struct invocation *call, struct deadlines *deadlines);
 /* Lists the GPUs and applies --device and --all. It opens and wakes none. */
@@ -30,14 +32,12 @@ void targets_shun(struct pci_address address, bool is_only_slow);
 enum rmt_status targets_identify(struct invocation *call, struct targets *targets,
 				 uint32_t positions, struct rmt_error *err);
 /*
- * Runs a job on each of those GPUs that can be asked, and updates their states and errors.
- * Results are then at targets_result(). Free `jobs` even after a failure.
+ * Runs a worker on each GPU in `positions` that can be asked, waits, and updates their states and
+ * errors. worker_call_result() then gives the results, until worker_call_free().
  */
 enum rmt_status targets_run(struct invocation *call, struct targets *targets, uint32_t positions,
-			    struct worker_calls *calls, struct rmt_error *err);
-/* NULL unless that GPU's job ran and succeeded. */
-const void *targets_result(const struct targets *targets, const struct worker_calls *calls,
-			   size_t position);
+			    struct worker_call *workers, const struct worker_call_kind *kind,
+			    const void *context, struct rmt_error *err);
 /* Why a GPU lacks what a job would have given. */
 enum rmt_gap targets_gap(const struct targets *targets, size_t position);
 /* Complains of each chosen GPU that has an error. */

@@ -42,7 +42,7 @@ static enum rmt_status show(struct invocation *call, const struct worker_call_ki
 			    answer_filler *fill, struct rmt_error *err)
 {
 	struct targets targets;
-	struct worker_calls calls = { .kind = kind, .context = call };
+	struct worker_call workers = { 0 };
 	enum rmt_status status = targets_find(call, &targets, err);
 	if (!status)
 		status = require_rm(&targets, err);
@@ -50,10 +50,10 @@ static enum rmt_status show(struct invocation *call, const struct worker_call_ki
 		status = targets_identify(call, &targets, targets.chosen, err);
 	if (status)
 		return status;
-	status = targets_run(call, &targets, targets.chosen, &calls, err);
+	status = targets_run(call, &targets, targets.chosen, &workers, kind, call, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
-		const struct answer *answer = targets_result(&targets, &calls, position);
+		const struct answer *answer = worker_call_result(&workers, position);
 		struct row *row = add_gpu_row(call, &targets.inventory, gpu, NULL);
 		if (answer)
 			targets.errors[position] = answer->error;
@@ -65,7 +65,7 @@ static enum rmt_status show(struct invocation *call, const struct worker_call_ki
 	}
 	if (!status)
 		targets_complain_briefly(call, &targets);
-	worker_calls_free(&calls);
+	worker_call_free(&workers);
 	return status;
 }
 
@@ -99,7 +99,8 @@ static bool wants_any(const struct invocation *call, const struct field *fields,
 	return false;
 }
 
-static enum rmt_status firmware_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status firmware_in_worker(const struct worker_call_args *args,
+					  struct rmt_error *err)
 {
 	const struct rm_device *device = args->device;
 	struct answer *answer = args->result;
@@ -187,7 +188,8 @@ static void fill_firmware(struct invocation *call, const struct gpu *gpu, struct
 
 static enum rmt_status show_firmware(struct invocation *call, struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { firmware_kind, sizeof(struct answer), true };
+	static const struct worker_call_kind kind = { firmware_in_worker, sizeof(struct answer),
+						      true };
 	return show(call, &kind, fill_firmware, err);
 }
 
@@ -221,7 +223,7 @@ static const struct field wpr_fields[] = {
 	{ 0 },
 };
 
-static enum rmt_status wpr_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status wpr_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	struct answer *answer = args->result;
 	if (!gsp_read_features(args->device, &answer->features, &answer->error))
@@ -255,7 +257,7 @@ static void fill_wpr(struct invocation *call, const struct gpu *gpu, struct row 
 
 static enum rmt_status show_wpr(struct invocation *call, struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { wpr_kind, sizeof(struct answer), true };
+	static const struct worker_call_kind kind = { wpr_in_worker, sizeof(struct answer), true };
 	return show(call, &kind, fill_wpr, err);
 }
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "command/gpu_rows.h"
+#include "features/gsp/history_poll.h"
 #include "features/gsp/profiling.h"
-#include "features/gsp/rpc_watch.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/gpu/rpc_profiler.h"
@@ -50,6 +50,8 @@ struct run {
 	int64_t length;
 	uint64_t left; /* windows; 0 for no end */
 	bool has_told_of_wrap;
+	struct history_settings settings;
+	struct worker_call pollers;
 };
 
 struct row *add_window_row(struct invocation *call, const struct window_view *view)
@@ -79,7 +81,7 @@ static bool emit(struct run *run, enum rmt_status *status, struct rmt_error *err
 	return !*status && !call->is_closed && --run->left != 0 && !wakeup_was_interrupted();
 }
 
-static enum rmt_status profile_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status profile_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	const struct run *run = args->context;
 	return profile_rpcs(run->length, args->result, err);
@@ -87,17 +89,14 @@ static enum rmt_status profile_kind(const struct worker_call_args *args, struct 
 
 static enum rmt_status profile_once(struct run *run, struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { profile_kind, sizeof(struct rpc_summary) };
-	struct worker_calls calls = { .kind = &kind, .context = run, .count = 1 };
-	int64_t deadline = run->length + (int64_t)argument(run->call, &deadline_option).number;
-	enum rmt_status status = worker_calls_run(&calls, deadline, deadline, err);
-	if (!status && calls.items[0].error.status) {
-		*err = calls.items[0].error;
-		status = err->status;
-	}
+	static const struct worker_call_kind kind = { profile_in_worker,
+						      sizeof(struct rpc_summary) };
+	struct worker_call workers = { 0 };
+	const struct time_limits limits = { run->length + time_limits_of(run->call).answer };
+	enum rmt_status status = worker_call_run(&workers, &kind, run, limits, err);
 	if (!status) {
 		const struct window_view view = { &run->targets.inventory, NULL,
-						  calls.items[0].result };
+						  worker_call_result(&workers, 0) };
 		mark(run);
 		run->reader->fill(run->call, &view, run->reader->context);
 		if (!view.summary->all_calls.count && !run->call->report.stream)
@@ -105,7 +104,7 @@ static enum rmt_status profile_once(struct run *run, struct rmt_error *err)
 			       "the profiler saw no call: the GPUs are idle, or run no GSP "
 			       "firmware; rmtool gsp firmware tells which");
 	}
-	worker_calls_free(&calls);
+	worker_call_free(&workers);
 	return status;
 }
 
@@ -133,31 +132,30 @@ static enum rmt_status read_profiler(struct run *run, struct rmt_error *err)
 	return status;
 }
 
-static bool profiler_would_do(const struct run *run, const struct rpc_follower *follower)
+static bool profiler_would_do(const struct run *run, enum rmt_status of_history)
 {
-	const char *version = run->targets.inventory.driver_version;
-	return profiler_is_safe(run) && follower->is_about_history &&
-	       (follower->error.status == RMT_ERR_NO_PERMISSION ||
-		follower->error.status == RMT_ERR_NOT_SUPPORTED) &&
-	       rpc_profiler_exists(rm_abi_for(version));
+	return profiler_is_safe(run) &&
+	       (of_history == RMT_ERR_NO_PERMISSION || of_history == RMT_ERR_NOT_SUPPORTED) &&
+	       rpc_profiler_exists(rm_abi_for(run->targets.inventory.driver_version));
 }
 
-/* Returns the positions of the GPUs that have failed since the last time. */
-static uint32_t take_errors(struct run *run, const struct rpc_watch *watch)
+/* Waits for the summaries of a window. Returns the positions of the GPUs that have newly failed. */
+static uint32_t await_window(struct run *run)
 {
 	uint32_t failed = 0;
-	for (const struct rpc_follower *follower = watch->followers;
-	     follower < watch->followers + watch->count; follower++) {
-		size_t position = follower->gpu - run->targets.inventory.gpus;
+	worker_call_wait(&run->pollers);
+	FOR_EACH_BIT(position, run->pollers.positions) {
 		struct rmt_error *error = &run->targets.errors[position];
-		enum rmt_state state = state_of_status(follower->error.status);
 		if (error->status)
 			continue;
-		*error = follower->error;
-		bool is_only_refused = state == RMT_STATE_DENIED && follower->is_about_history;
+		const struct history_result *result =
+			worker_call_reply(&run->pollers, position, error);
+		bool is_about_history = result && result->has_gsp;
+		enum rmt_state state = state_of_status(error->status);
+		bool is_only_refused = state == RMT_STATE_DENIED && is_about_history;
 		run->targets.inventory.gpus[position].state =
 			is_only_refused ? RMT_STATE_OK : state;
-		if (profiler_would_do(run, follower))
+		if (is_about_history && profiler_would_do(run, error->status))
 			text_append(error->message, sizeof(error->message),
 				    "; --profiler, without -d, counts the calls in another way");
 		failed |= error->status ? BIT(position) : 0;
@@ -166,16 +164,15 @@ static uint32_t take_errors(struct run *run, const struct rpc_watch *watch)
 }
 
 /* Returns whether any GPU still answers. */
-static bool fill_rows(struct run *run, const struct rpc_watch *watch)
+static bool fill_rows(struct run *run)
 {
 	bool has_answer = false;
 	FOR_EACH_BIT(position, run->targets.chosen) {
 		struct window_view view = { &run->targets.inventory,
 					    &run->targets.inventory.gpus[position], NULL,
 					    targets_gap(&run->targets, position) };
-		for (size_t i = 0; i < watch->count; i++)
-			if (watch->followers[i].gpu == view.gpu)
-				view.summary = watch->followers[i].summary;
+		const struct history_result *result = worker_call_result(&run->pollers, position);
+		view.summary = result ? &result->summary : NULL;
 		run->reader->fill(run->call, &view, run->reader->context);
 		has_answer |= view.summary != NULL;
 		if (view.summary && view.summary->calls.wrapped && !run->has_told_of_wrap) {
@@ -189,51 +186,50 @@ static bool fill_rows(struct run *run, const struct rpc_watch *watch)
 	return has_answer;
 }
 
-static enum rmt_status follow_histories(struct run *run, struct rpc_watch *watch,
-					struct rmt_error *err)
+static enum rmt_status follow_histories(struct run *run, struct rmt_error *err)
 {
 	struct targets *targets = &run->targets;
 	enum rmt_status status = RMT_OK;
 	bool has_answer = false;
-	rpc_watch_collect(watch);
-	take_errors(run, watch);
+	await_window(run);
 	targets_complain_briefly(run->call, targets);
 	FOR_EACH_BIT(position, targets->chosen)
 		remark_asleep(run->call, &targets->inventory.gpus[position]);
 	mark(run);
-	for (size_t i = 0; i < watch->count; i++)
-		has_answer |= watch->followers[i].summary != NULL;
+	FOR_EACH_BIT(position, targets->chosen)
+		has_answer |= worker_call_result(&run->pollers, position) != NULL;
 	/* With a mark, the reader has something of its own to measure. */
-	if (!watch->keeps_polling || (!has_answer && !run->reader->mark)) {
-		fill_rows(run, watch);
+	if (!run->settings.keeps_polling || (!has_answer && !run->reader->mark)) {
+		fill_rows(run);
 		return invocation_emit(run->call, err);
 	}
 	int64_t tick = clock_now();
 	do {
 		/* Ticks that passed while the output was blocked are skipped, not made up. */
 		tick += ((clock_now() - tick) / run->length + 1) * run->length;
-		if (!rpc_watch_sleep_until(watch, tick))
+		if (!wakeup_sleep_until(tick))
 			break;
-		rpc_watch_collect(watch);
-		uint32_t failed = take_errors(run, watch);
+		worker_call_ask(&run->pollers, NULL, time_limits_of(run->call));
+		uint32_t failed = await_window(run);
 		FOR_EACH_BIT(position, failed)
 			complain(run->call, &targets->inventory.gpus[position],
 				 &targets->errors[position]);
 		mark(run);
-		has_answer = fill_rows(run, watch);
+		has_answer = fill_rows(run);
 	} while (emit(run, &status, err) && (has_answer || run->reader->mark));
 	return status;
 }
 
 /* A dump holds the driver's API lock, so all GPUs share one rate. Each window needs one of each. */
-static void set_pace(struct run *run, struct rpc_watch *watch)
+static void set_pace(struct run *run, int gpu_count)
 {
-	watch->poll_period =
-		(int64_t)(argument(run->call, &poll_option).number * MAX(watch->count, 1));
-	if (run->left != 1 && run->length < watch->poll_period) {
+	struct history_settings *settings = &run->settings;
+	settings->poll_period =
+		(int64_t)argument(run->call, &poll_option).number * MAX(gpu_count, 1);
+	if (run->left != 1 && run->length < settings->poll_period) {
 		char length[32];
 		char line[160];
-		run->length = watch->poll_period;
+		run->length = settings->poll_period;
 		format_duration(length, sizeof(length), run->length);
 		text_format(
 			line, sizeof(line),
@@ -242,14 +238,15 @@ static void set_pace(struct run *run, struct rpc_watch *watch)
 			length);
 		remark(run->call, NULL, line);
 	}
-	watch->window = run->length;
+	settings->window = run->length;
 }
 
 static enum rmt_status read_histories(struct run *run, bool keeps_polling, struct rmt_error *err)
 {
 	struct invocation *call = run->call;
 	struct targets *targets = &run->targets;
-	struct rpc_watch watch = { run->reader->by_function, keeps_polling };
+	run->settings = (struct history_settings){ run->reader->by_function, keeps_polling };
+	uint32_t positions = 0;
 	enum rmt_status status = wanted_labels(call)
 					 ? targets_identify(call, targets, targets->chosen, err)
 					 : RMT_OK;
@@ -257,14 +254,15 @@ static enum rmt_status read_histories(struct run *run, bool keeps_polling, struc
 		return status;
 	FOR_EACH_BIT(position, targets->chosen) {
 		if (can_be_asked(call, &targets->inventory.gpus[position], true))
-			watch.followers[watch.count++].gpu = &targets->inventory.gpus[position];
+			positions |= BIT(position);
 	}
-	set_pace(run, &watch);
-	status = rpc_watch_start(&watch, (int64_t)argument(call, &deadline_option).number,
-				 (int64_t)argument(call, &start_deadline_option).number, err);
+	set_pace(run, __builtin_popcount(positions));
+	status = worker_call_start_each(&run->pollers, &history_poll_kind, &run->settings,
+					targets->inventory.gpus, positions, time_limits_of(call),
+					err);
 	if (!status)
-		status = follow_histories(run, &watch, err);
-	rpc_watch_free(&watch);
+		status = follow_histories(run, err);
+	worker_call_free(&run->pollers);
 	return status;
 }
 

@@ -209,10 +209,12 @@ static void examine_unstarted_library(struct examination *exam)
 	    host->nvml_error.code || !*host->driver_version ||
 	    host->nvml_error.status == RMT_ERR_NVML_ABSENT)
 		return;
-	struct worker_calls calls = { .kind = &kind, .context = exam, .count = 1 };
-	if (worker_calls_run(&calls, LIBRARY_PATIENCE, LIBRARY_PATIENCE, NULL) == RMT_OK)
-		host_learn_library(&calls.items[0].error, host);
-	worker_calls_free(&calls);
+	struct worker_call worker = { 0 };
+	struct rmt_error comparison;
+	worker_call_run(&worker, &kind, exam, (struct time_limits){ LIBRARY_PATIENCE },
+			&comparison);
+	host_learn_library(&comparison, host);
+	worker_call_free(&worker);
 }
 
 static void examine_strays(struct examination *exam)

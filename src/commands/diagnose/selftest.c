@@ -15,7 +15,7 @@ struct selftest {
 	const struct check *check;
 	const char *smi;
 	unsigned counts[CHECK_SKIP + 1];
-	struct worker_calls openers; /* of the check `open`, which hold the GPUs until the end */
+	struct worker_call openers; /* of the check `open`, which hold the GPUs until the end */
 };
 
 static const char *next_name(const char *list)
@@ -94,7 +94,7 @@ static void add_row(struct selftest *test, const struct gpu *gpu, enum check_res
 	test->counts[result]++;
 }
 
-static enum rmt_status check_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status check_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	const struct selftest *test = args->context;
 	const struct probe probe = { args->gpu,
@@ -109,26 +109,37 @@ static enum rmt_status check_kind(const struct worker_call_args *args, struct rm
 	return test->check->run(&probe);
 }
 
-static void add_outcome(struct selftest *test, const struct worker_call *reply)
+/* Keeps what the check has opened until the self-test ends. */
+static enum rmt_status check_and_hold(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct finding *finding = reply->result;
-	enum rmt_status status = reply->error.status;
-	if (!status && finding) {
-		add_row(test, reply->gpu, finding->result, finding->why, finding->evidence);
+	err->status = check_in_worker(args, err);
+	worker_reply(args, err);
+	worker_await_request(args, NEVER);
+	return RMT_OK;
+}
+
+static void add_outcome(struct selftest *test, const struct gpu *checked,
+			const struct worker_call *workers, size_t position)
+{
+	struct rmt_error error;
+	const struct finding *finding = worker_call_reply(workers, position, &error);
+	enum rmt_status status = error.status;
+	if (!status) {
+		add_row(test, checked, finding->result, finding->why, finding->evidence);
 		return;
 	}
-	bool cannot_run = status == RMT_ERR_NOT_SUPPORTED || rm_sandbox_refused(&reply->error);
-	add_row(test, reply->gpu, cannot_run ? CHECK_SKIP : CHECK_FAIL, reply->error.message,
+	bool cannot_run = status == RMT_ERR_NOT_SUPPORTED || rm_sandbox_refused(&error);
+	add_row(test, checked, cannot_run ? CHECK_SKIP : CHECK_FAIL, error.message,
 		finding ? finding->evidence : "");
 	enum rmt_state state = state_of_status(status);
 	/* A refused control is one check's matter, but a node that will not open is every check's.
 	 */
-	if (state == RMT_STATE_OK || (state == RMT_STATE_DENIED && reply->error.code))
+	if (state == RMT_STATE_OK || (state == RMT_STATE_DENIED && error.code))
 		return;
-	complain(test->call, reply->gpu, &reply->error);
+	complain(test->call, checked, &error);
 	for (size_t i = 0; i < test->targets.inventory.count; i++) {
 		struct gpu *gpu = &test->targets.inventory.gpus[i];
-		if (!reply->gpu || gpu == reply->gpu) {
+		if (!checked || gpu == checked) {
 			gpu->state = state;
 			gpu->is_unreachable = true;
 		}
@@ -170,43 +181,37 @@ static const char *reason_to_skip(const struct selftest *test, const struct gpu 
 /* A check that is not shown runs for its effect, and gets a row only if it fails. */
 static enum rmt_status run_check(struct selftest *test, bool is_shown, struct rmt_error *err)
 {
-	static const struct worker_call_kind holding = { check_kind, sizeof(struct finding),
-							 .lingers = true };
 	const struct check *check = test->check;
-	const struct worker_call_kind kind = { check_kind, sizeof(struct finding),
-					       check->opens_gpu };
-	struct worker_calls passing = { 0 };
-	struct worker_calls *calls = check == &open_check ? &test->openers : &passing;
-	*calls = (struct worker_calls){ .kind = calls == &passing ? &kind : &holding,
-					.context = test };
-	struct {
-		const struct gpu *gpu;
-		const char *skip;
-		char why[96];
-	} plan[RMT_MAX_GPUS];
-	size_t count = 0;
-	FOR_EACH_BIT(position, check->of_host ? 1 : test->targets.chosen) {
-		const struct gpu *gpu =
-			check->of_host ? NULL : &test->targets.inventory.gpus[position];
-		plan[count].gpu = gpu;
-		plan[count].skip = reason_to_skip(test, gpu, plan[count].why);
-		if (!plan[count++].skip)
-			calls->items[calls->count++].gpu = gpu;
+	bool holds = check == &open_check;
+	const struct worker_call_kind kind = { holds ? check_and_hold : check_in_worker,
+					       sizeof(struct finding), check->opens_gpu };
+	struct worker_call passing = { 0 };
+	struct worker_call *workers = holds ? &test->openers : &passing;
+	const struct gpu *gpus = check->of_host ? NULL : test->targets.inventory.gpus;
+	uint32_t positions = gpus ? test->targets.chosen : BIT(0);
+	uint32_t to_run = 0;
+	const char *skips[RMT_MAX_GPUS] = { 0 };
+	char why[RMT_MAX_GPUS][96];
+	FOR_EACH_BIT(position, positions) {
+		skips[position] =
+			reason_to_skip(test, gpus ? &gpus[position] : NULL, why[position]);
+		to_run |= skips[position] ? 0 : BIT(position);
 	}
-	int64_t deadline = (int64_t)argument(test->call, &deadline_option).number;
-	int64_t start_deadline = (int64_t)argument(test->call, &start_deadline_option).number;
-	enum rmt_status status = worker_calls_run(calls, deadline + check->duration,
-						  start_deadline + check->duration, err);
-	for (size_t i = 0, reply = 0; !status && i < count; i++) {
-		const struct worker_call *outcome = plan[i].skip ? NULL : &calls->items[reply++];
-		if (outcome && (is_shown || outcome->error.status))
-			add_outcome(test, outcome);
+	struct time_limits limits = time_limits_of(test->call);
+	limits.answer += check->duration;
+	limits.start += check->duration;
+	if (worker_call_start_each(workers, &kind, test, gpus, to_run, limits, err))
+		return RMT_ERR_FAILED;
+	worker_call_wait(workers);
+	FOR_EACH_BIT(position, positions) {
+		const struct gpu *gpu = gpus ? &gpus[position] : NULL;
+		if (!skips[position] && (is_shown || !worker_call_result(workers, position)))
+			add_outcome(test, gpu, workers, position);
 		else if (is_shown)
-			add_row(test, plan[i].gpu, CHECK_SKIP, plan[i].skip, "");
+			add_row(test, gpu, CHECK_SKIP, skips[position], "");
 	}
-	if (calls == &passing)
-		worker_calls_free(calls);
-	return status;
+	worker_call_free(&passing);
+	return RMT_OK;
 }
 
 static bool is_chosen(const struct invocation *call, const struct check *check)
@@ -245,7 +250,7 @@ static enum rmt_status run_selftest(struct invocation *call, struct rmt_error *e
 		if (is_chosen(call, *check) || (*check == &open_check && needs_gpus_held(call)))
 			status = run_check(&test, is_chosen(call, *check), err);
 	}
-	worker_calls_free(&test.openers);
+	worker_call_free(&test.openers);
 	if (!status)
 		status = invocation_emit(call, err);
 	if (status)

@@ -55,7 +55,7 @@ static enum rmt_status find_gpus(struct invocation *call, struct targets *target
 	return wanted_labels(call) ? targets_identify(call, targets, targets->chosen, err) : RMT_OK;
 }
 
-static enum rmt_status layout_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status layout_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	(void)err;
 	vgpu_read_layout(args->gpu->address, args->result);
@@ -65,12 +65,14 @@ static enum rmt_status layout_kind(const struct worker_call_args *args, struct r
 static enum rmt_status read_layouts(struct invocation *call, struct vgpu_survey *survey,
 				    struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { layout_kind, sizeof(struct vgpu_layout) };
+	static const struct worker_call_kind kind = { layout_in_worker,
+						      sizeof(struct vgpu_layout) };
 	struct targets *targets = &survey->targets;
-	struct worker_calls calls = { .kind = &kind };
-	enum rmt_status status = targets_run(call, targets, targets->chosen, &calls, err);
+	struct worker_call workers = { 0 };
+	enum rmt_status status =
+		targets_run(call, targets, targets->chosen, &workers, &kind, NULL, err);
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
-		const struct vgpu_layout *layout = targets_result(targets, &calls, position);
+		const struct vgpu_layout *layout = worker_call_result(&workers, position);
 		const struct gpu *gpu = &targets->inventory.gpus[position];
 		if (layout)
 			survey->gpus[position].layout = *layout;
@@ -80,21 +82,12 @@ static enum rmt_status read_layouts(struct invocation *call, struct vgpu_survey 
 			remark(call, gpu, "it has more vGPUs or types than rmtool can list");
 		remark_asleep(call, gpu);
 	}
-	worker_calls_free(&calls);
+	worker_call_free(&workers);
 	return status;
 }
 
-/* A failure of the job is left in its item. */
-static enum rmt_status run_one(const struct invocation *call, struct worker_calls *calls,
-			       struct rmt_error *err)
-{
-	calls->count = 1;
-	return worker_calls_run(calls, (int64_t)argument(call, &deadline_option).number,
-				(int64_t)argument(call, &start_deadline_option).number, err);
-}
-
 /* The survey is shared memory, so that what was found before a hang is kept. */
-static enum rmt_status files_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status files_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	const struct request *request = args->context;
 	(void)err;
@@ -106,18 +99,21 @@ static enum rmt_status files_kind(const struct worker_call_args *args, struct rm
 static enum rmt_status find_processes(struct invocation *call, struct vgpu_survey *survey,
 				      struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { files_kind };
-	struct worker_calls calls = { .kind = &kind, .context = &(struct request){ survey } };
-	enum rmt_status status = run_one(call, &calls, err);
-	if (!status && calls.items[0].error.status)
+	static const struct worker_call_kind kind = { files_in_worker };
+	struct worker_call workers = { 0 };
+	enum rmt_status status = worker_call_start(&workers, &kind, &(struct request){ survey },
+						   time_limits_of(call), err);
+	if (!status)
+		worker_call_wait(&workers);
+	if (!status && !worker_call_result(&workers, 0))
 		remark(call, NULL,
 		       "the search for the processes that hold VFIO devices did not end; a longer "
 		       "--deadline may let it");
-	worker_calls_free(&calls);
+	worker_call_free(&workers);
 	return status;
 }
 
-static enum rmt_status nvml_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status nvml_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	const struct request *request = args->context;
 	const struct inventory *inventory = &request->survey->targets.inventory;
@@ -153,23 +149,25 @@ static void take_answer(struct gpu_survey *gpu, const struct nvml_answer *answer
 static enum rmt_status read_guests(struct invocation *call, const struct request *request,
 				   struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { nvml_kind,
+	static const struct worker_call_kind kind = { nvml_in_worker,
 						      RMT_MAX_GPUS * sizeof(struct nvml_answer) };
 	struct vgpu_survey *survey = request->survey;
-	struct worker_calls calls = { .kind = &kind, .context = request };
+	struct worker_call workers = { 0 };
 	struct rmt_error failure = { 0 };
-	enum rmt_status status = RMT_OK;
 	if (!allow_nvml(call, &survey->targets.inventory, &failure)) {
-		status = run_one(call, &calls, err);
-		failure = calls.items[0].error;
+		if (worker_call_start(&workers, &kind, request, time_limits_of(call), err))
+			return RMT_ERR_FAILED;
+		worker_call_wait(&workers);
+		worker_call_reply(&workers, 0, &failure);
 	}
-	FOR_EACH_BIT(position, status ? 0 : request->positions) {
+	const struct nvml_answer *answers = worker_call_result(&workers, 0);
+	FOR_EACH_BIT(position, request->positions) {
 		struct gpu_survey *gpu = &survey->gpus[position];
-		if (failure.status || !calls.items[0].result) {
+		if (!answers) {
 			gpu->guests_error = failure;
 			continue;
 		}
-		take_answer(gpu, (const struct nvml_answer *)calls.items[0].result + position);
+		take_answer(gpu, &answers[position]);
 		if (gpu->guests_error.status && gpu->guests_error.status != RMT_ERR_NOT_SUPPORTED)
 			remark(call, &survey->targets.inventory.gpus[position],
 			       gpu->guests_error.message);
@@ -178,8 +176,8 @@ static enum rmt_status read_guests(struct invocation *call, const struct request
 		complain(call, NULL, &failure);
 	else if (failure.status)
 		remark(call, NULL, failure.message);
-	worker_calls_free(&calls);
-	return status;
+	worker_call_free(&workers);
+	return RMT_OK;
 }
 
 enum rmt_status vgpu_survey_take(struct invocation *call, unsigned wanted, struct vgpu_survey **out,

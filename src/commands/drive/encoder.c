@@ -136,7 +136,7 @@ static enum rmt_status apply_options(const struct invocation *call, struct nvenc
 	return status || !rate ? status : parse_bit_rate(rate, &settings->bits_per_second, err);
 }
 
-static enum rmt_status check_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status check_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	struct gpu *gpu = args->result;
 	*gpu = *args->gpu;
@@ -158,16 +158,21 @@ static enum rmt_status check_on_gpu(struct invocation *call, struct encoder_prof
 			    "engine list -e nvenc");
 	size_t position = (size_t)__builtin_ctz(targets.chosen);
 	const struct gpu *gpu = &targets.inventory.gpus[position];
-	const struct worker_call_kind kind = { check_kind, sizeof(*gpu), targets.inventory.has_rm };
-	struct worker_calls calls = { &kind, &profile->settings, 1, { { gpu } } };
-	int64_t deadline = (int64_t)argument(call, &start_deadline_option).number;
+	const struct worker_call_kind kind = { check_in_worker, sizeof(*gpu),
+					       targets.inventory.has_rm };
+	struct worker_call worker = { 0 };
+	int64_t deadline = time_limits_of(call).start;
 	struct rmt_error cause = targets.errors[position];
-	if (!cause.status && !worker_calls_run(&calls, deadline, deadline, &cause))
-		cause = calls.items[0].error;
-	if (!cause.status)
-		text_printable(profile->checked_on, sizeof(profile->checked_on),
-			       ((const struct gpu *)calls.items[0].result)->name);
-	worker_calls_free(&calls);
+	if (!cause.status &&
+	    !worker_call_start_each(&worker, &kind, &profile->settings, gpu, BIT(0),
+				    (struct time_limits){ deadline, deadline }, &cause)) {
+		worker_call_wait(&worker);
+		const struct gpu *checked = worker_call_reply(&worker, 0, &cause);
+		if (!cause.status)
+			text_printable(profile->checked_on, sizeof(profile->checked_on),
+				       checked->name);
+	}
+	worker_call_free(&worker);
 	char title[GPU_TITLE_SIZE];
 	return cause.status ? fail(err, cause.status, "%s: %.300s; nothing was saved",
 				   gpu_title(gpu, title), cause.message)

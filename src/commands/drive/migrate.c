@@ -293,7 +293,7 @@ static enum rmt_status run(struct invocation *call, struct rmt_error *err)
 		status = (call->command == &resserve_migrate_command   ? migrate
 			  : call->command == &resserve_suspend_command ? suspend
 								       : resume)(&move, err);
-	checkpointer_end(&move.checkpointer);
+	worker_call_free(&move.checkpointer);
 	journal_close(&move.journal);
 	return status;
 }

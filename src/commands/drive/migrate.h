@@ -4,7 +4,7 @@
 #pragma once
 
 #include "command/targets.h"
-#include "features/migrate/checkpointer.h"
+#include "features/migrate/checkpoint_call.h"
 #include "features/migrate/journal.h"
 
 #define ROOM_UNKNOWN UINT64_MAX
@@ -28,7 +28,7 @@ struct migration {
 	int pid;
 	struct targets targets;
 	struct journal journal;
-	struct checkpointer checkpointer;
+	struct worker_call checkpointer;
 	struct placement now, before;
 	struct sighting sightings[RMT_MAX_GPUS]; /* by position */
 

@@ -74,7 +74,7 @@ static void count_others(const struct gpu_users *users, uint32_t pid, struct sig
 		sighting->share.others_bytes = sighting->others_bytes[sighting->share.instance];
 }
 
-static enum rmt_status survey_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status survey_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	static struct gpu_users users;
 	uint32_t pid = (uint32_t) * (const int *)args->context;
@@ -110,25 +110,27 @@ static enum rmt_status survey_kind(const struct worker_call_args *args, struct r
 
 enum rmt_status migration_survey(struct migration *move, struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { survey_kind, sizeof(struct sighting), true };
+	static const struct worker_call_kind kind = { survey_in_worker, sizeof(struct sighting),
+						      true };
 	struct targets *targets = &move->targets;
-	struct worker_calls calls = { .kind = &kind, .context = &move->pid };
+	struct worker_call workers = { 0 };
 	/* CUDA's start and a restore wake GPUs. */
 	FOR_EACH_BIT(position, targets->chosen) {
 		struct gpu *gpu = &targets->inventory.gpus[position];
 		if (gpu->state == RMT_STATE_ASLEEP && !gpu_is_asleep(gpu))
 			gpu->state = RMT_STATE_OK;
 	}
-	enum rmt_status status = targets_run(move->call, targets, targets->chosen, &calls, err);
+	enum rmt_status status =
+		targets_run(move->call, targets, targets->chosen, &workers, &kind, &move->pid, err);
 	move->now = (struct placement){ .open_nodes = host_process_open_nodes(move->pid) };
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
-		const struct sighting *sighting = targets_result(targets, &calls, position);
+		const struct sighting *sighting = worker_call_result(&workers, position);
 		move->sightings[position] =
 			sighting ? *sighting : (struct sighting){ .free_bytes = ROOM_UNKNOWN };
 		if (sighting && sighting->has_process)
 			move->now.shares[move->now.count++] = sighting->share;
 	}
-	worker_calls_free(&calls);
+	worker_call_free(&workers);
 	return status;
 }
 

@@ -43,9 +43,9 @@ static enum rmt_status rank_by_speed(struct migration *move, struct cuda_view *v
 	for (size_t i = 0; is_mixed && i < inventory->count; i++) {
 		const struct checkpoint_step step = { CHECKPOINT_NUMBER,
 						      .to = inventory->gpus[i].address };
-		if (checkpointer_call(&move->checkpointer, &step,
-				      (int64_t)argument(move->call, &start_deadline_option).number,
-				      &view->ranks[i], err))
+		if (checkpoint_call(&move->checkpointer, &step,
+				    (int64_t)argument(move->call, &start_deadline_option).number,
+				    &view->ranks[i], err))
 			return migration_blame(move, "learn the order of the GPUs for", err);
 	}
 	return RMT_OK;

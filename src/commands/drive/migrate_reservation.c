@@ -57,7 +57,8 @@ static enum rmt_status run(struct migration *move, struct request *request,
 	return status;
 }
 
-static enum rmt_status rehearsal_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status rehearsal_in_worker(const struct worker_call_args *args,
+					   struct rmt_error *err)
 {
 	return context_check_gpu(args->device,
 				 argument(args->context, &untested_driver_option).given, err);
@@ -65,12 +66,13 @@ static enum rmt_status rehearsal_kind(const struct worker_call_args *args, struc
 
 static enum rmt_status rehearse(struct migration *move, struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { rehearsal_kind, .opens_gpu = true };
+	static const struct worker_call_kind kind = { rehearsal_in_worker, .opens_gpu = true };
 	struct targets *targets = &move->targets;
-	struct worker_calls calls = { .kind = &kind, .context = move->call };
+	struct worker_call workers = { 0 };
 	size_t position = move->target - targets->inventory.gpus;
-	enum rmt_status status = targets_run(move->call, targets, BIT(position), &calls, err);
-	worker_calls_free(&calls);
+	enum rmt_status status =
+		targets_run(move->call, targets, BIT(position), &workers, &kind, move->call, err);
+	worker_call_free(&workers);
 	if (!status)
 		*err = targets->errors[position];
 	return err->status;

@@ -43,8 +43,8 @@ enum rmt_status migration_call(struct migration *move, enum checkpoint_action ac
 		step.from = step.to = move->before.shares[0].gpu;
 	}
 	int state = STATE_UNKNOWN;
-	enum rmt_status status = checkpointer_call(&move->checkpointer, &step,
-						   deadline_of(move, action), &state, err);
+	enum rmt_status status =
+		checkpoint_call(&move->checkpointer, &step, deadline_of(move, action), &state, err);
 	if (action == CHECKPOINT_ASK)
 		move->state = status ? STATE_UNKNOWN : state;
 	return status;

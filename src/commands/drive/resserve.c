@@ -256,7 +256,8 @@ static enum rmt_status create_in_holder(struct session *session, struct rmt_erro
 	return RMT_OK;
 }
 
-static enum rmt_status free_memory_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status free_memory_in_worker(const struct worker_call_args *args,
+					     struct rmt_error *err)
 {
 	const char *index = "NV2080_CTRL_FB_INFO_INDEX_HEAP_FREE";
 	return rm_get_info(args->device, &rm_memory_info, &index, 1, args->result, err);
@@ -265,21 +266,22 @@ static enum rmt_status free_memory_kind(const struct worker_call_args *args, str
 /* A sleeping GPU is the last resort. */
 static enum rmt_status create_anywhere(struct invocation *call, struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { free_memory_kind, sizeof(uint32_t), true };
+	static const struct worker_call_kind kind = { free_memory_in_worker, sizeof(uint32_t),
+						      true };
 	struct targets targets;
-	struct worker_calls calls = { .kind = &kind };
+	struct worker_call workers = { 0 };
 	int64_t room[RMT_MAX_GPUS] = { 0 };
 	enum rmt_status status = targets_find(call, &targets, err);
 	if (!status)
 		status = require_rm(&targets, err);
 	if (!status)
-		status = targets_run(call, &targets, targets.chosen, &calls, err);
+		status = targets_run(call, &targets, targets.chosen, &workers, &kind, NULL, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
-		const uint32_t *kib = targets_result(&targets, &calls, position);
+		const uint32_t *kib = worker_call_result(&workers, position);
 		room[position] = kib ? 2 + (int64_t)*kib
 				     : targets.inventory.gpus[position].state == RMT_STATE_ASLEEP;
 	}
-	worker_calls_free(&calls);
+	worker_call_free(&workers);
 	if (status)
 		return status;
 	for (status = fail(err, RMT_ERR_FAILED, "no GPU can take it; see rmtool gpu list");

@@ -182,7 +182,7 @@ static enum rmt_status list_engines(const struct worker_call_args *args, struct 
 	return RMT_OK;
 }
 
-static enum rmt_status engines_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status engines_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	const struct engine_request *request = args->context;
 	struct engine_report *report = args->result;
@@ -276,8 +276,8 @@ static void add_engines(struct invocation *call, const struct inventory *invento
 
 static enum rmt_status show_engines(struct invocation *call, struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { engines_kind, sizeof(struct engine_report),
-						      true };
+	static const struct worker_call_kind kind = { engines_in_worker,
+						      sizeof(struct engine_report), true };
 	const char *pattern = argument(call, &engine_option).text;
 	struct engine_request request = {
 		.labels = wanted_labels(call),
@@ -295,15 +295,16 @@ static enum rmt_status show_engines(struct invocation *call, struct rmt_error *e
 		return fail(err, RMT_ERR_ARGUMENT, "--register: an offset is a multiple of 4");
 
 	struct targets targets;
-	struct worker_calls calls = { .kind = &kind, .context = &request };
+	struct worker_call workers = { 0 };
 	enum rmt_status status = targets_find(call, &targets, err);
 	if (!status)
 		status = require_rm(&targets, err);
 	if (!status)
-		status = targets_run(call, &targets, targets.chosen, &calls, err);
+		status =
+			targets_run(call, &targets, targets.chosen, &workers, &kind, &request, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
-		const struct engine_report *report = targets_result(&targets, &calls, position);
+		const struct engine_report *report = worker_call_result(&workers, position);
 		if (report)
 			add_engines(call, &targets.inventory, gpu, report);
 		else
@@ -315,7 +316,7 @@ static enum rmt_status show_engines(struct invocation *call, struct rmt_error *e
 		targets_complain(call, &targets);
 		status = invocation_emit(call, err);
 	}
-	worker_calls_free(&calls);
+	worker_call_free(&workers);
 	return status;
 }
 

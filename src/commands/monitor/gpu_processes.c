@@ -23,7 +23,7 @@ struct nvml_answer {
 	struct mig_devices devices;
 };
 
-static enum rmt_status rm_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status rm_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	const struct request *request = args->context;
 	struct gpu_users *users = args->result;
@@ -51,15 +51,17 @@ static enum rmt_status ask_rm(struct invocation *call, struct targets *targets,
 			      struct request *request, struct process_list *process_list,
 			      struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { rm_kind, sizeof(struct gpu_users), true };
-	struct worker_calls calls = { .kind = &kind, .context = request };
+	static const struct worker_call_kind kind = { rm_in_worker, sizeof(struct gpu_users),
+						      true };
+	struct worker_call workers = { 0 };
 	bool uses_rm = targets->inventory.has_rm &&
 		       argument(call, &source_option).number != RMT_SOURCES_NVML;
 	enum rmt_status status =
-		uses_rm ? targets_run(call, targets, targets->chosen, &calls, err) : RMT_OK;
+		uses_rm ? targets_run(call, targets, targets->chosen, &workers, &kind, request, err)
+			: RMT_OK;
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
 		const struct gpu *gpu = &targets->inventory.gpus[position];
-		const struct gpu_users *users = targets_result(targets, &calls, position);
+		const struct gpu_users *users = worker_call_result(&workers, position);
 		struct gpu_process_list *out = &process_list->gpus[position];
 		bool is_awake = gpu->state == RMT_STATE_OK || (gpu->state == RMT_STATE_ASLEEP &&
 							       argument(call, &wake_option).given);
@@ -78,7 +80,7 @@ static enum rmt_status ask_rm(struct invocation *call, struct targets *targets,
 		    (request->wanted & LIST_MIG_DEVICES))
 			request->devices_from_nvml |= BIT(position);
 	}
-	worker_calls_free(&calls);
+	worker_call_free(&workers);
 	return status;
 }
 
@@ -102,7 +104,7 @@ enum rmt_status start_nvml_in_worker(const struct worker_call_args *args,
 	return status;
 }
 
-static enum rmt_status nvml_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status nvml_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	const struct request *request = args->context;
 	struct nvml nvml;
@@ -190,42 +192,28 @@ static void take_answer(struct targets *targets, const struct request *request, 
 		process_list->nvml_error = *devices_error;
 }
 
-static enum rmt_status run_alone(const struct invocation *call, struct worker_calls *calls,
-				 struct rmt_error *err)
-{
-	calls->count = 1;
-	return worker_calls_run(calls, (int64_t)argument(call, &deadline_option).number,
-				(int64_t)argument(call, &start_deadline_option).number, err);
-}
-
 static void ask_nvml(struct invocation *call, struct targets *targets,
 		     const struct request *request, struct process_list *process_list)
 {
-	static const struct worker_call_kind kind = { nvml_kind,
+	static const struct worker_call_kind kind = { nvml_in_worker,
 						      RMT_MAX_GPUS * sizeof(struct nvml_answer) };
-	struct worker_calls calls = { .kind = &kind, .context = request };
+	struct worker_call workers = { 0 };
 	struct rmt_error *failure = &process_list->nvml_error;
-	if (!allow_nvml(call, &targets->inventory, failure) && !run_alone(call, &calls, failure))
-		*failure = calls.items[0].error;
-	const struct nvml_answer *answers = failure->status ? NULL : calls.items[0].result;
+	if (!allow_nvml(call, &targets->inventory, failure))
+		worker_call_run(&workers, &kind, request, time_limits_of(call), failure);
+	const struct nvml_answer *answers = worker_call_result(&workers, 0);
 	FOR_EACH_BIT(position, left_to_nvml(request))
 		take_answer(targets, request, position, answers ? answers + position : NULL,
 			    process_list);
-	worker_calls_free(&calls);
-}
-
-static void renew_deadline(const void *context)
-{
-	const struct worker_call_args *args = context;
-	args->watch->notify(args->watch->context, false);
+	worker_call_free(&workers);
 }
 
 /* It writes to shared memory, so what it found before it got stuck still counts. */
-static enum rmt_status names_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status names_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	(void)err;
 	const struct process_list *process_list = args->context;
-	const struct progress progress = { renew_deadline, args };
+	const struct progress progress = { worker_renew_deadline, args };
 	host_processes_examine(process_list->processes, process_list->process_count, progress);
 	slurm_find_job_numbers(process_list->processes, process_list->process_count, NULL, 0,
 			       progress);
@@ -241,7 +229,7 @@ static enum rmt_status names_kind(const struct worker_call_args *args, struct rm
 static enum rmt_status name_pids(const struct invocation *call, uint32_t *pids, size_t count,
 				 struct process_list *process_list, struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { names_kind };
+	static const struct worker_call_kind kind = { names_in_worker };
 	count = pids_make_unique(pids, count);
 	process_list->processes =
 		count ? shared_allocate(count * sizeof(*process_list->processes)) : NULL;
@@ -251,9 +239,12 @@ static enum rmt_status name_pids(const struct invocation *call, uint32_t *pids, 
 			pids[process_list->process_count];
 	if (!process_list->processes)
 		return count ? fail(err, RMT_ERR_FAILED, "out of memory") : RMT_OK;
-	struct worker_calls calls = { .kind = &kind, .context = process_list };
-	enum rmt_status status = run_alone(call, &calls, err);
-	worker_calls_free(&calls);
+	struct worker_call workers = { 0 };
+	enum rmt_status status =
+		worker_call_start(&workers, &kind, process_list, time_limits_of(call), err);
+	if (!status)
+		worker_call_wait(&workers);
+	worker_call_free(&workers);
 	return status;
 }
 

@@ -51,10 +51,10 @@ struct topology {
 	struct node nodes[RMT_MAX_GPUS + MAX_NICS];
 	struct pci_nic nics[MAX_NICS];
 	struct targets targets;
-	struct worker_calls calls;
+	struct worker_call workers;
 };
 
-static enum rmt_status links_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status links_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	enum rmt_status status = nvlinks_read(args->device, args->result, err);
 	return status == RMT_ERR_NOT_SUPPORTED ? RMT_OK : status;
@@ -107,7 +107,7 @@ static void add_gpus(struct invocation *call, struct topology *topology)
 		node->is_gpu = true;
 		node->is_placed = pci_describe(gpu->address, &node->function) == 0;
 		node->function.address = gpu->address;
-		node->links = targets_result(targets, &topology->calls, position);
+		node->links = worker_call_result(&topology->workers, position);
 		node->links_gap = targets_gap(targets, position);
 		node->row = add_gpu_row(call, &targets->inventory, gpu, NULL);
 		if (gpu->index >= 0)
@@ -175,16 +175,17 @@ static void excuse_driver(struct invocation *call, struct targets *targets)
 
 static enum rmt_status show_topology(struct invocation *call, struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { links_kind, sizeof(struct nvlinks), true };
+	static const struct worker_call_kind kind = { links_in_worker, sizeof(struct nvlinks),
+						      true };
 	struct topology *topology = calloc(1, sizeof(*topology));
 	if (!topology)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	struct targets *targets = &topology->targets;
-	topology->calls.kind = &kind;
 	enum rmt_status status = targets_find(call, targets, err);
 	if (!status && needs_nvlinks(call, targets)) {
 		if (targets->inventory.has_rm)
-			status = targets_run(call, targets, targets->chosen, &topology->calls, err);
+			status = targets_run(call, targets, targets->chosen, &topology->workers,
+					     &kind, NULL, err);
 		excuse_driver(call, targets);
 	}
 	if (!status && wanted_labels(call))
@@ -196,7 +197,7 @@ static enum rmt_status show_topology(struct invocation *call, struct rmt_error *
 		targets_complain(call, targets);
 		status = invocation_emit(call, err);
 	}
-	worker_calls_free(&topology->calls);
+	worker_call_free(&topology->workers);
 	free(topology);
 	return status;
 }

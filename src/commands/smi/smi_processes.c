@@ -25,7 +25,7 @@ static const struct field process_fields[] = {
 	{ 0 },
 };
 
-static enum rmt_status serial_kind(const struct worker_call_args *args, struct rmt_error *err)
+static enum rmt_status serial_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	labels_clear(args->result, RMT_GAP_NO_SOURCE);
 	return labels_read(args->device, BIT(LABEL_SERIAL), args->result, err);
@@ -34,21 +34,22 @@ static enum rmt_status serial_kind(const struct worker_call_args *args, struct r
 static enum rmt_status read_labels(struct invocation *call, struct process_query *state,
 				   struct rmt_error *err)
 {
-	static const struct worker_call_kind kind = { serial_kind, sizeof(struct labels), true };
+	static const struct worker_call_kind kind = { serial_in_worker, sizeof(struct labels),
+						      true };
 	struct targets *targets = &state->targets;
-	struct worker_calls calls = { .kind = &kind };
+	struct worker_call workers = { 0 };
 	enum rmt_status status = RMT_OK;
 	if (wanted_labels(call) & ~BIT(LABEL_SERIAL))
 		status = targets_identify(call, targets, targets->chosen, err);
 	if (!status && invocation_wants(call, "serial") && targets->inventory.has_rm)
-		status = targets_run(call, targets, targets->chosen, &calls, err);
+		status = targets_run(call, targets, targets->chosen, &workers, &kind, NULL, err);
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
-		const struct labels *labels = targets_result(targets, &calls, position);
+		const struct labels *labels = worker_call_result(&workers, position);
 		labels_clear(&state->labels[position], RMT_GAP_NO_SOURCE);
 		if (labels)
 			state->labels[position] = *labels;
 	}
-	worker_calls_free(&calls);
+	worker_call_free(&workers);
 	return status;
 }
 
@@ -117,21 +118,6 @@ static void notice_sleep(struct inventory *inventory)
 			gpu->state = gpu_is_asleep(gpu) ? RMT_STATE_ASLEEP : RMT_STATE_OK;
 }
 
-/* Returns false if Ctrl-C came first. */
-static bool sleep_until(int64_t time)
-{
-	struct eventcount eventcount = { 0 };
-	wakeup_use(&eventcount);
-	for (;;) {
-		uint32_t rings = eventcount_read(&eventcount);
-		if (wakeup_was_interrupted() || clock_now() >= time)
-			break;
-		wakeup_wait(&eventcount, rings, time);
-	}
-	wakeup_use(NULL);
-	return !wakeup_was_interrupted();
-}
-
 static enum rmt_status list_processes(struct invocation *call, struct rmt_error *err)
 {
 	struct process_query *state = (struct process_query *)call;
@@ -145,7 +131,7 @@ static enum rmt_status list_processes(struct invocation *call, struct rmt_error 
 		if (status || !interval || !call->report.stream || call->is_closed)
 			break;
 		tick += ((clock_now() - tick) / interval + 1) * interval;
-		if (!sleep_until(tick))
+		if (!wakeup_sleep_until(tick))
 			break;
 		notice_sleep(&state->targets.inventory);
 	}

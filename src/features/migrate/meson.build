@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
 migrate_library = static_library('migrate',
-  files('checkpointer.c', 'journal.c'),
+  files('checkpoint_call.c', 'journal.c'),
   dependencies: [runtime, profile])
 migrate = declare_dependency(link_with: migrate_library, dependencies: [runtime, profile])

@@ -1,20 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The encoder, and checkpoints of a child process that exists only for that. */
-#include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "features/selftest/check.h"
 #include "lib/base/util.h"
 #include "lib/gpu/encoder_profile.h"
 #include "lib/gpu/users.h"
 #include "lib/vendor/cuda.h"
+#include "runtime/worker/worker_call.h"
 
 #define PATTERN_WORDS (MIB / sizeof(uint32_t))
 #define LOCK_TIMEOUT_MS 5000
@@ -42,36 +37,27 @@ static enum rmt_status verify(const struct cuda *cuda, unsigned long long memory
 	return status;
 }
 
-/* Reports once its memory is filled and, when asked, whether that is still the same. */
-static _Noreturn void be_subject(struct pci_address gpu, int link)
+/* Replies once it has filled its memory. On the next request it checks that nothing has changed. */
+static enum rmt_status be_subject(const struct worker_call_args *args, struct rmt_error *err)
 {
 	static uint32_t words[PATTERN_WORDS];
+	const struct gpu *gpu = args->context;
 	struct cuda cuda;
-	struct rmt_error error = { 0 };
 	unsigned long long memory = 0;
 	void *context = NULL;
 	int device = 0;
-	char request = 0;
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	for (size_t i = 0; i < PATTERN_WORDS; i++)
 		words[i] = pattern_at(i);
-	bool is_ready = !cuda_load_for_all_gpus(&cuda, &error) &&
-			!cuda_enter(&cuda, gpu, &device, &context, &error) &&
-			!CUDA_CALL(&cuda, &error, cuMemAlloc_v2, &memory, MIB) &&
-			!CUDA_CALL(&cuda, &error, cuMemcpyHtoD_v2, memory, words, MIB);
-	send(link, &error, sizeof(error), MSG_NOSIGNAL);
-	if (is_ready && TEMP_FAILURE_RETRY(recv(link, &request, 1, 0)) == 1) {
-		verify(&cuda, memory, words, &error);
-		CUDA_CALL(&cuda, &error, cuDevicePrimaryCtxRelease_v2, device);
-		send(link, &error, sizeof(error), MSG_NOSIGNAL);
-	}
-	_exit(0);
-}
-
-static enum rmt_status hear_from(int link, struct rmt_error *err)
-{
-	if (TEMP_FAILURE_RETRY(recv(link, err, sizeof(*err), 0)) != sizeof(*err))
-		return fail(err, RMT_ERR_FAILED, "the test process died");
+	if (cuda_load_for_all_gpus(&cuda, err) ||
+	    cuda_enter(&cuda, gpu->address, &device, &context, err) ||
+	    CUDA_CALL(&cuda, err, cuMemAlloc_v2, &memory, MIB) ||
+	    CUDA_CALL(&cuda, err, cuMemcpyHtoD_v2, memory, words, MIB))
+		return err->status;
+	worker_reply(args, NULL);
+	if (worker_await_request(args, NEVER) == REQUEST_TO_END)
+		return RMT_OK;
+	verify(&cuda, memory, words, err);
+	CUDA_CALL(&cuda, err, cuDevicePrimaryCtxRelease_v2, device);
 	return err->status;
 }
 
@@ -118,34 +104,25 @@ static enum rmt_status take_steps(const struct probe *probe, const struct gpu *t
 static enum rmt_status carry_child(const struct probe *probe, const struct gpu *target,
 				   unsigned first_branch)
 {
-	int links[2];
+	static const struct worker_call_kind kind = { be_subject, .awaits_exit = true };
+	/* The check runs in a worker itself, and that worker's deadline applies. */
+	const struct time_limits limits = { NEVER / 2 };
+	struct worker_call subject = { 0 };
 	if (strtoul(probe->inventory->driver_version, NULL, 10) < first_branch)
 		return conclude(probe, CHECK_SKIP, "it needs driver %u or newer", first_branch);
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, links) != 0)
-		return fail_errno(probe->err, errno, "cannot start a test process");
-	pid_t pid = fork();
-	if (pid == 0) {
-		close(links[0]);
-		be_subject(probe->gpu->address, links[1]);
-	}
-	enum rmt_status status =
-		pid < 0 ? fail_errno(probe->err, errno, "cannot start a test process") : RMT_OK;
-	close(links[1]);
-	if (!status)
-		status = hear_from(links[0], probe->err);
+	enum rmt_status status = worker_call_run(&subject, &kind, probe->gpu, limits, probe->err);
+	pid_t pid = subject.workers[0].pid;
 	if (!status)
 		status = take_steps(probe, target, pid);
 	if (!status && target != probe->gpu)
 		status = require_presence(probe, target, pid);
 	if (!status) {
-		send(links[0], "", 1, MSG_NOSIGNAL);
-		status = hear_from(links[0], probe->err);
+		worker_call_ask(&subject, NULL, limits);
+		worker_call_wait(&subject);
+		worker_call_reply(&subject, 0, probe->err);
+		status = probe->err->status;
 	}
-	close(links[0]);
-	if (pid > 0) {
-		kill(pid, SIGKILL);
-		waitpid(pid, NULL, 0);
-	}
+	worker_call_free(&subject);
 	return status ? status
 		      : conclude(probe, CHECK_PASS, "a process came back on GPU %d with its memory",
 				 target->index);

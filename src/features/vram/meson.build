@@ -2,8 +2,8 @@
 vram_library = static_library('vram',
   files('backend_opencl.c', 'backend_rm.c', 'client.c', 'compact.c', 'endpoint.c', 'mover.c',
         'range_lock.c', 'server.c', 'settings.c', 'slots.c', 'store.c'),
-  dependencies: core)
-vram = declare_dependency(link_with: vram_library, dependencies: core)
+  dependencies: worker)
+vram = declare_dependency(link_with: vram_library, dependencies: worker)
 
 shared_module('nbdkit-rmvram-plugin', 'plugin.c', 'swap.c',
   name_prefix: '',

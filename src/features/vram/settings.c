@@ -1,27 +1,22 @@
 // SPDX-License-Identifier: MIT
 #include "features/vram/settings.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "features/vram/store.h"
-#include "lib/base/descriptors.h"
 #include "lib/base/text.h"
 #include "lib/base/value.h"
+#include "runtime/worker/worker_call.h"
 
 #define SIZE_UNIT (64 * KIB)
 
+#define SWAP_PATIENCE (120 * SECOND) /* taking all of a large card's memory is slow */
+#define PATIENCE (30 * SECOND)
+
 enum {
-	DEFAULT_LANES = 4,
-	LIFELINE_FD = 3, /* the child's end of the pipe that tells of its exit */
-	CHILD_SECONDS = 120, /* taking all of a large card's memory is slow */
+	DEFAULT_LANES = 4
 };
 
 void settings_init(struct settings *settings)
@@ -129,12 +124,9 @@ enum rmt_status settings_set(struct settings *settings, const char *key, const c
 		    nearest.best);
 }
 
-struct device_search {
+struct device_query {
 	struct settings settings;
-	struct device_list list;
 	bool is_thorough;
-	struct rmt_error error;
-	bool is_done;
 };
 
 static bool names_device(const char *text, const struct device_facts *facts)
@@ -211,23 +203,28 @@ static enum rmt_status try_out(const struct settings *settings, struct rmt_error
 	return status;
 }
 
-static enum rmt_status settle(struct device_search *search, struct rmt_error *err)
+static enum rmt_status settle(const struct worker_call_args *args, struct rmt_error *err)
 {
-	struct settings *settings = &search->settings;
-	enum rmt_status status = settings->backend->list(&search->list, err);
+	const struct device_query *query = args->context;
+	struct settings *settings = args->result;
+	struct device_list list = { 0 };
+	*settings = query->settings;
+	enum rmt_status status = settings->backend->list(&list, err);
 	if (!status)
-		status = choose_device(settings, &search->list, err);
+		status = choose_device(settings, &list, err);
 	if (!status)
 		status = choose_size(settings, err);
-	return status || !search->is_thorough ? status : try_out(settings, err);
+	return status || !query->is_thorough ? status : try_out(settings, err);
 }
 
-static enum rmt_status survey(struct device_search *search, struct rmt_error *err)
+static enum rmt_status survey(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct backend_type *backend = search->settings.backend;
-	enum rmt_status status = backend->list(&search->list, err);
-	for (size_t i = 0; search->is_thorough && backend->measure && i < search->list.count; i++) {
-		struct device_facts *facts = &search->list.devices[i];
+	const struct device_query *query = args->context;
+	const struct backend_type *backend = query->settings.backend;
+	struct device_list *list = args->result;
+	enum rmt_status status = backend->list(list, err);
+	for (size_t i = 0; query->is_thorough && backend->measure && i < list->count; i++) {
+		struct device_facts *facts = &list->devices[i];
 		/* One without a name is asleep. */
 		if (facts->is_available && *facts->name)
 			facts->is_available = backend->measure(i, facts, NULL) == RMT_OK;
@@ -235,64 +232,44 @@ static enum rmt_status survey(struct device_search *search, struct rmt_error *er
 	return status;
 }
 
-static _Noreturn void be_child(struct device_search *search, int lifeline,
-			       enum rmt_status (*run)(struct device_search *, struct rmt_error *))
+/* Copies the worker's result to `out`, unless the worker crashed or hung. */
+static enum rmt_status ask_worker(const struct worker_call_kind *kind,
+				  const struct device_query *query, void *out,
+				  struct rmt_error *err)
 {
-	/* If it hangs, nobody must be left waiting on our output, or on nbdkit's listener. */
-	dup2(lifeline, LIFELINE_FD);
-	fcntl(LIFELINE_FD, F_SETFD, FD_CLOEXEC);
-	drop_descriptors(LIFELINE_FD + 1);
-	search->error.status = run(search, &search->error);
-	search->is_done = true;
-	_exit(0);
-}
-
-static enum rmt_status in_child(struct device_search *search,
-				enum rmt_status (*run)(struct device_search *, struct rmt_error *),
-				struct rmt_error *err)
-{
-	struct device_search *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-					    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	int ends[2];
-	if (shared == MAP_FAILED || pipe2(ends, O_CLOEXEC) != 0)
-		return fail(err, RMT_ERR_FAILED, "cannot look at the devices: %s", strerror(errno));
-	*shared = *search;
-	pid_t child = fork();
-	if (child == 0)
-		be_child(shared, ends[1], run);
-	close(ends[1]);
-	int seconds = search->settings.is_swap ? CHILD_SECONDS : CHILD_SECONDS / 4;
-	bool has_ended =
-		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ ends[0] }, 1, seconds * 1000)) > 0;
-	close(ends[0]);
-	if (child > 0 && !has_ended)
-		kill(child, SIGKILL);
-	if (child > 0)
-		waitpid(child, NULL, has_ended ? 0 : WNOHANG);
-	*search = *shared;
-	munmap(shared, sizeof(*shared));
-	if (search->is_done)
-		*err = search->error;
-	else
-		error_set(err, has_ended ? RMT_ERR_FAILED : RMT_ERR_TIMEOUT,
-			  "the %s driver %s while it was being tried; see the kernel log",
-			  search->settings.backend->name, has_ended ? "crashed" : "hung");
+	const struct time_limits limits = { query->settings.is_swap ? SWAP_PATIENCE : PATIENCE };
+	struct worker_call worker = { 0 };
+	/* In the plugin SIGCHLD is nbdkit's, and our handler's code may be unloaded. */
+	struct sigaction inherited;
+	sigaction(SIGCHLD, NULL, &inherited);
+	if (!worker_call_start(&worker, kind, query, limits, err)) {
+		worker_call_wait(&worker);
+		const void *result = worker_call_reply(&worker, 0, err);
+		if (result)
+			memcpy(out, result, kind->result_size);
+		else
+			error_set(err, err->status,
+				  "the %s driver %s while it was being tried; see the kernel log",
+				  query->settings.backend->name,
+				  err->status == RMT_ERR_TIMEOUT ? "hung" : "crashed");
+		worker_call_free(&worker);
+	}
+	sigaction(SIGCHLD, &inherited, NULL);
 	return err->status;
 }
 
 enum rmt_status settings_settle(struct settings *settings, bool tries, struct rmt_error *err)
 {
-	struct device_search search = { *settings, .is_thorough = tries };
-	enum rmt_status status = in_child(&search, settle, err);
-	*settings = search.settings;
-	return status;
+	/* The device's memory must be free again before the disk takes it. */
+	static const struct worker_call_kind kind = { settle, sizeof(*settings),
+						      .awaits_exit = true };
+	return ask_worker(&kind, &(struct device_query){ *settings, tries }, settings, err);
 }
 
 enum rmt_status devices_list(const struct backend_type *backend, bool measures,
 			     struct device_list *list, struct rmt_error *err)
 {
-	struct device_search search = { .settings.backend = backend, .is_thorough = measures };
-	enum rmt_status status = in_child(&search, survey, err);
-	*list = search.list;
-	return status;
+	static const struct worker_call_kind kind = { survey, sizeof(*list) };
+	list->count = 0;
+	return ask_worker(&kind, &(struct device_query){ { backend }, measures }, list, err);
 }

@@ -9,33 +9,26 @@
 #define SURVEY_PERIOD (60 * SECOND) /* of the PCI bus, for changes that leave the driver alone */
 #define COMPARISON_PERIOD (10 * SECOND)
 
-enum rmt_status host_watch_start(struct host_watch *watch, struct rmt_error *err)
+static enum rmt_status compare_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
-	watch->running = shared_allocate(sizeof(*watch->running));
-	return watch->running ? RMT_OK : fail(err, RMT_ERR_FAILED, "out of memory");
-}
-
-static void compare_in_worker(void *context)
-{
-	struct version_comparison *comparison = context;
-	struct rmt_error error = { 0 };
-	bool differs = nvml_compare_versions(comparison->driver_version, &error) != RMT_OK;
-	comparison->result = differs ? error : (struct rmt_error){ 0 };
+	return nvml_compare_versions(args->context, err);
 }
 
 static void compare_versions(struct host_watch *watch, const char *driver_version, int64_t now)
 {
-	enum async_call_state state = async_call_check(&watch->comparer, now);
-	if (state == ASYNC_CALL_ENDED)
-		watch->latest = *watch->running;
-	if (state != ASYNC_CALL_IDLE || !*driver_version || now < watch->next_comparison)
+	static const struct worker_call_kind kind = { compare_in_worker, .title = "NVML" };
+	enum worker_call_state state = worker_call_poll(&watch->comparer, now);
+	if (state == CALL_ENDED) {
+		text_copy(watch->latest.driver_version, sizeof(watch->latest.driver_version),
+			  watch->compared_version);
+		worker_call_reply(&watch->comparer, 0, &watch->latest.result);
+	}
+	if (state != CALL_IDLE || !*driver_version || now < watch->next_comparison)
 		return;
 	watch->next_comparison = now + COMPARISON_PERIOD;
-	text_copy(watch->running->driver_version, sizeof(watch->running->driver_version),
-		  driver_version);
-	error_set(&watch->running->result, RMT_ERR_FAILED, "the look at NVML's file ended early");
-	async_call_start(&watch->comparer, "NVML", compare_in_worker, watch->running,
-			 watch->next_comparison);
+	text_copy(watch->compared_version, sizeof(watch->compared_version), driver_version);
+	worker_call_start(&watch->comparer, &kind, driver_version,
+			  (struct time_limits){ COMPARISON_PERIOD }, NULL);
 }
 
 void host_watch_update(struct host_watch *watch, struct node *node, const struct samplers *samplers,

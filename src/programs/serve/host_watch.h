@@ -14,12 +14,11 @@ struct version_comparison {
 /* Start it zeroed. */
 struct host_watch {
 	int64_t next_survey, next_comparison;
-	struct async_call comparer;
-	struct version_comparison *running; /* shared */
+	struct worker_call comparer;
+	char compared_version[64]; /* the driver's, when the comparer started */
 	struct version_comparison latest;
 };
 
-enum rmt_status host_watch_start(struct host_watch *watch, struct rmt_error *err);
 /* After the node has read the log, and before its verdicts are asked for. */
 void host_watch_update(struct host_watch *watch, struct node *node, const struct samplers *samplers,
 		       bool has_new_pool, int64_t now);

@@ -162,11 +162,12 @@ int main(int count, char **words)
 	/* Anyone may scrape, so no label may come from a process's arguments. */
 	host_withhold_arguments();
 	if (log_start(&err) || read_arguments(count, words, &err) || credentials_load(&err) ||
-	    http_listen(&err) || modules_load(&err) || monitor_start(&err)) {
+	    http_listen(&err) || modules_load(&err)) {
 		say(err.message);
 		log_flush();
 		return exit_status_of(err.status);
 	}
+	monitor_start();
 	metrics_prepare();
 	dl_iterate_phdr(unmap_start_up_pages, NULL);
 	enum rmt_status status = run(&err);

@@ -321,20 +321,19 @@ int64_t monitor_tick(int64_t now, bool has_news)
 	return next_tick(now);
 }
 
-enum rmt_status monitor_start(struct rmt_error *err)
+void monitor_start(void)
 {
 	interval = (int64_t)server_argument("interval").number;
 	window_span = (int64_t)server_argument("window").number;
 	seen.snapshot.start_time = clock_wall();
 	seen.snapshot.is_simulated = host_access(SIMULATOR_MARK) == 0;
 	node.host.expected = argument(&server.call, &expect_option).number;
-	return host_watch_start(&host_watch, err) ? err->status : samplers_start(&samplers, err);
 }
 
 bool monitor_has_settled(void)
 {
 	return samplers_have_settled(&samplers) && !samplers.users.pid_names.sought.items &&
-	       !host_watch.comparer.worker.pid;
+	       !worker_call_is_busy(&host_watch.comparer);
 }
 
 void monitor_release(bool is_released)
@@ -348,7 +347,7 @@ void monitor_release(bool is_released)
 
 void monitor_stop(void)
 {
-	async_call_abandon(&host_watch.comparer);
+	worker_call_free(&host_watch.comparer);
 	samplers_stop(&samplers);
 	node_close(&node);
 }

@@ -30,7 +30,7 @@ struct observations {
 	struct gpu_record records[RMT_MAX_GPUS];
 };
 
-enum rmt_status monitor_start(struct rmt_error *err);
+void monitor_start(void);
 /* Returns when it is next due. `has_news` after a signal, as when a worker has ended. */
 int64_t monitor_tick(int64_t now, bool has_news);
 /* Whether the first readings are there, or overdue. */

@@ -56,19 +56,18 @@ static uint64_t take_fingerprint(uint64_t last)
 	return result == -EMFILE || result == -ENFILE ? last : sum;
 }
 
-static void scan_in_worker(void *context)
+static enum rmt_status scan_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
-	struct scan *scan = context;
-	struct inventory *inventory = &scan->inventory;
+	struct inventory *inventory = args->result;
 	const char *devices = argument(&server.call, &device_option).text;
 	struct selector selector = { 0 };
-	struct rmt_error error = { 0 };
 	if (devices)
 		selector_parse(devices, &selector, NULL);
-	if (inventory_scan(inventory, &error)) {
+	enum rmt_status status = inventory_scan(inventory, err);
+	if (status) {
 		inventory->count = 0;
-		if (state_of_status(error.status) != RMT_STATE_OK)
-			inventory_from_host(inventory, state_of_status(error.status));
+		if (state_of_status(status) != RMT_STATE_OK)
+			inventory_from_host(inventory, state_of_status(status));
 	} else if (!inventory->has_rm || selector_needs_uuids(&selector)) {
 		/* An old driver tells which node is whose only in procfs. */
 		for (size_t i = 0; i < inventory->count; i++)
@@ -76,7 +75,7 @@ static void scan_in_worker(void *context)
 				gpu_identify(&inventory->gpus[i]);
 		inventory_number(inventory);
 	}
-	scan->error = error;
+	return status;
 }
 
 static void keep_straggler(struct samplers *samplers, struct worker worker, const struct gpu *gpu)
@@ -98,7 +97,7 @@ static void stop_pool(struct samplers *samplers)
 	for (size_t i = 0; i < pool->store->slot_count; i++)
 		keep_straggler(samplers, pool->workers[i], &pool->store->slots[i].gpu);
 	keep_straggler(samplers, pool->workers[NVML_WORKER], NULL);
-	keep_straggler(samplers, samplers->users.nvml_query.worker, NULL);
+	keep_straggler(samplers, samplers->users.nvml_query.workers[0], NULL);
 	/* The wait for the workers ends with a handler of this signal, which is otherwise blocked.
 	 */
 	sigset_t child;
@@ -196,24 +195,25 @@ static void say_once(struct samplers *samplers, const struct rmt_error *error)
 	samplers->said = *error;
 }
 
-static void start_pool(struct samplers *samplers, const struct scan *scan)
+static void start_pool(struct samplers *samplers, const struct inventory *inventory,
+		       const struct rmt_error *scan_error)
 {
 	struct sampler_pool *pool = &samplers->pool;
-	struct rmt_error error = scan->error;
+	struct rmt_error error = *scan_error;
 	struct rmt_error of_choice = { 0 };
 	samplers->driver_answers = !error.status;
 	samplers->driver_error = error;
 	if (!error.status)
-		inventory_require_gpu(&scan->inventory, &samplers->driver_error);
+		inventory_require_gpu(inventory, &samplers->driver_error);
 	retries_postpone(&samplers->retries, clock_now());
 	enum rmt_status status = sampler_pool_create(pool, &error);
 	if (!status) {
-		set_up_store(pool->store, &scan->inventory);
+		set_up_store(pool->store, inventory);
 		status = user_watch_start(&samplers->users, pool, &error);
 	}
 	if (!status) {
 		avoid_stragglers(samplers);
-		uint32_t chosen = choose(&scan->inventory, &of_choice);
+		uint32_t chosen = choose(inventory, &of_choice);
 		FOR_EACH_BIT(position, chosen)
 			reading_store_add(pool->store, &pool->store->inventory.gpus[position],
 					  true);
@@ -226,35 +226,39 @@ static void start_pool(struct samplers *samplers, const struct scan *scan)
 	}
 }
 
-static void start_scan(struct samplers *samplers, int64_t now)
+static void start_scan(struct samplers *samplers)
 {
+	static const struct worker_call_kind kind = { scan_in_worker, sizeof(struct inventory) };
+	const struct time_limits limits = { duration_of(&deadline_option) };
+	struct rmt_error error;
 	samplers->fingerprint = take_fingerprint(samplers->fingerprint);
-	samplers->scan->inventory.count = 0;
-	error_set(&samplers->scan->error, RMT_ERR_FAILED, "the search for GPUs ended early");
-	if (!async_call_start(&samplers->scanner, "driver", scan_in_worker, samplers->scan,
-			      now + duration_of(&deadline_option)))
-		say_once(samplers, &samplers->scan->error);
+	if (worker_call_start(&samplers->scanner, &kind, NULL, limits, &error))
+		say_once(samplers, &error);
 }
 
-static void tend_scan(struct samplers *samplers, enum async_call_state state, int64_t now)
+static void tend_scan(struct samplers *samplers, enum worker_call_state state, int64_t now)
 {
 	bool waits = samplers->straggler_count || samplers->said.status;
-	if (state == ASYNC_CALL_ENDED) {
-		start_pool(samplers, samplers->scan);
-	} else if (state == ASYNC_CALL_LATE || state == ASYNC_CALL_STUCK) {
-		struct scan silent;
-		inventory_from_host(&silent.inventory, RMT_STATE_HUNG);
-		error_set(&silent.error, RMT_ERR_TIMEOUT,
+	struct rmt_error error;
+	if (state == CALL_ENDED) {
+		const struct inventory *found = worker_call_reply(&samplers->scanner, 0, &error);
+		if (!found)
+			error_set(&error, RMT_ERR_FAILED, "the search for GPUs ended early");
+		start_pool(samplers, found ? found : &(struct inventory){ 0 }, &error);
+	} else if (state == CALL_LATE || state == CALL_STUCK) {
+		struct inventory silent;
+		inventory_from_host(&silent, RMT_STATE_HUNG);
+		error_set(&error, RMT_ERR_TIMEOUT,
 			  "the driver does not answer; look for Xid in the kernel log");
-		start_pool(samplers, &silent);
-	} else if (state == ASYNC_CALL_IDLE && (!waits || now >= samplers->patience)) {
-		start_scan(samplers, now);
+		start_pool(samplers, &silent, &error);
+	} else if (state == CALL_IDLE && (!waits || now >= samplers->patience)) {
+		start_scan(samplers);
 	}
 }
 
-static bool is_outdated(struct samplers *samplers, enum async_call_state scanner, int64_t now)
+static bool is_outdated(struct samplers *samplers, enum worker_call_state scanner, int64_t now)
 {
-	if (scanner != ASYNC_CALL_IDLE || now < samplers->next_look)
+	if (scanner != CALL_IDLE || now < samplers->next_look)
 		return false;
 	samplers->next_look = now + LOOK_PERIOD;
 	return take_fingerprint(samplers->fingerprint) != samplers->fingerprint ||
@@ -283,7 +287,7 @@ static void tell_of_release(struct samplers *samplers, int64_t now)
 bool samplers_tend(struct samplers *samplers, int64_t now)
 {
 	struct sampler_pool *pool = &samplers->pool;
-	enum async_call_state scanner = async_call_check(&samplers->scanner, now);
+	enum worker_call_state scanner = worker_call_poll(&samplers->scanner, now);
 	bool has_recovered = reap_stragglers(samplers);
 	if (samplers->is_released) {
 		tell_of_release(samplers, now);
@@ -319,14 +323,8 @@ void samplers_release(struct samplers *samplers, bool is_released)
 	samplers->has_said_released = false;
 }
 
-enum rmt_status samplers_start(struct samplers *samplers, struct rmt_error *err)
-{
-	samplers->scan = shared_allocate(sizeof(*samplers->scan));
-	return samplers->scan ? RMT_OK : fail(err, RMT_ERR_FAILED, "out of memory");
-}
-
 void samplers_stop(struct samplers *samplers)
 {
-	async_call_abandon(&samplers->scanner);
+	worker_call_free(&samplers->scanner);
 	stop_pool(samplers);
 }

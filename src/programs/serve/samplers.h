@@ -4,11 +4,6 @@
 
 #include "runtime/monitor/user_watch.h"
 
-struct scan {
-	struct inventory inventory;
-	struct rmt_error error;
-};
-
 /* A worker of an earlier crew that has not ended yet. */
 struct straggler {
 	struct worker worker;
@@ -23,8 +18,7 @@ struct samplers {
 	bool is_released, driver_answers;
 	struct rmt_error driver_error; /* why the latest scan found no GPU to use */
 
-	struct scan *scan; /* shared */
-	struct async_call scanner;
+	struct worker_call scanner;
 	bool has_said_released;
 	uint64_t fingerprint; /* of the host, as it was before the scan */
 	int64_t next_look, patience;
@@ -34,7 +28,6 @@ struct samplers {
 	struct straggler stragglers[2 * RMT_MAX_GPUS + 2];
 };
 
-enum rmt_status samplers_start(struct samplers *samplers, struct rmt_error *err);
 /* Looks after the workers. Returns true if there is a new crew. */
 bool samplers_tend(struct samplers *samplers, int64_t now);
 /* Whether every GPU has given its first reading, or has passed its deadline. */

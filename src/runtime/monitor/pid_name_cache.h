@@ -3,19 +3,18 @@
 #pragma once
 
 #include "lib/host/process.h"
-#include "runtime/worker/async_call.h"
+#include "runtime/worker/worker_call.h"
 
 struct name_list {
 	size_t count;
-	struct host_process *items; /* shared with the worker, as is the next */
-	_Atomic int64_t *last_progress;
+	struct host_process *items; /* shared with the worker */
 };
 
 /* Start it zeroed, and set the deadline. */
 struct pid_name_cache {
 	struct name_list known, sought;
 	/* The second serves while the first is stuck, and reads no process's arguments. */
-	struct async_call async_calls[2];
+	struct worker_call workers[2];
 	int64_t deadline; /* for each step of the worker */
 	int64_t renewal; /* when all are looked up again, since programs rename themselves */
 };

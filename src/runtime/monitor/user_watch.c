@@ -60,12 +60,13 @@ static bool rm_lacks_users(const struct user_watch *watch, size_t slot)
 		(sequence && !lists->lists[sequence % 2].time));
 }
 
-static void read_users_from_nvml(void *context)
+static enum rmt_status read_users_from_nvml(const struct worker_call_args *args,
+					    struct rmt_error *err)
 {
-	const struct user_watch *watch = context;
+	const struct user_watch *watch = args->context;
 	struct nvml nvml;
-	if (nvml_load(&nvml, NULL) || nvml_start(&nvml, NULL))
-		return;
+	if (nvml_load(&nvml, err) || nvml_start(&nvml, err))
+		return err->status;
 	for (size_t i = 0; i < watch->store->slot_count; i++) {
 		struct view view;
 		gpu_slot_view(watch->store, &watch->store->slots[i], clock_now(), &view);
@@ -78,6 +79,7 @@ static void read_users_from_nvml(void *context)
 								  user_lists_spare(lists), NULL));
 	}
 	nvml_stop(&nvml);
+	return RMT_OK;
 }
 
 /* NVML touches every GPU, so it waits while any is hung, or asleep or about to be. */
@@ -103,11 +105,12 @@ static bool needs_nvml(const struct user_watch *watch)
 
 static void tend_nvml_query(struct user_watch *watch, int64_t now)
 {
-	if (async_call_check(&watch->nvml_query, now) == ASYNC_CALL_IDLE &&
+	static const struct worker_call_kind kind = { read_users_from_nvml, .title = "NVML" };
+	if (worker_call_poll(&watch->nvml_query, now) == CALL_IDLE &&
 	    now >= watch->next_nvml_query && needs_nvml(watch)) {
 		watch->next_nvml_query = now + NVML_USERS_PACE;
-		async_call_start(&watch->nvml_query, "NVML", read_users_from_nvml, watch,
-				 now + watch->store->deadlines.start);
+		worker_call_start(&watch->nvml_query, &kind, watch,
+				  (struct time_limits){ watch->store->deadlines.start }, NULL);
 	}
 }
 
@@ -183,7 +186,7 @@ enum rmt_status user_watch_start(struct user_watch *watch, struct sampler_pool *
 void user_watch_free(struct user_watch *watch)
 {
 	pid_name_cache_free(&watch->pid_names);
-	async_call_abandon(&watch->nvml_query);
+	worker_call_free(&watch->nvml_query);
 	shared_free(watch->posts, RMT_MAX_GPUS * sizeof(*watch->posts));
 	free(watch->tasks);
 	*watch = (struct user_watch){ 0 };

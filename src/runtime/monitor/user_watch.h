@@ -21,7 +21,7 @@ struct user_watch {
 	const struct reading_store *store;
 	struct pid_name_cache pid_names;
 	struct user_post *posts; /* shared; one for each station */
-	struct async_call nvml_query;
+	struct worker_call nvml_query;
 	int64_t next_nvml_query;
 	uint32_t changes_seen;
 };

@@ -114,7 +114,9 @@ static void listen_to_call(struct trace_span *span)
 
 void calls_report_to(struct running_calls *shared)
 {
-	own_calls = shared;
+	/* A worker's own worker reports in its parent's place, where the front looks. */
+	if (!own_calls)
+		own_calls = shared;
 	trace_listen(listen_to_call);
 }
 

@@ -65,20 +65,39 @@ bool wakeup_was_interrupted(void)
 	return interrupted || (watches_reader && is_unread);
 }
 
-void wakeup_use(struct eventcount *eventcount)
+void wakeup_catch_exits(void)
 {
 	const struct sigaction action = { .sa_handler = on_signal,
 					  .sa_flags = SA_RESTART | SA_NOCLDSTOP };
-	current_eventcount = eventcount;
 	sigaction(SIGCHLD, &action, NULL);
 }
 
-void wakeup_wait(struct eventcount *eventcount, uint32_t rings, int64_t until)
+void wakeup_use(struct eventcount *eventcount)
+{
+	current_eventcount = eventcount;
+	wakeup_catch_exits();
+}
+
+void wakeup_wait(struct eventcount *eventcount, uint32_t seen, int64_t until)
 {
 	if (calls_are_traced())
 		until = MIN(until, clock_now() + TRACE_PERIOD);
 	if (watches_reader)
 		until = MIN(until, clock_now() + READER_PERIOD);
-	eventcount_wait(eventcount, rings, until);
+	eventcount_wait(eventcount, seen, until);
 	calls_print();
+}
+
+bool wakeup_sleep_until(int64_t time)
+{
+	struct eventcount signals = { 0 };
+	wakeup_use(&signals);
+	for (;;) {
+		uint32_t seen = eventcount_read(&signals);
+		if (wakeup_was_interrupted() || clock_now() >= time)
+			break;
+		wakeup_wait(&signals, seen, time);
+	}
+	wakeup_use(NULL);
+	return !wakeup_was_interrupted();
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* How the front process waits: on a bell, which signals and ending workers also ring. */
+/* The front waits on an eventcount, which Ctrl-C and the exit of a worker also signal. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,12 +8,20 @@
 
 /* From now on SIGINT and SIGTERM ask for a clean stop, and a second one ends the process. */
 void wakeup_catch_interrupts(void);
-/* From now on, a stdout that nobody reads any more counts as such a signal. */
+/* From now on a stdout that has lost its reader also asks for a clean stop. */
 void wakeup_when_unread(void);
-/* Undoes both of these, for the next command of a script. */
+/* Undoes wakeup_catch_interrupts() and wakeup_when_unread(), for a script's next command. */
 void wakeup_end_stream(void);
+/* Whether a signal or an unread stdout has asked for a clean stop. */
 bool wakeup_was_interrupted(void);
-/* Call before noting the bell's count, and with NULL before its memory goes. */
+/* Catches SIGCHLD. If it were inherited as ignored, the exit statuses of workers would be lost. */
+void wakeup_catch_exits(void);
+/*
+ * Chooses the eventcount that interrupts and exits signal. Call it before eventcount_read(), and
+ * again with NULL before the eventcount's memory is freed.
+ */
 void wakeup_use(struct eventcount *eventcount);
-/* As eventcount_wait(), and prints what workers have traced meanwhile. */
-void wakeup_wait(struct eventcount *eventcount, uint32_t rings, int64_t until);
+/* Waits as eventcount_wait() does, and prints the calls that workers have traced meanwhile. */
+void wakeup_wait(struct eventcount *eventcount, uint32_t seen, int64_t until);
+/* Sleeps until `time`. Returns false, and at once, if a clean stop is asked for. */
+bool wakeup_sleep_until(int64_t time);

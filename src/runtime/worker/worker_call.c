@@ -1,174 +1,330 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/worker/worker_call.h"
 
+#include <signal.h>
+#include <string.h>
+
 #include "lib/base/util.h"
 #include "runtime/worker/wakeup.h"
 
-struct worker_call_slot {
+struct mailbox {
 	struct stopwatch stopwatch;
-	_Atomic bool done;
-	struct rmt_error error;
+	_Atomic uint32_t answered; /* the number of the request that worker_reply() last answered */
+	_Atomic bool has_returned;
+	/* These are two, since a handler may return while the front reads its last reply. */
+	struct rmt_error replied_error, returned_error;
 };
 
-struct worker_call_memory {
-	struct eventcount eventcount;
+/* The memory that the front shares with the workers of one call. */
+struct exchange {
+	struct eventcount requests, replies;
 	struct deadlines deadlines;
+	_Atomic uint32_t asked; /* the number of the latest request */
 	_Atomic bool is_over;
-	struct worker_call_slot slots[RMT_MAX_GPUS];
-	_Alignas(16) uint8_t results[];
+	struct mailbox mailboxes[RMT_MAX_GPUS];
+	_Alignas(16) uint8_t bytes[]; /* the request, then the result of each position */
 };
 
+/* A worker's own state. Its handler sees only the first member. */
 struct assignment {
-	const struct worker_calls *calls;
-	size_t index;
+	struct worker_call_args args;
+	const struct worker_call *call;
+	struct mailbox *mailbox;
+	bool is_waking;
 };
 
-static size_t result_stride(const struct worker_calls *calls)
+static size_t result_offset(const struct worker_call_kind *kind, size_t position)
 {
-	return (calls->kind->result_size + 15) / 16 * 16;
+	return round_up(kind->request_size, 16) + position * round_up(kind->result_size, 16);
 }
 
-static size_t shared_size(const struct worker_calls *calls)
+static size_t exchange_size(const struct worker_call *call)
 {
-	return sizeof(struct worker_call_memory) + calls->count * result_stride(calls);
+	size_t count = call->positions ? 32 - (size_t)__builtin_clz(call->positions) : 0;
+	return sizeof(struct exchange) + result_offset(&call->kind, count);
 }
 
-static void *result_of(const struct worker_calls *calls, size_t index)
+static bool has_reply(const struct exchange *exchange, const struct mailbox *mailbox)
 {
-	return calls->shared->results + index * result_stride(calls);
+	return mailbox->has_returned || mailbox->answered == exchange->asked;
 }
 
 static bool another_goes_first(const void *context)
 {
-	const struct worker_calls *calls = context;
-	for (size_t i = 0; i < calls->count; i++)
-		if (!calls->shared->slots[i].done && !calls->shared->slots[i].stopwatch.starting)
+	const struct worker_call *call = context;
+	FOR_EACH_BIT(position, call->positions) {
+		const struct mailbox *mailbox = &call->exchange->mailboxes[position];
+		if (!has_reply(call->exchange, mailbox) && !mailbox->stopwatch.starting)
 			return true;
+	}
 	return false;
 }
 
 static void note_start(void *context, bool starting)
 {
-	const struct assignment *assignment = context;
-	struct worker_call_memory *shared = assignment->calls->shared;
-	stopwatch_starting(&shared->slots[assignment->index].stopwatch, &shared->deadlines,
-			   starting);
-	eventcount_signal(&shared->eventcount);
+	const struct assignment *own = context;
+	struct exchange *exchange = own->call->exchange;
+	stopwatch_starting(&own->mailbox->stopwatch, &exchange->deadlines, starting);
+	eventcount_signal(&exchange->replies);
 	if (starting)
-		deadlines_defer_start(&shared->deadlines, &shared->eventcount, another_goes_first,
-				      assignment->calls);
+		deadlines_defer_start(&exchange->deadlines, &exchange->replies, another_goes_first,
+				      own->call);
 }
 
-static void linger(struct worker_call_memory *shared)
+/* A GPU that was asleep counts as starting until the first reply. */
+static void finish_waking(struct assignment *own)
 {
+	if (own->is_waking)
+		note_start(own, false);
+	own->is_waking = false;
+}
+
+void worker_reply(const struct worker_call_args *args, const struct rmt_error *error)
+{
+	struct assignment *own = (struct assignment *)args;
+	struct exchange *exchange = own->call->exchange;
+	finish_waking(own);
+	own->mailbox->replied_error = error ? *error : (struct rmt_error){ 0 };
+	own->mailbox->answered++;
+	eventcount_signal(&exchange->replies);
+}
+
+enum worker_request worker_await_request(const struct worker_call_args *args, int64_t until)
+{
+	const struct assignment *own = (const struct assignment *)args;
+	struct exchange *exchange = own->call->exchange;
 	for (;;) {
-		uint32_t rings = eventcount_read(&shared->eventcount);
-		if (shared->is_over)
-			return;
-		eventcount_wait(&shared->eventcount, rings, NEVER);
+		uint32_t seen = eventcount_read(&exchange->requests);
+		if (exchange->is_over)
+			return REQUEST_TO_END;
+		if (!has_reply(exchange, own->mailbox))
+			return REQUEST_WAITING;
+		if (clock_now() >= until)
+			return REQUEST_NONE;
+		eventcount_wait(&exchange->requests, seen, until);
 	}
 }
 
-static void run_in_worker(void *context)
+void worker_renew_deadline(const void *args)
 {
-	const struct assignment *assignment = context;
-	const struct worker_calls *calls = assignment->calls;
-	const struct gpu *gpu = calls->items[assignment->index].gpu;
-	struct worker_call_slot *slot = &calls->shared->slots[assignment->index];
-	const struct rm_start_watch watch = { note_start, context };
-	struct worker_call_args call = { gpu, NULL, &watch, calls->context,
-					 result_of(calls, assignment->index) };
+	const struct assignment *own = args;
+	stopwatch_run(&own->mailbox->stopwatch, &own->call->exchange->deadlines);
+}
+
+static void run_handler(void *assignment)
+{
+	struct assignment *own = assignment;
+	struct worker_call_args *args = &own->args;
+	const struct gpu *gpu = args->gpu;
+	const struct rm_start_watch watch = { note_start, own };
+	struct rmt_error *err = &own->mailbox->returned_error;
 	struct rm_device device;
 	enum rmt_status status = RMT_OK;
-	/* Resuming from suspension takes as long as a start. */
-	bool is_waking = gpu && gpu->state == RMT_STATE_ASLEEP;
-	if (is_waking)
-		note_start(context, true);
-	if (gpu && calls->kind->opens_gpu) {
-		status = rm_device_open(&device, gpu->gpu_id, gpu->minor, &watch, &slot->error);
-		call.device = status ? NULL : &device;
+	args->watch = &watch;
+	own->is_waking = gpu && gpu->state == RMT_STATE_ASLEEP;
+	if (own->is_waking)
+		note_start(own, true);
+	if (gpu && own->call->kind.opens_gpu) {
+		status = rm_device_open(&device, gpu->gpu_id, gpu->minor, &watch, err);
+		args->device = status ? NULL : &device;
 	}
-	if (!status)
-		status = calls->kind->run(&call, &slot->error);
-	slot->error.status = status;
-	if (is_waking)
-		note_start(context, false);
-	/* Before closing, which takes long if that stops the GPU. */
-	slot->done = true;
-	eventcount_signal(&calls->shared->eventcount);
-	if (calls->kind->lingers)
-		linger(calls->shared);
-	if (call.device)
+	err->status = status ? status : own->call->kind.run(args, err);
+	finish_waking(own);
+	/* The reply goes out first, since a close that stops the GPU takes long. */
+	own->mailbox->has_returned = true;
+	eventcount_signal(&own->call->exchange->replies);
+	if (args->device)
 		rm_device_close(&device);
 }
 
-/* Until when a job is worth waiting for; 0 if none is. */
-static int64_t unfinished_until(struct worker_calls *calls, int64_t now)
+void worker_call_ask(struct worker_call *call, const void *context, struct time_limits limits)
 {
-	struct worker_call_memory *shared = calls->shared;
-	int64_t until = 0;
-	for (size_t i = 0; i < calls->count; i++)
-		if (!shared->slots[i].done && !worker_has_ended(&calls->workers[i]))
-			until = MAX(until,
-				    stopwatch_due(&shared->slots[i].stopwatch, &shared->deadlines));
-	return until > now ? until : 0;
+	struct exchange *exchange = call->exchange;
+	if (call->kind.request_size)
+		memcpy(exchange->bytes, context, call->kind.request_size);
+	deadlines_begin(&exchange->deadlines, limits.answer, limits.start);
+	call->replied = 0;
+	if (exchange->asked++)
+		eventcount_signal(&exchange->requests);
 }
 
-static void collect(struct worker_calls *calls, size_t index)
+static enum rmt_status start_worker(struct worker_call *call, size_t position,
+				    const struct gpu *gpu, const void *context,
+				    struct rmt_error *err)
 {
-	struct worker_call *reply = &calls->items[index];
-	struct worker *worker = &calls->workers[index];
-	const struct worker_call_slot *slot = &calls->shared->slots[index];
-	if (slot->done) {
-		reply->error = slot->error;
-		reply->result = result_of(calls, index);
-	} else if (worker->has_ended) {
-		worker_explain_end(worker, &reply->error);
-	} else {
-		worker->is_stuck = true;
-		stopwatch_explain(&slot->stopwatch, &calls->shared->deadlines,
-				  reply->gpu ? "it" : "the driver", &reply->error);
-		worker_explain_silence(worker, &reply->error);
-	}
+	const struct worker_call_kind *kind = &call->kind;
+	uint8_t *bytes = call->exchange->bytes;
+	struct assignment assignment = {
+		.args = { .gpu = gpu,
+			  .context = kind->request_size ? bytes : context,
+			  .result = bytes + result_offset(kind, position) },
+		.call = call,
+		.mailbox = &call->exchange->mailboxes[position],
+	};
+	char buffer[GPU_TITLE_SIZE];
+	const char *title = gpu ? gpu_title(gpu, buffer) : kind->title;
+	return worker_start(&call->workers[position], title ? title : "driver", run_handler,
+			    &assignment, err);
 }
 
-enum rmt_status worker_calls_run(struct worker_calls *calls, int64_t deadline,
-				 int64_t start_deadline, struct rmt_error *err)
+enum rmt_status worker_call_start_each(struct worker_call *call,
+				       const struct worker_call_kind *kind, const void *context,
+				       const struct gpu *gpus, uint32_t positions,
+				       struct time_limits limits, struct rmt_error *err)
 {
-	struct worker_call_memory *shared = shared_allocate(shared_size(calls));
-	if (!shared)
+	if (worker_call_is_busy(call))
+		return fail(err, RMT_ERR_BUSY, "an earlier worker has not ended yet");
+	worker_call_free(call);
+	*call = (struct worker_call){ *kind, .is_per_gpu = gpus, .positions = positions };
+	call->exchange = shared_allocate(exchange_size(call));
+	if (!call->exchange)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
-	calls->shared = shared;
-	deadlines_begin(&shared->deadlines, deadline, start_deadline);
-	wakeup_use(&shared->eventcount);
-	for (size_t i = 0; i < calls->count; i++) {
-		struct assignment assignment = { calls, i };
-		char title[GPU_TITLE_SIZE] = "driver";
-		if (calls->items[i].gpu)
-			gpu_title(calls->items[i].gpu, title);
-		if (worker_start(&calls->workers[i], title, run_in_worker, &assignment, err))
+	worker_call_ask(call, context, limits);
+	wakeup_catch_exits();
+	FOR_EACH_BIT(position, positions) {
+		if (start_worker(call, position, gpus ? &gpus[position] : NULL, context, err)) {
+			worker_call_free(call);
 			return RMT_ERR_FAILED;
+		}
 	}
-	for (;;) {
-		uint32_t rings = eventcount_read(&shared->eventcount);
-		int64_t until = unfinished_until(calls, clock_now());
-		if (!until)
-			break;
-		wakeup_wait(&shared->eventcount, rings, until);
-	}
-	for (size_t i = 0; i < calls->count; i++)
-		collect(calls, i);
 	return RMT_OK;
 }
 
-void worker_calls_free(struct worker_calls *calls)
+enum rmt_status worker_call_start(struct worker_call *call, const struct worker_call_kind *kind,
+				  const void *context, struct time_limits limits,
+				  struct rmt_error *err)
 {
-	if (!calls->shared)
+	return worker_call_start_each(call, kind, context, NULL, BIT(0), limits, err);
+}
+
+static int64_t due_time(const struct worker_call *call, size_t position)
+{
+	return stopwatch_due(&call->exchange->mailboxes[position].stopwatch,
+			     &call->exchange->deadlines);
+}
+
+/* Returns the latest deadline of the workers that are still awaited, or 0 if none is. */
+static int64_t awaited_until(struct worker_call *call)
+{
+	int64_t until = 0;
+	FOR_EACH_BIT(position, call->positions) {
+		struct worker *worker = &call->workers[position];
+		const struct mailbox *mailbox = &call->exchange->mailboxes[position];
+		bool is_done = has_reply(call->exchange, mailbox) &&
+			       !(call->kind.awaits_exit && mailbox->has_returned);
+		if (!is_done && !worker->is_stuck && !worker_has_ended(worker))
+			until = MAX(until, due_time(call, position));
+	}
+	return until;
+}
+
+/* Settles who has replied in time, so that a reply which comes later changes nothing. */
+static void collect_replies(struct worker_call *call)
+{
+	FOR_EACH_BIT(position, call->positions) {
+		struct worker *worker = &call->workers[position];
+		if (!worker->is_stuck &&
+		    has_reply(call->exchange, &call->exchange->mailboxes[position]))
+			call->replied |= BIT(position);
+		else if (!worker->has_ended)
+			worker->is_stuck = true;
+	}
+}
+
+void worker_call_wait(struct worker_call *call)
+{
+	struct eventcount *replies = &call->exchange->replies;
+	wakeup_use(replies);
+	for (;;) {
+		uint32_t seen = eventcount_read(replies);
+		int64_t until = awaited_until(call);
+		if (until <= clock_now())
+			break;
+		wakeup_wait(replies, seen, until);
+	}
+	wakeup_use(NULL);
+	collect_replies(call);
+}
+
+enum rmt_status worker_call_run(struct worker_call *call, const struct worker_call_kind *kind,
+				const void *context, struct time_limits limits,
+				struct rmt_error *err)
+{
+	enum rmt_status status = worker_call_start(call, kind, context, limits, err);
+	if (status)
+		return status;
+	worker_call_wait(call);
+	worker_call_reply(call, 0, err);
+	return err->status;
+}
+
+enum worker_call_state worker_call_poll(struct worker_call *call, int64_t now)
+{
+	struct worker *worker = &call->workers[0];
+	if (!worker_call_is_busy(call) || (worker->is_stuck && worker_has_ended(worker))) {
+		worker_call_free(call);
+		return CALL_IDLE;
+	}
+	if (worker->is_stuck)
+		return CALL_STUCK;
+	if (!worker_has_ended(worker) && now <= due_time(call, 0))
+		return CALL_RUNNING;
+	collect_replies(call);
+	if (worker->has_ended)
+		return CALL_ENDED;
+	kill(worker->pid, SIGKILL);
+	worker->is_stuck = true;
+	return CALL_LATE;
+}
+
+bool worker_call_is_busy(const struct worker_call *call)
+{
+	FOR_EACH_BIT(position, call->positions) {
+		if (call->workers[position].pid && !call->workers[position].has_ended)
+			return true;
+	}
+	return false;
+}
+
+const void *worker_call_reply(const struct worker_call *call, size_t position,
+			      struct rmt_error *err)
+{
+	const struct exchange *exchange = call->exchange;
+	const struct mailbox *mailbox = &exchange->mailboxes[position];
+	const struct worker *worker = &call->workers[position];
+	if (call->replied & BIT(position)) {
+		*err = mailbox->answered == exchange->asked ? mailbox->replied_error
+							    : mailbox->returned_error;
+		return exchange->bytes + result_offset(&call->kind, position);
+	}
+	if (worker->is_stuck) {
+		stopwatch_explain(&mailbox->stopwatch, &exchange->deadlines,
+				  call->is_per_gpu ? "it" : "the driver", err);
+		worker_explain_silence(worker, err);
+	} else {
+		worker_explain_end(worker, err);
+	}
+	return NULL;
+}
+
+const void *worker_call_result(const struct worker_call *call, size_t position)
+{
+	struct rmt_error error;
+	if (!(call->replied & BIT(position)))
+		return NULL;
+	const void *result = worker_call_reply(call, position, &error);
+	return error.status ? NULL : result;
+}
+
+void worker_call_free(struct worker_call *call)
+{
+	if (!call->exchange)
 		return;
-	calls->shared->is_over = true;
-	if (calls->kind->lingers)
-		eventcount_signal(&calls->shared->eventcount);
-	workers_finish(calls->workers, calls->count);
-	shared_free(calls->shared, shared_size(calls));
-	calls->shared = NULL;
+	call->exchange->is_over = true;
+	eventcount_signal(&call->exchange->requests);
+	FOR_EACH_BIT(position, call->positions & ~call->replied)
+		call->workers[position].is_stuck = true;
+	workers_finish(call->workers, COUNT(call->workers));
+	shared_free(call->exchange, exchange_size(call));
+	*call = (struct worker_call){ 0 };
 }

@@ -173,15 +173,22 @@ def test_a_trial_that_hangs_does_not_hold_the_listener(rmtool, build, folder):
         with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as client:
             return client.connect_ex("disk.sock") == errno.ECONNREFUSED
 
+    def holds_a_socket(pid):
+        with contextlib.suppress(FileNotFoundError):
+            return any("socket:" in str(fd.readlink()) for fd in Path(f"/proc/{pid}/fd").iterdir())
+        return True
+
     with process:
-        wait_until(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text)
-        trial = child_of(process)
-        process.kill()
-    try:
-        wait_until(is_refused)
-        assert is_running(trial)
-    finally:
-        os.kill(trial, signal.SIGKILL)
+        try:
+            wait_until(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text)
+            trial = child_of(process)
+            # One that sleeps in a driver would outlive any signal.
+            wait_until(lambda: not holds_a_socket(trial))
+            assert is_running(trial) and holds_a_socket(process.pid)
+        finally:
+            process.kill()
+    wait_until(is_refused)
+    wait_until(lambda: not is_running(trial))
 
 
 def test_it_works_as_a_daemon(nbdkit, folder):
