@@ -3,7 +3,6 @@ subdir('lib')
 subdir('runtime')
 subdir('features')
 subdir('command')
-subdir('features/fleet')
 subdir('commands')
 subdir('programs')
 

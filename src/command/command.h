@@ -2,7 +2,7 @@
 /* A command is data. Parsing, help and every other front end read the same entry. */
 #pragma once
 
-#include "command/report/report.h"
+#include "runtime/report/report.h"
 
 enum option_type {
 	OPTION_FLAG,

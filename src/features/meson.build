@@ -3,6 +3,7 @@ subdir('gsp')
 subdir('profile')
 subdir('migrate')
 subdir('policy')
+subdir('fleet')
 subdir('record')
 subdir('selftest')
 # The disk is left out where its headers are missing.

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+subdir('report')
 subdir('worker')
 subdir('monitor')
 subdir('holder')

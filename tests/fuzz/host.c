@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "command/report/writer.h"
 #include "features/profile/trace_file.h"
 #include "fuzz.h"
 #include "lib/base/memory_file.h"
@@ -19,6 +18,7 @@
 #include "lib/host/firmware.h"
 #include "lib/rm/driver.h"
 #include "lib/telemetry/page.h"
+#include "runtime/report/writer.h"
 
 #define IS_TERMINATED(array) (strnlen(array, sizeof(array)) < sizeof(array))
 

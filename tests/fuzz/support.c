@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "command/report/writer.h"
 #include "fuzz.h"
 #include "lib/base/memory_file.h"
 #include "lib/base/text.h"
+#include "runtime/report/writer.h"
 
 #define NAME_TARGET(name) { #name, fuzz_##name },
 const struct named_target fuzz_targets[] = { FUZZ_TARGETS(NAME_TARGET){ 0 } };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Prints what scripts rely on in the command table, as lines of "OWNER: WORD". */
 #include "command/command.h"
-#include "command/report/prometheus.h"
+#include "runtime/report/prometheus.h"
 
 static void put_option(const char *command, const struct command_option *option)
 {

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "command/report/report.h"
+#include "runtime/report/report.h"
 
 struct probe {
 	char **words;

@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "command/report/report.h"
 #include "lib/base/util.h"
+#include "runtime/report/report.h"
 
 static const struct field *const fields[] = {
 	&(const struct field){ .name = "index", .heading = "GPU", .type = FIELD_UNSIGNED },

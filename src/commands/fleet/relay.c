@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "command/report/writer.h"
 #include "command/table.h"
 #include "command/targets.h"
 #include "lib/base/memory_file.h"
@@ -12,6 +11,7 @@
 #include "lib/host/process.h"
 #include "lib/telemetry/reading.h"
 #include "runtime/holder/wire.h"
+#include "runtime/report/writer.h"
 
 const struct command *remote_command_named(const char *name)
 {

@@ -2,7 +2,7 @@
 /* The state of many hosts, as a Prometheus that scrapes `rmtool serve` has it. */
 #pragma once
 
-#include "command/report/report.h"
+#include "runtime/report/report.h"
 
 struct fleet_request {
 	const char *url;

@@ -2,10 +2,10 @@
 #include <string.h>
 #include <strings.h>
 
-#include "command/report/report.h"
 #include "features/policy/condition.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/report/report.h"
 
 #define SPACES " \t"
 #define SIGNS "<>=!"

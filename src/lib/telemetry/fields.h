@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Every field of a reading, declared once. The last five columns are for src/command/report/. */
+/* Every field of a reading, declared once. The last five columns are for src/runtime/report/. */
 #pragma once
 
 #include "lib/base/clock.h"

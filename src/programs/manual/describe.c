@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Prints the command table as JSON, from which the build makes man pages and completions. */
-#include "command/report/writer.h"
 #include "programs/cli/help.h"
+#include "runtime/report/writer.h"
 
 static void put_member(char before, const char *name, const char *text)
 {

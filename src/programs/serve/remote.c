@@ -3,13 +3,13 @@
 
 #include <string.h>
 
-#include "command/report/writer.h"
 #include "commands/fleet/relay.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "programs/serve/http/access.h"
 #include "programs/serve/runner.h"
 #include "programs/serve/server.h"
+#include "runtime/report/writer.h"
 
 enum {
 	REFUSALS_LOGGED_A_MINUTE = 20

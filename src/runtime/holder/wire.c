@@ -7,9 +7,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "command/report/writer.h"
 #include "lib/base/clock.h"
 #include "lib/base/util.h"
+#include "runtime/report/writer.h"
 
 union descriptor_message {
 	struct cmsghdr header;

@@ -2,8 +2,8 @@
 /* What a command and a holder say to each other: packets of one byte of type, and a body. */
 #pragma once
 
-#include "command/report/report.h"
 #include "lib/base/error.h"
+#include "runtime/report/report.h"
 
 /* A greeting is the same in every version, and both ends check the version in it. */
 enum packet_type {

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "command/report/writer.h"
 #include "command/table.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "programs/serve/http/rest.h"
+#include "runtime/report/writer.h"
 
 /* Writes JSON that is spelled with single quotes, for the eye's sake. */
 static void put(FILE *out, const char *text)

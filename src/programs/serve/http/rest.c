@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "command/report/writer.h"
 #include "commands/fleet/relay.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory_file.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "programs/serve/http/access.h"
+#include "runtime/report/writer.h"
 
 #define HANG_UP_CHECK (500 * MILLISECOND)
 #define STREAM_BLOCK (8 * KIB)

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "command/report/writer.h"
 #include "lib/base/memory_file.h"
 #include "lib/base/util.h"
+#include "runtime/report/writer.h"
 
 #define SIMULATED "simulated=\"true\","
 

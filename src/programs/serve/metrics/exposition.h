@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "command/report/prometheus.h"
+#include "runtime/report/prometheus.h"
 
 #define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 

@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "command/gpu_rows.h"
-#include "command/report/writer.h"
 #include "lib/base/input_file.h"
 #include "lib/base/memory_file.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "programs/serve/push/target.h"
+#include "runtime/report/writer.h"
 
 #define DEFAULT_INTERVAL (10 * SECOND)
 

@@ -8,11 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "command/report/writer.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/base/value.h"
+#include "runtime/report/writer.h"
 
 #define BOLD "\033[1m"
 #define FAINT "\033[2m"

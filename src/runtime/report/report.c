@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include "command/report/report.h"
+#include "runtime/report/report.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "command/report/writer.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory_file.h"
+#include "runtime/report/writer.h"
 
 const char *const report_format_names[] = { "table", "json", "csv", "prometheus", "influx", NULL };
 

@@ -2,7 +2,7 @@
 /* What the five writers share. */
 #pragma once
 
-#include "command/report/report.h"
+#include "runtime/report/report.h"
 
 /* One call of report_write(). */
 struct batch {

@@ -2,7 +2,7 @@
 /* InfluxDB's line protocol, in the subset that versions 1 and 2 both take. */
 #include <inttypes.h>
 
-#include "command/report/writer.h"
+#include "runtime/report/writer.h"
 
 static void put_tags(const struct batch *batch, size_t row_index)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "command/report/writer.h"
+#include "runtime/report/writer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

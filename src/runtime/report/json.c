@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "command/report/writer.h"
+#include "runtime/report/writer.h"
 
 void put_json_string(FILE *out, const char *text, size_t length)
 {

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* The text exposition format, with names that `promtool check metrics` accepts. */
-#include "command/report/prometheus.h"
+#include "runtime/report/prometheus.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "command/report/writer.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/report/writer.h"
 
 /* A value in base units is number * multiplier / 10^decimals, which is written exactly. */
 static const struct base_unit {

@@ -2,7 +2,7 @@
 /* How a field becomes a metric, for those who write the exposition format without rows. */
 #pragma once
 
-#include "command/report/report.h"
+#include "runtime/report/report.h"
 
 enum {
 	METRIC_NAME_SIZE = 192,

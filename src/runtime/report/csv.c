@@ -2,7 +2,7 @@
 /* Quoting follows RFC 4180. Records end in a bare line feed, which cut and awk expect. */
 #include <string.h>
 
-#include "command/report/writer.h"
+#include "runtime/report/writer.h"
 
 static void put_cell_text(FILE *out, const char *text)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "command/report/writer.h"
+#include "runtime/report/writer.h"
 
 static bool make_room(struct rows *rows)
 {
