@@ -309,3 +309,9 @@ def test_beyond_loopback_it_needs_tls_and_a_token(live, tmp_path):
     for options in "", token, f"--tls-cert={chain} --tls-key={key}":
         run.refused(f"serve --listen=127.0.0.1:0 --grpc=0.0.0.0:0 {options}", 2, "beyond loopback")
     run.refused("serve --listen=127.0.0.1:0 --grpc=127.0.0.1", 2, "--grpc")
+
+
+def test_a_port_that_is_taken_is_refused_with_the_option_to_change(live):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        line = f"serve --listen=127.0.0.1:0 --grpc=127.0.0.1:{taken.getsockname()[1]}"
+        live().refused(line, 1, "Address already in use; choose another with --grpc")

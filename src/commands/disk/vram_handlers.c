@@ -187,7 +187,7 @@ static void print_instructions(const struct server *server, const struct endpoin
 enum rmt_status vram_serve(struct invocation *call, struct rmt_error *err)
 {
 	struct parameters parameters;
-	struct server server;
+	struct server server = { 0 };
 	enum rmt_status status = server_find_plugin(&server, err);
 	if (!status)
 		status = choose_endpoint(call, true, &server.endpoint, err);
@@ -208,7 +208,7 @@ enum rmt_status vram_serve(struct invocation *call, struct rmt_error *err)
 		if (has_link)
 			endpoint_remove(&link);
 	}
-	if (!status || *err->message)
+	if (!server.has_said_why)
 		return status;
 	call->worst = status;
 	return RMT_OK;

@@ -41,7 +41,7 @@ static void complain_once(struct watch *watch, const struct view *view,
 			  const struct rmt_error *error)
 {
 	bool is_shared = view->gpu.state == RMT_STATE_OK && error->status != RMT_ERR_NOT_FOUND &&
-			 strcmp(error->message, view->nvml_error.message) == 0;
+			 view->error_is_nvmls;
 	if (!is_shared) {
 		complain(watch->call, &view->gpu, error);
 	} else if (strcmp(watch->said_of_nvml.message, error->message) != 0) {

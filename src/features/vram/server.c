@@ -83,15 +83,16 @@ static void stop(const struct server *server)
 	}
 }
 
-static enum rmt_status explain_end(int status, struct rmt_error *err)
+static enum rmt_status explain_end(struct server *server, int status, struct rmt_error *err)
 {
 	if (WIFSIGNALED(status))
 		return fail(err, RMT_ERR_FAILED, "nbdkit died (%s), and the disk is gone",
 			    strsignal(WTERMSIG(status)));
 	if (WEXITSTATUS(status) == CANNOT_RUN)
 		return fail(err, RMT_ERR_NOT_SUPPORTED, "cannot run nbdkit; install it");
-	return WEXITSTATUS(status) ? fail(err, RMT_ERR_FAILED, "%s", "")
-				   : fail(err, RMT_ERR_FAILED, "nbdkit was stopped");
+	server->has_said_why = WEXITSTATUS(status) != 0;
+	return fail(err, RMT_ERR_FAILED, "nbdkit %s",
+		    server->has_said_why ? "failed" : "was stopped");
 }
 
 static enum rmt_status await_answer(struct server *server, struct rmt_error *err)
@@ -111,7 +112,7 @@ static enum rmt_status await_answer(struct server *server, struct rmt_error *err
 	int end = await_end(server, SECOND);
 	if (end < 0)
 		stop(server);
-	return end < 0 ? status : explain_end(end, err);
+	return end < 0 ? status : explain_end(server, end, err);
 }
 
 enum rmt_status server_find_plugin(struct server *server, struct rmt_error *err)
@@ -168,7 +169,7 @@ enum rmt_status server_attend(struct server *server, void (*say)(const char *lin
 	for (int end = 0;;) {
 		int signal = sigwaitinfo(&server->awaited, NULL);
 		if (waitpid(server->pid, &end, WNOHANG) == server->pid) {
-			status = explain_end(end, err);
+			status = explain_end(server, end, err);
 			break;
 		}
 		if (signal < 0 || signal == SIGCHLD)

@@ -14,6 +14,7 @@ struct server {
 	pid_t pid;
 	sigset_t awaited;
 	bool was_stopped; /* by a signal, before the disk answered */
+	bool has_said_why; /* nbdkit failed and printed the cause itself */
 };
 
 enum {
@@ -22,10 +23,7 @@ enum {
 
 /* Comes before server_start(), and before anything that looks for a device. */
 enum rmt_status server_find_plugin(struct server *server, struct rmt_error *err);
-/*
- * Returns once the disk answers, or a signal has stopped it. `parameters` end in NULL. If nbdkit
- * itself has said why it failed, the error's message is empty.
- */
+/* Returns once the disk answers, or a signal has stopped it. `parameters` end in NULL. */
 enum rmt_status server_start(struct server *server, const char *const *parameters, bool is_swap,
 			     struct rmt_error *err);
 /* Returns once a signal has stopped it, or it has died. */

@@ -95,7 +95,7 @@ static void check_driver(const struct host_facts *facts, const struct xid_histor
 				 "check again");
 		return;
 	}
-	if (error->status == RMT_ERR_NO_PERMISSION && strstr(error->message, "EPERM")) {
+	if (error->status == RMT_ERR_NO_PERMISSION && facts->rules_deny_access) {
 		cause = "the container's device rules deny access";
 		action = "restart the container; a systemd reload is the usual cause";
 	} else if (error->status == RMT_ERR_NO_PERMISSION) {
@@ -104,7 +104,7 @@ static void check_driver(const struct host_facts *facts, const struct xid_histor
 	} else if (error->status == RMT_ERR_TIMEOUT) {
 		cause = "the driver does not answer";
 		action = remedy_text(REMEDY_RESTART_MACHINE);
-	} else if (strstr(error->message, "nvidia-modprobe")) {
+	} else if (facts->nodes_are_missing) {
 		cause = "the device nodes are missing";
 		action = "run nvidia-modprobe, or pass them into this container";
 	} else if (error->status == RMT_ERR_NO_DRIVER) {

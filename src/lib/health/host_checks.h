@@ -20,6 +20,8 @@ struct host_facts {
 	char driver_version[64];
 	struct rmt_error driver_error; /* why the driver cannot be asked, or has no GPU */
 	bool gpus_are_withheld; /* from this job, by its device rules */
+	bool nodes_are_missing; /* the driver is loaded, but /dev lacks its nodes */
+	bool rules_deny_access; /* a refused node was refused by device rules, not by its mode */
 	bool answers_for_strays; /* a container that was given some of the host's GPUs does not */
 	bool has_listed_bus;
 	size_t listed_count, here_count; /* the second are those with a node here */
@@ -37,8 +39,12 @@ struct host_facts {
 	enum response nvml_response, gpu_response; /* the worst of all */
 };
 
-/* Reads what sysfs has cached, and so wakes nothing. The only call here that is not pure. */
-void host_survey(const struct inventory *inventory, struct host_facts *facts);
+/*
+ * Reads what sysfs has cached, and so wakes nothing. `driver_error` is why the inventory is
+ * incomplete, or NULL.
+ */
+void host_survey(const struct inventory *inventory, const struct rmt_error *driver_error,
+		 struct host_facts *facts);
 /* Adds the GPUs that this boot has had, and that are now gone from the bus. */
 void host_find_vanished(const struct xid_history *xids, struct host_facts *facts);
 void host_forget_views(struct host_facts *facts, bool uses_nvml);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Gathers what the checks of the host judge by. */
+#include <errno.h>
 #include <string.h>
 
 #include "lib/base/text.h"
@@ -7,6 +8,7 @@
 #include "lib/health/host_checks.h"
 #include "lib/host/files.h"
 #include "lib/host/pci.h"
+#include "lib/rm/device.h"
 #include "lib/vendor/nvml.h"
 
 /* Its position among the GPUs that the driver lists; their count if it is none of them. */
@@ -42,7 +44,22 @@ static bool visit_function(const char *name, void *context)
 	return facts->stray_count < RMT_MAX_GPUS;
 }
 
-void host_survey(const struct inventory *inventory, struct host_facts *facts)
+/* Device rules refuse with EPERM, and a node's mode with EACCES. */
+static void examine_driver_error(struct host_facts *facts)
+{
+	enum rmt_status status = facts->driver_error.status;
+	char version[64];
+	facts->rules_deny_access =
+		status == RMT_ERR_NO_PERMISSION && host_may_open(RM_CONTROL_NODE) != -EACCES;
+	if (status == RMT_ERR_NO_DRIVER)
+		facts->nodes_are_missing = rm_module_version(version, sizeof(version));
+	else
+		facts->nodes_are_missing = status == RMT_ERR_NOT_FOUND && facts->listed_count &&
+					   !facts->gpus_are_withheld;
+}
+
+void host_survey(const struct inventory *inventory, const struct rmt_error *driver_error,
+		 struct host_facts *facts)
 {
 	text_copy(facts->driver_version, sizeof(facts->driver_version), inventory->driver_version);
 	facts->listed_count = inventory->count;
@@ -55,6 +72,8 @@ void host_survey(const struct inventory *inventory, struct host_facts *facts)
 			gpu->index >= 0 && gpu->state == RMT_STATE_LOST ? BIT(i) : 0;
 	}
 	facts->gpus_are_withheld = inventory->count && inventory->gpus[0].is_withheld;
+	facts->driver_error = driver_error ? *driver_error : (struct rmt_error){ 0 };
+	examine_driver_error(facts);
 	facts->answers_for_strays = !facts->here_count || facts->here_count == inventory->count;
 	facts->has_listed_bus = host_list("/sys/bus/pci/devices", visit_function, facts) == 0;
 }
@@ -118,8 +137,13 @@ void host_learn(const struct view *view, struct host_facts *facts)
 	facts->lost |= view->gpu.state == RMT_STATE_LOST ? BIT(at) : 0;
 	facts->gpu_response = MAX(facts->gpu_response, view->response);
 	facts->nvml_response = MAX(facts->nvml_response, view->nvml_response);
-	if (view->gpu.state == RMT_STATE_DENIED && !facts->access_error.status)
+	if (view->gpu.state == RMT_STATE_DENIED && !facts->access_error.status) {
+		char path[RM_NODE_SIZE];
 		facts->access_error = view->error;
+		rm_node_path(path, (uint32_t)view->gpu.minor);
+		if (!facts->driver_error.status)
+			facts->rules_deny_access = host_may_open(path) == -EPERM;
+	}
 	/* Whatever NVML said of one GPU, even a refusal, it has started. */
 	enum rmt_gap gap = view->reading.gap[RMT_ENERGY_COUNTER_MJ];
 	bool has_refused = view->nvml_error.status == RMT_ERR_NOT_FOUND && view->nvml_error.code;

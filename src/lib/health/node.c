@@ -28,8 +28,7 @@ void node_read_log(struct node *node, int64_t patience)
 void node_survey(struct node *node, const struct inventory *inventory,
 		 const struct rmt_error *driver_error)
 {
-	host_survey(inventory, &node->host);
-	node->host.driver_error = driver_error ? *driver_error : (struct rmt_error){ 0 };
+	host_survey(inventory, driver_error, &node->host);
 }
 
 /* A reset logs nothing, but it is the only thing that ends the driver's own call for one. */

@@ -145,6 +145,7 @@ struct view {
 	struct gpu gpu;
 	char driver_version[64]; /* empty unless the GPU was opened */
 	struct rmt_error error; /* what is wrong with the GPU, or with its only source */
+	bool error_is_nvmls; /* `error` is a copy of `nvml_error` */
 	struct rmt_error nvml_error, page_error; /* why a source that was asked gives nothing */
 	enum response response; /* of the calls on this GPU, through any source */
 	enum response nvml_response; /* also of NVML's start, which touches every GPU */

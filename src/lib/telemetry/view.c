@@ -229,8 +229,9 @@ static bool fill_view(const struct reading_store *store, const struct gpu_slot *
 		describe_silence(store, slot, SOURCE_NVML, &view->nvml_error);
 	if (!view->error.status && source_slot_is_late(store, slot, SOURCE_CONTROL, now))
 		describe_silence(store, slot, SOURCE_CONTROL, &view->error);
-	if (!view->error.status && main_source(store, slot) == SOURCE_NVML &&
-	    view->reading.state != RMT_STATE_ASLEEP)
+	view->error_is_nvmls = !view->error.status && main_source(store, slot) == SOURCE_NVML &&
+			       view->reading.state != RMT_STATE_ASLEEP;
+	if (view->error_is_nvmls)
 		view->error = view->nvml_error;
 	return unsettled;
 }

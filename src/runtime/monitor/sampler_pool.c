@@ -169,9 +169,8 @@ void sampler_pool_view(struct sampler_pool *pool, size_t slot, int64_t now, stru
 		worker_explain_silence(&pool->workers[slot], &view->error);
 	if (!source_slot_is_late(store, &store->slots[slot], SOURCE_NVML, now))
 		return;
-	bool is_the_gpus_error = strcmp(view->error.message, view->nvml_error.message) == 0;
 	worker_explain_silence(&pool->workers[NVML_WORKER], &view->nvml_error);
-	if (is_the_gpus_error)
+	if (view->error_is_nvmls)
 		view->error = view->nvml_error;
 }
 

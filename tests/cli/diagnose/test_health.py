@@ -182,6 +182,18 @@ def test_a_fault_of_the_host_is_in_its_row(rmtool, fault, status, words, gpus):
     assert {row["verdict"] for row in rows} == gpus
 
 
+@pytest.mark.parametrize(
+    ("fault", "status", "cause"),
+    [
+        ("eperm", 4, "the container's device rules deny access"),
+        ("no-nodes", 9, "the device nodes are missing"),
+        ("no-driver", 9, "no NVIDIA driver is loaded"),
+    ],
+)
+def test_each_way_to_lack_the_driver_has_its_own_cause(rmtool, fault, status, cause):
+    assert rmtool.json("health", status, faults=[fault]).rows[-1]["cause"] == cause
+
+
 def test_a_container_does_not_answer_for_other_gpus(rmtool):
     machine = {"machine": "container", "faults": ["xid:gpu=0,code=79", "unbound:gpu=1"]}
     assert [row["verdict"] for row in rmtool.json("health", **machine).rows] == ["ok", "ok"]

@@ -152,10 +152,7 @@ static enum rmt_status prepare(const struct serve_host *host, struct rmt_error *
 	listener.server.host = host;
 	listener.server.patience = (int64_t)host->argument("client-timeout").number;
 	listener.server.is_on_loopback = address.is_loopback;
-	if (address_listen(&address, &listener.socket, listener.bound, &cause))
-		return fail(err, cause.status, "--grpc: %.*s", (int)strcspn(cause.message, ";"),
-			    cause.message);
-	return RMT_OK;
+	return address_listen(&address, "grpc", &listener.socket, listener.bound, err);
 }
 
 static enum rmt_status start(struct rmt_error *err)

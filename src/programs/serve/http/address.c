@@ -116,16 +116,17 @@ static int listen_on(const char *host, uint16_t port, char bound[ADDRESS_TEXT_SI
 	return fd;
 }
 
-enum rmt_status address_listen(const struct listen_address *address, int *socket_out,
-			       char bound[ADDRESS_TEXT_SIZE], struct rmt_error *err)
+enum rmt_status address_listen(const struct listen_address *address, const char *option,
+			       int *socket_out, char bound[ADDRESS_TEXT_SIZE],
+			       struct rmt_error *err)
 {
 	int fd = listen_on(*address->host ? address->host : "::", address->port, bound);
 	if (fd == -EAFNOSUPPORT && !*address->host)
 		fd = listen_on("0.0.0.0", address->port, bound);
 	if (fd < 0)
 		return fail(err, RMT_ERR_FAILED,
-			    "cannot listen on %s: %s; choose another with --listen", bound,
-			    strerror(-fd));
+			    "cannot listen on %s: %s; choose another with --%s", bound,
+			    strerror(-fd), option);
 	*socket_out = fd;
 	return RMT_OK;
 }

@@ -18,9 +18,10 @@ struct listen_address {
 
 /* HOST:PORT, where HOST is an IP address, localhost, or empty. */
 enum rmt_status address_parse(const char *text, struct listen_address *out, struct rmt_error *err);
-/* `bound` gets the address with the port that it was given. */
-enum rmt_status address_listen(const struct listen_address *address, int *socket_out,
-			       char bound[ADDRESS_TEXT_SIZE], struct rmt_error *err);
+/* Opens a listener, and stores its address and port in `bound`. A failure names --`option`. */
+enum rmt_status address_listen(const struct listen_address *address, const char *option,
+			       int *socket_out, char bound[ADDRESS_TEXT_SIZE],
+			       struct rmt_error *err);
 
 struct arrival {
 	int socket; /* non-blocking, or -1 */

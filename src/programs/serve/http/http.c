@@ -283,7 +283,7 @@ enum rmt_status http_listen(struct rmt_error *err)
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "beyond loopback, a token would be sent in the clear; add --tls-cert "
 			    "and --tls-key");
-	return address_listen(&address, &listener, bound, err);
+	return address_listen(&address, "listen", &listener, bound, err);
 }
 
 enum rmt_status http_start(struct rmt_error *err)
