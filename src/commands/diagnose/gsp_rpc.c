@@ -241,13 +241,13 @@ static void count_rings(struct invocation *call, void *context)
 	counts->now.time = clock_now();
 }
 
-static uint64_t rings_since(const struct holders *before, const struct holder_state *holder_state)
+static uint64_t rings_since(const struct holders *before, const struct holder_state *state)
 {
-	for (const struct holder_state *old = before->holder_states;
-	     old < before->holder_states + before->count; old++)
-		if (old->pid == holder_state->pid && old->started == holder_state->started)
-			return holder_state->doorbells - old->doorbells;
-	return holder_state->doorbells;
+	for (const struct holder_state *old = before->states; old < before->states + before->count;
+	     old++)
+		if (old->pid == state->pid && old->started == state->started)
+			return state->doorbells - old->doorbells;
+	return state->doorbells;
 }
 
 static void set_channel_rings(struct rows *rows, struct row *row, const struct gpu *gpu,
@@ -256,12 +256,12 @@ static void set_channel_rings(struct rows *rows, struct row *row, const struct g
 	const struct holders *holders = &counts->now.holders;
 	enum rmt_gap gap = counts->now.gap ? counts->now.gap : counts->before.gap;
 	uint64_t rings = 0;
-	for (const struct holder_state *holder_state = holders->holder_states;
-	     !gap && holder_state < holders->holder_states + holders->count; holder_state++) {
-		if (gpu && compare_pci_addresses(holder_state->gpu.address, gpu->address) != 0)
+	for (const struct holder_state *state = holders->states;
+	     !gap && state < holders->states + holders->count; state++) {
+		if (gpu && compare_pci_addresses(state->gpu.address, gpu->address) != 0)
 			continue;
-		rings += rings_since(&counts->before.holders, holder_state);
-		if (!holder_state_is_of_this_version(holder_state))
+		rings += rings_since(&counts->before.holders, state);
+		if (!holder_state_is_of_this_version(state))
 			gap = RMT_GAP_NO_SOURCE;
 	}
 	if (gap) {

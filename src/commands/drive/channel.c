@@ -9,11 +9,11 @@
 #include "command/table.h"
 #include "commands/drive/encoder.h"
 #include "commands/drive/forward.h"
-#include "commands/drive/holder_policy.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/objects/reservation.h"
 #include "lib/telemetry/rm_source.h"
+#include "runtime/holder/policy_undo.h"
 
 /* With the lock held: most work is done by then. */
 #define FIRST_WAIT (200 * MICROSECOND)
@@ -154,7 +154,7 @@ static enum rmt_status create(struct session *session, struct rmt_error *err)
 	enum rmt_channel_type type = 0;
 	int instance = 0;
 	/* The first on the graphics engine has RM set up a context image. */
-	session_ask_patience(session);
+	holder_ask_patience();
 	enum rmt_status status = choose_kind(&session->call, &type, &instance, err);
 	if (!status)
 		status = channels_create(session->context, type, instance, count, channels, err);
@@ -193,7 +193,7 @@ static enum rmt_status schedule(struct session *session, bool run, struct rmt_er
 	struct rmt_channel *channel = NULL;
 	enum rmt_status status = find(session, &channel, err);
 	if (!status)
-		status = session_schedule(session, channel, run, err);
+		status = holder_schedule(channel, run, err);
 	return status ? status : show(session, err);
 }
 
@@ -214,8 +214,7 @@ static enum rmt_status configure(struct session *session, struct rmt_error *err)
 	uint64_t microseconds = 0;
 	enum rmt_status status = find(session, &channel, err);
 	if (!status && timeslice.given)
-		status = session_set_timeslice(session, channel, timeslice.number / MICROSECOND,
-					       err);
+		status = holder_set_timeslice(channel, timeslice.number / MICROSECOND, err);
 	if (!status)
 		status = channel_get_timeslice(channel, &microseconds, err);
 	if (!status)
@@ -254,7 +253,7 @@ static enum rmt_status wait_a_little(struct session *session, struct rmt_channel
 		return RMT_ERR_BUSY;
 	uint64_t number = (*channel)->number;
 	*channel = NULL;
-	enum rmt_status status = session_pause(session, waited / 16, err);
+	enum rmt_status status = holder_pause(waited / 16, err);
 	if (!status && find(session, channel, err))
 		return fail(err, RMT_ERR_FAILED,
 			    "channel %" PRIu64 " was destroyed before its work was done", number);

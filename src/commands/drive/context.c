@@ -86,7 +86,7 @@ static void add_mapping(void *object, void *context)
 	row_set_text(rows, row, "use", memory->is_for_a_channel ? "channel" : "memory");
 	if (!memory->gpu_address)
 		return;
-	session_show_life(session);
+	holder_show_life();
 	row_set(rows, row, "mapped_bytes", memory->mapped_size);
 	set_page_entry(rows, row, memory);
 	if (!invocation_wants(&session->call, "page_table"))

@@ -51,8 +51,8 @@ enum rmt_status holders_list(struct invocation *call, struct holders *holders,
 	/* That one is to work while the driver is stuck. */
 	if (call->command != &resserve_status_command)
 		holders_repair(call, folder);
-	holders->count = holder_states_read(folder, holders->holder_states, MAX_HOLDERS,
-					    tell_of_lost_holder, call);
+	holders->count =
+		holder_states_read(folder, holders->states, MAX_HOLDERS, tell_of_lost_holder, call);
 	close(folder);
 	return RMT_OK;
 }
@@ -81,7 +81,7 @@ static void set_out(struct trip *trip, struct holder_call *holder_call)
 	holder_call->sent = clock_now();
 	/* If this fails, so will the wait for an answer. */
 	if (!holder_call->error.status)
-		wire_send(holder_call->socket, PACKET_REQUEST, trip->request.body,
+		wire_send(holder_call->socket, PACKET_COMMAND, trip->request.body,
 			  trip->request.size, trip->how->input ? trip->how->input->fd : -1, 0);
 }
 
@@ -119,7 +119,7 @@ static enum rmt_status take_packet(struct trip *trip, struct holder_call *holder
 		front->say(reply->body);
 	if (reply->type == PACKET_PROGRESS)
 		front->show_progress(reply->body);
-	FILE *sink = reply->type == PACKET_ROWS	   ? rows
+	FILE *sink = reply->type == PACKET_RESULT  ? rows
 		     : reply->type == PACKET_BYTES ? trip->how->output
 						   : NULL;
 	if (sink && fwrite(reply->body, 1, reply->size, sink) != reply->size &&
@@ -172,7 +172,7 @@ static void collect(struct trip *trip, struct holder_call *holder_call)
 		set_out(trip, holder_call);
 	}
 	if (!rows || !close_memory(rows, &bytes) ||
-	    (!err->status && !wire_decode_rows(bytes, size, &trip->call->rows)))
+	    (!err->status && !rows_decode(bytes, size, &trip->call->rows)))
 		error_set(err, RMT_ERR_FAILED, "cannot take its holder's answer in");
 	free(bytes);
 }
@@ -182,24 +182,21 @@ static bool find_by_holder_state(struct trip *trip)
 {
 	const char *text = argument(trip->call, &device_option).text;
 	struct selector selector;
-	struct holder_state holder_states[RMT_MAX_GPUS];
+	struct holder_state states[RMT_MAX_GPUS];
 	if (!text || selector_parse(text, &selector, NULL) || selector.count != 1)
 		return false;
 	const struct selector_item *item = &selector.items[0];
-	size_t count = holder_states_read(trip->folder, holder_states, COUNT(holder_states),
-					  tell_of_lost_holder, trip->call);
-	for (const struct holder_state *holder_state = holder_states;
-	     holder_state < holder_states + count; holder_state++) {
-		bool matches =
-			item->kind == SELECT_ADDRESS
-				? !compare_pci_addresses(item->address, holder_state->gpu.address)
-				: item->kind == SELECT_INDEX &&
-					  item->index == (uint64_t)holder_state->gpu.index;
-		if (matches && (holder_state->holds_objects || holder_state->script) &&
-		    holder_state_is_of_this_version(holder_state) &&
-		    holder_state->mount_namespace == own_mount_namespace()) {
-			trip->holder_calls[trip->count++] =
-				(struct holder_call){ holder_state->gpu };
+	size_t count = holder_states_read(trip->folder, states, COUNT(states), tell_of_lost_holder,
+					  trip->call);
+	for (const struct holder_state *state = states; state < states + count; state++) {
+		bool matches = item->kind == SELECT_ADDRESS
+				       ? !compare_pci_addresses(item->address, state->gpu.address)
+				       : item->kind == SELECT_INDEX &&
+						 item->index == (uint64_t)state->gpu.index;
+		if (matches && (state->holds_objects || state->script) &&
+		    holder_state_is_of_this_version(state) &&
+		    state->mount_namespace == own_mount_namespace()) {
+			trip->holder_calls[trip->count++] = (struct holder_call){ state->gpu };
 			return true;
 		}
 	}
@@ -209,14 +206,12 @@ static bool find_by_holder_state(struct trip *trip)
 static void find_running(struct trip *trip)
 {
 	struct holders holders;
-	holders.count = holder_states_read(trip->folder, holders.holder_states, MAX_HOLDERS,
+	holders.count = holder_states_read(trip->folder, holders.states, MAX_HOLDERS,
 					   tell_of_lost_holder, trip->call);
 	for (size_t i = 0; i < holders.count && trip->count < COUNT(trip->holder_calls); i++) {
-		const struct holder_state *holder_state = &holders.holder_states[i];
-		if (holder_state->script == holders_owner() &&
-		    (holder_state->holds_objects || holder_state->script))
-			trip->holder_calls[trip->count++] =
-				(struct holder_call){ holder_state->gpu };
+		const struct holder_state *state = &holders.states[i];
+		if (state->script == holders_owner() && (state->holds_objects || state->script))
+			trip->holder_calls[trip->count++] = (struct holder_call){ state->gpu };
 	}
 }
 

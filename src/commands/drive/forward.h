@@ -27,7 +27,7 @@ enum rmt_status forward_to_holders(struct invocation *call, struct rmt_error *er
 
 struct holders {
 	size_t count;
-	struct holder_state holder_states[MAX_HOLDERS];
+	struct holder_state states[MAX_HOLDERS];
 };
 
 /* This user's running holders. It tells of any that was killed. */

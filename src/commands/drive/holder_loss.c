@@ -15,76 +15,9 @@
 #include "lib/objects/reservation.h"
 #include "runtime/holder/holder_link.h"
 
-/* The two signals of a logout come within this time. */
-#define LOGOUT_SPAN (250 * MILLISECOND)
-
 enum {
 	LINE_SIZE = 512
 };
-
-static void write_reservation(void *object, void *file)
-{
-	const struct rmt_reservation *reservation = object;
-	struct saved_reservation record = {
-		.id = reservation->by_id.first,
-		.bytes = reservation->memory ? reservation->memory->size : 0,
-		.channels = reservation->channel_count,
-		.expires = reservation->expires ? reservation->expires - clock_now() + clock_wall()
-						: 0,
-	};
-	text_copy(record.owner, sizeof(record.owner), reservation->owner);
-	if (record.channels)
-		text_copy(record.engine, sizeof(record.engine),
-			  engine_kind_names[reservation->channels[0]->engine.kind]);
-	if (record.channels && reservation->instance != ANY_INSTANCE)
-		text_append(record.engine, sizeof(record.engine), "%d", reservation->instance);
-	fwrite(&record, sizeof(record), 1, file);
-}
-
-void holder_write_reservations(const struct rmt_context *context)
-{
-	char *bytes = NULL;
-	size_t size = 0;
-	FILE *records = open_memory(&bytes, &size);
-	if (records)
-		index_visit(&context->reservations, write_reservation, records);
-	if (!records || !close_memory(records, &bytes) ||
-	    pwrite(HOLDER_STATE_FD, bytes, size, sizeof(struct holder_state)) != (ssize_t)size)
-		(void)!ftruncate(HOLDER_STATE_FD, sizeof(struct holder_state));
-	free(bytes);
-}
-
-/* Signal handlers take no context. */
-static struct holder_state *own_state;
-static _Atomic int64_t hangup_time;
-
-static void note_hangup(int signal)
-{
-	(void)signal;
-	hangup_time = clock_now();
-}
-
-/* systemd ends a login's processes with SIGTERM and SIGHUP. A `kill` sends only the first. */
-static void end_by_signal(int signal)
-{
-	int64_t began = clock_now();
-	while (own_state->reservations && hangup_time < began - LOGOUT_SPAN &&
-	       clock_now() < began + LOGOUT_SPAN)
-		clock_sleep_until(clock_now() + MILLISECOND);
-	own_state->was_logged_out = hangup_time >= began - LOGOUT_SPAN;
-	raise(signal);
-}
-
-void holder_watch_for_logout(struct holder_state *holder_state)
-{
-	struct sigaction hangup = { .sa_handler = note_hangup, .sa_flags = SA_RESTART };
-	const struct sigaction end = { .sa_handler = end_by_signal, .sa_flags = SA_RESETHAND };
-	own_state = holder_state;
-	/* If both are pending, SIGTERM's handler would otherwise run first, with SIGHUP blocked. */
-	sigaddset(&hangup.sa_mask, SIGTERM);
-	sigaction(SIGHUP, &hangup, NULL);
-	sigaction(SIGTERM, &end, NULL);
-}
 
 /* Only one command hears of a loss, so this is said even where its remarks are held back. */
 static void announce(const struct invocation *call, const struct gpu *gpu, const char *text)
@@ -137,24 +70,24 @@ void tell_of_lost_holder(const struct lost_holder *lost, void *call)
 		[HOLDER_CUT_OFF] = "ended when its socket was removed",
 		[HOLDER_LOGGED_OUT] = "was ended at a logout",
 	};
-	const struct holder_state *holder_state = &lost->holder_state;
+	const struct holder_state *state = &lost->state;
 	char line[LINE_SIZE];
 	text_format(line, sizeof(line),
-		    "its holder, process %d, %s, so the objects that it held are gone",
-		    holder_state->pid, causes[lost->cause]);
-	if (holder_state_is_of_this_version(holder_state))
+		    "its holder, process %d, %s, so the objects that it held are gone", state->pid,
+		    causes[lost->cause]);
+	if (holder_state_is_of_this_version(state))
 		text_append(line, sizeof(line),
 			    " (allocations: %" PRIu64 ", channels: %" PRIu64
 			    ", reservations: %" PRIu64 ", subscriptions: %" PRIu64 ")",
-			    holder_state->memories, holder_state->channels,
-			    holder_state->reservations, holder_state->subscriptions);
+			    state->memories, state->channels, state->reservations,
+			    state->subscriptions);
 	if (lost->is_owed)
 		text_append(line, sizeof(line),
 			    "; the first command to use a holder makes the reservations again");
-	announce(call, &holder_state->gpu, line);
+	announce(call, &state->gpu, line);
 	struct saved_reservation reservation;
 	for (size_t i = 0; !lost->is_owed && lost_holder_reservation(lost, i, &reservation); i++)
-		tell_of_reservation(call, &holder_state->gpu, &reservation);
+		tell_of_reservation(call, &state->gpu, &reservation);
 }
 
 static enum rmt_status drop_rows(struct invocation *call, struct rmt_error *err)
@@ -202,7 +135,7 @@ static enum rmt_status remake(struct invocation *call, const struct gpu *gpu,
 
 static void remake_reservations(const struct lost_holder *lost, void *call)
 {
-	const struct gpu *gpu = &lost->holder_state.gpu;
+	const struct gpu *gpu = &lost->state.gpu;
 	struct saved_reservation reservation;
 	struct rmt_error err = { 0 };
 	char line[LINE_SIZE];
@@ -226,9 +159,9 @@ static void remake_reservations(const struct lost_holder *lost, void *call)
 
 void holders_repair(struct invocation *call, int folder)
 {
-	struct holder_state holder_states[RMT_MAX_GPUS];
+	struct holder_state states[RMT_MAX_GPUS];
 	if (call->command == &reservation_remake_command || call->is_in_dry_run)
 		return;
-	holder_states_read(folder, holder_states, COUNT(holder_states), tell_of_lost_holder, call);
+	holder_states_read(folder, states, COUNT(states), tell_of_lost_holder, call);
 	holder_states_take_owed(folder, remake_reservations, call);
 }

@@ -5,10 +5,6 @@
 #include "command/invocation.h"
 #include "runtime/holder/holder_state.h"
 
-/* In a holder, after its reservations have changed. */
-void holder_write_reservations(const struct rmt_context *context);
-/* In a holder: SIGTERM still ends it, but the ledger then tells whether a logout sent that. */
-void holder_watch_for_logout(struct holder_state *holder_state);
 /* An on_holder_lost for an invocation: says what went, and how to make each reservation again. */
 void tell_of_lost_holder(const struct lost_holder *lost, void *call);
 /*

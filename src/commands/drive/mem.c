@@ -118,7 +118,7 @@ static enum rmt_status allocate(struct session *session, struct rmt_error *err)
 	struct rmt_memory *memory = NULL;
 	/* The driver clears it first. */
 	if (size >= 256 * MIB)
-		session_ask_patience(session);
+		holder_ask_patience();
 	enum rmt_status status =
 		rmt_memory_alloc(session->context, argument(&session->call, &type_option).number,
 				 size, &memory, err);
@@ -137,7 +137,7 @@ static enum rmt_status change(struct session *session,
 	struct rmt_memory *memory = NULL;
 	enum rmt_status status = session_memory(session, &memory, err);
 	if (!status && memory->size >= 256 * MIB)
-		session_ask_patience(session);
+		holder_ask_patience();
 	if (!status && apply)
 		status = apply(session, memory, err);
 	if (status)
@@ -205,7 +205,7 @@ static enum rmt_status move_chunk(struct session *session, bool writes, uint64_t
 {
 	uint64_t offset = argument(&session->call, &offset_option).number + done;
 	struct rmt_memory *memory = NULL;
-	enum rmt_status status = done ? session_pause(session, 0, err) : RMT_OK;
+	enum rmt_status status = done ? holder_pause(0, err) : RMT_OK;
 	if (!status)
 		status = session_memory(session, &memory, err);
 	if (!status && writes)
@@ -216,9 +216,9 @@ static enum rmt_status move_chunk(struct session *session, bool writes, uint64_t
 		return rmt_memory_write(memory, offset, chunk, size, err);
 	/* The CPU reads video memory at only a few MB a second. */
 	if (size > MIB)
-		session_ask_patience(session);
+		holder_ask_patience();
 	status = rmt_memory_read(memory, offset, chunk, size, err);
-	return status ? status : session_send_bytes(session, chunk, size, err);
+	return status ? status : holder_send_bytes(chunk, size, err);
 }
 
 static enum rmt_status move(struct session *session, bool writes, struct rmt_error *err)

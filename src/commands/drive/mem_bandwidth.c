@@ -56,10 +56,10 @@ static bool show_progress(void *context, enum direction direction, uint32_t roun
 		char line[64];
 		text_format(line, sizeof(line), "%d %%, %s", 10 * tenths,
 			    tenths == 10 ? "checking the data" : direction_names[direction]);
-		session_show_progress(progress->session, line);
+		holder_show_progress(line);
 		progress->shown = tenths;
 	}
-	return session_pause(progress->session, 0, NULL) == RMT_OK;
+	return holder_pause(0, NULL) == RMT_OK;
 }
 
 static enum rmt_status measure(struct session *session, struct rmt_error *err)
@@ -68,9 +68,9 @@ static enum rmt_status measure(struct session *session, struct rmt_error *err)
 	struct progress progress = { session, argument(&session->call, &rounds_option).number, -1 };
 	struct bandwidth_test test = { argument(&session->call, &size_option).number,
 				       progress.rounds, show_progress, &progress };
-	session_ask_patience(session);
+	holder_ask_patience();
 	enum rmt_status status = bandwidth_measure(session->context, &test, err);
-	session_show_progress(session, "");
+	holder_show_progress("");
 	for (enum direction direction = 0; !status && direction < DIRECTION_COUNT; direction++) {
 		struct row *row = session_add_row(session);
 		double byte_seconds = (double)test.size * SECOND;

@@ -24,13 +24,13 @@ static void fill_stats(struct invocation *call, const struct inventory *inventor
 	uint64_t bytes[2] = { 0 };
 	set_reading(call, row, &view->reading);
 	enum rmt_gap gap = gap_of_status(holders_list(call, &holders, NULL));
-	for (const struct holder_state *holder_state = holders.holder_states;
-	     holder_state < holders.holder_states + holders.count; holder_state++) {
-		if (compare_pci_addresses(holder_state->gpu.address, view->gpu.address) != 0)
+	for (const struct holder_state *state = holders.states;
+	     state < holders.states + holders.count; state++) {
+		if (compare_pci_addresses(state->gpu.address, view->gpu.address) != 0)
 			continue;
-		bytes[0] += holder_state->video_bytes;
-		bytes[1] += holder_state->system_bytes;
-		if (!holder_state_is_of_this_version(holder_state))
+		bytes[0] += state->video_bytes;
+		bytes[1] += state->system_bytes;
+		if (!holder_state_is_of_this_version(state))
 			gap = RMT_GAP_NO_SOURCE;
 	}
 	for (size_t i = 0; held_fields[i].name; i++) {

@@ -120,7 +120,7 @@ static enum rmt_status take_one(struct session *session, uint32_t index, struct 
 	while (!status &&
 	       (status = rmt_event_wait(session->context, index, 0, &event, err)) == RMT_ERR_BUSY &&
 	       clock_now() < until)
-		status = session_pause(session, until - clock_now(), err);
+		status = holder_pause(until - clock_now(), err);
 	if (status)
 		return status;
 	struct row *row = add_event_row(session, index);

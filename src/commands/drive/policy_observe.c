@@ -212,10 +212,10 @@ static const struct holder_state *holder_state_of(const struct holder_objects *h
 						  const struct world_gpu *gpu)
 {
 	for (size_t i = 0; i < held->holders.count; i++) {
-		const struct holder_state *holder_state = &held->holders.holder_states[i];
-		if (holder_state->script == holders_owner() && holder_state->holds_objects &&
-		    compare_pci_addresses(holder_state->gpu.address, gpu->address) == 0)
-			return holder_state;
+		const struct holder_state *state = &held->holders.states[i];
+		if (state->script == holders_owner() && state->holds_objects &&
+		    compare_pci_addresses(state->gpu.address, gpu->address) == 0)
+			return state;
 	}
 	return NULL;
 }
@@ -250,12 +250,12 @@ static void list_channels(struct observer *observer, struct holder_objects *held
 {
 	struct world *world = &observer->world;
 	for (struct world_gpu *gpu = world->gpus; gpu < world->gpus + world->gpu_count; gpu++) {
-		const struct holder_state *holder_state = holder_state_of(held, gpu);
+		const struct holder_state *state = holder_state_of(held, gpu);
 		char address[PCI_ADDRESS_SIZE];
 		const char *const options[] = { "device", address, NULL };
 		struct rmt_error ignored;
 		format_pci_address(address, gpu->address);
-		if (!holder_state || !holder_state->channels)
+		if (!state || !state->channels)
 			gpu->knows_channels = gpu->knows_reservations;
 		else if (gpu->knows_reservations && gpu->reading.state == RMT_STATE_OK)
 			gpu->knows_channels = !policy_call(observer->call, &channel_list_command,

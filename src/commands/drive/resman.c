@@ -162,10 +162,9 @@ static enum rmt_status list_resources(struct invocation *call, struct rmt_error 
 	int64_t client = (int64_t)argument(call, &client_option).number;
 	enum rmt_status status = holders_list(call, &holders, err);
 	for (size_t i = 0; i < holders.count; i++) {
-		const struct holder_state *holder_state = &holders.holder_states[i];
-		if (holder_state->client == client && holder_state->script == holders_owner())
-			return forward_with(call, &(struct forwarding){ .gpu = &holder_state->gpu },
-					    err);
+		const struct holder_state *state = &holders.states[i];
+		if (state->client == client && state->script == holders_owner())
+			return forward_with(call, &(struct forwarding){ .gpu = &state->gpu }, err);
 	}
 	return status ? status
 		      : fail(err, RMT_ERR_NOT_FOUND,

@@ -12,7 +12,7 @@
 #include "commands/drive/forward.h"
 #include "lib/base/text.h"
 #include "lib/gpu/selector.h"
-#include "lib/objects/reservation.h"
+#include "runtime/holder/operations.h"
 
 static const struct field status_fields[] = {
 	{ "pid", NULL, "The holder's process", FIELD_UNSIGNED, .role = ROLE_KEY },
@@ -30,31 +30,30 @@ static const struct field status_fields[] = {
 	{ 0 },
 };
 
-static void add_status(struct invocation *call, const struct holder_state *holder_state,
-		       bool is_stuck)
+static void add_status(struct invocation *call, const struct holder_state *state, bool is_stuck)
 {
 	struct rows *rows = &call->rows;
 	struct row *row = rows_add(rows);
-	bool is_known = holder_state_is_of_this_version(holder_state);
+	bool is_known = holder_state_is_of_this_version(state);
 	char address[PCI_ADDRESS_SIZE];
-	format_pci_address(address, holder_state->gpu.address);
+	format_pci_address(address, state->gpu.address);
 	row_set_text(rows, row, "pci_address", address);
-	row_set(rows, row, "pid", holder_state->pid);
+	row_set(rows, row, "pid", state->pid);
 	row_set_text(rows, row, "state", !is_known ? "other_version" : is_stuck ? "stuck" : "ok");
-	row_set_text(rows, row, "version", holder_state->version);
-	if (holder_state->script)
-		row_set(rows, row, "script", holder_state->script);
-	if (holder_state->client >= 0)
-		row_set(rows, row, "client", holder_state->client);
+	row_set_text(rows, row, "version", state->version);
+	if (state->script)
+		row_set(rows, row, "script", state->script);
+	if (state->client >= 0)
+		row_set(rows, row, "client", state->client);
 	if (!is_known)
 		return;
-	row_set(rows, row, "index", holder_state->gpu.index);
-	row_set(rows, row, "allocations", holder_state->memories);
-	row_set(rows, row, "channels", holder_state->channels);
-	row_set(rows, row, "reservations", holder_state->reservations);
-	row_set(rows, row, "subscriptions", holder_state->subscriptions);
-	row_set(rows, row, "video_bytes", holder_state->video_bytes);
-	row_set(rows, row, "system_bytes", holder_state->system_bytes);
+	row_set(rows, row, "index", state->gpu.index);
+	row_set(rows, row, "allocations", state->memories);
+	row_set(rows, row, "channels", state->channels);
+	row_set(rows, row, "reservations", state->reservations);
+	row_set(rows, row, "subscriptions", state->subscriptions);
+	row_set(rows, row, "video_bytes", state->video_bytes);
+	row_set(rows, row, "system_bytes", state->system_bytes);
 }
 
 static enum rmt_status show_status(struct invocation *call, struct rmt_error *err)
@@ -63,10 +62,10 @@ static enum rmt_status show_status(struct invocation *call, struct rmt_error *er
 	int64_t late = clock_now() - (int64_t)argument(call, &deadline_option).number;
 	enum rmt_status status = holders_list(call, &holders, err);
 	for (size_t i = 0; i < holders.count; i++) {
-		const struct holder_state *holder_state = &holders.holder_states[i];
-		bool is_stuck = holder_state->busy_since && holder_state->busy_since < late;
-		if (holder_state->holds_objects || is_stuck)
-			add_status(call, holder_state, is_stuck);
+		const struct holder_state *state = &holders.states[i];
+		bool is_stuck = state->busy_since && state->busy_since < late;
+		if (state->holds_objects || is_stuck)
+			add_status(call, state, is_stuck);
 	}
 	return status;
 }
@@ -77,7 +76,7 @@ static enum rmt_status free_everything(struct session *session, struct rmt_error
 	struct rmt_context *context = session->context;
 	struct row *row = session_add_row(session);
 	row_set(&session->call.rows, row, "pid", getpid());
-	session_ask_patience(session);
+	holder_ask_patience();
 	context_clear(context);
 	holder_let_go();
 	return RMT_OK;
@@ -97,10 +96,10 @@ static enum rmt_status check_gpu(const char *text, struct rmt_error *err)
 
 static enum rmt_status check_owner(const char *text, struct rmt_error *err)
 {
-	const size_t size = sizeof(((struct rmt_reservation *)NULL)->owner);
-	return strlen(text) < size
+	return strlen(text) < RESERVATION_OWNER_SIZE
 		       ? RMT_OK
-		       : fail(err, RMT_ERR_ARGUMENT, "it has at most %zu bytes", size - 1);
+		       : fail(err, RMT_ERR_ARGUMENT, "it has at most %d bytes",
+			      RESERVATION_OWNER_SIZE - 1);
 }
 
 static const struct command_option gpu_option = {
@@ -199,61 +198,27 @@ static uint64_t channels_wanted(const struct invocation *call)
 	return size.given ? size.number : argument(call, &engine_option).given;
 }
 
-/* One that is made again keeps its id. The count starts anew if the state folder was removed. */
-static uint64_t choose_id(const struct invocation *call)
-{
-	_Atomic uint64_t *latest = &holder_ids()->reservations;
-	struct argument id = argument(call, &id_option);
-	if (!id.given)
-		return atomic_fetch_add(latest, 1) + 1;
-	for (uint64_t seen = *latest;
-	     seen < id.number && !atomic_compare_exchange_weak(latest, &seen, id.number);)
-		continue;
-	return id.number;
-}
-
-static bool is_as_asked(const struct rmt_reservation *reservation, const struct invocation *call)
-{
-	const char *owner = argument(call, &owner_option).text;
-	uint64_t bytes = reservation->memory ? reservation->memory->size : 0;
-	return owner && strcmp(owner, reservation->owner) == 0 &&
-	       reservation->channel_count == channels_wanted(call) &&
-	       bytes == argument(call, &memory_option).number;
-}
-
 static enum rmt_status create_in_holder(struct session *session, struct rmt_error *err)
 {
 	const struct invocation *call = &session->call;
-	struct rmt_reservation *reservation = NULL;
-	enum rmt_channel_type type = 0;
-	int instance = 0;
-	uint64_t id = choose_id(call);
-	const struct rmt_reservation *same = index_find(&session->context->reservations, id, id);
-	/* A command that was making it again may have been cut short. */
-	if (same)
-		return is_as_asked(same, call)
-			       ? RMT_OK
-			       : fail(err, RMT_ERR_FAILED, "another reservation has its id");
-	session_ask_patience(session);
-	enum rmt_status status =
-		channel_kind_of(argument(call, &engine_option).text, &type, &instance, err);
-	if (!status)
-		status = reservation_create(
-			session->context, id, type, instance, channels_wanted(call),
-			argument(call, &memory_option).number, &reservation, err);
-	if (status)
-		return status;
+	struct rmt_reservation *made = NULL;
+	struct held_reservation wanted = { .id = argument(call, &id_option).number,
+					   .bytes = argument(call, &memory_option).number,
+					   .channels = channels_wanted(call),
+					   .ttl = (int64_t)argument(call, &ttl_option).number };
 	const char *owner = argument(call, &owner_option).text;
 	const struct passwd *user = owner ? NULL : getpwuid(geteuid());
 	if (owner || user)
-		text_copy(reservation->owner, sizeof(reservation->owner),
-			  owner ? owner : user->pw_name);
+		text_copy(wanted.owner, sizeof(wanted.owner), owner ? owner : user->pw_name);
 	else
-		text_format(reservation->owner, sizeof(reservation->owner), "%u", geteuid());
-	if (argument(call, &ttl_option).given)
-		reservation->expires = clock_now() + (int64_t)argument(call, &ttl_option).number;
-	add_reservation(reservation, session);
-	return RMT_OK;
+		text_format(wanted.owner, sizeof(wanted.owner), "%u", geteuid());
+	enum rmt_status status = channel_kind_of(argument(call, &engine_option).text, &wanted.type,
+						 &wanted.instance, err);
+	if (!status)
+		status = holder_make_reservation(session->context, &wanted, &made, err);
+	if (!status)
+		add_reservation(made, session);
+	return status;
 }
 
 static enum rmt_status free_memory_in_worker(const struct worker_call_args *args,
@@ -324,7 +289,7 @@ static enum rmt_status release_in_holder(struct session *session, struct rmt_err
 	if (!reservation)
 		return RMT_OK;
 	add_reservation(reservation, session);
-	session_ask_patience(session);
+	holder_ask_patience();
 	return rmt_reservation_release(reservation, err);
 }
 
@@ -335,9 +300,7 @@ static enum rmt_status release(struct invocation *call, struct rmt_error *err)
 		call->worst = RMT_OK;
 	if (status || call->rows.count || call->worst)
 		return status;
-	return fail(err, RMT_ERR_NOT_FOUND,
-		    "there is no reservation %" PRIu64 "; see rmtool resserve reservation list",
-		    argument(call, &id_option).number);
+	return reservation_not_found(argument(call, &id_option).number, err);
 }
 
 const struct command resserve_status_command = {

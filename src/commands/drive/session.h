@@ -6,46 +6,26 @@
 #include "lib/base/clock.h"
 #include "lib/base/input_file.h"
 #include "lib/objects/channel.h"
-#include "runtime/holder/holder_state.h"
+#include "runtime/holder/holder.h"
 
 struct session {
 	struct invocation call;
 	struct rmt_context *context;
 	struct input_file input; /* the file that the command was given, if any */
-	int socket;
-	int64_t began, last_sign;
+	int64_t began;
 };
 
 /* The fields that begin each row. */
 extern const struct field holder_fields[];
 
+/* Adds a row with the GPU's index and address. */
 struct row *session_add_row(struct session *session);
-/* Fails if whoever asked has gone. */
-enum rmt_status session_check_asker(const struct session *session, struct rmt_error *err);
-/*
- * Lets other commands run, for at most this long, so look objects up anew afterwards. Fails if
- * whoever asked has gone.
- */
-enum rmt_status session_pause(struct session *session, int64_t duration, struct rmt_error *err);
-/* In a long run of quick calls, with no pause: keeps the deadline from passing. */
-void session_show_life(struct session *session);
-/* Before a step that may take as long as a GPU's start. */
-void session_ask_patience(struct session *session);
-/* To the command's output file. It pauses. */
-enum rmt_status session_send_bytes(struct session *session, const void *bytes, size_t size,
-				   struct rmt_error *err);
-void session_show_progress(struct session *session, const char *line);
 
-struct shared_ids *holder_ids(void);
-/* -1 until it has held something. */
-int64_t holder_client_id(void);
-/* It ends after this command, unless another has made something by then. */
-void holder_let_go(void);
-
-/* Each finds the object that an option names. */
 extern const struct command_option handle_option, channel_option;
+/* Finds the memory that --handle names. */
 enum rmt_status session_memory(struct session *session, struct rmt_memory **memory,
 			       struct rmt_error *err);
+/* Finds the channel that `option` names. */
 enum rmt_status session_channel(struct session *session, const struct command_option *option,
 				struct rmt_channel **channel, struct rmt_error *err);
 
@@ -58,6 +38,7 @@ enum others {
 /* Adds a row for each such process that RM lists, with its video memory in `bytes_field`. */
 enum rmt_status session_add_others(struct session *session, const char *bytes_field,
 				   enum others which, struct rmt_error *err);
-/* "ours" and "pid". */
+/* The fields "ours" and "pid". */
 extern const struct field owner_fields[];
+/* Sets those two fields for an object of this holder. */
 void session_mark_ours(struct session *session, struct row *row);

@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 #include "lib/gpu/mig.h"
 #include "lib/gpu/process.h"
+#include "runtime/holder/operations.h"
 
 const struct field holder_fields[] = {
 	{ "index", "GPU", "Position of the GPU in PCI order", FIELD_UNSIGNED, .role = ROLE_KEY },
@@ -71,10 +72,7 @@ enum rmt_status session_channel(struct session *session, const struct command_op
 				struct rmt_channel **channel, struct rmt_error *err)
 {
 	uint64_t number = argument(&session->call, option).number;
-	*channel = index_find(&session->context->channels, number, number);
-	return *channel ? RMT_OK
-			: fail(err, RMT_ERR_NOT_FOUND,
-			       "there is no channel %" PRIu64 "; see rmtool channel list", number);
+	return holder_find_channel(session->context, number, channel, err);
 }
 
 static bool is_among(enum others which, const struct gpu_process *process)

@@ -82,7 +82,7 @@ static bool send_row(const struct rows *rows, struct row *row)
 		if (row->values[i].gap == GAP_PENDING)
 			row->values[i].gap = RMT_GAP_NO_SOURCE;
 	}
-	wire_encode_rows(out, &(struct rows){ rows->fields, rows->field_count, &row, 1 });
+	rows_encode(out, &(struct rows){ rows->fields, rows->field_count, &row, 1 });
 	bool is_whole = close_memory(out, &body);
 	if (is_whole)
 		send_frame(RELAY_ROW, body, size);
@@ -94,7 +94,7 @@ bool relay_decode_row(const char *body, size_t size, struct rows *rows)
 {
 	size_t head = sizeof(int64_t) + rows->field_count;
 	size_t position = rows->count;
-	if (size <= head || !wire_decode_rows(body + head, size - head, rows))
+	if (size <= head || !rows_decode(body + head, size - head, rows))
 		return false;
 	struct row *row = rows->items[position];
 	memcpy(&row->time, body, sizeof(row->time));

@@ -18,7 +18,7 @@
 
 struct relay_header {
 	enum {
-		RELAY_ROW, /* its time, an origin for each field, and wire_encode_rows() of it */
+		RELAY_ROW, /* its time, an origin for each field, and rows_encode() of it */
 		RELAY_REMARK,
 		RELAY_END, /* a struct relay_end */
 	} kind;

@@ -5,13 +5,14 @@
 #include "lib/objects/channel.h"
 
 enum {
-	MAX_CHANNELS_AT_ONCE = 1024
+	MAX_CHANNELS_AT_ONCE = 1024,
+	RESERVATION_OWNER_SIZE = 64,
 };
 
 struct rmt_reservation {
 	struct rmt_context *context;
 	struct index_entry by_id;
-	char owner[64];
+	char owner[RESERVATION_OWNER_SIZE];
 	int instance; /* of the engine, as it was asked for */
 	int64_t expires; /* 0 for never */
 	struct rmt_memory *memory;

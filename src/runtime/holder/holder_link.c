@@ -43,9 +43,9 @@ static int open_socket(const struct link_request *request, bool listens)
 	return -errnum;
 }
 
-static _Noreturn void become_holder(const char *program, int socket, int holder_state, int folder)
+static _Noreturn void become_holder(const char *program, int socket, int state, int folder)
 {
-	int kept[] = { socket, holder_state, folder };
+	int kept[] = { socket, state, folder };
 	sigset_t none;
 	setsid();
 	if (chdir("/") != 0 || fork() != 0)
@@ -69,18 +69,17 @@ static _Noreturn void become_holder(const char *program, int socket, int holder_
 static enum rmt_status start(const struct link_request *request, int state_fd, int *socket,
 			     struct rmt_error *err)
 {
-	struct holder_state holder_state = { .version = RMTOOL_VERSION,
-					     .gpu = *request->gpu,
-					     .mount_namespace = own_mount_namespace(),
-					     .script = holders_owner(),
-					     .client = -1,
-					     .started = clock_wall() };
+	struct holder_state state = { .version = RMTOOL_VERSION,
+				      .gpu = *request->gpu,
+				      .mount_namespace = own_mount_namespace(),
+				      .script = holders_owner(),
+				      .client = -1,
+				      .started = clock_wall() };
 	char program[PATH_MAX];
-	host_boot_id(holder_state.boot_id);
+	host_boot_id(state.boot_id);
 	errno = ENOSPC;
-	bool is_ready =
-		pwrite(state_fd, &holder_state, sizeof(holder_state), 0) == sizeof(holder_state) &&
-		realpath("/proc/self/exe", program);
+	bool is_ready = pwrite(state_fd, &state, sizeof(state), 0) == sizeof(state) &&
+			realpath("/proc/self/exe", program);
 	int listener = is_ready ? open_socket(request, true) : -errno;
 	*socket = listener < 0 ? listener : open_socket(request, false);
 	pid_t child = *socket < 0 ? -1 : fork();
@@ -101,20 +100,19 @@ static enum rmt_status start(const struct link_request *request, int state_fd, i
 enum rmt_status holder_link(const struct link_request *request, int *socket, struct rmt_error *err)
 {
 	while ((*socket = open_socket(request, false)) < 0) {
-		int holder_state =
-			holder_state_claim(request->folder, request->gpu->address, holders_owner(),
-					   request->tell, request->context);
-		if (holder_state >= 0) {
+		int state = holder_state_claim(request->folder, request->gpu->address,
+					       holders_owner(), request->tell, request->context);
+		if (state >= 0) {
 			enum rmt_status status =
 				request->may_start
-					? start(request, holder_state, socket, err)
+					? start(request, state, socket, err)
 					: fail(err, RMT_ERR_NOT_FOUND, "it has no holder");
-			close(holder_state);
+			close(state);
 			return status;
 		}
-		if (holder_state != -EAGAIN)
+		if (state != -EAGAIN)
 			return fail(err, RMT_ERR_FAILED, "cannot open its holder's ledger: %s",
-				    strerror(-holder_state));
+				    strerror(-state));
 		if (clock_now() > request->until)
 			return fail(
 				err, RMT_ERR_TIMEOUT,

@@ -16,7 +16,8 @@
 #include "lib/base/text.h"
 
 #define SCRIPT_MARK "@"
-/* Copies of a ledger: one that no command has told of, and one with reservations to make again. */
+/* Copies of a state file: one that no command has told of, and one with reservations to make again.
+ */
 #define LOST_SUFFIX ".lost"
 #define OWED_SUFFIX ".owed"
 
@@ -69,34 +70,34 @@ struct shared_ids *shared_ids_map(int folder)
 	return ids == MAP_FAILED ? NULL : ids;
 }
 
-static void read_holder_state(int fd, struct holder_state *holder_state)
+static void read_holder_state(int fd, struct holder_state *state)
 {
-	*holder_state = (struct holder_state){ 0 };
-	if (pread(fd, holder_state, sizeof(*holder_state), 0) < 0)
-		*holder_state = (struct holder_state){ 0 };
-	holder_state->version[sizeof(holder_state->version) - 1] = '\0';
+	*state = (struct holder_state){ 0 };
+	if (pread(fd, state, sizeof(*state), 0) < 0)
+		*state = (struct holder_state){ 0 };
+	state->version[sizeof(state->version) - 1] = '\0';
 }
 
-bool holder_state_is_of_this_version(const struct holder_state *holder_state)
+bool holder_state_is_of_this_version(const struct holder_state *state)
 {
-	return strcmp(holder_state->version, RMTOOL_VERSION) == 0;
+	return strcmp(state->version, RMTOOL_VERSION) == 0;
 }
 
-/* Of another version's ledger, only the first three members can be read. */
-static void keep_what_is_known(struct holder_state *holder_state, struct pci_address address)
+/* Of another version's state file, only the first three members can be read. */
+static void keep_what_is_known(struct holder_state *state, struct pci_address address)
 {
-	if (holder_state_is_of_this_version(holder_state))
+	if (holder_state_is_of_this_version(state))
 		return;
-	memset(&holder_state->gpu, 0, sizeof(*holder_state) - offsetof(struct holder_state, gpu));
-	holder_state->gpu = (struct gpu){ .index = -1, .address = address };
-	holder_state->client = -1;
+	memset(&state->gpu, 0, sizeof(*state) - offsetof(struct holder_state, gpu));
+	state->gpu = (struct gpu){ .index = -1, .address = address };
+	state->client = -1;
 }
 
 bool lost_holder_reservation(const struct lost_holder *lost, size_t index,
 			     struct saved_reservation *out)
 {
 	off_t place = (off_t)(sizeof(struct holder_state) + index * sizeof(*out));
-	if (index >= lost->holder_state.reservations ||
+	if (index >= lost->state.reservations ||
 	    pread(lost->file, out, sizeof(*out), place) != sizeof(*out))
 		return false;
 	out->owner[sizeof(out->owner) - 1] = '\0';
@@ -106,12 +107,12 @@ bool lost_holder_reservation(const struct lost_holder *lost, size_t index,
 
 static bool write_copy(int folder, int state_fd, const char *kind)
 {
-	struct holder_state holder_state;
+	struct holder_state state;
 	char suffix[32], name[HOLDER_NAME_SIZE];
-	read_holder_state(state_fd, &holder_state);
-	/* A new holder may already have the ledger's own name. */
-	text_format(suffix, sizeof(suffix), SCRIPT_MARK "%d%s", holder_state.pid, kind);
-	holder_file_name(holder_state.gpu.address, 0, suffix, name);
+	read_holder_state(state_fd, &state);
+	/* A new holder may already have the state file's own name. */
+	text_format(suffix, sizeof(suffix), SCRIPT_MARK "%d%s", state.pid, kind);
+	holder_file_name(state.gpu.address, 0, suffix, name);
 	int copy = state_file_open(folder, name, O_WRONLY | O_CREAT | O_TRUNC);
 	if (copy < 0)
 		return false;
@@ -133,20 +134,19 @@ void holder_state_leave_copy(int state_fd)
 	close(folder);
 }
 
-/* `cause` stands unless the ledger knows better. */
+/* `cause` stands unless the state file knows better. */
 static struct lost_holder read_lost(int file, struct pci_address address, enum holder_end cause)
 {
 	struct lost_holder lost = { .cause = cause, .file = file };
 	char boot_id[BOOT_ID_SIZE];
-	read_holder_state(file, &lost.holder_state);
-	keep_what_is_known(&lost.holder_state, address);
+	read_holder_state(file, &lost.state);
+	keep_what_is_known(&lost.state, address);
 	host_boot_id(boot_id);
-	if (*lost.holder_state.boot_id &&
-	    memcmp(lost.holder_state.boot_id, boot_id, sizeof(boot_id)) != 0)
+	if (*lost.state.boot_id && memcmp(lost.state.boot_id, boot_id, sizeof(boot_id)) != 0)
 		lost.cause = HOLDER_REBOOTED;
-	else if (lost.holder_state.was_logged_out)
+	else if (lost.state.was_logged_out)
 		lost.cause = HOLDER_LOGGED_OUT;
-	lost.is_owed = lost.holder_state.reservations && !lost.holder_state.script &&
+	lost.is_owed = lost.state.reservations && !lost.state.script &&
 		       (lost.cause == HOLDER_LOGGED_OUT || lost.cause == HOLDER_CUT_OFF);
 	return lost;
 }
@@ -154,7 +154,7 @@ static struct lost_holder read_lost(int file, struct pci_address address, enum h
 static void tell_if_it_held_objects(int folder, struct lost_holder lost, on_holder_lost *tell,
 				    void *context)
 {
-	if (!lost.holder_state.holds_objects)
+	if (!lost.state.holds_objects)
 		return;
 	lost.is_owed = lost.is_owed && write_copy(folder, lost.file, OWED_SUFFIX);
 	tell(&lost, context);
@@ -251,7 +251,7 @@ void holder_states_take_owed(int folder, on_holder_lost *remake, void *context)
 	free(names);
 }
 
-static bool read_if_running(int folder, const char *name, struct holder_state *holder_state,
+static bool read_if_running(int folder, const char *name, struct holder_state *state,
 			    on_holder_lost *tell, void *context)
 {
 	struct pci_address address;
@@ -263,13 +263,13 @@ static bool read_if_running(int folder, const char *name, struct holder_state *h
 		return false;
 	struct flock lock = { .l_type = F_WRLCK };
 	bool is_locked = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-	read_holder_state(fd, holder_state);
+	read_holder_state(fd, state);
 	close(fd);
-	if (!*holder_state->version)
+	if (!*state->version)
 		return false;
-	keep_what_is_known(holder_state, address);
-	holder_state->script = script;
-	/* A killed holder's ledger stays for whoever is to be told of it. */
+	keep_what_is_known(state, address);
+	state->script = script;
+	/* A killed holder's state file stays for whoever is to be told of it. */
 	bool is_awaited = script != owner && (!script || kill(script, 0) == 0);
 	fd = is_locked || is_awaited ? -1
 				     : holder_state_claim(folder, address, script, tell, context);

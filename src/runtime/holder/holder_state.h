@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * RM frees a client's objects when its file closes, so a holder process stays for as long as there
- * are any: one for each user and GPU. In the user's state folder it has a socket and a ledger.
- * The ledger's lock is the right to be that holder, and its contents can be read even while the
+ * are any: one for each user and GPU. In the user's state folder it has a socket and a state file.
+ * The state file's lock is the right to be that holder, and its contents can be read even while the
  * holder is stuck, or after it was killed.
  */
 #pragma once
@@ -19,7 +19,7 @@ enum {
 
 struct holder_state {
 	/* These three stay where they are in every version. */
-	char version[32]; /* empty while nobody uses the ledger */
+	char version[32]; /* empty while nobody uses the state file */
 	int32_t pid;
 	uint32_t holds_objects;
 
@@ -36,7 +36,7 @@ struct holder_state {
 	uint32_t was_logged_out; /* set as the holder dies of that */
 };
 
-/* In the file, one of these for each reservation follows the ledger. */
+/* In the file, one of these for each reservation follows the state file. */
 struct saved_reservation {
 	uint64_t id, bytes, channels;
 	int64_t expires; /* wall clock; 0 for never */
@@ -62,7 +62,7 @@ struct shared_ids *shared_ids_map(int folder);
 
 /* A holder that ended while it held objects. */
 struct lost_holder {
-	struct holder_state holder_state;
+	struct holder_state state;
 	enum holder_end {
 		HOLDER_KILLED,
 		HOLDER_REBOOTED,
@@ -85,10 +85,10 @@ void holder_state_leave_copy(int state_fd);
 /* Gives each holder that `is_owed` to one command. The others wait until `remake` has returned. */
 void holder_states_take_owed(int folder, on_holder_lost *remake, void *context);
 
-/* Returns the locked and emptied ledger, -EAGAIN if a holder has it, or another -errno. */
+/* Returns the locked and emptied state file, -EAGAIN if a holder has it, or another -errno. */
 int holder_state_claim(int folder, struct pci_address address, int32_t script, on_holder_lost *tell,
 		       void *context);
 /* Reads those of running holders, in PCI order, and clears the others. Returns how many. */
 size_t holder_states_read(int folder, struct holder_state *out, size_t capacity,
 			  on_holder_lost *tell, void *context);
-bool holder_state_is_of_this_version(const struct holder_state *holder_state);
+bool holder_state_is_of_this_version(const struct holder_state *state);

@@ -1,21 +1,33 @@
 // SPDX-License-Identifier: MIT
-/* What a command and a holder say to each other: packets of one byte of type, and a body. */
+/* What a front and a holder send each other: packets of one byte of type, and a body. */
 #pragma once
 
-#include "lib/base/error.h"
-#include "runtime/report/report.h"
+#include <stdio.h>
 
-/* A greeting is the same in every version, and both ends check the version in it. */
+#include "lib/base/error.h"
+
+/*
+ * The holder's version, a NUL, and the revision of struct operation. A command line needs only the
+ * same version, so `resserve stop` also reaches a holder of another revision.
+ */
+#define HOLDER_BUILD RMTOOL_VERSION "\0r1"
+
 enum packet_type {
-	PACKET_REQUEST = 'Q', /* strings: version, command, then each option's name and value */
-	PACKET_GREETING = 'H', /* the holder's version */
+	PACKET_COMMAND = 'Q', /* strings: version, command, then each option's name and value */
+	PACKET_OPERATION = 'O', /* a struct operation */
+	PACKET_GREETING = 'H', /* HOLDER_BUILD; every version sends it first */
 	PACKET_ALIVE = 'A', /* the deadline starts again */
 	PACKET_PATIENCE = 'P', /* the next step may take as long as a GPU's start */
-	PACKET_REMARK = 'S',
-	PACKET_PROGRESS = 'G',
-	PACKET_BYTES = 'B', /* for the command's output file */
-	PACKET_ROWS = 'R', /* a piece of what wire_encode_rows() gives */
+	PACKET_REMARK = 'S', /* a line for the user */
+	PACKET_PROGRESS = 'G', /* a line that replaces the previous one */
+	PACKET_BYTES = 'B', /* bytes for the command's output file */
+	PACKET_RESULT = 'R', /* a piece of a command's encoded rows, or of an operation's result */
 	PACKET_DONE = 'D', /* a struct outcome */
+};
+
+enum request_flags {
+	REQUEST_TRACED = 1, /* the holder sends a remark for each driver call */
+	REQUEST_ALLOWS_UNTESTED_DRIVER = 2,
 };
 
 enum {
@@ -25,28 +37,26 @@ enum {
 struct packet {
 	uint8_t type;
 	size_t size;
-	int fd; /* one that came with it, or -1 */
+	int fd; /* a descriptor that came with the packet, or -1 */
 	char body[PACKET_MAX_BODY + 1]; /* with a NUL after it */
 };
 
 struct outcome {
-	struct rmt_error error; /* of the whole command */
+	struct rmt_error error; /* of the whole request */
 	enum rmt_status worst; /* of its complaints */
 };
 
-/* For one that came as bytes: leaves only known statuses, and a message of one plain line. */
+/* Makes an outcome that came as bytes safe to use: known statuses, and one plain line of text. */
 void outcome_make_valid(struct outcome *outcome);
 
-/* `fd` goes along unless it is -1. `flags` are those of send(). */
+/* Sends one packet, with `fd` unless that is -1. `flags` are those of send(). */
 bool wire_send(int socket, enum packet_type type, const void *body, size_t size, int fd, int flags);
-/* In as many packets as it takes. */
+/* Sends the bytes in as many packets as they need. */
 bool wire_send_all(int socket, enum packet_type type, const void *bytes, size_t size);
-/* RMT_ERR_TIMEOUT at `until`, and RMT_ERR_FAILED if the other end has gone. */
+/* Waits for a packet. Returns RMT_ERR_TIMEOUT at `until`, or RMT_ERR_FAILED if the peer has gone.
+ */
 enum rmt_status wire_receive(int socket, struct packet *packet, int64_t until);
+/* Returns whether the peer runs as this process's user. */
 bool wire_peer_is_own_user(int socket);
-/* 0 if it is outside our PID namespace. */
+/* Returns the peer's pid, or 0 if it is outside this process's PID namespace. */
 int wire_peer_pid(int socket);
-
-void wire_encode_rows(FILE *out, const struct rows *rows);
-/* Appends them to a set with the same fields. */
-bool wire_decode_rows(const char *bytes, size_t size, struct rows *rows);

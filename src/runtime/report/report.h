@@ -90,6 +90,10 @@ struct value *row_set_text(struct rows *rows, struct row *row, const char *name,
 struct value *row_set_gap(struct rows *rows, struct row *row, const char *name, enum rmt_gap gap);
 /* Frees the rows and keeps the fields, so that the set can be filled again. */
 void rows_clear(struct rows *rows);
+/* Writes the rows as bytes for rows_decode() in another process. */
+void rows_encode(FILE *out, const struct rows *rows);
+/* Appends encoded rows to a set with the same fields. Returns false if the bytes are malformed. */
+bool rows_decode(const char *bytes, size_t size, struct rows *rows);
 
 enum report_format {
 	FORMAT_TABLE,

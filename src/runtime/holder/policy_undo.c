@@ -1,41 +1,42 @@
 // SPDX-License-Identifier: MIT
-#include "commands/drive/holder_policy.h"
+#include "runtime/holder/policy_undo.h"
 
 #include "lib/base/text.h"
+#include "runtime/holder/holder.h"
 #include "runtime/holder/holder_link.h"
 #include "runtime/holder/policy_lock.h"
-#include "runtime/holder/wire.h"
 
-/* The process whose changes the channels have, or 0. */
+/* The pid of the policy that has changed channels of this holder, or 0. */
 static pid_t policy;
 
-/* What was undone, until a command has been told. */
+/* What was undone after a policy died. It is kept until a front has been told. */
 static struct {
 	pid_t policy;
 	unsigned starts, timeslices, failures;
 } undone;
 
-static bool is_of_the_policy(const struct session *session)
+static bool is_of_the_policy(void)
 {
 	pid_t owner = policy_lock_owner(HOLDER_FOLDER_FD);
-	return owner > 0 && owner == wire_peer_pid(session->socket);
+	return owner > 0 && owner == holder_front_pid();
 }
 
-/* A policy that has just died has lost its lock, and its order must not pass for a person's. */
-static enum rmt_status learn_author(const struct session *session, bool *is_policy,
-				    struct rmt_error *err)
+/*
+ * Learns whether the policy sent this request. One that has just died has lost its lock, and its
+ * request must not pass for a person's, so this fails if the front has gone.
+ */
+static enum rmt_status learn_author(bool *is_policy, struct rmt_error *err)
 {
-	*is_policy = is_of_the_policy(session);
+	*is_policy = is_of_the_policy();
 	if (*is_policy)
-		policy = wire_peer_pid(session->socket);
-	return session_check_asker(session, err);
+		policy = holder_front_pid();
+	return holder_check_front(err);
 }
 
-enum rmt_status session_schedule(struct session *session, struct rmt_channel *channel, bool run,
-				 struct rmt_error *err)
+enum rmt_status holder_schedule(struct rmt_channel *channel, bool run, struct rmt_error *err)
 {
 	bool is_policy = false, was_started = channel->is_started;
-	enum rmt_status status = learn_author(session, &is_policy, err);
+	enum rmt_status status = learn_author(&is_policy, err);
 	if (!status)
 		status = rmt_channel_schedule(channel, run, err);
 	if (!status)
@@ -44,12 +45,12 @@ enum rmt_status session_schedule(struct session *session, struct rmt_channel *ch
 	return status;
 }
 
-enum rmt_status session_set_timeslice(struct session *session, struct rmt_channel *channel,
-				      uint64_t microseconds, struct rmt_error *err)
+enum rmt_status holder_set_timeslice(struct rmt_channel *channel, uint64_t microseconds,
+				     struct rmt_error *err)
 {
 	bool is_policy = false;
 	uint64_t earlier = channel->timeslice_before_policy;
-	enum rmt_status status = learn_author(session, &is_policy, err);
+	enum rmt_status status = learn_author(&is_policy, err);
 	if (!status && is_policy && !earlier)
 		status = channel_get_timeslice(channel, &earlier, err);
 	if (!status)
@@ -91,20 +92,22 @@ bool holder_undo_dead_policy(struct rmt_context *context)
 	return policy;
 }
 
-void session_tell_of_dead_policy(struct session *session)
+void holder_tell_of_dead_policy(const struct gpu *gpu)
 {
-	char line[256];
-	if (!undone.policy || is_of_the_policy(session))
+	char line[256 + GPU_TITLE_SIZE], title[GPU_TITLE_SIZE];
+	if (!undone.policy || is_of_the_policy())
 		return;
-	text_format(line, sizeof(line),
-		    "a policy, process %d, ended with its rules in force, so %u stopped channel%s "
-		    "started and %u timeslice%s restored",
-		    undone.policy, undone.starts, undone.starts == 1 ? " was" : "s were",
-		    undone.timeslices, undone.timeslices == 1 ? "" : "s");
+	text_format(
+		line, sizeof(line),
+		"%s: a policy, process %d, ended with its rules in force, so %u stopped channel%s "
+		"started and %u timeslice%s restored",
+		gpu_title(gpu, title), undone.policy, undone.starts,
+		undone.starts == 1 ? " was" : "s were", undone.timeslices,
+		undone.timeslices == 1 ? "" : "s");
 	if (undone.failures)
 		text_append(line, sizeof(line),
 			    "; the driver refused %u more, see rmtool channel list",
 			    undone.failures);
-	remark(&session->call, &session->context->gpu, line);
+	holder_say(line);
 	undone = (__typeof__(undone)){ 0 };
 }
