@@ -4,4 +4,4 @@ subdir('worker')
 subdir('monitor')
 subdir('holder')
 
-runtime = declare_dependency(dependencies: [monitor, holder])
+runtime = declare_dependency(dependencies: [report, monitor, holder])
