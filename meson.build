@@ -12,6 +12,8 @@ add_project_arguments(
   '-ffunction-sections', '-fdata-sections',
   '-Wshadow', '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
   '-Wno-missing-field-initializers',
+  # A field_set is a vector, whose calling convention never crosses the library's interface.
+  '-Wno-psabi',
   language: 'c')
 if host_machine.cpu_family() != 'x86_64'
   # As on x86-64, where most tests run.

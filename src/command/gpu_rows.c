@@ -39,18 +39,16 @@ const struct field label_fields[] = {
 	{ 0 },
 };
 
-#define DESCRIBE(enumerator, name, pace, type, unit, role, heading, help) \
-	{ name, heading, help, FIELD_##type, UNIT_##unit, ROLE_##role },
-/* clang-format off */
 const struct field reading_fields[] = {
-	READING_FIELDS(DESCRIBE)
+#define READING(enumerator, name, pace, type, unit, role, heading, help, ...) \
+	{ name, heading, help, FIELD_##type, UNIT_##unit, ROLE_##role },
+#include "lib/telemetry/field_table.h"
 	{ REASON_NAMES, "REASONS", "Why the clocks are held down, by name", FIELD_LIST,
 	  .role = ROLE_GAUGE },
 	{ "read_errors", "ERRORS", "Failed reads so far; gaps and silent NVLinks do not count",
 	  FIELD_UNSIGNED, .role = ROLE_COUNTER },
 	{ 0 },
 };
-/* clang-format on */
 
 unsigned wanted_labels(const struct invocation *call)
 {
@@ -63,7 +61,8 @@ unsigned wanted_labels(const struct invocation *call)
 
 field_set wanted_fields(const struct invocation *call)
 {
-	field_set fields = invocation_wants(call, REASON_NAMES) ? FIELD(CLOCKS_EVENT_REASONS) : 0;
+	field_set fields =
+		invocation_wants(call, REASON_NAMES) ? FIELD(CLOCKS_EVENT_REASONS) : NO_FIELDS;
 	FOR_EACH_FIELD(field, ALL_FIELDS) {
 		if (invocation_wants(call, rmt_field_name(field)))
 			fields |= field_bit(field);

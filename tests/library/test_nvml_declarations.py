@@ -85,6 +85,13 @@ def test_constants(complaints):
     assert complaints(f"{ours} == {name}" for ours, name in pairs) == []
 
 
+def test_the_ids_in_the_field_table(complaints):
+    table = (ROOT / "src/lib/telemetry/field_table.h").read_text()
+    pairs = re.findall(r"FROM_NVML_ID\((NVML_\w+),\s*(\d+)\)", table)
+    assert len(pairs) >= 10
+    assert complaints(f"{name} == {number}" for name, number in pairs) == []
+
+
 def test_structs(complaints):
     claims = []
     for ours, their_type, members in STRUCTS:

@@ -18,7 +18,7 @@ static bool merge_power(const enum rmt_gap gaps[3], struct rmt_reading *out)
 		if (!gaps[i])
 			reading_put(&parts[i], RMT_POWER_MW, 100 + i, RMT_FROM_PAGE + i, 1000 + i);
 	}
-	return readings_merge(parts, COUNT(parts), FIELD(POWER_MW), out) != 0;
+	return any_field(readings_merge(parts, COUNT(parts), FIELD(POWER_MW), out));
 }
 
 #define GAPS(...) ((const enum rmt_gap[]){ __VA_ARGS__ })
@@ -77,6 +77,25 @@ TEST(a_source_that_has_not_answered_is_awaited_only_if_it_matters)
 	assert_int_equal(out.gap[RMT_POWER_MW], RMT_GAP_TIMEOUT);
 	assert_false(merge_power(GAPS(RMT_GAP_NONE, GAP_PENDING, GAP_PENDING), &out));
 	assert_false(merge_power(GAPS(RMT_GAP_LOST, GAP_PENDING, GAP_PENDING), &out));
+}
+
+TEST(a_set_holds_each_range_of_fields)
+{
+	for (unsigned first = 0; first <= RMT_FIELD_COUNT; first++) {
+		for (unsigned end = first; end <= RMT_FIELD_COUNT; end++) {
+			field_set set = fields_below(end) & ~fields_below(first);
+			unsigned expected = first;
+			FOR_EACH_FIELD(field, set) {
+				assert_int_equal(field, expected++);
+				assert_true(has_field(set & field_bit(field), field));
+			}
+			assert_int_equal(expected, end);
+			assert_int_equal(any_field(set), first < end);
+		}
+	}
+	assert_false(any_field(~ALL_FIELDS));
+	FOR_EACH_FIELD(field, ~ALL_FIELDS)
+		fail_msg("%d is no field", field);
 }
 
 TEST(each_field_has_a_name_of_its_own)
@@ -152,6 +171,7 @@ int main(void)
 		cmocka_unit_test(a_value_that_no_gpu_can_have_is_a_gap),
 		cmocka_unit_test(the_gap_that_explains_most_is_kept),
 		cmocka_unit_test(a_source_that_has_not_answered_is_awaited_only_if_it_matters),
+		cmocka_unit_test(a_set_holds_each_range_of_fields),
 		cmocka_unit_test(each_field_has_a_name_of_its_own),
 		cmocka_unit_test(traffic_is_the_difference_of_two_looks),
 		cmocka_unit_test(a_cleared_counter_is_noticed),

@@ -68,7 +68,7 @@ struct metering {
 
 static field_set fields_needed(const struct invocation *call)
 {
-	field_set fields = 0;
+	field_set fields = NO_FIELDS;
 	if (invocation_wants(call, "energy_mj") || invocation_wants(call, "mean_power_mw"))
 		fields |= FIELD(ENERGY_COUNTER_MJ);
 	if (invocation_wants(call, "throttled_ns"))
@@ -76,7 +76,7 @@ static field_set fields_needed(const struct invocation *call)
 	if (invocation_wants(call, "estimated_energy_mj") ||
 	    invocation_wants(call, "estimated_mean_power_mw") ||
 	    invocation_wants(call, "peak_power_mw") ||
-	    (invocation_wants(call, "measured_ns") && !(fields & FIELD(ENERGY_COUNTER_MJ))))
+	    (invocation_wants(call, "measured_ns") && !has_field(fields, RMT_ENERGY_COUNTER_MJ)))
 		fields |= FIELD(POWER_MW) | FIELD(POWER_INSTANT_MW);
 	return fields;
 }

@@ -52,10 +52,10 @@ static void complain_once(struct watch *watch, const struct view *view,
 
 static bool lacks_a_source(const struct reading_store *store, const struct view *view)
 {
-	return (reading_fields_with(&view->reading, RMT_GAP_NO_SOURCE) |
-		reading_fields_with(&view->reading, RMT_GAP_READ_ERROR) |
-		reading_fields_with(&view->reading, RMT_GAP_TIMEOUT)) &
-	       store->settings.fields;
+	return any_field((reading_fields_with(&view->reading, RMT_GAP_NO_SOURCE) |
+			  reading_fields_with(&view->reading, RMT_GAP_READ_ERROR) |
+			  reading_fields_with(&view->reading, RMT_GAP_TIMEOUT)) &
+			 store->settings.fields);
 }
 
 static void mention_troubles(struct watch *watch, size_t index, const struct view *view)
@@ -221,14 +221,14 @@ enum rmt_status watch_preferring_nvml(struct invocation *call, field_set fields,
 enum rmt_status watch_paced(struct invocation *call, field_set fields, watch_filler *fill,
 			    watch_pacer *pace, struct rmt_error *err)
 {
-	return run_watch(&(struct watch){ .call = call, .fill = fill, .pace = pace }, fields, 0,
-			 err);
+	return run_watch(&(struct watch){ .call = call, .fill = fill, .pace = pace }, fields,
+			 NO_FIELDS, err);
 }
 
 enum rmt_status watch(struct invocation *call, field_set fields, watch_filler *fill,
 		      struct rmt_error *err)
 {
-	return watch_preferring_nvml(call, fields, 0, fill, err);
+	return watch_preferring_nvml(call, fields, NO_FIELDS, fill, err);
 }
 
 static void fill_columns(struct invocation *call, const struct inventory *inventory,

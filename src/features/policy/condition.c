@@ -96,7 +96,7 @@ void condition_explain(const struct condition *condition, const struct facts *fa
 
 field_set condition_fields(const struct condition *condition)
 {
-	field_set fields = 0;
+	field_set fields = NO_FIELDS;
 	for (size_t i = 0; i < condition->count; i++)
 		if (condition->terms[i].subject < RMT_FIELD_COUNT)
 			fields |= field_bit(condition->terms[i].subject);

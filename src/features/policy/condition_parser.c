@@ -14,18 +14,16 @@ enum {
 	WORD_SIZE = 48
 };
 
-#define DESCRIBE(enumerator, name, pace, type, unit, ...) { name, FIELD_##type, UNIT_##unit },
-/* clang-format off */
 static const struct subject {
 	const char *name;
 	enum field_type type;
 	enum field_unit unit;
 } subjects[] = {
-	READING_FIELDS(DESCRIBE)
+#define READING(enumerator, name, pace, type, unit, ...) { name, FIELD_##type, UNIT_##unit },
+#include "lib/telemetry/field_table.h"
 	[SUBJECT_HEALTH] = { "health", FIELD_TEXT },
 	[SUBJECT_IDLE] = { "idle", FIELD_BOOL },
 };
-/* clang-format on */
 
 /* In the order of enum comparison. */
 static const char *const comparison_signs[] = { "<", "<=", ">", ">=", "==", "!=" };

@@ -14,16 +14,10 @@ enum {
 
 /* docs/hardware.md states these. All other fields must be equal. */
 static const struct {
-	field_set fields;
 	int64_t absolute, percent;
-} tolerances[] = {
-	{ FIELD(POWER_MW) | FIELDS(POWER_AVERAGE_MW, POWER_INSTANT_MW), 5000, 10 },
-	{ FIELDS(GRAPHICS_CLOCK_MHZ, MEM_CLOCK_MHZ) | FIELD(VIDEO_CLOCK_MHZ), 15, 3 },
-	{ FIELD(TEMPERATURE_C) | FIELD(MEM_TEMPERATURE_C), 2, 0 },
-	{ UTILIZATION_FIELDS, 10, 0 },
-	{ HEAP_FIELDS | FIELDS(BAR1_USED_BYTES, BAR1_FREE_BYTES), 16 * MIB, 0 },
-	{ THROUGHPUT_FIELDS, 20000, 25 },
-	{ SLOWDOWN_TIME_FIELDS, 1500000, 0 },
+} tolerances[RMT_FIELD_COUNT] = {
+#define TOLERANCE(absolute, percent) absolute, percent
+#include "lib/telemetry/field_table.h"
 };
 
 /* A live value may lie anywhere between the witness's readings before and after it. */
@@ -32,10 +26,8 @@ static bool agrees(enum rmt_field field, int64_t value, const struct rmt_reading
 {
 	int64_t low = MIN(theirs[0].value[field], theirs[1].value[field]);
 	int64_t high = MAX(theirs[0].value[field], theirs[1].value[field]);
-	int64_t slack = field_bit(field) & (MEMORY_FIELDS | BAR1_FIELDS) ? byte_rounding : 0;
-	for (size_t i = 0; i < COUNT(tolerances); i++)
-		if (tolerances[i].fields & field_bit(field))
-			slack += tolerances[i].absolute + llabs(high) * tolerances[i].percent / 100;
+	int64_t slack = has_field(MEMORY_FIELDS | BAR1_FIELDS, field) ? byte_rounding : 0;
+	slack += tolerances[field].absolute + llabs(high) * tolerances[field].percent / 100;
 	if (field == RMT_CLOCKS_EVENT_REASONS)
 		return value == low || value == high;
 	return value >= low - slack && value <= high + slack;
@@ -56,7 +48,7 @@ static enum rmt_status attempt(const struct probe *probe, struct rm_source *sour
 	if (status)
 		return status;
 	page_await(&source->page, ALL_FIELDS, &tally->ours[0]);
-	controls_read(source, CONTROL_FIELDS, controls, probe->err);
+	controls_read(source, control_fields(), controls, probe->err);
 	if (controls->state == RMT_STATE_OK)
 		throughput_read(source, controls, probe->err);
 	if (controls->state != RMT_STATE_OK)
@@ -85,7 +77,8 @@ enum rmt_status compare_with(const struct probe *probe, struct rm_source *source
 			     const struct witness *witness)
 {
 	struct tally tally = { 0 };
-	for (int count = 0; count < MAX_ATTEMPTS && (!count || disputed(&tally)); count++) {
+	for (int count = 0; count < MAX_ATTEMPTS && (!count || any_field(disputed(&tally)));
+	     count++) {
 		if (count)
 			clock_sleep_until(clock_now() + 150 * MILLISECOND);
 		enum rmt_status status = attempt(probe, source, witness, &tally);
@@ -98,7 +91,7 @@ enum rmt_status compare_with(const struct probe *probe, struct rm_source *source
 
 	int compared = 0;
 	char names[300] = "";
-	for (field_set rest = tally.compared[0] | tally.compared[1]; rest; rest &= rest - 1)
+	FOR_EACH_FIELD(field, tally.compared[0] | tally.compared[1])
 		compared++;
 	FOR_EACH_FIELD(field, disputed(&tally))
 		text_append(names, sizeof(names), "%s%s", *names ? ", " : "",

@@ -22,8 +22,8 @@ static enum rmt_status ask_nvml(const struct probe *probe, const void *context,
 {
 	const struct nvml_witness *witness = context;
 	reading_clear(reading, RMT_GAP_NO_SOURCE);
-	nvml_read_fields(&witness->nvml, witness->device, NVML_FIELDS, &(struct nvml_lessons){ 0 },
-			 reading);
+	nvml_read_fields(&witness->nvml, witness->device, nvml_fields(),
+			 &(struct nvml_lessons){ 0 }, reading);
 	return reading->state == RMT_STATE_OK
 		       ? RMT_OK
 		       : fail(probe->err, RMT_ERR_GPU_LOST, "NVML has lost the GPU");

@@ -64,7 +64,7 @@ enum rmt_status rmt_gpu_read(struct rmt_gpu *gpu, const enum rmt_field *fields, 
 	struct rmt_reading *page = &parts[0];
 	struct rmt_reading *controls = &parts[1];
 	struct rmt_error failure = { 0 };
-	field_set wanted = 0;
+	field_set wanted = NO_FIELDS;
 	reading_clear(reading, RMT_GAP_NO_SOURCE);
 	enum rmt_status status = refuse_inherited(gpu->source.device.rm.fork_depth, err);
 	if (!status)
@@ -78,7 +78,7 @@ enum rmt_status rmt_gpu_read(struct rmt_gpu *gpu, const enum rmt_field *fields, 
 
 	field_set rest = wanted & ~reading_fields_with(page, RMT_GAP_NONE);
 	controls_read(&gpu->source, rest, controls, &failure);
-	if (rest & THROUGHPUT_FIELDS && controls->state == RMT_STATE_OK)
+	if (any_field(rest & THROUGHPUT_FIELDS) && controls->state == RMT_STATE_OK)
 		throughput_read(&gpu->source, controls, &failure);
 	readings_merge(parts, 2, wanted, reading);
 	gpu->read_errors += controls->read_errors;

@@ -64,7 +64,7 @@ enum rmt_status rmt_nvml_read(struct rmt_nvml *nvml, const char *which,
 			      struct rmt_reading *reading, struct rmt_error *err)
 {
 	size_t position = 0;
-	field_set wanted = 0;
+	field_set wanted = NO_FIELDS;
 	reading_clear(reading, RMT_GAP_NO_SOURCE);
 	enum rmt_status status = refuse_inherited(nvml->fork_depth, err);
 	if (!status)

@@ -61,7 +61,7 @@ static void feed_from_nvml(struct task *task)
 static void ask_caller(void *context, field_set fields, struct rmt_reading *reading)
 {
 	const struct task *task = context;
-	if (!fields)
+	if (!any_field(fields))
 		return;
 	uint32_t read_errors = reading->read_errors;
 	reading_clear(reading, RMT_GAP_NO_SOURCE);
@@ -161,7 +161,7 @@ static enum rmt_status add_own_source(struct rmt_sampler *sampler, const struct 
 	for (size_t i = 0; i < store->slot_count && !slot; i++)
 		if (strcasecmp(store->slots[i].gpu.uuid, source->uuid) == 0)
 			slot = &store->slots[i];
-	if (slot && slot->sources[SOURCE_CALLER].covers)
+	if (slot && any_field(slot->sources[SOURCE_CALLER].covers))
 		return fail(err, RMT_ERR_ARGUMENT, "two own sources have the UUID %s",
 			    source->uuid);
 	struct gpu gpu = { .index = (int)store->slot_count, .minor = -1 };
@@ -188,7 +188,7 @@ static enum rmt_status plan(struct rmt_sampler *sampler, const struct rmt_sample
 		nvml_bind(&sampler->nvml_table, options->nvml);
 	enum rmt_status status = field_set_of(options->fields, options->field_count, CORE_FIELDS,
 					      &store->settings.fields, err);
-	if (!status && !store->settings.fields)
+	if (!status && !any_field(store->settings.fields))
 		return fail(err, RMT_ERR_ARGUMENT, "the list of fields names none");
 	if (!status && options->sources != RMT_SOURCES_CALLER)
 		status = add_gpus(sampler, options->own_source_count > 0, err);

@@ -18,7 +18,7 @@ bool lacks(const struct view *view, enum rmt_field field)
 {
 	/* Where NVML alone serves, a library without the call is older than the feature. */
 	bool is_too_old = view->reading.gap[field] == RMT_GAP_NO_SOURCE &&
-			  (field_bit(field) & RM_DECIDES_FIELDS) && !*view->driver_version &&
+			  has_field(RM_DECIDES_FIELDS, field) && !*view->driver_version &&
 			  !view->nvml_error.status;
 	return view->reading.gap[field] == RMT_GAP_NOT_SUPPORTED || is_too_old;
 }

@@ -291,48 +291,34 @@ static enum rmt_status read_recovery_action(const struct query *query)
 			   RMT_RECOVERY_ACTION);
 }
 
-static const struct {
-	field_set fields;
-	enum rmt_status (*read)(const struct query *query);
-} readers[] = {
-	{ MEMORY_FIELDS | FIELD(MEM_SHARED_WITH_SYSTEM), read_memory },
-	{ BAR1_FIELDS, read_bar1 },
-	{ UTILIZATION_FIELDS, read_utilization },
-	{ FIELD(PSTATE), read_pstate },
-	{ FIELDS(PCIE_GENERATION, PCIE_WIDTH), read_link },
-	{ FIELD(PCIE_GENERATION_MAX), read_fastest_link },
-	{ FIELD(PCIE_WIDTH_MAX), read_widest_link },
-	{ FIELD(PCIE_REPLAYS), read_replays },
-	{ NVLINK_FIELDS, read_nvlinks },
-	{ FIELD(ECC_ENABLED), read_ecc_mode },
-	{ REMAP_FIELDS, read_remapped_rows },
-	{ FIELD(MIG_ENABLED), read_mig_mode },
-	{ FIELD(MIG_INSTANCES), read_mig_instances },
-	{ FIELD(COMPUTE_CAPABILITY), read_compute_capability },
-	{ FIELD(COMPUTE_MODE), read_compute_mode },
-	{ FIELD(RECOVERY_ACTION), read_recovery_action },
-	{ FIELD(RESET_STATUS), control_read_reset_status },
-	{ FABRIC_FIELDS, control_read_fabric },
-	{ FIELD(SRAM_THRESHOLD_EXCEEDED), control_read_sram_threshold },
-	{ RETIREMENT_FIELDS, control_read_retired_pages },
-	{ FIELD(REPAIR_STATUS), control_read_repair_status },
-	{ FIELD(C2C_ENABLED), control_read_c2c },
-	{ PORT_FIELDS, control_read_port },
-	{ FIELDS(PCIE_CORRECTED_ERRORS, PCIE_UNCORRECTED_ERRORS), control_read_pcie_errors },
-	{ FIELD(NVLINK_ERRORS), control_read_nvlink_errors },
+static enum rmt_status (*const readers[RMT_FIELD_COUNT])(const struct query *query) = {
+#define FROM_CONTROL(reader) reader
+#define ROW(field, name, reader) [field] = (reader),
+#include "lib/telemetry/field_table.h"
 };
+
+static field_set fields_read_by(enum rmt_status (*reader)(const struct query *query))
+{
+	field_set fields = NO_FIELDS;
+	for (enum rmt_field field = 0; field < RMT_FIELD_COUNT; field++)
+		if (readers[field] == reader)
+			fields |= field_bit(field);
+	return fields;
+}
+
+field_set control_fields(void)
+{
+	return ALL_FIELDS & ~fields_read_by(NULL);
+}
 
 field_set controls_group_of(enum rmt_field field)
 {
-	for (size_t i = 0; i < COUNT(readers); i++)
-		if (readers[i].fields & field_bit(field))
-			return readers[i].fields;
-	return THROUGHPUT_FIELDS;
+	return readers[field] ? fields_read_by(readers[field]) : THROUGHPUT_FIELDS;
 }
 
 field_set controls_locking_all_gpus(const struct abi *abi)
 {
-	field_set fields = use_ring_locks_all_gpus(abi) ? UTILIZATION_FIELDS : 0;
+	field_set fields = use_ring_locks_all_gpus(abi) ? UTILIZATION_FIELDS : NO_FIELDS;
 	if (rm_locks_all_gpus(abi, "NV2080_CTRL_CMD_GPU_GET_ACTIVE_PARTITION_IDS"))
 		fields |= FIELD(MIG_INSTANCES);
 	return fields;
@@ -342,15 +328,17 @@ void controls_read(const struct rm_source *source, field_set fields, struct rmt_
 		   struct rmt_error *err)
 {
 	const struct query query = { source, &source->device, source->device.rm.abi, reading, err };
-	for (size_t i = 0; i < COUNT(readers) && reading->state == RMT_STATE_OK; i++) {
-		if (!(readers[i].fields & fields))
+	FOR_EACH_FIELD(field, fields) {
+		if (!readers[field] || !has_field(fields, field) || reading->state != RMT_STATE_OK)
 			continue;
-		reading_set_gaps(reading, readers[i].fields, RMT_GAP_NOT_SUPPORTED);
-		if (source->is_vgpu_guest && (readers[i].fields & HOST_ONLY_FIELDS))
+		field_set group = controls_group_of(field);
+		fields &= ~group;
+		reading_set_gaps(reading, group, RMT_GAP_NOT_SUPPORTED);
+		if (source->is_vgpu_guest && any_field(group & HOST_ONLY_FIELDS))
 			continue;
-		enum rmt_status status = readers[i].read(&query);
+		enum rmt_status status = readers[field](&query);
 		if (status)
-			reading_fail(reading, readers[i].fields, status);
+			reading_fail(reading, group, status);
 	}
 }
 

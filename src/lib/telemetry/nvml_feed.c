@@ -50,8 +50,8 @@ static bool has_nothing_to_refresh(const struct reading_store *store)
 		const struct gpu_slot *slot = &store->slots[i];
 		struct rmt_reading reading;
 		source_slot_take(slot, SOURCE_NVML, &reading);
-		field_set needs =
-			slot->state == RMT_STATE_OK ? source_slot_needs(slot, SOURCE_NVML) : 0;
+		field_set needs = slot->state == RMT_STATE_OK ? source_slot_needs(slot, SOURCE_NVML)
+							      : NO_FIELDS;
 		FOR_EACH_FIELD(field,
 			       needs & ~reading_fields_with(&reading, RMT_GAP_NOT_SUPPORTED)) {
 			if (reading.gap[field] || field_pace(field) < PACE_HOURLY)
@@ -68,7 +68,8 @@ bool nvml_feed_is_needed(const struct reading_store *store)
 	for (size_t i = 0; i < store->slot_count; i++) {
 		const struct gpu_slot *slot = &store->slots[i];
 		if (slot->state == RMT_STATE_OK && !slot->resting &&
-		    (source_slot_needs(slot, SOURCE_NVML) || gpu_slot_nvml_labels(store, slot)))
+		    (any_field(source_slot_needs(slot, SOURCE_NVML)) ||
+		     gpu_slot_nvml_labels(store, slot)))
 			return true;
 	}
 	return false;
@@ -217,7 +218,7 @@ static void read_fields(void *context, field_set fields, struct rmt_reading *rea
 					 &reader->lessons, reading);
 	FOR_EACH_FIELD(field, fields)
 		reader->slot->nvml_diagnoses[field] = diagnosis;
-	if (fields & PORT_FIELDS)
+	if (any_field(fields & PORT_FIELDS))
 		port_read(reader->slot->gpu.address, reading);
 	note_outcome(reader, fields, reading);
 }

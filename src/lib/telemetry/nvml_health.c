@@ -13,7 +13,7 @@ int nvml_read_reset_status(const struct nvml_query *query, const struct nvml_rea
 		return result;
 	if (nvml_read_field_value(query, NVML_DRAIN_AND_RESET_FIELD, 0, &needs_drain) != NVML_OK)
 		needs_drain = 0;
-	put(query, first_field(reader->fields), reset_status_of(needs_reset, needs_drain));
+	put(query, reader->field, reset_status_of(needs_reset, needs_drain));
 	return NVML_OK;
 }
 
@@ -50,7 +50,7 @@ int nvml_read_sram_threshold(const struct nvml_query *query, const struct nvml_r
 	struct nvml_sram_errors errors = { NVML_SRAM_ERRORS_VERSION };
 	int result = ASK(query, nvmlDeviceGetSramEccErrorStatus, &errors);
 	if (result == NVML_OK)
-		put(query, first_field(reader->fields), errors.exceed_threshold != 0);
+		put(query, reader->field, errors.exceed_threshold != 0);
 	return result;
 }
 
@@ -89,7 +89,7 @@ int nvml_read_inforom(const struct nvml_query *query, const struct nvml_reader *
 	int result = nvml_call(query->nvml, nvmlDeviceValidateInforom, query->device);
 	if (result != NVML_OK && result != NVML_BAD_INFOROM)
 		return result;
-	put(query, first_field(reader->fields), result == NVML_BAD_INFOROM);
+	put(query, reader->field, result == NVML_BAD_INFOROM);
 	return NVML_OK;
 }
 
@@ -98,7 +98,7 @@ int nvml_read_c2c(const struct nvml_query *query, const struct nvml_reader *read
 	struct nvml_c2c_mode mode = { 0 };
 	int result = ASK(query, nvmlDeviceGetC2cModeInfoV, &mode);
 	if (result == NVML_OK)
-		put(query, first_field(reader->fields), mode.is_enabled != 0);
+		put(query, reader->field, mode.is_enabled != 0);
 	return result;
 }
 
@@ -130,7 +130,7 @@ int nvml_read_nvlink_errors(const struct nvml_query *query, const struct nvml_re
 	if (result == NVML_UNSUPPORTED)
 		result = add_up_links(query, from_nvlink_5, COUNT(from_nvlink_5), &sum);
 	if (result == NVML_OK)
-		put(query, first_field(reader->fields), sum);
+		put(query, reader->field, sum);
 	return result;
 }
 
@@ -143,7 +143,6 @@ int nvml_read_uncorrected_pcie_errors(const struct nvml_query *query,
 	if (result == NVML_OK)
 		result = nvml_read_field_value(query, NVML_PCIE_FATAL_FIELD, 0, &fatal);
 	if (result == NVML_OK)
-		put(query, first_field(reader->fields),
-		    (unsigned long long)nonfatal + (unsigned long long)fatal);
+		put(query, reader->field, (unsigned long long)nonfatal + (unsigned long long)fatal);
 	return result;
 }

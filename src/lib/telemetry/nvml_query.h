@@ -12,11 +12,13 @@ struct nvml_query {
 	struct nvml_lessons *lessons;
 };
 
-/* One call, or a few that belong together, and the fields that it gives. */
+/* How NVML gives one field: by one call, or by a few that belong together. */
 struct nvml_reader {
-	field_set fields;
+	enum rmt_field field;
 	int (*read)(const struct nvml_query *query, const struct nvml_reader *reader);
 	unsigned argument;
+	bool reads_group; /* it gives all the fields that have this `read`, and runs for the first
+			   */
 };
 
 #define ASK(query, function, ...) nvml_call((query)->nvml, function, (query)->device, __VA_ARGS__)

@@ -24,16 +24,20 @@ static enum rmt_status status_of(int result)
 		type value = 0;                                                           \
 		int result = ASK(query, function, __VA_ARGS__);                           \
 		if (result == NVML_OK)                                                    \
-			put(query, first_field(reader->fields), value);                   \
+			put(query, reader->field, value);                                 \
 		return result;                                                            \
 	}
 #define UNUSED (&(unsigned){ 0 })
 
-DEFINE_READER(read_power, unsigned, nvmlDeviceGetPowerUsage, &value)
-DEFINE_READER(read_energy, unsigned long long, nvmlDeviceGetTotalEnergyConsumption, &value)
-DEFINE_READER(read_limit, unsigned, nvmlDeviceGetEnforcedPowerLimit, &value)
-DEFINE_READER(read_requested_limit, unsigned, nvmlDeviceGetPowerManagementLimit, &value)
-DEFINE_READER(read_default_limit, unsigned, nvmlDeviceGetPowerManagementDefaultLimit, &value)
+#define FROM_NVML_ID(name, id) \
+	enum {                 \
+		name = (id)    \
+	};
+#define FROM_NVML_CALL(type, function, ...) \
+	DEFINE_READER(call_##function, type, function, __VA_ARGS__)
+#define ROW(field, name, definition) definition
+#include "lib/telemetry/field_table.h"
+
 DEFINE_READER(read_clock, unsigned, nvmlDeviceGetClockInfo, reader->argument, &value)
 DEFINE_READER(read_max_clock, unsigned, nvmlDeviceGetMaxClockInfo, reader->argument, &value)
 DEFINE_READER(read_event_reasons, unsigned long long, nvmlDeviceGetCurrentClocksEventReasons,
@@ -43,24 +47,10 @@ DEFINE_READER(read_throttle_reasons, unsigned long long, nvmlDeviceGetCurrentClo
 DEFINE_READER(read_old_temperature, int, nvmlDeviceGetTemperature, NVML_GPU_SENSOR,
 	      (unsigned *)&value)
 DEFINE_READER(read_threshold, unsigned, nvmlDeviceGetTemperatureThreshold, reader->argument, &value)
-DEFINE_READER(read_fan, unsigned, nvmlDeviceGetFanSpeed, &value)
-DEFINE_READER(read_nvenc, unsigned, nvmlDeviceGetEncoderUtilization, &value, UNUSED)
-DEFINE_READER(read_nvdec, unsigned, nvmlDeviceGetDecoderUtilization, &value, UNUSED)
-DEFINE_READER(read_nvjpg, unsigned, nvmlDeviceGetJpgUtilization, &value, UNUSED)
-DEFINE_READER(read_ofa, unsigned, nvmlDeviceGetOfaUtilization, &value, UNUSED)
 DEFINE_READER(read_throughput, unsigned, nvmlDeviceGetPcieThroughput, reader->argument, &value)
-DEFINE_READER(read_generation, unsigned, nvmlDeviceGetCurrPcieLinkGeneration, &value)
-DEFINE_READER(read_width, unsigned, nvmlDeviceGetCurrPcieLinkWidth, &value)
-DEFINE_READER(read_max_generation, unsigned, nvmlDeviceGetMaxPcieLinkGeneration, &value)
-DEFINE_READER(read_max_width, unsigned, nvmlDeviceGetMaxPcieLinkWidth, &value)
-DEFINE_READER(read_replays, unsigned, nvmlDeviceGetPcieReplayCounter, &value)
-DEFINE_READER(read_ecc_mode, unsigned, nvmlDeviceGetEccMode, &value, UNUSED)
-DEFINE_READER(read_mig_mode, unsigned, nvmlDeviceGetMigMode, &value, UNUSED)
-DEFINE_READER(read_compute_mode, unsigned, nvmlDeviceGetComputeMode, &value)
-DEFINE_READER(read_persistence, unsigned, nvmlDeviceGetPersistenceMode, &value)
 
 /* The ECC fields come in fours: corrected and uncorrected, volatile and then aggregate. */
-#define ECC_KIND(reader) ((first_field((reader)->fields) - RMT_ECC_CORRECTED_VOLATILE) % 4)
+#define ECC_KIND(reader) (((reader)->field - RMT_ECC_CORRECTED_VOLATILE) % 4)
 #define ECC_ARGUMENTS(reader)                                     \
 	ECC_KIND(reader) % 2 ? NVML_UNCORRECTED : NVML_CORRECTED, \
 		ECC_KIND(reader) / 2 ? NVML_AGGREGATE : NVML_VOLATILE
@@ -87,7 +77,7 @@ static int read_temperature(const struct nvml_query *query, const struct nvml_re
 	struct nvml_temperature temperature = { NVML_TEMPERATURE_VERSION, NVML_GPU_SENSOR };
 	int result = ASK(query, nvmlDeviceGetTemperatureV, &temperature);
 	if (result == NVML_OK)
-		put(query, first_field(reader->fields), temperature.celsius);
+		put(query, reader->field, temperature.celsius);
 	return result;
 }
 
@@ -96,7 +86,7 @@ static int read_pstate(const struct nvml_query *query, const struct nvml_reader 
 	unsigned state = NVML_NO_PSTATE;
 	int result = ASK(query, nvmlDeviceGetPerformanceState, &state);
 	if (result == NVML_OK && state != NVML_NO_PSTATE)
-		put(query, first_field(reader->fields), state);
+		put(query, reader->field, state);
 	return result;
 }
 
@@ -106,7 +96,7 @@ static int read_compute_capability(const struct nvml_query *query, const struct 
 	int minor = 0;
 	int result = ASK(query, nvmlDeviceGetCudaComputeCapability, &major, &minor);
 	if (result == NVML_OK && major > 0)
-		put(query, first_field(reader->fields), major * 10LL + minor);
+		put(query, reader->field, major * 10LL + minor);
 	return result;
 }
 
@@ -115,7 +105,7 @@ static int read_limit_range(const struct nvml_query *query, const struct nvml_re
 	unsigned range[2] = { 0 };
 	int result = ASK(query, nvmlDeviceGetPowerManagementLimitConstraints, &range[0], &range[1]);
 	for (size_t i = 0; result == NVML_OK && i < COUNT(range); i++)
-		put(query, first_field(reader->fields) + i, range[i]);
+		put(query, reader->field + i, range[i]);
 	return result;
 }
 
@@ -143,7 +133,7 @@ static unsigned find_slowdown_id(const struct nvml_query *query, unsigned id)
 	enum {
 		FIRST_EARLIER_ID = 251
 	};
-	if (id < NVML_SW_THERMAL_TIME_FIELD)
+	if (id < NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN)
 		return id;
 	if (!query->lessons->slowdown_ids) {
 		char version[GPU_TEXT_SIZE + 1] = "";
@@ -156,20 +146,20 @@ static unsigned find_slowdown_id(const struct nvml_query *query, unsigned id)
 							    : SLOWDOWN_IDS_UNKNOWN;
 	}
 	if (query->lessons->slowdown_ids == SLOWDOWN_IDS_EARLIER)
-		return id - NVML_SW_THERMAL_TIME_FIELD + FIRST_EARLIER_ID;
+		return id - NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN + FIRST_EARLIER_ID;
 	return query->lessons->slowdown_ids == SLOWDOWN_IDS_CURRENT ? id : 0;
 }
 
 static int read_by_id(const struct nvml_query *query, const struct nvml_reader *reader)
 {
-	bool is_time = reader->fields & SLOWDOWN_TIME_FIELDS;
+	bool is_time = has_field(SLOWDOWN_TIME_FIELDS, reader->field);
 	unsigned id = is_time ? find_slowdown_id(query, reader->argument) : reader->argument;
 	long long value = 0;
 	int result = id ? nvml_read_field_value(query, id, 0, &value) : NVML_NO_FUNCTION;
 	/* Boards without a sensor answer 0 for it. */
 	field_set sensors = FIELDS(POWER_AVERAGE_MW, POWER_INSTANT_MW) | FIELD(MEM_TEMPERATURE_C);
-	if (result == NVML_OK && (value || !(reader->fields & sensors)))
-		put(query, first_field(reader->fields),
+	if (result == NVML_OK && (value || !has_field(sensors, reader->field)))
+		put(query, reader->field,
 		    is_time ? (unsigned long long)value / MICROSECOND : (unsigned long long)value);
 	return result;
 }
@@ -193,7 +183,7 @@ static int read_gpu_threshold(const struct nvml_query *query, const struct nvml_
 	if (nvml_read_field_value(query, id, 0, &acts_at) != NVML_OK ||
 	    ASK(query, nvmlDeviceGetMarginTemperature, &margin) != NVML_OK)
 		return result;
-	enum rmt_field field = first_field(reader->fields);
+	enum rmt_field field = reader->field;
 	result = read_temperature(query, reader);
 	if (result != NVML_OK)
 		return result;
@@ -201,7 +191,7 @@ static int read_gpu_threshold(const struct nvml_query *query, const struct nvml_
 	long long memory = 0;
 	/* The margin is that of the sensor nearest its limit, and the memory's is a little higher.
 	 */
-	if (nvml_read_field_value(query, NVML_MEMORY_TEMPERATURE_FIELD, 0, &memory) == NVML_OK &&
+	if (nvml_read_field_value(query, NVML_FI_DEV_MEMORY_TEMP, 0, &memory) == NVML_OK &&
 	    memory > celsius + MUCH_HOTTER_C)
 		return NVML_UNSUPPORTED;
 	put(query, field, celsius + margin.celsius - (int)acts_at);
@@ -238,7 +228,7 @@ static int read_bar1(const struct nvml_query *query, const struct nvml_reader *r
 	int result = ASK(query, nvmlDeviceGetBAR1MemoryInfo, &bar1);
 	unsigned long long values[] = { bar1.total, bar1.used, bar1.free };
 	for (size_t i = 0; result == NVML_OK && i < COUNT(values); i++)
-		put(query, first_field(reader->fields) + i, values[i]);
+		put(query, reader->field + i, values[i]);
 	return result;
 }
 
@@ -247,8 +237,8 @@ static int read_utilization(const struct nvml_query *query, const struct nvml_re
 	struct nvml_utilization rates = { 0 };
 	int result = ASK(query, nvmlDeviceGetUtilizationRates, &rates);
 	if (result == NVML_OK) {
-		put(query, first_field(reader->fields), rates.gpu);
-		put(query, first_field(reader->fields) + 1, rates.memory);
+		put(query, reader->field, rates.gpu);
+		put(query, reader->field + 1, rates.memory);
 	}
 	return result;
 }
@@ -259,7 +249,7 @@ static int read_remapped_rows(const struct nvml_query *query, const struct nvml_
 	int result = ASK(query, nvmlDeviceGetRemappedRows, &values[0], &values[1], &values[2],
 			 &values[3]);
 	for (size_t i = 0; result == NVML_OK && i < COUNT(values); i++)
-		put(query, first_field(reader->fields) + i, values[i]);
+		put(query, reader->field + i, values[i]);
 	return result;
 }
 
@@ -284,91 +274,32 @@ static int read_nvlinks(const struct nvml_query *query, const struct nvml_reader
 	return NVML_OK;
 }
 
-static const struct nvml_reader readers[] = {
-	{ FIELD(POWER_MW), read_power },
-	{ FIELD(ENERGY_COUNTER_MJ), read_energy },
-	{ FIELD(POWER_AVERAGE_MW), read_by_id, NVML_AVERAGE_POWER_FIELD },
-	{ FIELD(POWER_INSTANT_MW), read_by_id, NVML_INSTANT_POWER_FIELD },
-	{ FIELD(POWER_LIMIT_MW), read_limit },
-	{ FIELD(POWER_LIMIT_REQUESTED_MW), read_requested_limit },
-	{ FIELD(POWER_LIMIT_DEFAULT_MW), read_default_limit },
-	{ FIELDS(POWER_LIMIT_MIN_MW, POWER_LIMIT_MAX_MW), read_limit_range },
-	{ FIELD(GRAPHICS_CLOCK_MHZ), read_clock, NVML_GRAPHICS_CLOCK },
-	{ FIELD(SM_CLOCK_MHZ), read_clock, NVML_SM_CLOCK },
-	{ FIELD(MEM_CLOCK_MHZ), read_clock, NVML_MEMORY_CLOCK },
-	{ FIELD(VIDEO_CLOCK_MHZ), read_clock, NVML_VIDEO_CLOCK },
-	{ FIELD(GRAPHICS_CLOCK_MAX_MHZ), read_max_clock, NVML_GRAPHICS_CLOCK },
-	{ FIELD(SM_CLOCK_MAX_MHZ), read_max_clock, NVML_SM_CLOCK },
-	{ FIELD(MEM_CLOCK_MAX_MHZ), read_max_clock, NVML_MEMORY_CLOCK },
-	{ FIELD(CLOCKS_EVENT_REASONS), read_reasons },
-	{ FIELD(PSTATE), read_pstate },
-	{ FIELD(TEMPERATURE_C), read_temperature },
-	{ FIELD(MEM_TEMPERATURE_C), read_by_id, NVML_MEMORY_TEMPERATURE_FIELD },
-	{ FIELD(SLOWDOWN_TEMPERATURE_C), read_gpu_threshold, NVML_SLOWDOWN_THRESHOLD },
-	{ FIELD(SHUTDOWN_TEMPERATURE_C), read_gpu_threshold, NVML_SHUTDOWN_THRESHOLD },
-	{ FIELD(FAN_SPEED_PERCENT), read_fan },
-	{ MEMORY_FIELDS, read_memory },
-	{ BAR1_FIELDS, read_bar1 },
-	{ FIELDS(GPU_UTILIZATION_PERCENT, MEM_UTILIZATION_PERCENT), read_utilization },
-	{ FIELD(NVENC_UTILIZATION_PERCENT), read_nvenc },
-	{ FIELD(NVDEC_UTILIZATION_PERCENT), read_nvdec },
-	{ FIELD(NVJPG_UTILIZATION_PERCENT), read_nvjpg },
-	{ FIELD(OFA_UTILIZATION_PERCENT), read_ofa },
-	{ FIELD(PCIE_GENERATION), read_generation },
-	{ FIELD(PCIE_WIDTH), read_width },
-	{ FIELD(PCIE_GENERATION_MAX), read_max_generation },
-	{ FIELD(PCIE_WIDTH_MAX), read_max_width },
-	{ FIELD(PCIE_REPLAYS), read_replays },
-	{ NVLINK_FIELDS & NVML_FIELDS, read_nvlinks },
-	{ FIELD(ECC_ENABLED), read_ecc_mode },
-	{ FIELD(ECC_CORRECTED_VOLATILE), read_ecc_total },
-	{ FIELD(ECC_UNCORRECTED_VOLATILE), read_ecc_total },
-	{ FIELD(ECC_CORRECTED_AGGREGATE), read_ecc_total },
-	{ FIELD(ECC_UNCORRECTED_AGGREGATE), read_ecc_total },
-	{ FIELD(ECC_DRAM_CORRECTED_VOLATILE), read_ecc_place, NVML_IN_DRAM },
-	{ FIELD(ECC_DRAM_UNCORRECTED_VOLATILE), read_ecc_place, NVML_IN_DRAM },
-	{ FIELD(ECC_DRAM_CORRECTED_AGGREGATE), read_ecc_place, NVML_IN_DRAM },
-	{ FIELD(ECC_DRAM_UNCORRECTED_AGGREGATE), read_ecc_place, NVML_IN_DRAM },
-	{ FIELD(ECC_SRAM_CORRECTED_VOLATILE), read_ecc_place, NVML_IN_SRAM },
-	{ FIELD(ECC_SRAM_UNCORRECTED_VOLATILE), read_ecc_place, NVML_IN_SRAM },
-	{ FIELD(ECC_SRAM_CORRECTED_AGGREGATE), read_ecc_place, NVML_IN_SRAM },
-	{ FIELD(ECC_SRAM_UNCORRECTED_AGGREGATE), read_ecc_place, NVML_IN_SRAM },
-	{ REMAP_FIELDS, read_remapped_rows },
-	{ FIELD(MIG_ENABLED), read_mig_mode },
-	{ FIELD(COMPUTE_CAPABILITY), read_compute_capability },
-	{ FIELD(COMPUTE_MODE), read_compute_mode },
-	{ FIELD(PERSISTENCE_ENABLED), read_persistence },
-	{ FIELD(RECOVERY_ACTION), read_by_id, NVML_RECOVERY_ACTION_FIELD },
-	{ FIELD(SW_POWER_CAP_TIME_US), read_by_id, NVML_POWER_CAP_TIME_FIELD },
-	{ FIELD(SYNC_BOOST_TIME_US), read_by_id, NVML_SYNC_BOOST_TIME_FIELD },
-	{ FIELD(SW_THERMAL_SLOWDOWN_TIME_US), read_by_id, NVML_SW_THERMAL_TIME_FIELD },
-	{ FIELD(HW_THERMAL_SLOWDOWN_TIME_US), read_by_id, NVML_HW_THERMAL_TIME_FIELD },
-	{ FIELD(HW_POWER_BRAKE_SLOWDOWN_TIME_US), read_by_id, NVML_POWER_BRAKE_TIME_FIELD },
-	{ FIELD(RESET_STATUS), nvml_read_reset_status },
-	{ FABRIC_FIELDS, nvml_read_fabric },
-	{ FIELD(SRAM_THRESHOLD_EXCEEDED), nvml_read_sram_threshold },
-	{ RETIREMENT_FIELDS, nvml_read_retired_pages },
-	{ FIELD(MEM_MAX_TEMPERATURE_C), read_threshold, NVML_MEMORY_THRESHOLD },
-	{ FIELD(C2C_ENABLED), nvml_read_c2c },
-	{ FIELD(PCIE_CORRECTED_ERRORS), read_by_id, NVML_PCIE_CORRECTED_FIELD },
-	{ FIELD(PCIE_UNCORRECTED_ERRORS), nvml_read_uncorrected_pcie_errors },
-	{ FIELD(NVLINK_ERRORS), nvml_read_nvlink_errors },
-	{ FIELD(INFOROM_CORRUPTED), nvml_read_inforom },
-	/* Last, since each blocks for 20 ms. */
-	{ FIELD(PCIE_TX_KBPS), read_throughput, NVML_PCIE_TX },
-	{ FIELD(PCIE_RX_KBPS), read_throughput, NVML_PCIE_RX },
+static const struct nvml_reader readers[RMT_FIELD_COUNT] = {
+#define FROM_NVML_ID(name, id) read_by_id, name
+#define FROM_NVML_CALL(type, function, ...) call_##function
+#define FROM_NVML(...) __VA_ARGS__
+#define FROM_NVML_GROUP(reader) reader, .reads_group = true
+#define ROW(field, name, ...) [field] = { field, __VA_ARGS__ },
+#include "lib/telemetry/field_table.h"
 };
+
+static field_set fields_read_by(int (*read)(const struct nvml_query *, const struct nvml_reader *))
+{
+	field_set fields = NO_FIELDS;
+	for (enum rmt_field field = 0; field < RMT_FIELD_COUNT; field++)
+		if (readers[field].read == read)
+			fields |= field_bit(field);
+	return fields;
+}
+
+field_set nvml_fields(void)
+{
+	return ALL_FIELDS & ~fields_read_by(NULL);
+}
 
 field_set nvml_group_of(enum rmt_field field)
 {
-	const struct nvml_reader *own = readers;
-	field_set fields = 0;
-	while (own < readers + COUNT(readers) && !(own->fields & field_bit(field)))
-		own++;
-	for (size_t i = 0; own < readers + COUNT(readers) && i < COUNT(readers); i++)
-		if (readers[i].read == own->read)
-			fields |= readers[i].fields;
-	return fields | field_bit(field);
+	return readers[field].read ? fields_read_by(readers[field].read) : field_bit(field);
 }
 
 int nvml_read_fields(const struct nvml *nvml, nvml_device device, field_set fields,
@@ -376,14 +307,20 @@ int nvml_read_fields(const struct nvml *nvml, nvml_device device, field_set fiel
 {
 	const struct nvml_query query = { nvml, device, reading, lessons };
 	int diagnosis = NVML_OK;
-	for (const struct nvml_reader *reader = readers; reader < readers + COUNT(readers);
-	     reader++) {
-		if (!(reader->fields & fields))
+	while (any_field(fields)) {
+		/* PCIe throughput comes last, since each direction blocks for 20 ms. */
+		field_set quick = fields & ~THROUGHPUT_FIELDS;
+		enum rmt_field field = first_field(any_field(quick) ? quick : fields);
+		field_set given =
+			readers[field].reads_group ? nvml_group_of(field) : field_bit(field);
+		const struct nvml_reader *reader = &readers[first_field(given)];
+		fields &= ~given;
+		if (!reader->read)
 			continue;
-		reading_set_gaps(reading, reader->fields, RMT_GAP_NOT_SUPPORTED);
+		reading_set_gaps(reading, given, RMT_GAP_NOT_SUPPORTED);
 		int result = reader->read(&query, reader);
 		if (result != NVML_OK)
-			reading_fail(reading, reader->fields, status_of(result));
+			reading_fail(reading, given, status_of(result));
 		diagnosis = nvml_graver_diagnosis(diagnosis, result);
 	}
 	return diagnosis;

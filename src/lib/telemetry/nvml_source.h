@@ -6,11 +6,6 @@
 #include "lib/telemetry/reading.h"
 #include "lib/vendor/nvml.h"
 
-#define NVML_FIELDS                                                                      \
-	(ALL_FIELDS &                                                                    \
-	 ~(FIELD(MEM_SHARED_WITH_SYSTEM) | FIELD(FAN_SPEED_RPM) | FIELD(MIG_INSTANCES) | \
-	   FIELD(REPAIR_STATUS) | PORT_FIELDS | FIELD(NVLINK_CONNECTED_LINKS)))
-
 /* What spares later readings of a device a call. Start it zeroed. */
 struct nvml_lessons {
 	_Atomic bool lacks_old_temperature;
@@ -22,6 +17,8 @@ struct nvml_lessons {
 	} slowdown_ids;
 };
 
+/* Returns the fields that nvml_read_fields() can give. */
+field_set nvml_fields(void);
 /* The fields that the same function of NVML gives. */
 field_set nvml_group_of(enum rmt_field field);
 /*

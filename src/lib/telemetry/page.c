@@ -176,7 +176,7 @@ field_set page_unstamped_fields(const struct page *page)
 {
 	size_t offset = page->layout.reasons_stamp_offset;
 	bool lacks_stamp = page->bytes && offset && !load(page->bytes + offset, sizeof(uint64_t));
-	return lacks_stamp ? FIELD(CLOCKS_EVENT_REASONS) : 0;
+	return lacks_stamp ? FIELD(CLOCKS_EVENT_REASONS) : NO_FIELDS;
 }
 
 void page_copy(uint64_t *to, const uint8_t *from, size_t size)
@@ -280,7 +280,7 @@ void page_await(struct page *page, field_set wanted, struct rmt_reading *reading
 	page_expect(page, clock_now());
 	for (;;) {
 		page_read(page, clock_now(), reading);
-		if (!(reading_fields_with(reading, GAP_PENDING) & wanted))
+		if (!any_field(reading_fields_with(reading, GAP_PENDING) & wanted))
 			break;
 		clock_sleep_until(clock_now() + PAGE_EAGER_LOOK);
 	}

@@ -14,14 +14,6 @@
 
 #define PAGE_NO_VALUE INT64_MIN
 
-/* What the page of some driver holds. */
-#define PAGE_FIELDS                                                                         \
-	(FIELD(POWER_MW) | FIELDS(GRAPHICS_CLOCK_MHZ, CLOCKS_EVENT_REASONS) | HEAP_FIELDS | \
-	 FIELDS(BAR1_USED_BYTES, VIDEO_CLOCK_MHZ) |                                         \
-	 FIELDS(POWER_AVERAGE_MW, POWER_LIMIT_REQUESTED_MW) | FIELD(MEM_TEMPERATURE_C) |    \
-	 FIELD(FAN_SPEED_RPM) | ECC_COUNT_FIELDS | REMAP_FIELDS |                           \
-	 FIELDS(SW_POWER_CAP_TIME_US, SW_THERMAL_SLOWDOWN_TIME_US))
-
 enum {
 	PAGE_MAX_SECTIONS = 20,
 	PAGE_MAX_SLOTS = 72,
@@ -80,6 +72,8 @@ struct page {
 	int64_t looked, first_change, last_change, wait_until;
 };
 
+/* Returns the fields that the page of some driver holds. */
+field_set page_fields(void);
 /* Leaves out the sections that the map has not found. */
 void page_layout_find(const struct page_map *map, field_set wanted, struct page_layout *layout);
 /* PAGE_NO_VALUE where the GPU gives none. */

@@ -80,7 +80,7 @@ static struct page_slot *add_at(struct finder *finder, enum rmt_field field, str
 	struct page_layout *layout = finder->layout;
 	struct page_slot slot = { .field = field, .decoding = decoding };
 	const struct abi_member *member = locate(finder, view, path, &slot.offset);
-	if (!member || !(finder->wanted & field_bit(field)))
+	if (!member || !has_field(finder->wanted, field))
 		return NULL;
 	assert(layout->slot_count < PAGE_MAX_SLOTS);
 	slot.size = member->element_size;
@@ -297,6 +297,15 @@ static void find_errors(struct finder *finder)
 	add(finder, RMT_REMAPPED_ROWS_UNCORRECTED, "info.uncorrectableRows", DECODE_NUMBER);
 	add(finder, RMT_REMAP_PENDING, "info.isPending", DECODE_NUMBER);
 	add(finder, RMT_REMAP_FAILED, "info.hasFailureOccurred", DECODE_NUMBER);
+}
+
+field_set page_fields(void)
+{
+	field_set fields = NO_FIELDS;
+#define FROM_PAGE(...) true
+#define ROW(field, ...) fields |= field_bit(field);
+#include "lib/telemetry/field_table.h"
+	return fields;
 }
 
 void page_layout_find(const struct page_map *map, field_set wanted, struct page_layout *layout)

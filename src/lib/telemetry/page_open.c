@@ -113,16 +113,16 @@ static enum rmt_status choose_fields(struct rm_source *source, field_set *fields
 	if (source->mig != MIG_OFF)
 		*fields &= ~(UTILIZATION_FIELDS | MEMORY_FIELDS | BAR1_FIELDS);
 	/* The page counts only the allocator's part of the heap, which need not be all of it. */
-	if ((*fields & HEAP_FIELDS) &&
+	if (any_field(*fields & HEAP_FIELDS) &&
 	    !has_the_same_total(source, RMT_MEM_USED_BYTES, RMT_MEM_FREE_BYTES, &facts, err))
 		*fields &= ~HEAP_FIELDS;
-	if (source->trial && (*fields & BAR1_FIELDS) &&
+	if (source->trial && any_field(*fields & BAR1_FIELDS) &&
 	    !has_the_same_total(source, RMT_BAR1_USED_BYTES, RMT_BAR1_FREE_BYTES, &facts, err))
 		*fields &= ~BAR1_FIELDS;
 	/* Members have moved inside this section, and zeros prove nothing. A control has them. */
 	if (source->trial)
 		*fields &= ~REMAP_FIELDS;
-	if (*fields & ECC_COUNT_FIELDS)
+	if (any_field(*fields & ECC_COUNT_FIELDS))
 		controls_read(source, FIELD(ECC_ENABLED), &facts, err);
 	if (!facts.gap[RMT_ECC_ENABLED] && !facts.value[RMT_ECC_ENABLED])
 		*unsupported = *fields & ECC_COUNT_FIELDS;
@@ -142,7 +142,7 @@ static enum rmt_status attach(struct rm_source *source, const void *old, int64_t
 			      struct rmt_error *err)
 {
 	struct page *page = &source->page;
-	field_set unsupported = 0;
+	field_set unsupported = NO_FIELDS;
 	page_layout_find(&source->map, source->request.fields, &page->layout);
 	field_set fields = page->layout.fields;
 	enum rmt_status status = choose_fields(source, &fields, &unsupported, err);
@@ -213,7 +213,7 @@ enum rmt_status page_open(struct rm_source *source, struct rmt_error *err)
 	struct page *page = &source->page;
 	if (!page_map_assume(rm->abi, &source->map))
 		return fail(err, RMT_ERR_NOT_FOUND, "driver %s has no telemetry page", rm->version);
-	if (!(source->request.fields & PAGE_FIELDS))
+	if (!any_field(source->request.fields & page_fields()))
 		return RMT_OK;
 	enum rmt_status status = allocate(&source->device, mapping, err);
 	if (!status)
@@ -349,7 +349,7 @@ void page_prove_anew(struct rm_source *source)
 	free(source->trial);
 	source->trial = NULL;
 	source->page.bytes = NULL;
-	if (begin_trial(source, PAGE_FIELDS, NULL) == RMT_OK)
+	if (begin_trial(source, page_fields(), NULL) == RMT_OK)
 		page_await_trial(source);
 }
 

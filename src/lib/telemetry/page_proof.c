@@ -138,25 +138,17 @@ static bool has_possible_values(const struct proof *proof, const struct page_pla
 				size_t offset)
 {
 	static const struct {
-		field_set fields;
+		enum rmt_field field;
 		int64_t least, most;
 	} ranges[] = {
-		{ FIELDS(GRAPHICS_CLOCK_MHZ, MEM_CLOCK_MHZ) | FIELD(VIDEO_CLOCK_MHZ), 50, 30000 },
-		{ FIELD(CLOCKS_EVENT_REASONS), 0, UINT16_MAX },
-		{ UTILIZATION_FIELDS, 0, 100 },
-		{ FIELD(PSTATE), 0, 15 },
-		{ FIELDS(POWER_AVERAGE_MW, POWER_INSTANT_MW), 200, 5000000 },
-		{ FIELDS(POWER_LIMIT_MW, POWER_LIMIT_REQUESTED_MW), 5000, 5000000 },
-		{ FIELD(TEMPERATURE_C) | FIELD(MEM_TEMPERATURE_C), -40, 150 },
-		{ FIELD(FAN_SPEED_RPM), 0, 30000 },
+#define FROM_PAGE(...) __VA_ARGS__
+#define ROW(field, name, least, most) { field, least, most },
+#include "lib/telemetry/field_table.h"
 	};
 	for (size_t i = 0; i < COUNT(ranges); i++) {
-		FOR_EACH_FIELD(field, ranges[i].fields) {
-			int64_t value = value_at(proof, place, offset, field);
-			if (value != PAGE_NO_VALUE &&
-			    (value < ranges[i].least || value > ranges[i].most))
-				return false;
-		}
+		int64_t value = value_at(proof, place, offset, ranges[i].field);
+		if (value != PAGE_NO_VALUE && (value < ranges[i].least || value > ranges[i].most))
+			return false;
 	}
 	int64_t celsius = value_at(proof, place, offset, RMT_TEMPERATURE_C);
 	if (celsius != PAGE_NO_VALUE && proof->evidence->has_temperature)

@@ -6,13 +6,13 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
-#define DESCRIBE(enumerator, name, pace, ...) [RMT_##enumerator] = { name, PACE_##pace },
 static const struct {
 	const char *name;
 	int64_t pace;
-} descriptions[RMT_FIELD_COUNT] = { READING_FIELDS(DESCRIBE) };
-
-_Static_assert(RMT_FIELD_COUNT <= RMT_MAX_FIELDS, "a reading has room for every field");
+} descriptions[RMT_FIELD_COUNT] = {
+#define READING(enumerator, name, pace, ...) [RMT_##enumerator] = { name, PACE_##pace },
+#include "lib/telemetry/field_table.h"
+};
 
 const char *rmt_field_name(enum rmt_field field)
 {
@@ -32,7 +32,7 @@ bool field_may_be_negative(enum rmt_field field)
 enum rmt_status field_set_of(const enum rmt_field *fields, size_t count, field_set otherwise,
 			     field_set *out, struct rmt_error *err)
 {
-	*out = fields ? 0 : otherwise;
+	*out = fields ? NO_FIELDS : otherwise;
 	for (size_t i = 0; fields && i < count; i++) {
 		if ((size_t)fields[i] >= RMT_MAX_FIELDS)
 			return fail(err, RMT_ERR_ARGUMENT, "%d is no field", (int)fields[i]);
@@ -66,9 +66,14 @@ void reading_set_gaps(struct rmt_reading *reading, field_set fields, enum rmt_ga
 
 field_set reading_fields_with(const struct rmt_reading *reading, enum rmt_gap gap)
 {
-	field_set fields = 0;
-	for (enum rmt_field field = RMT_FIELD_COUNT; field-- > 0;)
-		fields = fields << 1 | (reading->gap[field] == gap);
+	field_set fields = NO_FIELDS;
+	for (unsigned word = 0; 64 * word < RMT_FIELD_COUNT; word++) {
+		uint64_t bits = 0;
+		for (unsigned field = MIN(64 * (word + 1), (unsigned)RMT_FIELD_COUNT);
+		     field-- > 64 * word;)
+			bits = bits << 1 | (reading->gap[field] == gap);
+		fields[word] = bits;
+	}
 	return fields;
 }
 
@@ -84,7 +89,7 @@ void reading_fail(struct rmt_reading *reading, field_set fields, enum rmt_status
 
 static bool is_decided(enum rmt_field field, enum rmt_gap gap)
 {
-	return gap == RMT_GAP_NOT_SUPPORTED && (field_bit(field) & RM_DECIDES_FIELDS);
+	return gap == RMT_GAP_NOT_SUPPORTED && has_field(RM_DECIDES_FIELDS, field);
 }
 
 bool gap_allows_fallback(enum rmt_field field, enum rmt_gap gap)
@@ -136,7 +141,7 @@ static bool merge_field(const struct rmt_reading *parts, size_t count, enum rmt_
 field_set readings_merge(const struct rmt_reading *parts, size_t count, field_set wanted,
 			 struct rmt_reading *out)
 {
-	field_set unsettled = 0;
+	field_set unsettled = NO_FIELDS;
 	reading_clear(out, RMT_GAP_NO_SOURCE);
 	for (size_t i = 0; i < count; i++)
 		out->read_errors += parts[i].read_errors;

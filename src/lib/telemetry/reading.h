@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* Sets of fields, and what every source does to a reading. */
+/* The groups and paces of fields, and the operations on a reading that all sources share. */
 #pragma once
 
+#include "lib/base/clock.h"
 #include "lib/base/error.h"
-#include "lib/telemetry/fields.h"
+#include "lib/telemetry/field_set.h"
 
-__extension__ typedef unsigned __int128 field_set;
-
-#define FIELD(name) field_bit(RMT_##name)
-#define field_bit(field) ((field_set)1 << (field))
-/* From `first` to `last`, in the order of enum rmt_field. */
-#define FIELDS(first, last) (2 * FIELD(last) - FIELD(first))
-#define ALL_FIELDS (field_bit(RMT_FIELD_COUNT) - 1)
+/* How often a sampler refreshes a field, at most. */
+#define PACE_TICK INT64_C(0)
+#define PACE_PCIE (500 * MILLISECOND)
+#define PACE_SLOW SECOND
+#define PACE_STATUS (4 * SECOND)
+#define PACE_FIXED (10 * SECOND)
+#define PACE_HOURLY (3600 * SECOND)
 
 #define CORE_FIELDS FIELDS(POWER_MW, NVLINK_ACTIVE_LINKS)
 #define HEAP_FIELDS (FIELD(MEM_USED_BYTES) | FIELD(MEM_FREE_BYTES))
@@ -32,22 +33,6 @@ __extension__ typedef unsigned __int128 field_set;
  * the GPU lacks one, NVML is not asked. None of them is on the page.
  */
 #define RM_DECIDES_FIELDS (FIELDS(RESET_STATUS, REPAIR_STATUS) | FIELDS(C2C_ENABLED, NVLINK_ERRORS))
-
-/* The set must not be empty. */
-static inline enum rmt_field first_field(field_set set)
-{
-	return (uint64_t)set ? __builtin_ctzll((uint64_t)set)
-			     : 64 + __builtin_ctzll((uint64_t)(set >> 64));
-}
-
-/* Declares `field`, and runs the next statement for each field of the set, which is taken once. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `field` */
-#define FOR_EACH_FIELD(field, set)                                                      \
-	for (field_set field##_rest = (set)&ALL_FIELDS; field##_rest; field##_rest = 0) \
-		for (enum rmt_field field = 0;                                          \
-		     field##_rest && (field = first_field(field##_rest), true);         \
-		     field##_rest &= field##_rest - 1)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A source has not answered yet. Callers of the library never see it. */
 #define GAP_PENDING ((enum rmt_gap)UINT8_MAX)

@@ -14,14 +14,14 @@
 enum lock_use reading_store_lock_use(const struct reading_store *store, enum source_id source,
 				     enum rmt_field field)
 {
-	field_set bit = field_bit(field);
 	if (source != SOURCE_CONTROL && source != SOURCE_NVML)
 		return LOCK_USE_NONE;
-	if (bit & NVLINK_FIELDS)
+	if (has_field(NVLINK_FIELDS, field))
 		return LOCK_USE_NVLINK;
 	if (field == RMT_RECOVERY_ACTION)
 		return LOCK_USE_RECOVERY;
-	return bit & FIELD(MIG_INSTANCES) & store->locks_all_gpus ? LOCK_USE_SHARES : LOCK_USE_NONE;
+	return has_field(FIELD(MIG_INSTANCES) & store->locks_all_gpus, field) ? LOCK_USE_SHARES
+									      : LOCK_USE_NONE;
 }
 
 int64_t reading_store_lock_period(const struct reading_store *store)
@@ -48,7 +48,7 @@ int64_t reading_store_pace(const struct reading_store *store, enum source_id sou
 		return reading_store_lock_period(store);
 	if (source == SOURCE_CONTROL)
 		unhurried |= store->locks_all_gpus;
-	return unhurried & field_bit(field) ? MAX(field_pace(field), PACE_SLOW) : field_pace(field);
+	return has_field(unhurried, field) ? MAX(field_pace(field), PACE_SLOW) : field_pace(field);
 }
 
 bool reading_store_uses_rm(const struct reading_store *store)
@@ -77,7 +77,7 @@ struct gpu_slot *reading_store_add(struct reading_store *store, const struct gpu
 	/* No real GPU has confirmed the unit of RM's PCIe counters yet. */
 	slot->nvml_first = THROUGHPUT_FIELDS | store->settings.nvml_first;
 	const struct abi *abi = rm_abi_for(store->inventory.driver_version);
-	store->locks_all_gpus = abi ? controls_locking_all_gpus(abi) : 0;
+	store->locks_all_gpus = abi ? controls_locking_all_gpus(abi) : NO_FIELDS;
 	/*
 	 * Where there is no page, a monitor leaves the load to NVML, which has a cheaper way. The
 	 * heap goes with it, so that only one thread wakes for each tick.
@@ -85,20 +85,20 @@ struct gpu_slot *reading_store_add(struct reading_store *store, const struct gpu
 	struct page_map map;
 	bool has_page = abi && page_map_assume(abi, &map);
 	if (store->settings.saves_wakeups)
-		slot->nvml_first |= UTILIZATION_FIELDS | (has_page ? 0 : HEAP_FIELDS);
+		slot->nvml_first |= UTILIZATION_FIELDS | (has_page ? NO_FIELDS : HEAP_FIELDS);
 	/* That is how we learn that it is idle, and should be let go. */
 	if (gpu->can_suspend && !store->settings.wake)
 		slot->wanted |= FIELD(GPU_UTILIZATION_PERCENT);
 
-	field_set reachable = has_driver && gpu->index >= 0 ? slot->wanted : 0;
+	field_set reachable = has_driver && gpu->index >= 0 ? slot->wanted : NO_FIELDS;
 	if (reading_store_uses_rm(store)) {
-		slot->sources[SOURCE_PAGE].covers = reachable & PAGE_FIELDS;
+		slot->sources[SOURCE_PAGE].covers = reachable & page_fields();
 		slot->sources[SOURCE_CONTROL].covers =
-			reachable & (CONTROL_FIELDS | THROUGHPUT_FIELDS);
+			reachable & (control_fields() | THROUGHPUT_FIELDS);
 	}
-	field_set of_the_host = reading_store_uses_rm(store) ? 0 : PORT_FIELDS;
+	field_set of_the_host = reading_store_uses_rm(store) ? NO_FIELDS : PORT_FIELDS;
 	if (reading_store_uses_nvml(store))
-		slot->sources[SOURCE_NVML].covers = reachable & (NVML_FIELDS | of_the_host);
+		slot->sources[SOURCE_NVML].covers = reachable & (nvml_fields() | of_the_host);
 	for (enum source_id source = 0; source < SOURCE_COUNT; source++)
 		if (source != SOURCE_CONTROL || !has_driver)
 			stopwatch_stop(&slot->sources[source].stopwatch);
@@ -160,14 +160,14 @@ void source_slot_enter(struct reading_store *store, struct gpu_slot *slot, enum 
 
 field_set gpu_slot_doubts(const struct gpu_slot *slot)
 {
-	return slot->doubts_reasons ? FIELD(CLOCKS_EVENT_REASONS) : 0;
+	return slot->doubts_reasons ? FIELD(CLOCKS_EVENT_REASONS) : NO_FIELDS;
 }
 
 static field_set left_open_by(const struct gpu_slot *slot, enum source_id source)
 {
 	struct rmt_reading reading;
 	field_set open = ALL_FIELDS;
-	if (!slot->sources[source].covers)
+	if (!any_field(slot->sources[source].covers))
 		return open;
 	bool hurries = source == SOURCE_PAGE && slot->hurries;
 	source_slot_take(slot, source, &reading);
@@ -185,10 +185,10 @@ field_set source_slot_needs(const struct gpu_slot *slot, enum source_id source)
 	const field_set nvml_first[SOURCE_COUNT] = {
 		[SOURCE_PAGE] = gpu_slot_doubts(slot), [SOURCE_CONTROL] = slot->nvml_first
 	};
-	for (enum source_id above = 0; above < source && needs; above++)
+	for (enum source_id above = 0; above < source && any_field(needs); above++)
 		needs &= left_open_by(slot, above) | nvml_first[above];
 	/* RM's controls fill in for these while NVML is slow to start, or stuck. */
-	if (source == SOURCE_CONTROL && (needs & slot->nvml_first)) {
+	if (source == SOURCE_CONTROL && any_field(needs & slot->nvml_first)) {
 		struct rmt_reading nvml;
 		source_slot_take(slot, SOURCE_NVML, &nvml);
 		bool is_current = clock_now() < slot->sources[SOURCE_NVML].stopwatch.due;

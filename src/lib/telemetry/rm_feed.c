@@ -102,11 +102,11 @@ static void *watch_page(void *context)
 		advance_trial(feed);
 		int64_t now = clock_now();
 		page_read(&feed->source.page, now, &reading);
-		feed->slot->doubts_reasons = page_unstamped_fields(&feed->source.page) != 0;
+		feed->slot->doubts_reasons = any_field(page_unstamped_fields(&feed->source.page));
 		feed->slot->firmware_seen = feed->source.page.last_change;
 		if (!is_final)
 			source_slot_publish(store, feed->slot, SOURCE_PAGE, &reading);
-		bool is_pending = reading_fields_with(&reading, GAP_PENDING);
+		bool is_pending = any_field(reading_fields_with(&reading, GAP_PENDING));
 		is_final |=
 			store->settings.keeps_first_values && !is_pending && !feed->source.trial;
 		int64_t period = PAGE_LOOK_PERIOD * (store->settings.saves_wakeups ? 2 : 1);
@@ -125,15 +125,15 @@ static void send_heartbeat(struct feed *feed, struct rmt_reading *reading)
 	feed->heartbeat_pause = pause_after_gap(gap_of_status(status), feed->heartbeat_pause);
 	feed->next_heartbeat = clock_now() + feed->heartbeat_pause;
 	if (status_is_sickness(status))
-		reading_fail(reading, 0, status);
+		reading_fail(reading, NO_FIELDS, status);
 }
 
 static void read_controls(void *context, field_set fields, struct rmt_reading *reading)
 {
 	struct feed *feed = context;
-	if (!fields)
+	if (!any_field(fields))
 		send_heartbeat(feed, reading);
-	else if (fields & THROUGHPUT_FIELDS)
+	else if (any_field(fields & THROUGHPUT_FIELDS))
 		throughput_read(&feed->source, reading, &feed->read_error);
 	else
 		controls_read(&feed->source, fields, reading, &feed->read_error);
@@ -248,7 +248,7 @@ static bool should_hurry(const struct feed *feed)
 	field_set only_on_the_page = FIELD(FAN_SPEED_RPM) | FIELD(MEM_TEMPERATURE_C);
 	bool is_polled = page->bytes && page->polled_groups == page->layout.poll_mask;
 	if (!store->settings.is_single || !reading_store_uses_nvml(store) || is_polled ||
-	    !feed->source.page_mapping.address || (slot->wanted & only_on_the_page))
+	    !feed->source.page_mapping.address || any_field(slot->wanted & only_on_the_page))
 		return false;
 	if (!slot->gpu.can_suspend && pci_is_3d_controller(slot->gpu.address))
 		return false;

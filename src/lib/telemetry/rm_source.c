@@ -13,14 +13,15 @@ static enum rmt_status prepare_for_mig(struct rm_source *source, struct rmt_erro
 	field_set wanted = source->request.fields;
 	bool is_enabled = false;
 	enum rmt_status status = RMT_OK;
-	if (wanted &
-	    (needs_monitor | UTILIZATION_FIELDS | FIELDS(MIG_INSTANCES, COMPUTE_CAPABILITY)))
+	if (any_field(wanted & (needs_monitor | UTILIZATION_FIELDS |
+				FIELDS(MIG_INSTANCES, COMPUTE_CAPABILITY))))
 		status = mig_is_enabled(&source->device, &is_enabled, err);
 	if (status && status != RMT_ERR_NOT_SUPPORTED)
 		source->mig = MIG_UNKNOWN;
 	else
 		source->mig = is_enabled ? MIG_ON : MIG_OFF;
-	if (!status_is_sickness(status) && source->mig != MIG_OFF && (wanted & needs_monitor))
+	if (!status_is_sickness(status) && source->mig != MIG_OFF &&
+	    any_field(wanted & needs_monitor))
 		status = mig_become_monitor(&source->device, err);
 	return status_is_sickness(status) ? status : RMT_OK;
 }
@@ -28,7 +29,8 @@ static enum rmt_status prepare_for_mig(struct rm_source *source, struct rmt_erro
 /* A guest has no page, so the question is spared wherever there is one. */
 static bool is_vgpu_guest(const struct rm_source *source)
 {
-	return !source->page_mapping.address && (source->request.fields & HOST_ONLY_FIELDS) &&
+	return !source->page_mapping.address &&
+	       any_field(source->request.fields & HOST_ONLY_FIELDS) &&
 	       virtualization_is(&source->device, VGPU_GUEST);
 }
 

@@ -6,12 +6,6 @@
 #include "lib/rm/device.h"
 #include "lib/telemetry/page.h"
 
-#define CONTROL_FIELDS                                                                      \
-	(MEMORY_FIELDS | FIELD(MEM_SHARED_WITH_SYSTEM) | BAR1_FIELDS | UTILIZATION_FIELDS | \
-	 FIELD(PSTATE) | FIELDS(PCIE_GENERATION, PCIE_REPLAYS) | NVLINK_FIELDS |            \
-	 FIELD(ECC_ENABLED) | REMAP_FIELDS | FIELDS(MIG_ENABLED, COMPUTE_MODE) |            \
-	 FIELD(RECOVERY_ACTION) | RM_DECIDES_FIELDS)
-
 /*
  * A vGPU guest refuses most of these fields' controls, and logs an error for each call (control.c).
  * The others tell of hardware that is the host's concern.
@@ -60,6 +54,8 @@ void page_await_trial(struct rm_source *source);
 /* Proves the layout anew, even a known one, and leaves the result in the map. */
 void page_prove_anew(struct rm_source *source);
 
+/* Returns the fields that controls_read() can give. */
+field_set control_fields(void);
 /* The fields that one control gives together with this one. */
 field_set controls_group_of(enum rmt_field field);
 /* Of the fields whose controls differ in this between drivers, those that lock all GPUs. */

@@ -97,7 +97,7 @@ static int64_t due_time(const struct schedule *schedule, enum rmt_field field)
 
 static field_set fields_due(const struct schedule *schedule, field_set fields, int64_t now)
 {
-	field_set due = 0;
+	field_set due = NO_FIELDS;
 	FOR_EACH_FIELD(field, fields) {
 		if (now >= due_time(schedule, field))
 			due |= field_bit(field);
@@ -184,7 +184,7 @@ static void take_part(struct schedule *schedule, field_set fields, const struct 
 				    part->measured_ns[field]);
 	}
 	reading->read_errors += part->read_errors;
-	if (!is_sick(schedule) && (fields || part->state != RMT_STATE_OK)) {
+	if (!is_sick(schedule) && (any_field(fields) || part->state != RMT_STATE_OK)) {
 		schedule->has_news |= part->state != reading->state;
 		reading->state = part->state;
 	}
@@ -232,7 +232,7 @@ static void watch_fabric(struct schedule *schedule)
 /* The watched fields that are to be read again by this time. */
 static field_set rereads_due(const struct schedule *schedule, int64_t time)
 {
-	field_set due = 0;
+	field_set due = NO_FIELDS;
 	FOR_EACH_FIELD(field, (LINK_ERROR_FIELDS | FABRIC_FIELDS) & ~schedule->in_calls) {
 		int64_t reread = schedule->rereads[field];
 		if (reread && reread <= time)
@@ -252,7 +252,7 @@ static void read_group(struct schedule *schedule, field_set group, field_set fie
 	part.read_errors = 0;
 	part.state = RMT_STATE_OK;
 	memset(part.gap, GAP_PENDING, sizeof(part.gap));
-	bool was_slow = schedule->slow & group;
+	bool was_slow = any_field(schedule->slow & group);
 	if (was_slow && service->relief && schedule->calls + 1 == schedule->threads)
 		add_thread(schedule);
 	int64_t began = clock_now();
@@ -273,9 +273,9 @@ static void read_group(struct schedule *schedule, field_set group, field_set fie
 	field_set needed = fields | schedule->duties[0].needs | schedule->duties[1].needs;
 	take_part(schedule, group & needed, &part,
 		  hogs_the_thread ? PAUSE_PER_SLOW_TIME * took : 0);
-	if (fields & LINK_ERROR_FIELDS)
+	if (any_field(fields & LINK_ERROR_FIELDS))
 		note_rises(schedule, fields & LINK_ERROR_FIELDS);
-	if (fields & FABRIC_FIELDS)
+	if (any_field(fields & FABRIC_FIELDS))
 		watch_fabric(schedule);
 	cell_publish(&service->slot->sources[service->source].latest, &schedule->reading);
 }
@@ -292,9 +292,10 @@ static bool read_owed(struct schedule *schedule, struct duty *duty)
 {
 	const struct source_service *service = schedule->service;
 	bool has_read = false;
-	for (field_set owed; (owed = duty->owed & ~schedule->in_calls) && !is_sick(schedule);) {
+	for (field_set owed;
+	     any_field(owed = duty->owed & ~schedule->in_calls) && !is_sick(schedule);) {
 		field_set quick = owed & ~schedule->slow;
-		enum rmt_field field = first_field(quick ? quick : owed);
+		enum rmt_field field = first_field(any_field(quick) ? quick : owed);
 		field_set group = service->group_of ? service->group_of(field) : ALL_FIELDS;
 		duty->owed &= ~group;
 		read_group(schedule, group, owed & group);
@@ -310,7 +311,7 @@ static void plan_turn(struct schedule *schedule, struct duty *duty, int64_t now)
 	/* What is no longer refreshed must be asked for anew when it is needed again. */
 	field_set dropped = source->covers & duty->fields & ~duty->needs &
 			    ~reading_fields_with(&schedule->reading, GAP_PENDING);
-	if (dropped) {
+	if (any_field(dropped)) {
 		reading_set_gaps(&schedule->reading, dropped, GAP_PENDING);
 		cell_publish(&source->latest, &schedule->reading);
 		schedule->has_news = true;
@@ -323,12 +324,13 @@ static void plan_turn(struct schedule *schedule, struct duty *duty, int64_t now)
 static bool seek_sign_of_life(struct schedule *schedule, struct duty *duty)
 {
 	if (!schedule->calls) {
-		read_group(schedule, 0, 0);
+		read_group(schedule, NO_FIELDS, NO_FIELDS);
 		return true;
 	}
 	field_set working = duty->needs & ~schedule->in_calls &
 			    reading_fields_with(&schedule->reading, RMT_GAP_NONE);
-	duty->owed |= working ? field_bit(first_field(working)) : 0;
+	if (any_field(working))
+		duty->owed |= field_bit(first_field(working));
 	return read_owed(schedule, duty);
 }
 
@@ -375,7 +377,7 @@ static int64_t do_duties(struct schedule *schedule)
 	int64_t wake = clock_now() + (service->slot->gpu.can_suspend ? HEARTBEAT : SECOND);
 	for (size_t i = 0; i < COUNT(schedule->duties) && !is_sick(schedule); i++) {
 		struct duty *duty = &schedule->duties[i];
-		if (i && !(service->slot->sources[service->source].covers & duty->fields))
+		if (i && !any_field(service->slot->sources[service->source].covers & duty->fields))
 			continue;
 		do_duty(schedule, duty);
 		wake = MIN(wake, next_busy_turn(schedule, duty));
@@ -446,7 +448,7 @@ enum rmt_state source_serve(const struct source_service *service)
 		.last_call = clock_now(),
 		.first_tick = -1,
 		.duties = { { is_caller ? ALL_FIELDS : ~THROUGHPUT_FIELDS, QUICK_LEAD },
-			    { is_caller ? 0 : THROUGHPUT_FIELDS, THROUGHPUT_LEAD } },
+			    { is_caller ? NO_FIELDS : THROUGHPUT_FIELDS, THROUGHPUT_LEAD } },
 	};
 	source_slot_take(service->slot, service->source, &schedule.reading);
 	stopwatch_stop(&service->slot->sources[service->source].stopwatch);

@@ -87,7 +87,7 @@ static void take_current(const struct reading_store *store, const struct gpu_slo
 	for (enum rmt_field field = 0; field < RMT_FIELD_COUNT; field++) {
 		bool has_expired = !part->gap[field] &&
 				   now - part->measured_ns[field] > lifetime(store, source, field);
-		if (!(covers & field_bit(field)))
+		if (!has_field(covers, field))
 			part->gap[field] = RMT_GAP_NO_SOURCE;
 		else if (is_late && (has_expired || part->gap[field] == GAP_PENDING))
 			part->gap[field] = RMT_GAP_TIMEOUT;
@@ -128,7 +128,7 @@ static field_set merge_sources(const struct reading_store *store, const struct g
 		return unsettled;
 	reading_set_gaps(reading, store->settings.fields, gap_of_state(reading->state));
 	reading->time_ns = 0;
-	return 0;
+	return NO_FIELDS;
 }
 
 void gpu_slot_read(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
@@ -206,7 +206,7 @@ static bool fill_view(const struct reading_store *store, const struct gpu_slot *
 	struct note nvml;
 	/* A source publishes its note first, so the notes are at least as new as the state. */
 	bool unsettled = slot->state == STATE_PENDING;
-	unsettled |= merge_sources(store, slot, now, &view->reading) != 0;
+	unsettled |= any_field(merge_sources(store, slot, now, &view->reading));
 	unsettled &= view->reading.state == RMT_STATE_OK;
 	note_take(slot, SOURCE_CONTROL, &rm);
 	note_take(slot, SOURCE_NVML, &nvml);

@@ -172,8 +172,8 @@ static uint32_t choose(const struct inventory *inventory, struct rmt_error *err)
 
 static void set_up_store(struct reading_store *store, const struct inventory *inventory)
 {
-	field_set windowed = 0;
-	field_set_of(window_fields, WINDOW_COUNT, 0, &windowed, NULL);
+	field_set windowed = NO_FIELDS;
+	field_set_of(window_fields, WINDOW_COUNT, NO_FIELDS, &windowed, NULL);
 	store->settings = (struct store_settings){
 		.fields = ALL_FIELDS,
 		.labels = BIT(LABEL_NAME) | BIT(LABEL_UUID) | BIT(LABEL_VBIOS) | BIT(LABEL_SERIAL),

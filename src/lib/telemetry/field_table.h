@@ -1,0 +1,369 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Every field of a reading, with all that the sources and the front ends know about it. An entry is
+ *
+ *	READING(enumerator, name, pace, type, unit, role, table heading, help, attributes)
+ *
+ * The entries are in the order of enum rmt_field. reading.h has the paces, and report.h the types,
+ * units and roles. Each attribute is optional, and only spaces stand between them:
+ *
+ * FROM_PAGE(least, most)	page_layout.c finds the field on the page. The proof of an unknown
+ *				layout rejects a value outside this range, which is optional.
+ * FROM_CONTROL(reader)		A function of controls.c reads it, and any others that name it.
+ * FROM_NVML_ID(name, id)	It is this field value of NVML.
+ * FROM_NVML_CALL(type, function, arguments...)
+ *				It is the `value` from this function of vendor/nvml.h, which takes
+ *				these arguments after the device.
+ * FROM_NVML(reader, argument)	A function of nvml_source.c reads it. The argument is optional.
+ * FROM_NVML_GROUP(reader)	A function of nvml_source.c reads it, and all others that name it.
+ * TOLERANCE(amount, percent)	The self-test lets two sources differ by the sum of these.
+ *
+ * A file takes what it needs by defining macros, and then including this table, which undefines
+ * them again. It defines either READING, or the attributes that it wants. In the second case, each
+ * field that has one of them yields ROW(field, name, expanded attribute), which unless it is
+ * defined too is that field's element of an array of structs.
+ */
+#ifndef READING
+#define READING(enumerator, name, pace, type, unit, role, heading, help, ...) \
+	__VA_OPT__(ROW(RMT_##enumerator, name, __VA_ARGS__))
+#endif
+#ifndef ROW
+#define ROW(field, name, ...) [field] = { __VA_ARGS__ },
+#endif
+#ifndef FROM_PAGE
+#define FROM_PAGE(...)
+#endif
+#ifndef FROM_CONTROL
+#define FROM_CONTROL(...)
+#endif
+#ifndef FROM_NVML
+#define FROM_NVML(...)
+#endif
+#ifndef FROM_NVML_GROUP
+#define FROM_NVML_GROUP(...)
+#endif
+#ifndef FROM_NVML_CALL
+#define FROM_NVML_CALL(...)
+#endif
+#ifndef FROM_NVML_ID
+#define FROM_NVML_ID(...)
+#endif
+#ifndef TOLERANCE
+#define TOLERANCE(...)
+#endif
+
+/* clang-format off */
+READING(POWER_MW, "power_mw", TICK, UNSIGNED, MILLIWATTS, GAUGE, "POWER",
+	"Power draw: the average where the GPU gives one, else the instant value",
+	FROM_PAGE() FROM_NVML_CALL(unsigned, nvmlDeviceGetPowerUsage, &value) TOLERANCE(5000, 10))
+READING(ENERGY_COUNTER_MJ, "energy_counter_mj", TICK, UNSIGNED, MILLIJOULES, COUNTER, "ENERGY",
+	"The driver's count of energy used since it was loaded",
+	FROM_NVML_CALL(unsigned long long, nvmlDeviceGetTotalEnergyConsumption, &value))
+READING(GRAPHICS_CLOCK_MHZ, "graphics_clock_mhz", TICK, UNSIGNED, MEGAHERTZ, GAUGE, "GR-CLOCK",
+	"Graphics clock",
+	FROM_PAGE(50, 30000) FROM_NVML(read_clock, NVML_GRAPHICS_CLOCK) TOLERANCE(15, 3))
+READING(SM_CLOCK_MHZ, "sm_clock_mhz", TICK, UNSIGNED, MEGAHERTZ, GAUGE, "SM-CLOCK",
+	"Streaming multiprocessor clock; the graphics clock where the page holds 0 for it",
+	FROM_PAGE(50, 30000) FROM_NVML(read_clock, NVML_SM_CLOCK) TOLERANCE(15, 3))
+READING(MEM_CLOCK_MHZ, "mem_clock_mhz", TICK, UNSIGNED, MEGAHERTZ, GAUGE, "MEM-CLOCK",
+	"Memory clock",
+	FROM_PAGE(50, 30000) FROM_NVML(read_clock, NVML_MEMORY_CLOCK) TOLERANCE(15, 3))
+READING(TEMPERATURE_C, "temperature_c", TICK, SIGNED, CELSIUS, GAUGE, "TEMP",
+	"Temperature of the GPU",
+	FROM_PAGE(-40, 150) FROM_NVML(read_temperature) TOLERANCE(2, 0))
+READING(CLOCKS_EVENT_REASONS, "clocks_event_reasons", TICK, MASK, NONE, GAUGE, "REASON-MASK",
+	"Why the clocks are held down, as NVML's bit mask",
+	FROM_PAGE(0, UINT16_MAX) FROM_NVML(read_reasons))
+READING(MEM_USED_BYTES, "mem_used_bytes", TICK, UNSIGNED, BYTES, GAUGE, "MEM-USED",
+	"Video memory in use",
+	FROM_PAGE() FROM_CONTROL(read_memory) FROM_NVML_GROUP(read_memory) TOLERANCE(16 * MIB, 0))
+READING(MEM_TOTAL_BYTES, "mem_total_bytes", FIXED, UNSIGNED, BYTES, GAUGE, "MEM-TOTAL",
+	"Video memory: reserved, used and free together",
+	FROM_CONTROL(read_memory) FROM_NVML_GROUP(read_memory))
+READING(PCIE_TX_KBPS, "pcie_tx_kbps", PCIE, UNSIGNED, KILOBYTES_PER_SECOND, GAUGE, "PCIE-TX",
+	"PCIe traffic from the GPU, over about 20 ms",
+	FROM_NVML(read_throughput, NVML_PCIE_TX) TOLERANCE(20000, 25))
+READING(PCIE_RX_KBPS, "pcie_rx_kbps", PCIE, UNSIGNED, KILOBYTES_PER_SECOND, GAUGE, "PCIE-RX",
+	"PCIe traffic to the GPU, over about 20 ms",
+	FROM_NVML(read_throughput, NVML_PCIE_RX) TOLERANCE(20000, 25))
+READING(NVLINK_ACTIVE_LINKS, "nvlink_active_links", SLOW, UNSIGNED, NONE, GAUGE, "NVLINKS-UP",
+	"NVLinks that are up",
+	FROM_CONTROL(read_nvlinks) FROM_NVML_GROUP(read_nvlinks))
+READING(MEM_FREE_BYTES, "mem_free_bytes", TICK, UNSIGNED, BYTES, GAUGE, "MEM-FREE",
+	"Video memory that is free",
+	FROM_PAGE() FROM_CONTROL(read_memory) FROM_NVML_GROUP(read_memory) TOLERANCE(16 * MIB, 0))
+READING(MEM_RESERVED_BYTES, "mem_reserved_bytes", FIXED, UNSIGNED, BYTES, GAUGE, "RESERVED",
+	"Video memory kept for the driver and firmware",
+	FROM_CONTROL(read_memory) FROM_NVML_GROUP(read_memory))
+READING(MEM_SHARED_WITH_SYSTEM, "mem_shared_with_system", FIXED, BOOL, NONE, GAUGE, "SHARED",
+	"The GPU has no memory of its own, and uses the system's",
+	FROM_CONTROL(read_memory))
+READING(BAR1_TOTAL_BYTES, "bar1_total_bytes", FIXED, UNSIGNED, BYTES, GAUGE, "BAR1-TOTAL",
+	"Size of the window through which the CPU reaches video memory",
+	FROM_CONTROL(read_bar1) FROM_NVML_GROUP(read_bar1))
+READING(BAR1_USED_BYTES, "bar1_used_bytes", TICK, UNSIGNED, BYTES, GAUGE, "BAR1-USED",
+	"Part of that window in use",
+	FROM_PAGE() FROM_CONTROL(read_bar1) FROM_NVML_GROUP(read_bar1) TOLERANCE(16 * MIB, 0))
+READING(BAR1_FREE_BYTES, "bar1_free_bytes", TICK, UNSIGNED, BYTES, GAUGE, "BAR1-FREE",
+	"Part of that window that is free",
+	FROM_PAGE() FROM_CONTROL(read_bar1) FROM_NVML_GROUP(read_bar1) TOLERANCE(16 * MIB, 0))
+READING(GPU_UTILIZATION_PERCENT, "gpu_utilization_percent",
+	TICK, UNSIGNED, PERCENT, GAUGE, "GPU-UTIL",
+	"Share of time that the graphics and compute engine was busy",
+	FROM_PAGE(0, 100) FROM_CONTROL(read_utilization) FROM_NVML_GROUP(read_utilization)
+	TOLERANCE(10, 0))
+READING(MEM_UTILIZATION_PERCENT, "mem_utilization_percent",
+	TICK, UNSIGNED, PERCENT, GAUGE, "MEM-UTIL",
+	"Share of time that video memory was read or written",
+	FROM_PAGE(0, 100) FROM_CONTROL(read_utilization) FROM_NVML_GROUP(read_utilization)
+	TOLERANCE(10, 0))
+READING(NVENC_UTILIZATION_PERCENT, "nvenc_utilization_percent",
+	TICK, UNSIGNED, PERCENT, GAUGE, "NVENC", "Use of the video encoders",
+	FROM_PAGE(0, 100) FROM_CONTROL(read_utilization)
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetEncoderUtilization, &value, UNUSED) TOLERANCE(10, 0))
+READING(NVDEC_UTILIZATION_PERCENT, "nvdec_utilization_percent",
+	TICK, UNSIGNED, PERCENT, GAUGE, "NVDEC", "Use of the video decoders",
+	FROM_PAGE(0, 100) FROM_CONTROL(read_utilization)
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetDecoderUtilization, &value, UNUSED) TOLERANCE(10, 0))
+READING(NVJPG_UTILIZATION_PERCENT, "nvjpg_utilization_percent",
+	TICK, UNSIGNED, PERCENT, GAUGE, "NVJPG", "Use of the JPEG decoders",
+	FROM_PAGE(0, 100) FROM_CONTROL(read_utilization)
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetJpgUtilization, &value, UNUSED) TOLERANCE(10, 0))
+READING(OFA_UTILIZATION_PERCENT, "ofa_utilization_percent", TICK, UNSIGNED, PERCENT, GAUGE, "OFA",
+	"Use of the optical flow accelerators",
+	FROM_PAGE(0, 100) FROM_CONTROL(read_utilization)
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetOfaUtilization, &value, UNUSED) TOLERANCE(10, 0))
+READING(PSTATE, "pstate", TICK, UNSIGNED, NONE, GAUGE, "PSTATE",
+	"Performance state, from 0 (fastest) to 15",
+	FROM_PAGE(0, 15) FROM_CONTROL(read_pstate) FROM_NVML(read_pstate))
+READING(VIDEO_CLOCK_MHZ, "video_clock_mhz", TICK, UNSIGNED, MEGAHERTZ, GAUGE, "VIDEO-CLOCK",
+	"Clock of the video engines",
+	FROM_PAGE(50, 30000) FROM_NVML(read_clock, NVML_VIDEO_CLOCK) TOLERANCE(15, 3))
+READING(GRAPHICS_CLOCK_MAX_MHZ, "graphics_clock_max_mhz", FIXED, UNSIGNED, MEGAHERTZ, GAUGE, NULL,
+	"Highest graphics clock",
+	FROM_NVML(read_max_clock, NVML_GRAPHICS_CLOCK))
+READING(SM_CLOCK_MAX_MHZ, "sm_clock_max_mhz", FIXED, UNSIGNED, MEGAHERTZ, GAUGE, NULL,
+	"Highest streaming multiprocessor clock",
+	FROM_NVML(read_max_clock, NVML_SM_CLOCK))
+READING(MEM_CLOCK_MAX_MHZ, "mem_clock_max_mhz", FIXED, UNSIGNED, MEGAHERTZ, GAUGE, NULL,
+	"Highest memory clock",
+	FROM_NVML(read_max_clock, NVML_MEMORY_CLOCK))
+READING(POWER_AVERAGE_MW, "power_average_mw", TICK, UNSIGNED, MILLIWATTS, GAUGE, "AVERAGE",
+	"Power draw, averaged by the GPU",
+	FROM_PAGE(200, 5000000) FROM_NVML_ID(NVML_FI_DEV_POWER_AVERAGE, 185) TOLERANCE(5000, 10))
+READING(POWER_INSTANT_MW, "power_instant_mw", TICK, UNSIGNED, MILLIWATTS, GAUGE, "INSTANT",
+	"Power draw at one instant",
+	FROM_PAGE(200, 5000000) FROM_NVML_ID(NVML_FI_DEV_POWER_INSTANT, 186) TOLERANCE(5000, 10))
+READING(POWER_LIMIT_MW, "power_limit_mw", SLOW, UNSIGNED, MILLIWATTS, GAUGE, "LIMIT",
+	"Power limit in force",
+	FROM_PAGE(5000, 5000000) FROM_NVML_CALL(unsigned, nvmlDeviceGetEnforcedPowerLimit, &value))
+READING(POWER_LIMIT_REQUESTED_MW, "power_limit_requested_mw",
+	SLOW, UNSIGNED, MILLIWATTS, GAUGE, NULL, "Power limit that software asked for",
+	FROM_PAGE(5000, 5000000)
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetPowerManagementLimit, &value))
+READING(POWER_LIMIT_DEFAULT_MW, "power_limit_default_mw", FIXED, UNSIGNED, MILLIWATTS, GAUGE, NULL,
+	"Power limit after a restart",
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetPowerManagementDefaultLimit, &value))
+READING(POWER_LIMIT_MIN_MW, "power_limit_min_mw", FIXED, UNSIGNED, MILLIWATTS, GAUGE, NULL,
+	"Lowest power limit that can be set",
+	FROM_NVML_GROUP(read_limit_range))
+READING(POWER_LIMIT_MAX_MW, "power_limit_max_mw", FIXED, UNSIGNED, MILLIWATTS, GAUGE, NULL,
+	"Highest power limit that can be set",
+	FROM_NVML_GROUP(read_limit_range))
+READING(MEM_TEMPERATURE_C, "mem_temperature_c", TICK, SIGNED, CELSIUS, GAUGE, "MEM-TEMP",
+	"Temperature of the memory",
+	FROM_PAGE(-40, 150) FROM_NVML_ID(NVML_FI_DEV_MEMORY_TEMP, 82) TOLERANCE(2, 0))
+READING(SLOWDOWN_TEMPERATURE_C, "slowdown_temperature_c", FIXED, SIGNED, CELSIUS, GAUGE, NULL,
+	"Temperature at which the GPU slows itself down",
+	FROM_NVML(read_gpu_threshold, NVML_SLOWDOWN_THRESHOLD))
+READING(SHUTDOWN_TEMPERATURE_C, "shutdown_temperature_c", FIXED, SIGNED, CELSIUS, GAUGE, NULL,
+	"Temperature at which the GPU turns itself off",
+	FROM_NVML(read_gpu_threshold, NVML_SHUTDOWN_THRESHOLD))
+READING(FAN_SPEED_PERCENT, "fan_speed_percent", SLOW, UNSIGNED, PERCENT, GAUGE, "FAN",
+	"Speed that the fan is set to",
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetFanSpeed, &value))
+READING(FAN_SPEED_RPM, "fan_speed_rpm", SLOW, UNSIGNED, NONE, GAUGE, "FAN-RPM",
+	"Speed of the first fan, in turns a minute",
+	FROM_PAGE(0, 30000))
+READING(PCIE_GENERATION, "pcie_generation", SLOW, UNSIGNED, NONE, GAUGE, "GEN",
+	"PCIe generation now; an idle GPU lowers it",
+	FROM_CONTROL(read_link)
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetCurrPcieLinkGeneration, &value))
+READING(PCIE_WIDTH, "pcie_width", SLOW, UNSIGNED, NONE, GAUGE, "WIDTH",
+	"PCIe lanes now",
+	FROM_CONTROL(read_link) FROM_NVML_CALL(unsigned, nvmlDeviceGetCurrPcieLinkWidth, &value))
+READING(PCIE_GENERATION_MAX, "pcie_generation_max", FIXED, UNSIGNED, NONE, GAUGE, "MAX-GEN",
+	"Highest PCIe generation of this GPU in this slot",
+	FROM_CONTROL(read_fastest_link)
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetMaxPcieLinkGeneration, &value))
+READING(PCIE_WIDTH_MAX, "pcie_width_max", FIXED, UNSIGNED, NONE, GAUGE, "MAX-WIDTH",
+	"Most PCIe lanes that the GPU can use",
+	FROM_CONTROL(read_widest_link)
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetMaxPcieLinkWidth, &value))
+READING(PCIE_REPLAYS, "pcie_replays", SLOW, UNSIGNED, NONE, COUNTER, "REPLAYS",
+	"PCIe packets sent again",
+	FROM_CONTROL(read_replays) FROM_NVML_CALL(unsigned, nvmlDeviceGetPcieReplayCounter, &value))
+READING(NVLINK_LINKS, "nvlink_links", SLOW, UNSIGNED, NONE, GAUGE, "NVLINKS",
+	"NVLinks that answer, up or down",
+	FROM_CONTROL(read_nvlinks) FROM_NVML_GROUP(read_nvlinks))
+READING(ECC_ENABLED, "ecc_enabled", FIXED, BOOL, NONE, GAUGE, "ECC",
+	"Error correction is on",
+	FROM_CONTROL(read_ecc_mode) FROM_NVML_CALL(unsigned, nvmlDeviceGetEccMode, &value, UNUSED))
+READING(ECC_CORRECTED_VOLATILE, "ecc_corrected_volatile", SLOW, UNSIGNED, NONE, COUNTER, NULL,
+	"Corrected errors since the driver was loaded",
+	FROM_PAGE() FROM_NVML(read_ecc_total))
+READING(ECC_UNCORRECTED_VOLATILE, "ecc_uncorrected_volatile", SLOW, UNSIGNED, NONE, COUNTER, NULL,
+	"Uncorrected errors since the driver was loaded",
+	FROM_PAGE() FROM_NVML(read_ecc_total))
+READING(ECC_CORRECTED_AGGREGATE, "ecc_corrected_aggregate", SLOW, UNSIGNED, NONE, COUNTER, NULL,
+	"Corrected errors in the GPU's life",
+	FROM_PAGE() FROM_NVML(read_ecc_total))
+READING(ECC_UNCORRECTED_AGGREGATE, "ecc_uncorrected_aggregate", SLOW, UNSIGNED, NONE, COUNTER, NULL,
+	"Uncorrected errors in the GPU's life",
+	FROM_PAGE() FROM_NVML(read_ecc_total))
+READING(ECC_DRAM_CORRECTED_VOLATILE, "ecc_dram_corrected_volatile",
+	SLOW, UNSIGNED, NONE, COUNTER, NULL,
+	"Corrected errors in video memory since the driver was loaded",
+	FROM_PAGE() FROM_NVML(read_ecc_place, NVML_IN_DRAM))
+READING(ECC_DRAM_UNCORRECTED_VOLATILE, "ecc_dram_uncorrected_volatile",
+	SLOW, UNSIGNED, NONE, COUNTER, NULL,
+	"Uncorrected errors in video memory since the driver was loaded",
+	FROM_PAGE() FROM_NVML(read_ecc_place, NVML_IN_DRAM))
+READING(ECC_DRAM_CORRECTED_AGGREGATE, "ecc_dram_corrected_aggregate",
+	SLOW, UNSIGNED, NONE, COUNTER, NULL, "Corrected errors in video memory in the GPU's life",
+	FROM_PAGE() FROM_NVML(read_ecc_place, NVML_IN_DRAM))
+READING(ECC_DRAM_UNCORRECTED_AGGREGATE, "ecc_dram_uncorrected_aggregate",
+	SLOW, UNSIGNED, NONE, COUNTER, NULL,
+	"Uncorrected errors in video memory in the GPU's life",
+	FROM_PAGE() FROM_NVML(read_ecc_place, NVML_IN_DRAM))
+READING(ECC_SRAM_CORRECTED_VOLATILE, "ecc_sram_corrected_volatile",
+	SLOW, UNSIGNED, NONE, COUNTER, NULL,
+	"Corrected errors on the chip since the driver was loaded",
+	FROM_PAGE() FROM_NVML(read_ecc_place, NVML_IN_SRAM))
+READING(ECC_SRAM_UNCORRECTED_VOLATILE, "ecc_sram_uncorrected_volatile",
+	SLOW, UNSIGNED, NONE, COUNTER, NULL,
+	"Uncorrected errors on the chip since the driver was loaded",
+	FROM_PAGE() FROM_NVML(read_ecc_place, NVML_IN_SRAM))
+READING(ECC_SRAM_CORRECTED_AGGREGATE, "ecc_sram_corrected_aggregate",
+	SLOW, UNSIGNED, NONE, COUNTER, NULL, "Corrected errors on the chip in the GPU's life",
+	FROM_PAGE() FROM_NVML(read_ecc_place, NVML_IN_SRAM))
+READING(ECC_SRAM_UNCORRECTED_AGGREGATE, "ecc_sram_uncorrected_aggregate",
+	SLOW, UNSIGNED, NONE, COUNTER, NULL, "Uncorrected errors on the chip in the GPU's life",
+	FROM_PAGE() FROM_NVML(read_ecc_place, NVML_IN_SRAM))
+READING(REMAPPED_ROWS_CORRECTED, "remapped_rows_corrected", SLOW, UNSIGNED, NONE, GAUGE, NULL,
+	"Memory rows replaced after corrected errors",
+	FROM_PAGE() FROM_CONTROL(read_remapped_rows) FROM_NVML_GROUP(read_remapped_rows))
+READING(REMAPPED_ROWS_UNCORRECTED, "remapped_rows_uncorrected", SLOW, UNSIGNED, NONE, GAUGE, NULL,
+	"Memory rows replaced after uncorrected errors",
+	FROM_PAGE() FROM_CONTROL(read_remapped_rows) FROM_NVML_GROUP(read_remapped_rows))
+READING(REMAP_PENDING, "remap_pending", SLOW, BOOL, NONE, GAUGE, NULL,
+	"A row will be replaced at the next reset",
+	FROM_PAGE() FROM_CONTROL(read_remapped_rows) FROM_NVML_GROUP(read_remapped_rows))
+READING(REMAP_FAILED, "remap_failed", SLOW, BOOL, NONE, GAUGE, NULL,
+	"A row could not be replaced",
+	FROM_PAGE() FROM_CONTROL(read_remapped_rows) FROM_NVML_GROUP(read_remapped_rows))
+READING(MIG_ENABLED, "mig_enabled", FIXED, BOOL, NONE, GAUGE, "MIG",
+	"The GPU is split into instances",
+	FROM_CONTROL(read_mig_mode) FROM_NVML_CALL(unsigned, nvmlDeviceGetMigMode, &value, UNUSED))
+READING(MIG_INSTANCES, "mig_instances", SLOW, UNSIGNED, NONE, GAUGE, NULL,
+	"How many GPU instances there are",
+	FROM_CONTROL(read_mig_instances))
+READING(COMPUTE_CAPABILITY, "compute_capability", FIXED, UNSIGNED, NONE, GAUGE, NULL,
+	"CUDA's compute capability without its dot: 90 is 9.0",
+	FROM_CONTROL(read_compute_capability) FROM_NVML(read_compute_capability))
+READING(COMPUTE_MODE, "compute_mode", FIXED, UNSIGNED, NONE, GAUGE, NULL,
+	"Who may compute: 0 anyone, 1 one thread, 2 nobody, 3 one process",
+	FROM_CONTROL(read_compute_mode) FROM_NVML_CALL(unsigned, nvmlDeviceGetComputeMode, &value))
+READING(PERSISTENCE_ENABLED, "persistence_enabled", FIXED, BOOL, NONE, GAUGE, NULL,
+	"The GPU keeps running while nothing uses it",
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetPersistenceMode, &value))
+READING(RECOVERY_ACTION, "recovery_action", SLOW, UNSIGNED, NONE, GAUGE, NULL,
+	"What the driver asks for: 0 nothing, 1 a reset, 2 a reboot, 3 an end to peer traffic, "
+	"4 an end to all work and a reset, 5 recovery of the IMEX domain, "
+	"6 a reset of its PCIe bus, 7 a reboot of the whole system",
+	FROM_CONTROL(read_recovery_action) FROM_NVML_ID(NVML_FI_DEV_GET_GPU_RECOVERY_ACTION, 230))
+READING(SW_POWER_CAP_TIME_US, "sw_power_cap_time_us", SLOW, UNSIGNED, MICROSECONDS, COUNTER, NULL,
+	"Time for which the power limit has held the clocks down",
+	FROM_PAGE() FROM_NVML_ID(NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_POWER_CAP, 74)
+	TOLERANCE(1500000, 0))
+READING(SYNC_BOOST_TIME_US, "sync_boost_time_us", SLOW, UNSIGNED, MICROSECONDS, COUNTER, NULL,
+	"Time for which slower GPUs of its sync boost group have held the clocks down",
+	FROM_PAGE() FROM_NVML_ID(NVML_FI_DEV_CLOCKS_EVENT_REASON_SYNC_BOOST, 76)
+	TOLERANCE(1500000, 0))
+READING(SW_THERMAL_SLOWDOWN_TIME_US, "sw_thermal_slowdown_time_us",
+	SLOW, UNSIGNED, MICROSECONDS, COUNTER, NULL,
+	"Time for which the firmware has held the clocks down for heat",
+	FROM_PAGE() FROM_NVML_ID(NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN, 269)
+	TOLERANCE(1500000, 0))
+READING(HW_THERMAL_SLOWDOWN_TIME_US, "hw_thermal_slowdown_time_us",
+	SLOW, UNSIGNED, MICROSECONDS, COUNTER, NULL,
+	"Time for which the hardware has held the clocks down for heat",
+	FROM_NVML_ID(NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN, 270) TOLERANCE(1500000, 0))
+READING(HW_POWER_BRAKE_SLOWDOWN_TIME_US, "hw_power_brake_slowdown_time_us",
+	SLOW, UNSIGNED, MICROSECONDS, COUNTER, NULL,
+	"Time for which the power supply's brake has held the clocks down",
+	FROM_NVML_ID(NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN, 271)
+	TOLERANCE(1500000, 0))
+READING(RESET_STATUS, "reset_status", STATUS, UNSIGNED, NONE, GAUGE, NULL,
+	"What the firmware asks for: 0 nothing, 1 a reset, 2 an end to all work and a reset",
+	FROM_CONTROL(control_read_reset_status) FROM_NVML(nvml_read_reset_status))
+READING(FABRIC_STATE, "fabric_state", STATUS, UNSIGNED, NONE, GAUGE, NULL,
+	"Joining the NVLink fabric: 1 not started, 2 in progress, 3 done, 4 failed",
+	FROM_CONTROL(control_read_fabric) FROM_NVML_GROUP(nvml_read_fabric))
+READING(FABRIC_FAULTS, "fabric_faults", STATUS, MASK, NONE, GAUGE, NULL,
+	"What the fabric reports, as bits: 0x1 degraded bandwidth, 0x2 route recovery, "
+	"0x4 unhealthy route, 0x8 access timeout recovery, 0x10 incorrect configuration, "
+	"0x20 no partition, 0x40 otherwise limited, 0x80 otherwise unhealthy",
+	FROM_CONTROL(control_read_fabric) FROM_NVML_GROUP(nvml_read_fabric))
+READING(SRAM_THRESHOLD_EXCEEDED, "sram_threshold_exceeded", FIXED, BOOL, NONE, GAUGE, NULL,
+	"Uncorrected errors on the chip have passed NVIDIA's limit for its life",
+	FROM_CONTROL(control_read_sram_threshold) FROM_NVML(nvml_read_sram_threshold))
+READING(RETIRED_PAGES, "retired_pages", FIXED, UNSIGNED, NONE, GAUGE, NULL,
+	"Memory pages taken out of use after errors, on GPUs that do not remap rows",
+	FROM_CONTROL(control_read_retired_pages) FROM_NVML_GROUP(nvml_read_retired_pages))
+READING(RETIREMENT_PENDING, "retirement_pending", FIXED, BOOL, NONE, GAUGE, NULL,
+	"A page will be taken out of use when the GPU next starts",
+	FROM_CONTROL(control_read_retired_pages) FROM_NVML_GROUP(nvml_read_retired_pages))
+READING(REPAIR_STATUS, "repair_status", FIXED, UNSIGNED, NONE, GAUGE, NULL,
+	"Spare memory channels and processors: 0 none needed, 1 a repair waits for a reset, "
+	"2 the memory cannot be repaired",
+	FROM_CONTROL(control_read_repair_status))
+READING(MEM_MAX_TEMPERATURE_C, "mem_max_temperature_c", HOURLY, SIGNED, CELSIUS, GAUGE, NULL,
+	"Temperature of the memory at which the GPU slows itself down",
+	FROM_NVML(read_threshold, NVML_MEMORY_THRESHOLD))
+READING(C2C_ENABLED, "c2c_enabled", FIXED, BOOL, NONE, GAUGE, NULL,
+	"A chip-to-chip link to the CPU carries the data, instead of PCIe",
+	FROM_CONTROL(control_read_c2c) FROM_NVML(nvml_read_c2c))
+READING(PCIE_PORT_GENERATION, "pcie_port_generation", FIXED, UNSIGNED, NONE, GAUGE, NULL,
+	"Highest PCIe generation of the port that the GPU is plugged into",
+	FROM_CONTROL(control_read_port))
+READING(PCIE_PORT_WIDTH, "pcie_port_width", FIXED, UNSIGNED, NONE, GAUGE, NULL,
+	"Most PCIe lanes that this port can use",
+	FROM_CONTROL(control_read_port))
+READING(PCIE_CORRECTED_ERRORS, "pcie_corrected_errors", STATUS, UNSIGNED, NONE, COUNTER, NULL,
+	"PCIe errors that the link has corrected",
+	FROM_CONTROL(control_read_pcie_errors)
+	FROM_NVML_ID(NVML_FI_DEV_PCIE_COUNT_CORRECTABLE_ERRORS, 173))
+READING(PCIE_UNCORRECTED_ERRORS, "pcie_uncorrected_errors", STATUS, UNSIGNED, NONE, COUNTER, NULL,
+	"Fatal and nonfatal PCIe errors; the GPU counts each kind in 8 bits",
+	FROM_CONTROL(control_read_pcie_errors) FROM_NVML(nvml_read_uncorrected_pcie_errors))
+READING(NVLINK_ERRORS, "nvlink_errors", STATUS, UNSIGNED, NONE, COUNTER, NULL,
+	"Damaged packets, replays and recoveries on all NVLinks",
+	FROM_CONTROL(control_read_nvlink_errors) FROM_NVML(nvml_read_nvlink_errors))
+READING(NVLINK_CONNECTED_LINKS, "nvlink_connected_links", SLOW, UNSIGNED, NONE, GAUGE, NULL,
+	"NVLinks that have found something at their far end, up or down",
+	FROM_CONTROL(read_nvlinks))
+READING(INFOROM_CORRUPTED, "inforom_corrupted", HOURLY, BOOL, NONE, GAUGE, NULL,
+	"The flash memory that holds the GPU's settings and error history fails its checksums",
+	FROM_NVML(nvml_read_inforom))
+/* clang-format on */
+
+#undef READING
+#undef ROW
+#undef FROM_PAGE
+#undef FROM_CONTROL
+#undef FROM_NVML
+#undef FROM_NVML_GROUP
+#undef FROM_NVML_CALL
+#undef FROM_NVML_ID
+#undef TOLERANCE
