@@ -56,10 +56,10 @@ install: all
 	root='$(DESTDIR)'$$prefix; mkdir -p "$$root" && \
 	DESTDIR=$$(realpath "$$root") meson install --no-rebuild -C '$(BUILD)'
 
-# nbdkit finds a plugin by its short name only in its own folder, whatever PREFIX is.
+# `install` puts the plugin below PREFIX. This also gives it to an nbdkit with another prefix.
 install-plugin: all
 	folder=$$(nbdkit --dump-config | sed -n 's/^plugindir=//p' | grep .) && \
-	install -D -t '$(DESTDIR)'"$$folder" '$(BUILD)/src/features/vram/nbdkit-rmvram-plugin.so'
+	install -D -t '$(DESTDIR)'"$$folder" '$(BUILD)/lib/nbdkit/plugins/nbdkit-rmvram-plugin.so'
 
 dist:
 	python3 tools/source_archive.py '$(DIST)/$(RELEASE).tar.gz'

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BUILD = Path(os.environ.get("RMTOOL_BUILD", "build")).resolve()
-PLUGIN = str(BUILD / "src/features/vram/nbdkit-rmvram-plugin.so")
+PLUGIN = str(BUILD / "lib/nbdkit/plugins/nbdkit-rmvram-plugin.so")
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 SIZE = "512M"
 

@@ -178,7 +178,7 @@ disk() {
 
 # They follow the step "bandwidth", which gives the most that they could reach.
 compare_disks() {
-	local plugin=$kit/libexec/rmtool/src/features/vram/nbdkit-rmvram-plugin.so
+	local plugin=$kit/lib/nbdkit/plugins/nbdkit-rmvram-plugin.so
 	# Containers often have NVIDIA's OpenCL driver without the file that names it.
 	local -x OCL_ICD_VENDORS=libnvidia-opencl.so.1
 	[[ -e /proc/rmtool-sim ]] && OCL_ICD_VENDORS=pocl.icd
@@ -284,7 +284,7 @@ run_steps() {
 	step bench-submissions 20 rmtool-bench submissions
 	# CUDA, like nvidia-smi, is licensed only for real GPUs.
 	[[ -e /proc/rmtool-sim ]] || step bench-copies 30 rmtool-bench copies libcuda.so.1
-	if [[ -x $kit/libexec/rmtool/src/programs/serve/rmtool-serve ]]; then
+	if [[ -x $kit/libexec/rmtool/rmtool-serve ]]; then
 		measure_server
 		measure_latency
 	fi

@@ -7,5 +7,6 @@ subdir('replay')
 
 simulator = declare_dependency(dependencies: [sim_rm, sim_replay, sim_faults, sim_create])
 
-executable('rmtool-sim', 'main.c', 'run.c',
-  dependencies: simulator, install: true, install_dir: helper_dir / 'sim')
+helpers += executable('rmtool-sim', 'main.c', 'run.c',
+  dependencies: simulator, install: true, install_dir: helper_dir)
+build_links += ['sim/stand-ins', 'sim/vendor']

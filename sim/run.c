@@ -109,7 +109,7 @@ static enum rmt_status supervise(const struct run_options *options, struct sim_r
 static enum rmt_status run_on(struct sim_machine *machine, const struct run_options *options,
 			      int *exit_status, struct rmt_error *err)
 {
-	enum rmt_status status = prepare_libraries(machine, "vendor", err);
+	enum rmt_status status = prepare_libraries(machine, "stand-ins", err);
 	if (status)
 		return status;
 	machine->admin = options->admin;
@@ -154,7 +154,7 @@ static enum rmt_status run_replay(struct sim_driver *replay, const char *run_dir
 	struct sim_run run = { .driver = replay, .command = options->command };
 	enum rmt_status status = replay_prepare_machine(replay, run_dir, &run.machine, err);
 	if (!status)
-		status = prepare_libraries(run.machine, "vendor/replay", err);
+		status = prepare_libraries(run.machine, "stand-ins/replay", err);
 	if (!status)
 		status = prepare_environment(run_dir, err);
 	return status ? status : supervise(options, &run, exit_status, err);

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 subdir('programs')
 subdir('unit')
-if microhttpd.found() and inih.found()
+if microhttpd.found() and inih.found() and has_simulator
   subdir('fuzz')
 endif

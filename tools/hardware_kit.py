@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SIZE_LIMIT = 40 << 20
-SOURCE = ("CHANGELOG.md", "LICENSE", "Makefile", "README.md", "meson.build")
+SOURCE = ("CHANGELOG.md", "LICENSE", "Makefile", "README.md", "meson.build", "meson_options.txt")
 SOURCE_FOLDERS = "abi bench deploy docs examples include sim src tests tools"
 HEADERS = "expat*.h json-c libsmartcols z*.h CL libnbd.h nbdkit-*.h"
 # The host has its own, which must match its loader and its compiler.

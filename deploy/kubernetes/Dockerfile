@@ -10,7 +10,8 @@ RUN apt-get update && apt-get install -y --no-install-recommends \
     libsmartcols-dev libexpat1-dev libjson-c-dev zlib1g-dev \
     libmicrohttpd-dev libcurl4-openssl-dev libinih-dev libnghttp2-dev libgnutls28-dev
 COPY . /source
-RUN make -C /source install BUILD=/build PREFIX=/opt/rmtool
+RUN make -C /source install BUILD=/build PREFIX=/opt/rmtool \
+    OPTIONS='-Dauto_features=enabled -Dtop=disabled -Ddisk=disabled'
 
 FROM ${BASE}
 RUN apt-get update && apt-get install -y --no-install-recommends \

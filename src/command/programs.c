@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum rmt_status program_execute(const char *name, const char *const *first, char *const *words,
+enum rmt_status program_execute(enum part part, const char *const *first, char *const *words,
 				struct rmt_error *err)
 {
 	char path[PATH_MAX];
@@ -16,7 +16,7 @@ enum rmt_status program_execute(const char *name, const char *const *first, char
 		first_count++;
 	while (words[count])
 		count++;
-	enum rmt_status status = part_find(name, path, err);
+	enum rmt_status status = part_find(part, path, err);
 	const char **arguments =
 		status ? NULL : calloc(first_count + count + 2, sizeof(*arguments));
 	if (!arguments)

@@ -4,6 +4,6 @@
 
 #include "lib/base/parts.h"
 
-/* Replaces this process with `name`, given `first` and then `words`. Returns only on failure. */
-enum rmt_status program_execute(const char *name, const char *const *first, char *const *words,
+/* Replaces this process with the part, given `first` and then `words`. Returns only on failure. */
+enum rmt_status program_execute(enum part part, const char *const *first, char *const *words,
 				struct rmt_error *err);

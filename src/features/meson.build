@@ -6,9 +6,6 @@ subdir('policy')
 subdir('fleet')
 subdir('record')
 subdir('selftest')
-# The disk is left out where its headers are missing.
-has_disk = cc.has_header('CL/cl.h') and cc.has_header('libnbd.h') and cc.has_header(
-  'nbdkit-plugin.h', prefix: '#define NBDKIT_API_VERSION 2')
 vram = []
 if has_disk
   subdir('vram')

@@ -193,7 +193,7 @@ def test_one_interrupt_ends_a_command_whose_pipe_is_full(rmtool, build, tmp_path
     if "ready" not in line:
         script += " 2>/dev/null"
     if line.startswith("vram") and not (
-        shutil.which("nbdkit") and (build / "src/features/vram").exists()
+        shutil.which("nbdkit") and (build / "lib/nbdkit/plugins").exists()
     ):
         pytest.skip("needs nbdkit")
     command = [

@@ -40,7 +40,7 @@ def declarations():
 
 
 def test_the_library_keeps_its_abi(build, tmp_path):
-    library = build / "src/librmtool.so"
+    library = build / "src/lib/api/librmtool.so"
     sections = output(program("readelf"), "--sections", "--dynamic", library)
     if ".debug_info" not in sections or "libasan" in sections:
         pytest.skip("needs a plain build with debug information")
@@ -136,7 +136,7 @@ def test_grpc_keeps_its_names_types_and_numbers(build):
 
 
 def test_rest_keeps_its_routes_and_parameters(build, live):
-    built(build / "src/programs/serve/rmtool-serve")
+    built(build / "libexec/rmtool/rmtool-serve")
     facts = set()
     for path, methods in Served(live()).request("/openapi.json").json["paths"].items():
         for method, operation in methods.items():
@@ -165,7 +165,7 @@ def pushed(post):
 
 
 def test_the_exporter_keeps_its_metrics_and_labels(build, live):
-    built(build / "src/programs/serve/push/rmtool-push.so")
+    built(build / "libexec/rmtool/rmtool-push.so")
     jobs = [f"process:gpu=0,pid=418000{n},mib=5,util=5,{job}" for n, job in enumerate(JOBS)]
     run = live("h100-x8", faults=["no-processes", *jobs])
     slowest = {

@@ -87,7 +87,7 @@ def test_man_renders_each_page_cleanly_with_every_option_and_field(made, command
 
 
 def test_the_plugins_page_has_the_plugins_parameters(build, made):
-    plugin = build / "src/features/vram/nbdkit-rmvram-plugin.so"
+    plugin = build / "lib/nbdkit/plugins/nbdkit-rmvram-plugin.so"
     text = (
         (ROOT / "src/features/vram/plugin.c")
         .read_text()

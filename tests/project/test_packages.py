@@ -36,7 +36,7 @@ def claims(listing, name):
 
 @pytest.fixture(scope="module")
 def packages(tree):
-    if not (tree / "libexec/rmtool/src/programs/serve/grpc").exists():
+    if not (tree / "libexec/rmtool/rmtool-grpc.so").exists():
         pytest.skip("this build lacks some parts")
     return {
         listing.stem: {name for name in files_below(tree) if claims(listing, name)}

@@ -72,7 +72,7 @@ def connect(port):
 
 
 def test_silent_clients_cannot_take_the_last_descriptors(build, live):
-    has_grpc = (build / "src/programs/serve/grpc/rmtool-grpc.so").exists()
+    has_grpc = (build / "libexec/rmtool/rmtool-grpc.so").exists()
     options = "--client-timeout=120s --source=rm" + " --grpc=127.0.0.1:0" * has_grpc
     server = Served(live("a100"), options, shell="ulimit -n 32")
     ports = [server.port, *map(int, re.findall(r"gRPC on \S+:(\d+)", server.log))]

@@ -21,7 +21,7 @@ from support.running import PATIENCE, wait_until
 
 KIB, MIB = 1 << 10, 1 << 20
 PAGE, SLAB = 4 * KIB, 2 * MIB
-PLUGIN = "src/features/vram/nbdkit-rmvram-plugin.so"
+PLUGIN = "lib/nbdkit/plugins/nbdkit-rmvram-plugin.so"
 
 
 class Trap(ctypes.Structure):

@@ -24,7 +24,7 @@ static enum rmt_status record(struct invocation *call, struct rmt_error *err)
 		argument(call, &keep_names_option).given ? "keep" : "replace",
 		NULL,
 	};
-	return program_execute("src/features/record/rmtool-record", settings, call->operands, err);
+	return program_execute(PART_RECORD, settings, call->operands, err);
 }
 
 const struct command record_command = {

@@ -5,8 +5,7 @@ enum rmt_status vram_devices(struct invocation *call, struct rmt_error *err)
 {
 	(void)call;
 	return fail(err, RMT_ERR_NOT_SUPPORTED,
-		    "this build has no disk; install nbdkit-plugin-dev, libnbd-dev and "
-		    "opencl-c-headers, then run make clean all");
+		    "this build has no disk; run make clean all OPTIONS=-Ddisk=enabled");
 }
 
 enum rmt_status vram_serve(struct invocation *call, struct rmt_error *err)

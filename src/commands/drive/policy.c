@@ -16,10 +16,7 @@ enum rmt_status policy_load(const char *path, struct policy *policy, struct rmt_
 	static policy_parser *parse;
 	char *text = NULL;
 	enum rmt_status status =
-		parse ? RMT_OK
-		      : part_load("src/features/policy/rmtool-policy.so", "policy_parse",
-
-				  (void **)&parse, err);
+		parse ? RMT_OK : part_load(PART_POLICY, "policy_parse", (void **)&parse, err);
 	if (!status)
 		status = input_load_text(path, POLICY_MAX_BYTES, &text, err);
 	if (!status)

@@ -138,8 +138,7 @@ static enum rmt_status show_status(struct invocation *call, struct rmt_error *er
 	struct fleet_totals totals = { 0 };
 	fleet_surveyor *survey = NULL;
 	char *token = NULL;
-	enum rmt_status status = part_load("src/features/fleet/rmtool-fleet.so", "fleet_survey",
-					   (void **)&survey, err);
+	enum rmt_status status = part_load(PART_FLEET, "fleet_survey", (void **)&survey, err);
 	if (!status && token_path)
 		status = input_load_token(token_path, &token, err);
 	request.token = token;

@@ -27,8 +27,8 @@ static enum rmt_status serve(struct invocation *call, struct rmt_error *err)
 	if (!realpath("/proc/self/exe", path))
 		return fail(err, RMT_ERR_FAILED, "cannot find where rmtool is installed: %s",
 			    strerror(errno));
-	return program_execute("src/programs/serve/rmtool-serve",
-			       (const char *const[]){ path, "serve", NULL }, call->words, err);
+	return program_execute(PART_SERVE, (const char *const[]){ path, "serve", NULL },
+			       call->words, err);
 }
 
 /* clang-format off */

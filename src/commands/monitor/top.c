@@ -28,8 +28,7 @@ static enum rmt_status top(struct invocation *call, struct rmt_error *err)
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "top needs a terminal; in a script, use sample all or process list");
-	return program_execute("src/programs/top/rmtool-top", (const char *const[]){ "top", NULL },
-			       call->words, err);
+	return program_execute(PART_TOP, (const char *const[]){ "top", NULL }, call->words, err);
 }
 
 const struct command top_command = {

@@ -9,12 +9,10 @@
 #include "lib/base/capture.h"
 #include "lib/base/value.h"
 
-#define SIMULATOR "sim/rmtool-sim"
-
 static enum rmt_status hand_over(struct invocation *call, struct rmt_error *err)
 {
 	const char *const verb[] = { call->command->verb, NULL };
-	return program_execute(SIMULATOR, verb, call->words, err);
+	return program_execute(PART_SIMULATOR, verb, call->words, err);
 }
 
 static const struct field machine_fields[] = {
@@ -38,7 +36,7 @@ static enum rmt_status take_listing(struct invocation *call, struct rmt_error *e
 {
 	char *listing = NULL;
 	char path[PATH_MAX];
-	enum rmt_status status = part_find(SIMULATOR, path, err);
+	enum rmt_status status = part_find(PART_SIMULATOR, path, err);
 	if (!status)
 		status = capture_output((const char *const[]){ path, call->command->verb, NULL },
 					&listing, err);

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: MIT
-# A module, so that no other command loads libcurl. Without libcurl it is left out.
-fleet_curl = dependency('libcurl', version: '>=7.62', method: 'pkg-config', required: false)
+# A module, so that no other command loads libcurl.
 if fleet_curl.found()
-  shared_module('rmtool-fleet', files('query.c', 'survey.c'),
+  helpers += shared_module('rmtool-fleet', files('query.c', 'survey.c'),
     name_prefix: '',
     dependencies: [report, fleet_curl, libraries['json-c']],
     link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
     link_depends: 'exports.map',
     install: true,
-    install_dir: helper_dir / 'src/features/fleet')
+    install_dir: helper_dir)
 endif

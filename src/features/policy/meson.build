@@ -4,15 +4,14 @@ policy_library = static_library('policy',
   dependencies: core)
 policy = declare_dependency(link_with: policy_library, dependencies: core)
 
-# The parser is a module, so that no other command loads inih. Without inih it is left out.
-inih = cc.find_library('inih', has_headers: 'ini.h', required: false)
+# The parser is a module, so that no other command loads inih.
 policy_parser = files('condition_parser.c', 'parser.c')
 if inih.found()
-  shared_module('rmtool-policy', policy_parser,
+  helpers += shared_module('rmtool-policy', policy_parser,
     name_prefix: '',
     dependencies: [policy, inih],
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     link_depends: 'exports.map',
     install: true,
-    install_dir: helper_dir / 'src/features/policy')
+    install_dir: helper_dir)
 endif

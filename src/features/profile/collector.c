@@ -211,7 +211,7 @@ static enum rmt_status set_environment(struct collector *collector, const char *
 {
 	char library[PATH_MAX];
 	char chosen[PATH_MAX];
-	enum rmt_status status = part_find("src/programs/cudatrace/" INJECTED_FILE, library, err);
+	enum rmt_status status = part_find(PART_CUDATRACE, library, err);
 	if (!status && cupti)
 		status = check_cupti(cupti, chosen, err);
 	if (status)

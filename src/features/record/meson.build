@@ -8,8 +8,8 @@ recording = declare_dependency(dependencies: [base, recording_libraries],
   link_with: static_library('recording', 'blank.c', 'format.c',
     dependencies: [base, recording_libraries]))
 
-executable('rmtool-record',
+helpers += executable('rmtool-record',
   files('digest.c', 'digest_host.c', 'digest_nvml.c', 'digest_rm.c', 'names.c', 'recorder.c'),
   dependencies: [record, recording],
   install: true,
-  install_dir: helper_dir / 'src/features/record')
+  install_dir: helper_dir)

@@ -117,7 +117,7 @@ static enum rmt_status await_answer(struct server *server, struct rmt_error *err
 
 enum rmt_status server_find_plugin(struct server *server, struct rmt_error *err)
 {
-	return part_find("src/features/vram/nbdkit-rmvram-plugin.so", server->plugin, err);
+	return part_find(PART_DISK, server->plugin, err);
 }
 
 enum rmt_status server_start(struct server *server, const char *const *parameters, bool is_swap,

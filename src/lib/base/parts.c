@@ -6,77 +6,73 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "lib/base/text.h"
-#include "lib/base/util.h"
 
-/* The first prefix that fits counts. debian/ must agree, as tests/project/test_packages.py checks.
- */
-static const struct origin {
-	const char *prefix;
+/* debian/ must agree, as test_packages.py checks. */
+static const struct part_origin {
+	const char *file; /* relative to the folder of helpers */
 	const char *package;
-	const char *headers; /* without which a build leaves the part out; may be NULL */
+	const char *option; /* in meson_options.txt; NULL for a part that is always built */
 } origins[] = {
-	{ "sim/", "rmtool-sim", NULL },
-	{ "src/features/vram/", "rmtool-disk", NULL },
-	{ "src/programs/serve/", "rmtool-server", "libmicrohttpd-dev" },
-	{ "push/", "rmtool-server", "libcurl4-openssl-dev" },
-	{ "grpc/", "rmtool-server", "libnghttp2-dev and libgnutls28-dev" },
-	{ "src/features/fleet/", "rmtool-server", "libcurl4-openssl-dev" },
-	{ "src/features/policy/", "rmtool", "libinih-dev" },
-	{ "src/programs/top/", "rmtool", "libncurses-dev" },
-	{ "", "rmtool", NULL },
+	[PART_CONTROLS] = { "rmtool-controls.so", "rmtool", NULL },
+	[PART_CUDATRACE] = { "librmtool-cudatrace.so", "rmtool", NULL },
+	[PART_RECORD] = { "rmtool-record", "rmtool", NULL },
+	[PART_TOP] = { "rmtool-top", "rmtool", "top" },
+	[PART_POLICY] = { "rmtool-policy.so", "rmtool", "policy" },
+	[PART_SERVE] = { "rmtool-serve", "rmtool-server", "server" },
+	[PART_PUSH] = { "rmtool-push.so", "rmtool-server", "push" },
+	[PART_GRPC] = { "rmtool-grpc.so", "rmtool-server", "grpc" },
+	[PART_FLEET] = { "rmtool-fleet.so", "rmtool-server", "fleet" },
+	[PART_DISK] = { HELPERS_TO_PLUGINS "/nbdkit-rmvram-plugin.so", "rmtool-disk", "disk" },
+	[PART_SIMULATOR] = { "rmtool-sim", "rmtool-sim", "simulator" },
 };
 
-static enum rmt_status explain_absence(const char *name, struct rmt_error *err)
+static const char *program = "/proc/self/exe";
+
+void parts_set_program(const char *path)
 {
-	const struct origin *origin = origins;
-	while (!text_starts_with(name, origin->prefix))
-		origin++;
-	return fail(err, RMT_ERR_NOT_SUPPORTED,
-		    "%s is missing; install the package %s, or from source run make %s%s",
-		    basename(name), origin->package,
-		    origin->headers ? "clean install with pkg-config and " : "install",
-		    origin->headers ? origin->headers : "");
+	program = path;
 }
 
-enum rmt_status part_find(const char *name, char path[PATH_MAX], struct rmt_error *err)
+static enum rmt_status explain_absence(const struct part_origin *origin, struct rmt_error *err)
 {
-	static const char *const places[] = { "/../" RMTOOL_HELPER_DIR,
-					      "/../../" RMTOOL_HELPER_DIR };
-	char folder[PATH_MAX];
+	char options[64] = "";
+	if (origin->option)
+		text_format(options, sizeof(options), " OPTIONS=-D%s=enabled", origin->option);
+	return fail(
+		err, RMT_ERR_NOT_SUPPORTED,
+		"%s is missing; install the package %s, or from source run make clean install%s",
+		basename(origin->file), origin->package, options);
+}
+
+enum rmt_status part_find(enum part part, char path[PATH_MAX], struct rmt_error *err)
+{
+	char self[PATH_MAX], place[PATH_MAX];
 	Dl_info info;
 	struct link_map *map = NULL;
-	dladdr1(places, &info, (void **)&map, RTLD_DL_LINKMAP);
+	dladdr1(origins, &info, (void **)&map, RTLD_DL_LINKMAP);
 	bool in_library = map && *map->l_name;
-	if (!realpath(in_library ? map->l_name : "/proc/self/exe", folder))
+	if (!realpath(in_library ? map->l_name : program, self))
 		return fail(err, RMT_ERR_FAILED, "cannot find where rmtool is installed: %s",
 			    strerror(errno));
-	char *slash = strrchr(folder, '/');
-	if (slash)
-		*slash = '\0';
-	/* In a build folder, the program is at the top and the library in src/. */
-	bool is_beside = in_library && text_starts_with(name, "src/");
-	text_format(path, PATH_MAX, "%s/%s", folder, name + (is_beside ? strlen("src/") : 0));
-	for (size_t i = 0; access(path, R_OK) != 0; i++) {
-		if (i == COUNT(places))
-			return explain_absence(name, err);
-		text_format(path, PATH_MAX, "%s%s/%s", folder, places[i], name);
-	}
-	return RMT_OK;
+	int folder_length = (int)(basename(self) - self);
+	text_format(place, sizeof(place), "%.*s%s/%s", folder_length, self,
+		    in_library ? LIBDIR_TO_HELPERS : BINDIR_TO_HELPERS, origins[part].file);
+	return realpath(place, path) ? RMT_OK : explain_absence(&origins[part], err);
 }
 
-enum rmt_status part_load(const char *name, const char *symbol, void **found, struct rmt_error *err)
+enum rmt_status part_load(enum part part, const char *symbol, void **found, struct rmt_error *err)
 {
 	char path[PATH_MAX];
-	enum rmt_status status = part_find(name, path, err);
+	enum rmt_status status = part_find(part, path, err);
 	if (status)
 		return status;
 	void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
 	*found = module ? dlsym(module, symbol) : NULL;
 	if (!*found)
-		status = fail(err, RMT_ERR_FAILED, "cannot load %s: %s", name, dlerror());
+		status = fail(err, RMT_ERR_FAILED, "cannot load %s: %s", origins[part].file,
+			      dlerror());
 	if (module)
 		dlclose(module);
 	return status;

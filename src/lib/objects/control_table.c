@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "lib/objects/control_table.h"
 
-#include <dlfcn.h>
 #include <string.h>
 #include <strings.h>
 
@@ -9,28 +8,13 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
-static enum rmt_status load_module(const struct abi_tables **tables, struct rmt_error *err)
-{
-	char path[PATH_MAX];
-	enum rmt_status status = part_find("src/rmtool-controls.so", path, err);
-	if (status)
-		return status;
-	void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-	*tables = module ? dlsym(module, "control_tables") : NULL;
-	if (!*tables)
-		status = fail(err, RMT_ERR_FAILED, "cannot load the table of controls: %s",
-			      dlerror());
-	if (module)
-		dlclose(module);
-	return status;
-}
-
 enum rmt_status control_table_load(const struct rm *rm, const struct abi **abi,
 				   struct rmt_error *err)
 {
 	static const struct abi_tables *_Atomic loaded;
 	const struct abi_tables *tables = loaded;
-	enum rmt_status status = tables ? RMT_OK : load_module(&tables, err);
+	enum rmt_status status =
+		tables ? RMT_OK : part_load(PART_CONTROLS, "control_tables", (void **)&tables, err);
 	if (status)
 		return status;
 	loaded = tables;

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
 cli_library = static_library('cli', files('help.c'), dependencies: commands)
 cli = declare_dependency(link_with: cli_library, dependencies: commands)
-cli_main = files('main.c')
+rmtool = executable('rmtool', 'main.c', dependencies: cli, install: true)
+build_links += [meson.current_build_dir() / relative_paths['BINDIR_TO_HELPERS'], 'libexec/rmtool']

@@ -8,28 +8,24 @@ serve_libraries = [static_library('serve',
 subdir('http')
 subdir('metrics')
 serve = declare_dependency(link_with: serve_libraries, dependencies: serve_dependencies)
-executable('rmtool-serve',
+helpers += executable('rmtool-serve',
   link_whole: serve_libraries,
   dependencies: serve,
   install: true,
-  install_dir: helper_dir / 'src/programs/serve')
+  install_dir: helper_dir)
 install_data('../../../deploy/systemd/rmtool-serve.service', install_dir: 'lib/systemd/system')
 install_data('../../../deploy/prometheus/alerts.yml', '../../../deploy/grafana/dashboard.json',
   install_dir: get_option('datadir') / 'rmtool')
 
-# Each module is left out where its libraries' headers are missing.
 serve_module = {
   'name_prefix': '',
   'link_args': '-Wl,--version-script=' + meson.current_source_dir() / 'module.map',
   'link_depends': files('module.map'),
   'install': true,
 }
-libcurl = dependency('libcurl', version: '>=7.66', method: 'pkg-config', required: false)
-if libcurl.found()
+if push_curl.found()
   subdir('push')
 endif
-nghttp2 = dependency('libnghttp2', method: 'pkg-config', required: false)
-gnutls = dependency('gnutls', method: 'pkg-config', required: false)
-if nghttp2.found() and gnutls.found()
+if has_grpc
   subdir('grpc')
 endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "programs/serve/modules.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 #include "lib/base/parts.h"
@@ -12,11 +11,11 @@
 #include "programs/serve/server.h"
 
 static const struct known_module {
-	const char *file;
+	enum part part;
 	const char *options[2]; /* any of them loads it */
 } known[] = {
-	{ "push/rmtool-push.so", { "otlp", "influx" } },
-	{ "grpc/rmtool-grpc.so", { "grpc" } },
+	{ PART_PUSH, { "otlp", "influx" } },
+	{ PART_GRPC, { "grpc" } },
 };
 
 static const struct serve_module *loaded[COUNT(known)], *running[COUNT(known)];
@@ -35,38 +34,30 @@ static struct serve_host host = {
 	.stream_close = sample_stream_close,
 };
 
-/* NULL if none is given. */
-static const char *given_option(const struct known_module *module)
+static bool is_asked_for(const struct known_module *module)
 {
 	for (size_t i = 0; i < COUNT(module->options) && module->options[i]; i++)
 		if (server_argument(module->options[i]).given)
-			return module->options[i];
-	return NULL;
+			return true;
+	return false;
 }
 
-static enum rmt_status load(size_t position, const char *option, struct rmt_error *err)
+static enum rmt_status load(size_t position, struct rmt_error *err)
 {
-	char path[PATH_MAX];
-	enum rmt_status status = part_find(known[position].file, path, err);
-	if (status)
-		return status;
-	void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-	const struct serve_module *module = library ? dlsym(library, "serve_module") : NULL;
-	if (!module)
-		return fail(err, RMT_ERR_FAILED, "cannot load the module for --%s: %.280s", option,
-			    dlerror());
-	loaded[position] = module;
-	return module->prepare(&host, err);
+	enum rmt_status status =
+		part_load(known[position].part, "serve_module", (void **)&loaded[position], err);
+	return status ? status : loaded[position]->prepare(&host, err);
 }
 
 enum rmt_status modules_load(struct rmt_error *err)
 {
 	enum rmt_status status = RMT_OK;
+	parts_set_program(server.rmtool);
 	host.tls_certificate = credentials.tls_certificate;
 	host.tls_key = credentials.tls_key;
 	for (size_t i = 0; !status && i < COUNT(known); i++)
-		if (given_option(&known[i]))
-			status = load(i, given_option(&known[i]), err);
+		if (is_asked_for(&known[i]))
+			status = load(i, err);
 	return status;
 }
 

@@ -1,5 +1,5 @@
-executable('rmtool-top',
+helpers += executable('rmtool-top',
   files('canvas.c', 'gpu_panel.c', 'main.c', 'monitor.c', 'process_panel.c'),
   dependencies: [commands, ncurses],
   install: true,
-  install_dir: helper_dir / 'src/programs/top')
+  install_dir: helper_dir)

@@ -62,7 +62,7 @@ WRONG = [
 
 @pytest.fixture(autouse=True)
 def _needs_the_parser(build):
-    if not (build / "src/features/policy/rmtool-policy.so").exists():
+    if not (build / "libexec/rmtool/rmtool-policy.so").exists():
         pytest.skip("built without inih")
 
 

@@ -40,7 +40,7 @@ HOSTS = {
 
 @pytest.fixture
 def fleet(rmtool, build, monkeypatch):
-    if not (build / "src/features/fleet/rmtool-fleet.so").exists():
+    if not (build / "libexec/rmtool/rmtool-fleet.so").exists():
         pytest.skip("built without libcurl")
     monkeypatch.setitem(rmtool.environment, "no_proxy", "127.0.0.1")
     return lambda url, options="": rmtool.on_host(f"fleet status --prometheus={url} {options}")
@@ -48,7 +48,7 @@ def fleet(rmtool, build, monkeypatch):
 
 @pytest.fixture
 def serve_is_built(build):
-    if not (build / "src/programs/serve/rmtool-serve").exists():
+    if not (build / "libexec/rmtool/rmtool-serve").exists():
         pytest.skip("built without libmicrohttpd")
 
 

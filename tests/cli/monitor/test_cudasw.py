@@ -206,7 +206,7 @@ def test_a_program_that_cannot_be_traced_runs_with_one_notice(live, probe, build
         ("cupti-taken", "", "another profiler"),
         ("cuda-error:call=cuptiEnableCallback,code=999", "", "error 999"),
         ("clear", "CUDA_INJECTION64_PATH=/opt/other.so", "another profiler, /opt/other.so"),
-        ("clear", f"RMTOOL_CUPTI={build}/src/librmtool.so", "not that of CUDA 11 to 13"),
+        ("clear", f"RMTOOL_CUPTI={build}/src/lib/api/librmtool.so", "not that of CUDA 11 to 13"),
         ("clear", "RMTOOL_CUPTI=/dev/null", "no CUPTI"),
         ("clear", "ulimit -f 1000;", "file size"),
     ]:
@@ -258,7 +258,7 @@ def test_where_cupti_is_looked_for(probe, build, tmp_path):
     torch, own = "app/lib/python3.9/site-packages/torch/libtorch.so", "own/libcupti-0a1b.so.12"
     for place in *places, torch, own:
         (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / place).symlink_to(build / "src/librmtool.so")
+        (tmp_path / place).symlink_to(build / "src/lib/api/librmtool.so")
     folders = {"LD_LIBRARY_PATH": "path", "VIRTUAL_ENV": "v[1]", "CONDA_PREFIX": "conda"}
     folders |= {"CUDA_HOME": "toolkit", "HOME": "home"}
     environment = {name: str(tmp_path / folder) for name, folder in folders.items()}

@@ -84,7 +84,7 @@ class Top:
 
 @pytest.fixture
 def start(rmtool, build, tmp_path_factory):
-    if not (build / "src/programs/top/rmtool-top").exists():
+    if not (build / "libexec/rmtool/rmtool-top").exists():
         pytest.skip("built without ncursesw")
     started = []
 

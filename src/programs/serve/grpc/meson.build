@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: MIT
-shared_module('rmtool-grpc',
+helpers += shared_module('rmtool-grpc',
   files('call.c', 'connection.c', 'messages.c', 'module.c', 'schema.c', 'transport.c',
         '../http/address.c', '../protobuf/wire.c'),
   dependencies: [commands, nghttp2, gnutls],
   kwargs: serve_module,
-  install_dir: helper_dir / 'src/programs/serve/grpc')
+  install_dir: helper_dir)
 
 custom_target('rmtool.proto',
   output: 'rmtool.proto',

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
-shared_module('rmtool-push',
+helpers += shared_module('rmtool-push',
   files('influx.c', 'module.c', 'otlp.c', 'otlp_settings.c', 'post.c', 'queue.c', 'sender.c',
         '../protobuf/wire.c'),
-  dependencies: [commands, libcurl, libraries['zlib']],
+  dependencies: [commands, push_curl, libraries['zlib']],
   kwargs: serve_module,
-  install_dir: helper_dir / 'src/programs/serve/push')
+  install_dir: helper_dir)
