@@ -9,6 +9,7 @@
 #include "lib/host/files.h"
 #include "lib/host/module.h"
 #include "lib/host/pci.h"
+#include "runtime/monitor/monitor.h"
 #include "runtime/worker/wakeup.h"
 
 #define DRIVER_CHECK (200 * MILLISECOND)
@@ -19,13 +20,15 @@ struct time_limits time_limits_of(const struct invocation *call)
 				     (int64_t)argument(call, &start_deadline_option).number };
 }
 
-void targets_begin_deadlines(const struct invocation *call, struct deadlines *deadlines)
+void apply_monitor_options(const struct invocation *call, struct monitor_settings *settings)
 {
 	struct argument deadline = argument(call, &deadline_option);
-	deadlines_begin(deadlines, (int64_t)deadline.number,
+	settings->readings.sources = argument(call, &source_option).number;
+	settings->readings.wake = argument(call, &wake_option).given;
+	deadlines_begin(&settings->deadlines, (int64_t)deadline.number,
 			(int64_t)argument(call, &start_deadline_option).number);
 	if (deadline.given)
-		deadlines->stuck = deadlines->answer;
+		settings->deadlines.stuck = settings->deadlines.answer;
 }
 
 static enum rmt_status scan_in_worker(const struct worker_call_args *args, struct rmt_error *err)

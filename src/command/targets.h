@@ -5,6 +5,8 @@
 #include "command/invocation.h"
 #include "runtime/worker/worker_call.h"
 
+struct monitor_settings;
+
 struct targets {
 	struct inventory inventory;
 	uint32_t chosen; /* a bit for each position in the inventory */
@@ -21,8 +23,8 @@ struct targets {
 void targets_await_driver(struct invocation *call);
 /* Returns --deadline and --start-deadline. */
 struct time_limits time_limits_of(const struct invocation *call);
-/* From --deadline and --start-deadline. A call is stuck after the first if it is given. */
-void targets_begin_deadlines(const struct invocation *call, struct deadlines *deadlines);
+/* Applies --source, --wake and the deadlines. With --deadline, a call that is late is stuck. */
+void apply_monitor_options(const struct invocation *call, struct monitor_settings *settings);
 /* Lists the GPUs and applies --device and --all. It opens and wakes none. */
 enum rmt_status targets_find(struct invocation *call, struct targets *targets,
 			     struct rmt_error *err);

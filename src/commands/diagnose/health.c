@@ -7,11 +7,10 @@
 #include "command/targets.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "lib/health/node.h"
 #include "lib/host/files.h"
 #include "lib/host/module.h"
 #include "lib/vendor/nvml.h"
-#include "runtime/monitor/sampler_pool.h"
+#include "runtime/monitor/monitor.h"
 
 #define HOLDER_SEARCH (250 * MILLISECOND)
 #define UNBIND_HOLDER_SEARCH (4 * SECOND)
@@ -63,7 +62,7 @@ struct examination {
 	struct rmt_error driver_error;
 	size_t view_count;
 	struct view views[RMT_MAX_GPUS];
-	struct node node;
+	struct monitor monitor;
 	enum rmt_status failure;
 };
 
@@ -111,58 +110,44 @@ static void add_rows(struct examination *exam, const struct gpu *gpu, const stru
 		add_row(exam, gpu, labels, &findings->items[i]);
 }
 
-static void set_up_store(const struct examination *exam, struct reading_store *store)
+static enum rmt_status open_monitor(struct examination *exam, struct rmt_error *err)
 {
 	const struct invocation *call = exam->call;
 	/* Only NVML has the energy counter, so asking for it puts the library to the test. */
-	store->settings = (struct store_settings){
+	const struct store_settings readings = {
 		.fields = HEALTH_FIELDS | FIELD(ENERGY_COUNTER_MJ),
 		.labels = HEALTH_LABELS | BIT(LABEL_UUID),
 		.interval = SECOND,
 		/* Many checks may run at once, and each further call would hold up the others. */
 		.keeps_first_values = true,
 		.error_watch = MIN((int64_t)argument(call, &deadline_option).number / 2, SECOND),
-		.wake = argument(call, &wake_option).given,
 	};
-	store->inventory = exam->targets.inventory;
-	targets_begin_deadlines(call, &store->deadlines);
-	store->deadlines.times_each_step = true;
-	FOR_EACH_BIT(position, exam->targets.chosen)
-		reading_store_add(store, &store->inventory.gpus[position], true);
-}
-
-/* While the workers wait for the GPUs, so that it adds no time. */
-static void survey_host(struct examination *exam)
-{
-	node_survey(&exam->node, &exam->targets.inventory, &exam->driver_error);
-}
-
-static void take_views(struct examination *exam, struct sampler_pool *pool)
-{
-	int64_t now = clock_now();
-	FOR_EACH_BIT(position, exam->targets.chosen) {
-		struct view *view = &exam->views[exam->view_count];
-		sampler_pool_view(pool, exam->view_count++, now, view);
-		if (!view->error.status || exam->targets.inventory.gpus[position].is_unreachable)
-			view->error = exam->targets.errors[position];
-	}
+	struct monitor_settings settings = {
+		.readings = readings,
+		.deadlines.times_each_step = true,
+		.verdicts = VERDICTS_OF_HOST,
+		.log_patience = LOG_PATIENCE,
+		.fault_expiry = (int64_t)argument(call, &since_option).number,
+		.expected_gpus = argument(call, &expect_option).number,
+	};
+	apply_monitor_options(call, &settings);
+	return monitor_open(&exam->monitor, &settings, err);
 }
 
 static enum rmt_status read_gpus(struct examination *exam, struct rmt_error *err)
 {
-	struct sampler_pool pool = { 0 };
-	enum rmt_status status = sampler_pool_create(&pool, err);
+	const struct targets *targets = &exam->targets;
+	const struct monitor_gpus gpus = { &targets->inventory, targets->chosen, targets->errors,
+					   &exam->driver_error };
+	enum rmt_status status = monitor_start(&exam->monitor, &gpus, err);
 	if (status)
 		return status;
-	set_up_store(exam, pool.store);
-	status = sampler_pool_start(&pool, err);
-	if (!status) {
-		survey_host(exam);
-		sampler_pool_await_answers(&pool);
-		take_views(exam, &pool);
-	}
-	sampler_pool_free(&pool);
-	return status;
+	monitor_wait(&exam->monitor, NULL);
+	monitor_snapshot(&exam->monitor, exam->views);
+	exam->view_count = exam->monitor.gpu_count;
+	/* Our own workers must not be among the processes that a finding names. */
+	monitor_stop(&exam->monitor);
+	return RMT_OK;
 }
 
 /* `minor` is -1 if the GPU's node is not known. */
@@ -180,7 +165,7 @@ static void name_holders(int minor, struct finding *finding)
 static void examine_gpu(struct examination *exam, struct view *view)
 {
 	struct findings findings;
-	node_check_gpu(&exam->node, view, &findings);
+	node_check_gpu(exam->monitor.node, view, &findings);
 	if (view->gpu.state == RMT_STATE_LOST && view->gpu.loss == LOSS_UNBIND)
 		name_holders(view->gpu.minor, &findings.items[0]);
 	if (view->gpu.state == RMT_STATE_OK && view->response == RESPONSE_STUCK)
@@ -191,7 +176,8 @@ static void examine_gpu(struct examination *exam, struct view *view)
 static enum rmt_status compare_versions(const struct worker_call_args *args, struct rmt_error *err)
 {
 	const struct examination *exam = args->context;
-	enum rmt_status status = nvml_compare_versions(exam->node.host.driver_version, err);
+	enum rmt_status status =
+		nvml_compare_versions(exam->monitor.node->host.driver_version, err);
 	if (status == RMT_ERR_NVML_INIT) {
 		char holders[192];
 		module_describe_holders(holders, sizeof(holders), clock_now() + HOLDER_SEARCH);
@@ -204,7 +190,7 @@ static enum rmt_status compare_versions(const struct worker_call_args *args, str
 static void examine_unstarted_library(struct examination *exam)
 {
 	static const struct worker_call_kind kind = { compare_versions };
-	struct host_facts *host = &exam->node.host;
+	struct host_facts *host = &exam->monitor.node->host;
 	if (host->has_tried_nvml || host->nvml_response == RESPONSE_STUCK ||
 	    host->nvml_error.code || !*host->driver_version ||
 	    host->nvml_error.status == RMT_ERR_NVML_ABSENT)
@@ -219,7 +205,7 @@ static void examine_unstarted_library(struct examination *exam)
 
 static void examine_strays(struct examination *exam)
 {
-	const struct host_facts *host = &exam->node.host;
+	const struct host_facts *host = &exam->monitor.node->host;
 	if (argument(exam->call, &device_option).given ||
 	    (!host->answers_for_strays && !argument(exam->call, &all_option).given))
 		return;
@@ -227,7 +213,7 @@ static void examine_strays(struct examination *exam)
 		const struct stray_card *card = &host->strays[i];
 		const struct gpu gpu = { .index = -1, .minor = -1, .address = card->address };
 		struct findings findings;
-		stray_check(host, card, &exam->node.xids, &findings);
+		stray_check(host, card, &exam->monitor.node->xids, &findings);
 		if (card->awaits_unbind)
 			name_holders(gpu.minor, &findings.items[0]);
 		add_rows(exam, &gpu, NULL, &findings, host->answers_for_strays);
@@ -259,23 +245,21 @@ static enum rmt_status find_gpus(struct examination *exam, struct rmt_error *err
 static enum rmt_status acknowledge(struct examination *exam, struct rmt_error *err)
 {
 	if (!argument(exam->call, &device_option).given)
-		return node_acknowledge(&exam->node, NULL, err);
+		return node_acknowledge(exam->monitor.node, NULL, err);
 	enum rmt_status status = RMT_OK;
 	FOR_EACH_BIT(position, exam->targets.chosen) {
 		if (!status)
-			status = node_acknowledge(
-				&exam->node, &exam->targets.inventory.gpus[position].address, err);
+			status = node_acknowledge(exam->monitor.node,
+						  &exam->targets.inventory.gpus[position].address,
+						  err);
 	}
 	return status;
 }
 
 static void give_verdicts(struct examination *exam)
 {
-	struct node *node = &exam->node;
+	struct node *node = exam->monitor.node;
 	struct findings findings;
-	/* Only now, since a GPU that has just failed to start has logged why. */
-	node_read_log(node, LOG_PATIENCE);
-	node_learn_views(node, exam->views, exam->view_count, exam->view_count > 0);
 	for (size_t i = 0; i < exam->view_count; i++)
 		examine_gpu(exam, &exam->views[i]);
 	examine_strays(exam);
@@ -301,20 +285,18 @@ static enum rmt_status run_health(struct invocation *call, struct rmt_error *err
 	if (!exam)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	exam->call = call;
-	exam->node.host.expected = argument(call, &expect_option).number;
-	exam->node.xids.since = (int64_t)argument(call, &since_option).number;
 	enum rmt_status status = outwait_locks(call, err);
 	if (!status)
 		status = find_gpus(exam, err);
+	if (!status)
+		status = open_monitor(exam, err);
 	if (!status && argument(call, &acknowledge_option).given)
 		status = acknowledge(exam, err);
-	if (!status && exam->targets.chosen)
+	if (!status)
 		status = read_gpus(exam, err);
-	else if (!status)
-		survey_host(exam);
 	if (!status)
 		give_verdicts(exam);
-	node_close(&exam->node);
+	monitor_close(&exam->monitor);
 	if (call->report.format == FORMAT_TABLE && !argument(call, &checks_option).given)
 		invocation_hide(call, "check");
 	free(exam);

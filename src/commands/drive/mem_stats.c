@@ -43,7 +43,7 @@ static void fill_stats(struct invocation *call, const struct inventory *inventor
 
 static enum rmt_status show_stats(struct invocation *call, struct rmt_error *err)
 {
-	return watch(call, wanted_fields(call), fill_stats, err);
+	return watch_rows(call, (struct store_settings){ wanted_fields(call) }, fill_stats, err);
 }
 
 const struct command mem_stats_command = {

@@ -4,8 +4,7 @@
 
 #include "command/targets.h"
 #include "features/policy/decide.h"
-#include "lib/health/node.h"
-#include "runtime/monitor/sampler_pool.h"
+#include "features/policy/observe_gpus.h"
 
 extern const struct command_option dry_run_option;
 
@@ -17,21 +16,14 @@ struct observer {
 	struct invocation *call;
 	struct world world;
 	struct targets targets;
-	struct sampler_pool pool;
-	unsigned slot_gpus[RMT_MAX_GPUS]; /* positions in the world */
-	struct node node;
+	struct monitor monitor;
 	bool has_told_of_limit;
 };
 
 /* Finds the GPUs anew, and sets those of each rule. After a failure, it goes on as before. */
 enum rmt_status observer_bind(struct observer *observer, struct policy *policy,
 			      struct rmt_error *err);
-/* Ends any earlier sampling, and waits for the first reading. */
-enum rmt_status observer_start(struct observer *observer, const struct policy *policy,
-			       struct rmt_error *err);
-void observe_gpus(struct observer *observer, int64_t now);
 void observe_objects(struct observer *observer, bool and_channels);
-void observer_free(struct observer *observer);
 
 /* Takes the rows of a command that the policy has run. */
 typedef void policy_row_taker(const struct rows *rows, struct row *row, void *context);

@@ -8,127 +8,27 @@
 #include "commands/drive/policy.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "lib/gpu/selector.h"
-
-#define LOG_PATIENCE (500 * MILLISECOND)
-
-static unsigned position_in(const struct world *world, struct pci_address address)
-{
-	for (unsigned i = 0; i < world->gpu_count; i++)
-		if (compare_pci_addresses(world->gpus[i].address, address) == 0)
-			return i;
-	return NO_GPU;
-}
-
-static uint32_t positions_in(const struct world *world, const struct targets *targets,
-			     uint32_t chosen)
-{
-	uint32_t gpus = 0;
-	FOR_EACH_BIT(position, chosen & targets->chosen)
-		gpus |= BIT(position_in(world, targets->inventory.gpus[position].address));
-	return gpus;
-}
-
-static enum rmt_status bind_rule(struct observer *observer, struct targets *targets,
-				 struct rule *rule, struct rmt_error *err)
-{
-	struct selector selector = { 0 };
-	struct rmt_error cause;
-	uint32_t chosen = targets->chosen;
-	enum rmt_status status =
-		*rule->gpu_list ? selector_parse(rule->gpu_list, &selector, &cause) : RMT_OK;
-	if (!status && selector_needs_uuids(&selector))
-		status = targets_identify(observer->call, targets, targets->chosen, &cause);
-	if (!status && selector.count)
-		status = selector_apply(&selector, &targets->inventory, &chosen, &cause);
-	if (status)
-		return fail(err, status, "%.100s:%u: rule %s: %s", observer->call->operands[0],
-			    rule->line, rule->name, cause.message);
-	rule->gpus = positions_in(&observer->world, targets, chosen);
-	return RMT_OK;
-}
 
 enum rmt_status observer_bind(struct observer *observer, struct policy *policy,
 			      struct rmt_error *err)
 {
-	struct world *world = &observer->world;
+	struct invocation *call = observer->call;
 	struct targets targets;
-	enum rmt_status status = targets_find(observer->call, &targets, err);
+	enum rmt_status status = targets_find(call, &targets, err);
 	if (!status && !targets.driver_answers)
-		status = fail(err, never_ok(observer->call->worst), "the GPUs cannot be listed");
+		status = fail(err, never_ok(call->worst), "the GPUs cannot be listed");
 	if (!status)
 		status = require_rm(&targets, err);
-	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
-		const struct gpu *gpu = &targets.inventory.gpus[position];
-		if (position_in(world, gpu->address) == NO_GPU && world->gpu_count < RMT_MAX_GPUS)
-			world->gpus[world->gpu_count++] =
-				(struct world_gpu){ .index = gpu->index, .address = gpu->address };
-		if (position_in(world, gpu->address) == NO_GPU)
-			targets.chosen &= ~BIT(position);
-	}
-	for (size_t i = 0; !status && i < policy->count; i++)
-		status = bind_rule(observer, &targets, &policy->rules[i], err);
+	if (!status && policy_needs_uuids(policy))
+		status = targets_identify(call, &targets, targets.chosen, err);
+	if (status)
+		return status;
+	targets.chosen = world_add_gpus(&observer->world, &targets.inventory, targets.chosen);
+	status = policy_bind(policy, call->operands[0], &observer->world,
+			     &(struct monitor_gpus){ &targets.inventory, targets.chosen }, err);
 	if (!status)
 		observer->targets = targets;
 	return status;
-}
-
-enum rmt_status observer_start(struct observer *observer, const struct policy *policy,
-			       struct rmt_error *err)
-{
-	const struct invocation *call = observer->call;
-	uint32_t needed = 0;
-	sampler_pool_free(&observer->pool);
-	if (sampler_pool_create(&observer->pool, err))
-		return RMT_ERR_FAILED;
-	struct reading_store *store = observer->pool.store;
-	store->settings = (struct store_settings){
-		.fields = policy_fields(policy),
-		.labels = HEALTH_LABELS,
-		.interval = policy->interval,
-		.read_on_ticks = true,
-		.wake = argument(call, &wake_option).given,
-	};
-	store->inventory = observer->targets.inventory;
-	targets_begin_deadlines(call, &store->deadlines);
-	for (size_t i = 0; i < policy->count; i++)
-		needed |= policy->rules[i].gpus;
-	FOR_EACH_BIT(position, observer->targets.chosen) {
-		const struct gpu *gpu = &store->inventory.gpus[position];
-		unsigned place = position_in(&observer->world, gpu->address);
-		observer->world.gpus[place].index = gpu->index;
-		observer->slot_gpus[store->slot_count] = place;
-		if (needed & BIT(place))
-			reading_store_add(store, gpu, true);
-	}
-	if (sampler_pool_start(&observer->pool, err))
-		return RMT_ERR_FAILED;
-	sampler_pool_await_first_reading(&observer->pool);
-	return RMT_OK;
-}
-
-void observe_gpus(struct observer *observer, int64_t now)
-{
-	struct world *world = &observer->world;
-	node_read_log(&observer->node, LOG_PATIENCE);
-	node_learn(&observer->node, observer->pool.store, now);
-	/* No rule is about those without a station. */
-	for (size_t i = 0; i < world->gpu_count; i++) {
-		reading_clear(&world->gpus[i].reading, RMT_GAP_NO_SOURCE);
-		world->gpus[i].verdict = VERDICT_UNKNOWN;
-	}
-	for (size_t i = 0; i < observer->pool.store->slot_count; i++) {
-		struct world_gpu *gpu = &world->gpus[observer->slot_gpus[i]];
-		struct view view;
-		sampler_pool_view(&observer->pool, i, now, &view);
-		reading_set_gaps(&view.reading, reading_fields_with(&view.reading, GAP_PENDING),
-				 RMT_GAP_STALE);
-		const struct finding finding = node_gpu_verdict(&observer->node, &view);
-		gpu->reading = view.reading;
-		gpu->reading.state = view.gpu.state;
-		gpu->verdict = finding.verdict;
-		text_copy(gpu->cause, sizeof(gpu->cause), finding.cause);
-	}
 }
 
 /* What the holders answer. It replaces the world's objects only on GPUs where it is whole. */
@@ -157,7 +57,7 @@ static unsigned gpu_in(const struct holder_objects *held, const struct rows *row
 {
 	struct pci_address address;
 	return parse_pci_address(text_in(rows, row, "pci_address"), &address)
-		       ? position_in(held->world, address)
+		       ? world_find_gpu(held->world, address)
 		       : NO_GPU;
 }
 
@@ -287,10 +187,4 @@ void observe_objects(struct observer *observer, bool and_channels)
 		       "there are over 1,024 reservations or 4,096 channels, so the rules wait");
 	observer->has_told_of_limit = held->is_full;
 	free(held);
-}
-
-void observer_free(struct observer *observer)
-{
-	sampler_pool_free(&observer->pool);
-	node_close(&observer->node);
 }

@@ -13,8 +13,7 @@
 #include "runtime/holder/policy_lock.h"
 #include "runtime/worker/wakeup.h"
 
-#define RELOAD_LATENCY (200 * MILLISECOND)
-#define STALL (500 * MILLISECOND)
+#define LOG_PATIENCE (500 * MILLISECOND)
 
 struct rules {
 	struct policy policy;
@@ -37,6 +36,12 @@ static void ask_for_reload(int signal)
 {
 	(void)signal;
 	wants_reload = true;
+	wakeup_now();
+}
+
+static bool is_reload_wanted(void)
+{
+	return wants_reload;
 }
 
 static void add_decision(struct run *run, const struct decision *decision, const char *error)
@@ -116,7 +121,7 @@ static enum rmt_status look(struct run *run, struct rmt_error *err)
 	struct rules *rules = run->rules;
 	int64_t now = clock_now();
 	tap_answer(&(struct tap_event){ TAP_MOMENT }, 0);
-	observe_gpus(&run->observer, now);
+	observe_gpus(&run->observer.world, &run->observer.monitor);
 	const struct world *world =
 		see_objects(run, policy_needs_channels(&rules->policy, &rules->state));
 	policy_decide(&rules->policy, world, &rules->state, now, &run->decisions);
@@ -158,14 +163,18 @@ static enum rmt_status start_sampling(struct run *run, const char *verb, struct 
 	const struct policy *policy = &run->rules->policy;
 	char interval[32];
 	char line[256];
-	enum rmt_status status = observer_start(&run->observer, policy, err);
+	struct observer *observer = &run->observer;
+	const struct targets *targets = &observer->targets;
+	const struct monitor_gpus gpus = { &targets->inventory, targets->chosen, targets->errors };
+	if (policy_start_monitor(policy, &observer->world, gpus, &observer->monitor, err))
+		return RMT_ERR_FAILED;
+	monitor_wait(&observer->monitor, NULL);
 	format_duration(interval, sizeof(interval), policy->interval);
 	text_format(line, sizeof(line), "%s %.100s: %zu rule%s, a look every %s%s", verb,
 		    run->call->operands[0], policy->count, policy->count == 1 ? "" : "s", interval,
 		    run->is_dry ? "; nothing will be changed" : "");
-	if (!status)
-		remark(run->call, NULL, line);
-	return status;
+	remark(run->call, NULL, line);
+	return RMT_OK;
 }
 
 /* Returns whether there are new rules. */
@@ -186,19 +195,12 @@ static bool reload(struct run *run)
 	return true;
 }
 
-/* Returns at that time, at a signal to end, or with true once new rules have been read. */
-static bool await_tick(struct run *run, int64_t tick)
+/* Returns at the next tick, at a signal to end, or with true once new rules have been read. */
+static bool await_tick(struct run *run)
 {
-	struct sampler_pool *pool = &run->observer.pool;
-	for (int64_t now = clock_now(); now < tick; now = clock_now()) {
-		if (!sampler_pool_sleep_until(pool, MIN(tick, now + RELOAD_LATENCY)))
-			return false;
-		if (wants_reload && reload(run))
+	while (!monitor_wait(&run->observer.monitor, is_reload_wanted) && !wakeup_was_interrupted())
+		if (reload(run))
 			return true;
-	}
-	/* After Ctrl-Z the workers would pass for hung until they have caught up. */
-	if (clock_now() - tick >= STALL)
-		sampler_pool_sleep_until(pool, clock_now() + STALL);
 	return false;
 }
 
@@ -206,18 +208,12 @@ static enum rmt_status follow_rules(struct run *run, struct rmt_error *err)
 {
 	uint64_t looks_left = argument_named(run->call, "count").number;
 	enum rmt_status status = start_sampling(run, "running", err);
-	for (int64_t tick = 0; !status && !wakeup_was_interrupted();) {
-		int64_t interval = run->rules->policy.interval;
-		if (!tick)
-			reading_store_start_ticking(run->observer.pool.store, tick = clock_now());
+	while (!status && !wakeup_was_interrupted()) {
 		status = look(run, err);
 		if (status || run->call->is_closed || --looks_left == 0)
 			break;
-		tick += ((clock_now() - tick) / interval + 1) * interval;
-		if (await_tick(run, tick)) {
+		if (await_tick(run))
 			status = start_sampling(run, "reloaded", err);
-			tick = 0;
-		}
 	}
 	undo(run);
 	return status ? status : log_decisions(run->call, err);
@@ -235,11 +231,16 @@ enum rmt_status policy_run(struct invocation *call, struct rmt_error *err)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	run->call = run->observer.call = call;
 	run->is_dry = argument(call, &dry_run_option).given;
+	struct monitor_settings settings = { .verdicts = VERDICTS_OF_GPUS,
+					     .log_patience = LOG_PATIENCE };
+	apply_monitor_options(call, &settings);
 	sigaction(SIGHUP, &action, NULL);
 	run->rules = load_rules(run, err);
 	enum rmt_status status = run->rules ? RMT_OK : never_ok(err->status);
 	if (!status && !run->is_dry)
 		status = policy_lock_take(&lock, err);
+	if (!status)
+		status = monitor_open(&run->observer.monitor, &settings, err);
 	if (!status) {
 		wakeup_catch_interrupts();
 		status = follow_rules(run, err);
@@ -247,7 +248,7 @@ enum rmt_status policy_run(struct invocation *call, struct rmt_error *err)
 		call->worst =
 			run->has_failed && !wakeup_was_interrupted() ? RMT_ERR_FAILED : RMT_OK;
 	}
-	observer_free(&run->observer);
+	monitor_close(&run->observer.monitor);
 	if (lock >= 0)
 		close(lock);
 	free(run->rules);

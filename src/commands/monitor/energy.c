@@ -3,16 +3,11 @@
 #include <stdlib.h>
 
 #include "command/companion.h"
-#include "command/subcall.h"
 #include "command/table.h"
-#include "commands/monitor/energy_meter.h"
-#include "commands/monitor/watch.h"
+#include "commands/monitor/metered_run.h"
 #include "lib/base/output_file.h"
 #include "lib/base/util.h"
-#include "runtime/worker/wakeup.h"
 
-/* Beside the deadline, the time that counters get to move. */
-#define STEP_PATIENCE (500 * MILLISECOND)
 #define ESTIMATES "estimated_energy_mj,estimated_mean_power_mw,"
 
 static const struct field energy_fields[] = {
@@ -46,24 +41,9 @@ static const struct command_option output_option = {
 	.help = "Write the rows there, or to /dev/stderr, instead of after the command's output",
 };
 
-static const struct command_option period_option = {
-	.name = "interval",
-	.key = 'i',
-	.type = OPTION_DURATION,
-	.initial = "100ms",
-	.least = 10 * MILLISECOND,
-	.most = 10 * SECOND,
-	.help = "Time between samples",
-};
-
 struct metering {
-	struct subcall sub;
-	struct inventory inventory;
-	size_t count, ticks;
-	struct view views[RMT_MAX_GPUS]; /* of the latest tick */
-	struct energy_meter meters[RMT_MAX_GPUS];
+	struct metered_run run;
 	struct labels labels[RMT_MAX_GPUS]; /* from before the command, when the GPU was well */
-	int64_t tick_time, first_tick, began, ended;
 };
 
 static field_set fields_needed(const struct invocation *call)
@@ -81,90 +61,17 @@ static field_set fields_needed(const struct invocation *call)
 	return fields;
 }
 
-static void keep_view(struct invocation *call, const struct inventory *inventory,
-		      const struct view *view)
-{
-	struct metering *metering = (struct metering *)call;
-	if (!metering->ticks)
-		metering->inventory = *inventory;
-	if (!metering->tick_time) {
-		metering->tick_time = clock_now();
-		metering->count = 0;
-	}
-	metering->views[metering->count++] = *view;
-}
-
-static enum rmt_status start(struct metering *metering, struct rmt_error *err)
-{
-	int64_t began = clock_now();
-	struct invocation *outer = metering->sub.outer;
-	int64_t interval = (int64_t)argument(outer, &period_option).number;
-	for (size_t i = 0; i < metering->count; i++) {
-		energy_meter_start(&metering->meters[i], &metering->views[i].reading, interval,
-				   began);
-		metering->labels[i] = metering->views[i].labels;
-	}
-	enum rmt_status status = companion_start(outer->operands, &outer->program_status, err);
-	metering->began = status ? 0 : began;
-	return status;
-}
-
-static enum rmt_status take_tick(struct invocation *call, struct rmt_error *err)
-{
-	struct metering *metering = (struct metering *)call;
-	int64_t now = metering->tick_time;
-	metering->tick_time = 0;
-	/* The first reading waits for the slowest source, so parts of it are old by then. */
-	if (!metering->ticks++) {
-		metering->first_tick = now;
-		return RMT_OK;
-	}
-	int64_t ended = metering->began ? companion_end_time() : 0;
-	bool has_steps = true;
-	for (size_t i = 0; i < metering->count; i++) {
-		struct energy_meter *meter = &metering->meters[i];
-		const struct rmt_reading *reading = &metering->views[i].reading;
-		has_steps &= metering->began ? energy_meter_add(meter, reading, now, ended)
-					     : energy_meter_prepare(meter, reading);
-	}
-	int64_t patience = (int64_t)argument(call, &deadline_option).number + STEP_PATIENCE;
-	if (!metering->began)
-		return has_steps || now > metering->first_tick + patience ? start(metering, err)
-									  : RMT_OK;
-	call->is_closed = ended && (has_steps || now > ended + patience);
-	return RMT_OK;
-}
-
-static int64_t choose_pace(struct invocation *call)
-{
-	return energy_meter_pace(call, ((struct metering *)call)->began);
-}
-
-static enum rmt_status take_readings(struct invocation *call, struct rmt_error *err)
-{
-	return watch_paced(call, fields_needed(((struct subcall *)call)->outer), keep_view,
-			   choose_pace, err);
-}
-
-static const struct command sampling_command = {
-	.noun = "energy",
-	.options = OPTIONS(&device_option, &fields_option, &interval_option, &source_option,
-			   WAITING_OPTIONS),
-	.fields = FIELD_GROUPS(gpu_fields),
-	.streams = true,
-	.run = take_readings,
-};
-
 static void add_row(struct invocation *call, const struct metering *metering, size_t i)
 {
+	const struct metered_run *run = &metering->run;
 	struct rows *rows = &call->rows;
-	const struct series *counter = &metering->meters[i].counter;
-	const struct series *power = &metering->meters[i].power;
-	const struct series *throttled = &metering->meters[i].throttled;
+	const struct series *counter = &run->meters[i].counter;
+	const struct series *power = &run->meters[i].power;
+	const struct series *throttled = &run->meters[i].throttled;
 	const struct series *measured = counter->gap ? power : counter;
-	double duration = (double)MAX(metering->ended - metering->began, 1);
-	double mean = energy_meter_mean(&metering->meters[i]);
-	struct row *row = add_gpu_row(call, &metering->inventory, &metering->views[i].gpu,
+	double duration = (double)MAX(run->ended - run->began, 1);
+	double mean = energy_meter_mean(&run->meters[i]);
+	struct row *row = add_gpu_row(call, &run->watch.targets.inventory, &run->views[i].gpu,
 				      &metering->labels[i]);
 	row_set_sum(rows, row, "energy_mj", counter, mean * duration / SECOND);
 	row_set_sum(rows, row, "mean_power_mw", counter, mean);
@@ -174,24 +81,24 @@ static void add_row(struct invocation *call, const struct metering *metering, si
 	row_set_sum(rows, row, "peak_power_mw", power, (double)power->peak);
 	row_set_sum(rows, row, "throttled_ns", throttled, series_mean(throttled) * duration);
 	row_set_sum(rows, row, "measured_ns", measured, duration);
-	row_set(rows, row, "duration_ns", metering->ended - metering->began);
+	row_set(rows, row, "duration_ns", run->ended - run->began);
 }
 
-static enum rmt_status report_energy(struct invocation *call, struct metering *metering,
+static enum rmt_status report_energy(struct invocation *call, const struct metering *metering,
 				     struct rmt_error *err)
 {
+	const struct metered_run *run = &metering->run;
 	bool needs_estimates = false;
 	bool has_counts = false;
 	bool was_too_brief = false;
-	for (size_t i = 0; i < metering->count; i++) {
-		struct energy_meter *meter = &metering->meters[i];
-		energy_meter_stop(meter, metering->began, metering->ended);
+	for (size_t i = 0; i < run->gpu_count; i++) {
+		const struct energy_meter *meter = &run->meters[i];
 		was_too_brief |= meter->was_too_brief;
 		add_row(call, metering, i);
 		needs_estimates |= meter->counter.gap && !meter->power.gap;
 		has_counts |= !meter->counter.gap;
 		if (meter->was_reset)
-			remark(call, &metering->views[i].gpu,
+			remark(call, &run->views[i].gpu,
 			       "its energy counter was reset while the command ran");
 	}
 	if (was_too_brief)
@@ -208,26 +115,18 @@ static enum rmt_status report_energy(struct invocation *call, struct metering *m
 static enum rmt_status measure(struct invocation *call, struct metering *metering,
 			       struct rmt_error *err)
 {
-	const char *labels = wanted_labels(call) ? "uuid,name" : "index";
-	struct subcall *sub = &metering->sub;
-	enum rmt_status status =
-		subcall_begin(sub, call, &sampling_command, labels, take_tick, err);
+	struct metered_run *run = &metering->run;
+	const struct store_settings readings = { fields_needed(call),
+						 .labels = wanted_labels(call) };
+	enum rmt_status status = metered_run_open(run, call, readings, err);
 	if (!status)
-		status = invocation_give(&sub->call, &interval_option,
-					 argument(call, &period_option).text, err);
-	if (!status)
-		status = subcall_run(sub, err);
-	if (metering->began) {
-		call->program_status = companion_finish();
-		metering->ended = companion_end_time();
-	}
+		status = metered_run_start(run, clock_now(), err);
 	if (status)
 		return status;
-	if (!metering->began)
-		return fail(err, never_ok(call->worst), "%.200s was not started, since %s",
-			    *call->operands,
-			    wakeup_was_interrupted() ? "a signal came first"
-						     : "no GPU can be read");
+	for (size_t i = 0; i < run->gpu_count; i++)
+		metering->labels[i] = run->views[i].labels;
+	while (metered_run_next(run))
+		continue;
 	return report_energy(call, metering, err);
 }
 
@@ -263,8 +162,8 @@ const struct command energy_command = {
 		"A row covers the whole GPU, whoever else uses it. Signals go to the command, and "
 		"its exit status is passed on unless that is 0.",
 	.example = "rmtool energy -- ./train",
-	.options = OPTIONS(&device_option, OUTPUT_OPTIONS, &output_option, &period_option,
-			   WAITING_OPTIONS, &source_option),
+	.options = OPTIONS(&device_option, OUTPUT_OPTIONS, &output_option,
+			   &metering_interval_option, WAITING_OPTIONS, &source_option),
 	.operands = "-- COMMAND [ARGUMENT...]",
 	.least_operands = 1,
 	.runs_a_program = true,

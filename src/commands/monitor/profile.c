@@ -6,15 +6,12 @@
 #include <stdlib.h>
 
 #include "command/companion.h"
-#include "command/subcall.h"
 #include "command/table.h"
 #include "commands/monitor/cudasw.h"
-#include "commands/monitor/watch.h"
 #include "features/profile/trace_file.h"
 #include "lib/base/output_file.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "runtime/worker/wakeup.h"
 
 enum {
 	UNKNOWN_GPU = RMT_MAX_GPUS,
@@ -35,16 +32,6 @@ static const struct command_option output_option = {
 	.help = "Where the trace goes",
 };
 
-static const struct command_option period_option = {
-	.name = "interval",
-	.key = 'i',
-	.type = OPTION_DURATION,
-	.initial = "100ms",
-	.least = 10 * MILLISECOND,
-	.most = 10 * SECOND,
-	.help = "Time between readings",
-};
-
 static const struct command_option top_option = {
 	.name = "top",
 	.type = OPTION_INTEGER,
@@ -55,19 +42,17 @@ static const struct command_option top_option = {
 };
 
 struct sampled_gpu {
-	bool is_sampled;
-	struct view view; /* of the latest tick */
-	struct energy_meter meter;
+	const struct view *view; /* of the latest sample; NULL if the GPU was not chosen */
+	const struct energy_meter *meter;
 	int64_t written[COUNT(counters)]; /* the time of each counter's latest point */
 	char condition[REASON_LIST_SIZE];
 	int64_t condition_since;
 };
 
 struct profiling {
-	struct subcall sub;
-	struct inventory inventory; /* fixed from the first tick */
-	size_t ticks;
-	bool has_begun;
+	struct invocation *call;
+	struct metered_run run;
+	const struct inventory *inventory;
 	struct sampled_gpu gpus[RMT_MAX_GPUS]; /* by position in the inventory */
 	struct output_file file;
 	struct trace_file trace;
@@ -92,9 +77,9 @@ static void take_work(void *context, struct feed *feed, const struct work *work)
 	struct profiling *profiling = context;
 	const struct record *record = &work->record;
 	size_t position =
-		position_of(&profiling->inventory, table_device(&feed->table, record->device));
-	if (position != UNKNOWN_GPU && !profiling->gpus[position].is_sampled &&
-	    argument(profiling->sub.outer, &device_option).given) {
+		position_of(profiling->inventory, table_device(&feed->table, record->device));
+	if (position != UNKNOWN_GPU && !profiling->gpus[position].view &&
+	    argument(profiling->call, &device_option).given) {
 		profiling->is_left_out[position] = true;
 		return;
 	}
@@ -129,21 +114,7 @@ static void say(void *context, const char *notice)
 	if (is_first && S_ISREG(file->older.st_mode) && file->older.st_size)
 		text_append(line, sizeof(line), "; the older trace will be kept as %.250s.~N~",
 			    file->path);
-	remark(profiling->sub.outer, NULL, line);
-}
-
-static void keep_view(struct invocation *call, const struct inventory *inventory,
-		      const struct view *view)
-{
-	struct profiling *profiling = (struct profiling *)call;
-	if (!profiling->ticks)
-		profiling->inventory = *inventory;
-	size_t position = position_of(&profiling->inventory, &view->gpu.address);
-	if (position == UNKNOWN_GPU)
-		return;
-	if (!profiling->ticks)
-		profiling->gpus[position].is_sampled = true;
-	profiling->gpus[position].view = *view;
+	remark(profiling->call, NULL, line);
 }
 
 static void set_condition(struct profiling *profiling, size_t position, const char *condition,
@@ -162,7 +133,7 @@ static void set_condition(struct profiling *profiling, size_t position, const ch
 static void write_readings(struct profiling *profiling, size_t position, int64_t now)
 {
 	struct sampled_gpu *gpu = &profiling->gpus[position];
-	const struct rmt_reading *reading = &gpu->view.reading;
+	const struct rmt_reading *reading = &gpu->view->reading;
 	for (size_t i = 0; i < COUNT(counters); i++) {
 		enum rmt_field field = counters[i];
 		if (reading->gap[field] || reading->measured_ns[field] <= gpu->written[i])
@@ -181,71 +152,47 @@ static void write_readings(struct profiling *profiling, size_t position, int64_t
 	set_condition(profiling, position, condition, now);
 }
 
-static enum rmt_status start(struct profiling *profiling, struct rmt_error *err)
+static void begin_trace(struct profiling *profiling)
 {
-	struct invocation *outer = profiling->sub.outer;
-	int64_t interval = (int64_t)argument(outer, &period_option).number;
+	const struct metered_run *run = &profiling->run;
+	const struct inventory *inventory = profiling->inventory = &run->watch.targets.inventory;
 	trace_file_begin(&profiling->trace, profiling->file.stream, region_machine() != 0);
 	text_copy(profiling->titles[UNKNOWN_GPU], GPU_TITLE_SIZE, "unknown GPU");
-	for (size_t i = 0; i < profiling->inventory.count; i++) {
-		struct sampled_gpu *gpu = &profiling->gpus[i];
-		char title[GPU_TITLE_SIZE];
+	for (size_t i = 0; i < inventory->count; i++)
 		text_format(profiling->titles[i], GPU_TITLE_SIZE, "GPU %d",
-			    profiling->inventory.gpus[i].index);
-		if (!gpu->is_sampled)
-			continue;
-		trace_name_gpu(&profiling->trace, i, gpu_title(&gpu->view.gpu, title));
-		energy_meter_start(&gpu->meter, &gpu->view.reading, interval,
-				   profiling->trace.origin);
-		write_readings(profiling, i, profiling->trace.origin);
+			    inventory->gpus[i].index);
+	size_t next = 0;
+	FOR_EACH_BIT(position, run->watch.targets.chosen) {
+		struct sampled_gpu *gpu = &profiling->gpus[position];
+		char title[GPU_TITLE_SIZE];
+		gpu->view = &run->views[next];
+		gpu->meter = &run->meters[next++];
+		trace_name_gpu(&profiling->trace, position, gpu_title(&gpu->view->gpu, title));
+		write_readings(profiling, position, profiling->trace.origin);
 	}
-	enum rmt_status status = companion_start(outer->operands, &outer->program_status, err);
-	profiling->has_begun = !status;
-	if (!status)
-		collector_start(&profiling->collector);
-	return status;
 }
 
-static enum rmt_status take_tick(struct invocation *call, struct rmt_error *err)
+/* Returns once the program has ended, or with a failure if it could not start. */
+static enum rmt_status run_program(struct profiling *profiling, struct rmt_error *err)
 {
-	struct profiling *profiling = (struct profiling *)call;
-	/* The first reading waits for the slowest source, so parts of it are old by then. */
-	if (++profiling->ticks <= 2)
-		return profiling->ticks == 2 ? start(profiling, err) : RMT_OK;
-	int64_t ended = companion_end_time();
-	int64_t now = clock_now();
-	call->is_closed = ended != 0;
-	for (size_t i = 0; i < profiling->inventory.count; i++) {
-		struct sampled_gpu *gpu = &profiling->gpus[i];
-		if (gpu->is_sampled) {
-			energy_meter_add(&gpu->meter, &gpu->view.reading, now, ended);
-			write_readings(profiling, i, now);
-		}
+	struct metered_run *run = &profiling->run;
+	struct store_settings readings = { FIELD(CLOCKS_EVENT_REASONS) };
+	for (size_t i = 0; i < COUNT(counters); i++)
+		readings.fields |= field_bit(counters[i]);
+	enum rmt_status status = metered_run_open(run, profiling->call, readings, err);
+	if (status)
+		return status;
+	begin_trace(profiling);
+	status = metered_run_start(run, profiling->trace.origin, err);
+	if (status)
+		return status;
+	collector_start(&profiling->collector);
+	while (metered_run_next(run)) {
+		FOR_EACH_BIT(position, run->watch.targets.chosen)
+			write_readings(profiling, position, run->watch.now);
 	}
 	return RMT_OK;
 }
-
-static int64_t choose_pace(struct invocation *call)
-{
-	return energy_meter_pace(call, ((struct profiling *)call)->has_begun);
-}
-
-static enum rmt_status take_readings(struct invocation *call, struct rmt_error *err)
-{
-	field_set fields = FIELD(CLOCKS_EVENT_REASONS);
-	for (size_t i = 0; i < COUNT(counters); i++)
-		fields |= field_bit(counters[i]);
-	return watch_paced(call, fields, keep_view, choose_pace, err);
-}
-
-static const struct command sampling_command = {
-	.noun = "profile",
-	.options = OPTIONS(&device_option, &fields_option, &interval_option, &source_option,
-			   WAITING_OPTIONS),
-	.fields = FIELD_GROUPS(gpu_fields),
-	.streams = true,
-	.run = take_readings,
-};
 
 static bool has_any_work(const struct profiling *profiling)
 {
@@ -258,20 +205,18 @@ static bool has_any_work(const struct profiling *profiling)
 static enum rmt_status summarise(struct invocation *call, struct profiling *profiling,
 				 struct rmt_error *err)
 {
-	const struct span run = { profiling->trace.origin, companion_end_time() };
+	const struct span run = { profiling->trace.origin, profiling->run.ended };
 	bool has_work = has_any_work(profiling);
 	/* CUDA's numbers for the GPUs are easily taken for ours. */
-	for (size_t i = 0; !has_work && i < profiling->inventory.count; i++)
+	for (size_t i = 0; !has_work && i < profiling->inventory->count; i++)
 		if (profiling->is_left_out[i])
-			remark(call, &profiling->inventory.gpus[i],
+			remark(call, &profiling->inventory->gpus[i],
 			       "the command's work ran here, and --device left it out");
 	for (size_t i = 0; i <= UNKNOWN_GPU; i++) {
 		struct gpu_profile profile = { .work = profiling->work[i] };
-		if (i != UNKNOWN_GPU)
-			profile.gpu = &profiling->inventory.gpus[i];
-		if (i != UNKNOWN_GPU && profiling->gpus[i].is_sampled) {
-			energy_meter_stop(&profiling->gpus[i].meter, run.start, run.end);
-			profile.meter = &profiling->gpus[i].meter;
+		if (i != UNKNOWN_GPU) {
+			profile.gpu = &profiling->inventory->gpus[i];
+			profile.meter = profiling->gpus[i].meter;
 		}
 		if (profile.work || (profile.meter && !has_work))
 			add_profile_rows(call, &profile, run, argument(call, &top_option).number);
@@ -293,14 +238,11 @@ static void mention_losses(struct invocation *call, const struct collector *coll
 		call->worst = collector->trouble;
 }
 
-/* A program that has run is reported on even if the sampling failed. */
 static enum rmt_status conclude(struct invocation *call, struct profiling *profiling,
 				struct rmt_error *err)
 {
 	struct rmt_error unwritten;
-	call->program_status = companion_finish();
-	collector_close(&profiling->collector);
-	for (size_t i = 0; i < profiling->inventory.count; i++)
+	for (size_t i = 0; i < profiling->inventory->count; i++)
 		set_condition(profiling, i, "", clock_now());
 	trace_file_end(&profiling->trace, profiling->collector.has_uncounted_loss
 						  ? NULL
@@ -312,30 +254,17 @@ static enum rmt_status conclude(struct invocation *call, struct profiling *profi
 	return summarise(call, profiling, err);
 }
 
-static enum rmt_status sample(struct invocation *call, struct profiling *profiling,
-			      struct rmt_error *err)
+static enum rmt_status trace_program(struct invocation *call, struct profiling *profiling,
+				     struct rmt_error *err)
 {
-	struct subcall *sub = &profiling->sub;
 	const struct sink sink = { profiling, say, take_work, end_feed };
-	enum rmt_status status =
-		subcall_begin(sub, call, &sampling_command, "index", take_tick, err);
+	profiling->call = call;
+	enum rmt_status status = collector_open(&profiling->collector, sink,
+						argument(call, &cupti_option).text, err);
 	if (!status)
-		status = invocation_give(&sub->call, &interval_option,
-					 argument(call, &period_option).text, err);
-	if (!status)
-		status = collector_open(&profiling->collector, sink,
-					argument(call, &cupti_option).text, err);
-	if (!status)
-		status = subcall_run(sub, err);
-	if (status && profiling->has_begun)
-		complain(call, NULL, err);
-	if (profiling->has_begun)
-		return conclude(call, profiling, err);
+		status = run_program(profiling, err);
 	collector_close(&profiling->collector);
-	if (status)
-		return status;
-	return fail(err, never_ok(call->worst), "%.200s was not started, since %s", *call->operands,
-		    wakeup_was_interrupted() ? "a signal came first" : "no GPU can be read");
+	return status ? status : conclude(call, profiling, err);
 }
 
 static enum rmt_status run_profile(struct invocation *call, struct rmt_error *err)
@@ -354,7 +283,7 @@ static enum rmt_status run_profile(struct invocation *call, struct rmt_error *er
 			"the command and the summary use stdout; give --output a file or a pipe");
 	if (!status) {
 		setvbuf(profiling->file.stream, profiling->file_buffer, _IOFBF, FILE_BUFFER_SIZE);
-		status = sample(call, profiling, err);
+		status = trace_program(call, profiling, err);
 	}
 	output_file_close(&profiling->file);
 	for (size_t i = 0; i <= UNKNOWN_GPU; i++)
@@ -372,7 +301,7 @@ const struct command profile_command = {
 		"The trace opens in Perfetto, and a summary follows the command's output. Signals "
 		"go to the command, and its exit status is passed on unless that is 0.",
 	.example = "rmtool profile -o trace.json -- ./train",
-	.options = OPTIONS(&output_option, &top_option, &period_option, &cupti_option,
+	.options = OPTIONS(&output_option, &top_option, &metering_interval_option, &cupti_option,
 			   &device_option, OUTPUT_OPTIONS, WAITING_OPTIONS, &source_option),
 	.operands = "-- COMMAND [ARGUMENT...]",
 	.least_operands = 1,

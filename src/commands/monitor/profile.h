@@ -2,8 +2,7 @@
 /* What `profile` gathers, for its summary. */
 #pragma once
 
-#include "command/invocation.h"
-#include "commands/monitor/energy_meter.h"
+#include "commands/monitor/metered_run.h"
 #include "features/profile/busy.h"
 #include "features/profile/collector.h"
 #include "features/profile/totals.h"

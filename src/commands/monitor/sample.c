@@ -76,13 +76,13 @@ static enum rmt_status sample_engines(struct invocation *call, struct rmt_error 
 		return fail(err, RMT_ERR_NOT_SUPPORTED,
 			    "the driver measures all instances of an engine together; use -e %s",
 			    engine_kind_names[pattern.kind]);
-	field_set fields = NO_FIELDS;
+	struct store_settings readings = { NO_FIELDS };
 	for (size_t i = 0; i < COUNT(measured_engines); i++)
-		if (is_chosen(call, measured_engines[i].kind))
-			fields |= field_bit(measured_engines[i].field);
+		if (invocation_wants(call, "utilization_percent") &&
+		    is_chosen(call, measured_engines[i].kind))
+			readings.fields |= field_bit(measured_engines[i].field);
 	await_driver(call);
-	return watch(call, invocation_wants(call, "utilization_percent") ? fields : NO_FIELDS,
-		     fill_engines, err);
+	return watch_rows(call, readings, fill_engines, err);
 }
 
 const struct command sample_engine_command = {

@@ -1,24 +1,49 @@
 // SPDX-License-Identifier: MIT
-/* Takes readings of the chosen GPUs: one, or a stream on an absolute schedule. */
+/* A monitor on the GPUs that a command's options choose, which tells the user of their troubles. */
 #pragma once
 
 #include "command/gpu_rows.h"
+#include "command/targets.h"
+#include "runtime/monitor/monitor.h"
+
+struct watch {
+	struct invocation *call;
+	struct targets targets;
+	struct monitor monitor;
+	int64_t now; /* when the current sample was taken */
+
+	uint64_t sample_count, sample_limit;
+	/* What was last said of each GPU, so that a stream mentions each trouble once. */
+	struct said {
+		enum rmt_status error;
+		bool asleep, resting;
+	} said[RMT_MAX_GPUS];
+	struct rmt_error said_of_nvml, said_of_page;
+};
+
+/*
+ * Finds the GPUs and starts the monitor, for `limit` samples or with 0 for ever. If the driver
+ * does not answer, there is only one sample. Call watch_close() even after a failure.
+ */
+enum rmt_status watch_open(struct watch *watch, struct invocation *call,
+			   struct monitor_settings settings, uint64_t limit, struct rmt_error *err);
+/* Waits for the next sample, as monitor_wait() does. Returns false after the last one too. */
+bool watch_next(struct watch *watch, bool (*is_urgent)(void));
+/* Fills in one GPU's part of the current sample, and says what is newly wrong with that GPU. */
+void watch_view(struct watch *watch, size_t gpu, struct view *view);
+void watch_close(struct watch *watch);
 
 /* Adds the rows for one GPU at one moment. */
 typedef void watch_filler(struct invocation *call, const struct inventory *inventory,
 			  const struct view *view);
 
-enum rmt_status watch(struct invocation *call, field_set fields, watch_filler *fill,
-		      struct rmt_error *err);
-/* The same, but NVML's values for the `preferred` fields go before those of RM's controls. */
-enum rmt_status watch_preferring_nvml(struct invocation *call, field_set fields,
-				      field_set preferred, watch_filler *fill,
-				      struct rmt_error *err);
-/* The time between samples for now. It is asked again whenever a child process has ended. */
-typedef int64_t watch_pacer(struct invocation *call);
-enum rmt_status watch_paced(struct invocation *call, field_set fields, watch_filler *fill,
-			    watch_pacer *pace, struct rmt_error *err);
-/* A handler: one row for each GPU, with the fields that its columns name. */
+/*
+ * Emits one sample, or a stream by --interval and --count. `readings` gives the fields, and may
+ * give an interval for a command without that option.
+ */
+enum rmt_status watch_rows(struct invocation *call, struct store_settings readings,
+			   watch_filler *fill, struct rmt_error *err);
+/* A handler that emits a row for each GPU, with the fields that the chosen columns name. */
 enum rmt_status watch_columns(struct invocation *call, struct rmt_error *err);
 
 #define WATCH_FIELDS FIELD_GROUPS(gpu_fields, label_fields, pci_fields, reading_fields)

@@ -67,8 +67,9 @@ static enum rmt_status read_gpus(struct invocation *call, struct rmt_error *err)
 {
 	call->report.stream = argument(call, &interval_option).given;
 	/* RM has no such figure: ours is the total less the heap, and can differ from NVML's. */
-	return watch_preferring_nvml(call, wanted_fields(call), FIELD(MEM_RESERVED_BYTES), fill_row,
-				     err);
+	const struct store_settings readings = { wanted_fields(call),
+						 .nvml_first = FIELD(MEM_RESERVED_BYTES) };
+	return watch_rows(call, readings, fill_row, err);
 }
 
 static const struct command reading_command = {

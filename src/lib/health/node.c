@@ -25,12 +25,6 @@ void node_read_log(struct node *node, int64_t patience)
 		xid_history_update(&node->xids, node->log, now + patience);
 }
 
-void node_survey(struct node *node, const struct inventory *inventory,
-		 const struct rmt_error *driver_error)
-{
-	host_survey(inventory, driver_error, &node->host);
-}
-
 /* A reset logs nothing, but it is the only thing that ends the driver's own call for one. */
 static void look_for_reset(struct xid_history *xids, const struct view *view)
 {
@@ -54,45 +48,26 @@ static void save(struct node *node)
 	node->next_save = clock_now() + SAVE_PERIOD;
 }
 
-static void forget_views(struct node *node, bool uses_nvml)
+void node_begin_views(struct node *node, bool uses_nvml)
 {
 	node->peers.count = 0;
 	host_forget_views(&node->host, uses_nvml);
 }
 
-static void learn_view(struct node *node, const struct view *view)
+void node_add_view(struct node *node, const struct view *view)
 {
 	peers_add(&node->peers, view);
 	host_learn(view, &node->host);
 	look_for_reset(&node->xids, view);
 }
 
-static void finish_learning(struct node *node)
+void node_end_views(struct node *node)
 {
 	for (size_t i = 0; i < node->host.listed_count; i++)
 		history_note(&node->xids, node->host.listed[i], EVENT_LISTED, node->xids.now);
 	host_find_vanished(&node->xids, &node->host);
 	if (node->saved_changes != node->xids.changes || clock_now() >= node->next_save)
 		save(node);
-}
-
-void node_learn_views(struct node *node, const struct view *views, size_t count, bool uses_nvml)
-{
-	forget_views(node, uses_nvml);
-	for (size_t i = 0; i < count; i++)
-		learn_view(node, &views[i]);
-	finish_learning(node);
-}
-
-void node_learn(struct node *node, const struct reading_store *store, int64_t now)
-{
-	forget_views(node, store && reading_store_uses_nvml(store));
-	for (size_t i = 0; store && i < store->slot_count; i++) {
-		struct view view;
-		gpu_slot_view(store, &store->slots[i], now, &view);
-		learn_view(node, &view);
-	}
-	finish_learning(node);
 }
 
 void node_check_gpu(const struct node *node, const struct view *view, struct findings *out)

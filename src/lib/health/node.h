@@ -19,13 +19,13 @@ struct node {
 
 /* Takes in what the kernel log has gained, for `patience` at most. */
 void node_read_log(struct node *node, int64_t patience);
-/* Lists the PCI bus, which wakes nothing. `driver_error` is why the inventory is poor, or NULL. */
-void node_survey(struct node *node, const struct inventory *inventory,
-		 const struct rmt_error *driver_error);
-/* After those two, and before the checks: looks at all GPUs together. `board` may be NULL. */
-void node_learn(struct node *node, const struct reading_store *store, int64_t now);
-/* The same for views that were taken earlier. */
-void node_learn_views(struct node *node, const struct view *views, size_t count, bool uses_nvml);
+/* Forgets the earlier views of the GPUs. Read the log first. */
+void node_begin_views(struct node *node, bool uses_nvml);
+/* Notes what one GPU's view tells of its peers, of the host, and of resets. */
+void node_add_view(struct node *node, const struct view *view);
+/* Looks for GPUs that have vanished, and saves the fault journal. Verdicts can then be asked for.
+ */
+void node_end_views(struct node *node);
 
 void node_check_gpu(const struct node *node, const struct view *view, struct findings *out);
 struct finding node_gpu_verdict(const struct node *node, const struct view *view);

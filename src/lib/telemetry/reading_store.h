@@ -149,6 +149,8 @@ struct view {
 	struct rmt_error nvml_error, page_error; /* why a source that was asked gives nothing */
 	enum response response; /* of the calls on this GPU, through any source */
 	enum response nvml_response; /* also of NVML's start, which touches every GPU */
+	bool is_starting; /* its worker has not answered yet */
+	bool is_resting; /* it is idle, and was closed so that it may fall asleep */
 	bool is_registering; /* with the fabric manager, as is normal just after a start */
 	struct rises rises;
 	int nvml_diagnosis; /* the fault that NVML names instead of answering, as its code; or 0 */

@@ -205,7 +205,9 @@ static bool fill_view(const struct reading_store *store, const struct gpu_slot *
 	struct note rm;
 	struct note nvml;
 	/* A source publishes its note first, so the notes are at least as new as the state. */
-	bool unsettled = slot->state == STATE_PENDING;
+	view->is_starting = slot->state == STATE_PENDING;
+	view->is_resting = slot->resting;
+	bool unsettled = view->is_starting;
 	unsettled |= any_field(merge_sources(store, slot, now, &view->reading));
 	unsettled &= view->reading.state == RMT_STATE_OK;
 	note_take(slot, SOURCE_CONTROL, &rm);

@@ -6,7 +6,6 @@
 #include "lib/base/text.h"
 #include "lib/vendor/nvml.h"
 
-#define SURVEY_PERIOD (60 * SECOND) /* of the PCI bus, for changes that leave the driver alone */
 #define COMPARISON_PERIOD (10 * SECOND)
 
 static enum rmt_status compare_in_worker(const struct worker_call_args *args, struct rmt_error *err)
@@ -31,20 +30,14 @@ static void compare_versions(struct host_watch *watch, const char *driver_versio
 			  (struct time_limits){ COMPARISON_PERIOD }, NULL);
 }
 
-void host_watch_update(struct host_watch *watch, struct node *node, const struct samplers *samplers,
-		       bool has_new_pool, int64_t now)
+void host_watch_update(struct host_watch *watch, struct monitor *monitor, bool has_restarted,
+		       int64_t now)
 {
-	const struct reading_store *store = samplers->pool.store;
-	struct host_facts *host = &node->host;
-	if (has_new_pool)
-		watch->next_survey = watch->next_comparison = 0;
-	if (store && now >= watch->next_survey) {
-		node_survey(node, &store->inventory, &samplers->driver_error);
-		watch->next_survey = now + SURVEY_PERIOD;
-	}
-	node_learn(node, store, now);
+	struct host_facts *host = &monitor->node->host;
+	if (has_restarted)
+		watch->next_comparison = 0;
 	/* A call that a signal has stopped says nothing about the library. */
-	if (host->nvml_response && worker_is_stopped(&samplers->pool.workers[NVML_WORKER]))
+	if (host->nvml_response && worker_is_stopped(&monitor->pool.workers[NVML_WORKER]))
 		host->nvml_response = RESPONSE_PROMPT;
 	compare_versions(watch, host->driver_version, now);
 	if (*host->driver_version &&

@@ -18,7 +18,7 @@
 #include "programs/serve/http/http.h"
 #include "programs/serve/metrics/metrics.h"
 #include "programs/serve/modules.h"
-#include "programs/serve/monitor.h"
+#include "programs/serve/observations.h"
 #include "programs/serve/runner.h"
 #include "programs/serve/server.h"
 
@@ -65,10 +65,10 @@ static enum rmt_status run(struct rmt_error *err)
 	bool is_open = false;
 	for (int signal = 0; signal != SIGINT && signal != SIGTERM;) {
 		if (signal == SIGUSR1 || signal == SIGUSR2)
-			monitor_release(signal == SIGUSR1);
+			observations_release(signal == SIGUSR1);
 		int64_t now = clock_now();
-		int64_t next = monitor_tick(now, signal != 0);
-		if (!is_open && (monitor_has_settled() || now >= opening)) {
+		int64_t next = observations_tick(now, signal != 0);
+		if (!is_open && (observations_have_settled() || now >= opening)) {
 			if (modules_start(err) || http_start(err))
 				return err->status;
 			is_open = true;
@@ -89,7 +89,7 @@ static void stop(void)
 {
 	int64_t until = clock_now() + FAREWELL;
 	server.is_stopping = true;
-	monitor_stop();
+	observations_stop();
 	modules_stop(until);
 	while (!runner_is_idle() && clock_now() < until)
 		clock_sleep_until(clock_now() + 10 * MILLISECOND);
@@ -162,12 +162,11 @@ int main(int count, char **words)
 	/* Anyone may scrape, so no label may come from a process's arguments. */
 	host_withhold_arguments();
 	if (log_start(&err) || read_arguments(count, words, &err) || credentials_load(&err) ||
-	    http_listen(&err) || modules_load(&err)) {
+	    http_listen(&err) || modules_load(&err) || observations_start(&err)) {
 		say(err.message);
 		log_flush();
 		return exit_status_of(err.status);
 	}
-	monitor_start();
 	metrics_prepare();
 	dl_iterate_phdr(unmap_start_up_pages, NULL);
 	enum rmt_status status = run(&err);

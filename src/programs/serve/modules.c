@@ -7,7 +7,7 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "programs/serve/module.h"
-#include "programs/serve/monitor.h"
+#include "programs/serve/observations.h"
 #include "programs/serve/server.h"
 
 static const struct known_module {
@@ -25,7 +25,7 @@ static struct serve_host host = {
 	.say = say,
 	.name = server.host_name,
 	.note_rebuff = rebuff_note,
-	.take_snapshot = monitor_take_snapshot,
+	.take_snapshot = observations_take_snapshot,
 	.commands = commands,
 	.call = remote_call,
 	.reply_free = remote_reply_free,

@@ -15,7 +15,7 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "programs/serve/http/access.h"
-#include "programs/serve/monitor.h"
+#include "programs/serve/observations.h"
 #include "programs/serve/server.h"
 #include "runtime/holder/wire.h"
 
@@ -115,7 +115,7 @@ static void end_turn(struct pool *pool, pid_t group)
 static enum rmt_status list_hung_gpus(char list[HUNG_LIST_SIZE], bool *is_simulated,
 				      struct rmt_error *err)
 {
-	const struct observations *seen = monitor_lock();
+	const struct observations *seen = observations_lock();
 	bool is_released = seen->is_released;
 	*is_simulated = seen->snapshot.is_simulated;
 	*list = '\0';
@@ -129,7 +129,7 @@ static enum rmt_status list_hung_gpus(char list[HUNG_LIST_SIZE], bool *is_simula
 										  : RELAY_ONLY_SLOW,
 			    address);
 	}
-	monitor_unlock();
+	observations_unlock();
 	if (is_released)
 		return fail(err, RMT_ERR_BUSY, "the GPUs are released; SIGUSR2 takes them back");
 	return server.is_stopping ? fail(err, RMT_ERR_BUSY, "the server is stopping") : RMT_OK;

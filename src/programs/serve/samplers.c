@@ -11,11 +11,12 @@
 #include "lib/gpu/selector.h"
 #include "lib/host/files.h"
 #include "lib/host/module.h"
-#include "programs/serve/monitor.h"
+#include "programs/serve/observations.h"
 #include "programs/serve/runner.h"
 #include "programs/serve/server.h"
 
 #define LOOK_PERIOD (2 * SECOND)
+#define LOG_PATIENCE (100 * MILLISECOND)
 
 static int64_t duration_of(const struct command_option *option)
 {
@@ -89,25 +90,23 @@ static void keep_straggler(struct samplers *samplers, struct worker worker, cons
 		};
 }
 
-static void stop_pool(struct samplers *samplers)
+static void stop_monitor(struct samplers *samplers)
 {
-	struct sampler_pool *pool = &samplers->pool;
-	if (!pool->store)
+	struct monitor *monitor = &samplers->monitor;
+	if (!monitor->store)
 		return;
-	for (size_t i = 0; i < pool->store->slot_count; i++)
-		keep_straggler(samplers, pool->workers[i], &pool->store->slots[i].gpu);
-	keep_straggler(samplers, pool->workers[NVML_WORKER], NULL);
-	keep_straggler(samplers, samplers->users.nvml_query.workers[0], NULL);
-	/* The wait for the workers ends with a handler of this signal, which is otherwise blocked.
-	 */
+	for (size_t i = 0; i < monitor->gpu_count; i++)
+		keep_straggler(samplers, monitor->pool.workers[i], &monitor->store->slots[i].gpu);
+	keep_straggler(samplers, monitor->pool.workers[NVML_WORKER], NULL);
+	keep_straggler(samplers, monitor->users.nvml_query.workers[0], NULL);
+	/* The wait for the workers needs SIGCHLD, which the server otherwise blocks. */
 	sigset_t child;
 	sigset_t before;
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	pthread_sigmask(SIG_UNBLOCK, &child, &before);
-	sampler_pool_free(pool);
+	monitor_stop(monitor);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	user_watch_free(&samplers->users);
 	samplers->patience = clock_now() + duration_of(&deadline_option);
 }
 
@@ -122,25 +121,25 @@ static bool reap_stragglers(struct samplers *samplers)
 	return samplers->straggler_count != before;
 }
 
-/* No second caller follows one that is stuck. */
-static void avoid_stragglers(struct samplers *samplers)
+/*
+ * No second worker may follow one that is stuck, so this marks the stragglers' GPUs as hung.
+ * Returns whether one of them is stuck in NVML.
+ */
+static bool avoid_stragglers(const struct samplers *samplers, struct inventory *inventory)
 {
-	struct inventory *inventory = &samplers->pool.store->inventory;
+	bool is_nvml_stuck = false;
 	for (size_t i = 0; i < samplers->straggler_count; i++) {
 		const struct straggler *straggler = &samplers->stragglers[i];
-		if (straggler->is_nvml) {
-			samplers->pool.retries[NVML_WORKER].next = NEVER;
-			samplers->users.next_nvml_query = NEVER;
-			continue;
-		}
-		for (struct gpu *gpu = inventory->gpus; gpu < inventory->gpus + inventory->count;
-		     gpu++) {
+		is_nvml_stuck |= straggler->is_nvml;
+		for (size_t j = 0; !straggler->is_nvml && j < inventory->count; j++) {
+			struct gpu *gpu = &inventory->gpus[j];
 			if (compare_pci_addresses(gpu->address, straggler->address) == 0) {
 				gpu->state = RMT_STATE_HUNG;
 				gpu->is_unreachable = true;
 			}
 		}
 	}
+	return is_nvml_stuck;
 }
 
 /* A GPU that --device names may be away for now, and the others are served meanwhile. */
@@ -170,24 +169,6 @@ static uint32_t choose(const struct inventory *inventory, struct rmt_error *err)
 	return chosen;
 }
 
-static void set_up_store(struct reading_store *store, const struct inventory *inventory)
-{
-	field_set windowed = NO_FIELDS;
-	field_set_of(window_fields, WINDOW_COUNT, NO_FIELDS, &windowed, NULL);
-	store->settings = (struct store_settings){
-		.fields = ALL_FIELDS,
-		.labels = BIT(LABEL_NAME) | BIT(LABEL_UUID) | BIT(LABEL_VBIOS) | BIT(LABEL_SERIAL),
-		.sources = argument(&server.call, &source_option).number,
-		.interval = (int64_t)server_argument("interval").number,
-		.saves_wakeups = true,
-		/* Where the page lacks them they cost calls, and no window is kept of them. */
-		.unhurried = ALL_FIELDS & ~windowed,
-		.wake = argument(&server.call, &wake_option).given,
-	};
-	store->inventory = *inventory;
-	targets_begin_deadlines(&server.call, &store->deadlines);
-}
-
 static void say_once(struct samplers *samplers, const struct rmt_error *error)
 {
 	if (error->status && strcmp(error->message, samplers->said.message) != 0)
@@ -195,35 +176,25 @@ static void say_once(struct samplers *samplers, const struct rmt_error *error)
 	samplers->said = *error;
 }
 
-static void start_pool(struct samplers *samplers, const struct inventory *inventory,
-		       const struct rmt_error *scan_error)
+static void start_monitor(struct samplers *samplers, struct inventory *inventory,
+			  struct rmt_error error)
 {
-	struct sampler_pool *pool = &samplers->pool;
-	struct rmt_error error = *scan_error;
+	struct rmt_error driver_error = error;
 	struct rmt_error of_choice = { 0 };
 	samplers->driver_answers = !error.status;
-	samplers->driver_error = error;
 	if (!error.status)
-		inventory_require_gpu(inventory, &samplers->driver_error);
+		inventory_require_gpu(inventory, &driver_error);
 	retries_postpone(&samplers->retries, clock_now());
-	enum rmt_status status = sampler_pool_create(pool, &error);
-	if (!status) {
-		set_up_store(pool->store, inventory);
-		status = user_watch_start(&samplers->users, pool, &error);
-	}
-	if (!status) {
-		avoid_stragglers(samplers);
-		uint32_t chosen = choose(inventory, &of_choice);
-		FOR_EACH_BIT(position, chosen)
-			reading_store_add(pool->store, &pool->store->inventory.gpus[position],
-					  true);
-		status = sampler_pool_start(pool, &error);
+	const struct monitor_gpus gpus = { inventory, choose(inventory, &of_choice),
+					   .driver_error = &driver_error };
+	bool is_nvml_stuck = avoid_stragglers(samplers, inventory);
+	if (monitor_start(&samplers->monitor, &gpus, &error)) {
+		stop_monitor(samplers);
+		samplers->patience = samplers->retries.next;
+	} else if (is_nvml_stuck) {
+		monitor_withhold_nvml(&samplers->monitor);
 	}
 	say_once(samplers, error.status ? &error : &of_choice);
-	if (status) {
-		stop_pool(samplers);
-		samplers->patience = samplers->retries.next;
-	}
 }
 
 static void start_scan(struct samplers *samplers)
@@ -239,18 +210,19 @@ static void start_scan(struct samplers *samplers)
 static void tend_scan(struct samplers *samplers, enum worker_call_state state, int64_t now)
 {
 	bool waits = samplers->straggler_count || samplers->said.status;
+	struct inventory inventory;
 	struct rmt_error error;
 	if (state == CALL_ENDED) {
 		const struct inventory *found = worker_call_reply(&samplers->scanner, 0, &error);
+		inventory = found ? *found : (struct inventory){ 0 };
 		if (!found)
 			error_set(&error, RMT_ERR_FAILED, "the search for GPUs ended early");
-		start_pool(samplers, found ? found : &(struct inventory){ 0 }, &error);
+		start_monitor(samplers, &inventory, error);
 	} else if (state == CALL_LATE || state == CALL_STUCK) {
-		struct inventory silent;
-		inventory_from_host(&silent, RMT_STATE_HUNG);
+		inventory_from_host(&inventory, RMT_STATE_HUNG);
 		error_set(&error, RMT_ERR_TIMEOUT,
 			  "the driver does not answer; look for Xid in the kernel log");
-		start_pool(samplers, &silent, &error);
+		start_monitor(samplers, &inventory, error);
 	} else if (state == CALL_IDLE && (!waits || now >= samplers->patience)) {
 		start_scan(samplers);
 	}
@@ -286,45 +258,67 @@ static void tell_of_release(struct samplers *samplers, int64_t now)
 
 bool samplers_tend(struct samplers *samplers, int64_t now)
 {
-	struct sampler_pool *pool = &samplers->pool;
+	struct monitor *monitor = &samplers->monitor;
 	enum worker_call_state scanner = worker_call_poll(&samplers->scanner, now);
 	bool has_recovered = reap_stragglers(samplers);
 	if (samplers->is_released) {
 		tell_of_release(samplers, now);
 		return false;
 	}
-	if (pool->store && (has_recovered || is_outdated(samplers, scanner, now))) {
-		stop_pool(samplers);
+	if (monitor->store && (has_recovered || is_outdated(samplers, scanner, now))) {
+		stop_monitor(samplers);
 		reap_stragglers(samplers);
 		samplers->patience = samplers->straggler_count ? samplers->patience : now;
 	}
-	if (!pool->store) {
+	if (!monitor->store) {
 		tend_scan(samplers, scanner, now);
-		return pool->store != NULL;
+		return monitor->store != NULL;
 	}
-	sampler_pool_sleep_until(pool, now);
-	if (!pool->store->first_tick && !reading_store_unsettled_until(pool->store, now))
-		reading_store_start_ticking(pool->store, now);
+	monitor_poll(monitor);
 	return false;
 }
 
 bool samplers_have_settled(const struct samplers *samplers)
 {
-	return samplers->pool.store && samplers->pool.store->first_tick;
+	return samplers->monitor.store && samplers->monitor.store->first_tick;
 }
 
 void samplers_release(struct samplers *samplers, bool is_released)
 {
 	if (is_released)
-		stop_pool(samplers);
+		stop_monitor(samplers);
 	else if (samplers->is_released)
 		say("taking the GPUs back");
 	samplers->is_released = is_released;
 	samplers->has_said_released = false;
 }
 
-void samplers_stop(struct samplers *samplers)
+enum rmt_status samplers_open(struct samplers *samplers, struct rmt_error *err)
+{
+	field_set windowed = NO_FIELDS;
+	field_set_of(window_fields, WINDOW_COUNT, NO_FIELDS, &windowed, NULL);
+	const struct store_settings readings = {
+		.fields = ALL_FIELDS,
+		.labels = BIT(LABEL_NAME) | BIT(LABEL_UUID) | BIT(LABEL_VBIOS) | BIT(LABEL_SERIAL),
+		.interval = (int64_t)server_argument("interval").number,
+		.saves_wakeups = true,
+		/* A field with no window needs no fast pace, which costs calls without the page. */
+		.unhurried = ALL_FIELDS & ~windowed,
+	};
+	struct monitor_settings settings = {
+		.readings = readings,
+		.follows_processes = true,
+		.verdicts = VERDICTS_OF_HOST,
+		.log_patience = LOG_PATIENCE,
+		.expected_gpus = argument(&server.call, &expect_option).number,
+	};
+	apply_monitor_options(&server.call, &settings);
+	return monitor_open(&samplers->monitor, &settings, err);
+}
+
+void samplers_close(struct samplers *samplers)
 {
 	worker_call_free(&samplers->scanner);
-	stop_pool(samplers);
+	stop_monitor(samplers);
+	monitor_close(&samplers->monitor);
 }

@@ -1,22 +1,19 @@
 // SPDX-License-Identifier: MIT
-/* A crew for the GPUs that are here now. It is replaced when they change. Main thread only. */
+/* Keeps the server's monitor on the GPUs that are here now, as they change. Main thread only. */
 #pragma once
 
-#include "runtime/monitor/user_watch.h"
+#include "runtime/monitor/monitor.h"
 
-/* A worker of an earlier crew that has not ended yet. */
+/* A worker from before the monitor was last stopped, which has not ended yet. */
 struct straggler {
 	struct worker worker;
 	bool is_nvml;
 	struct pci_address address;
 };
 
-/* Start it zeroed. */
 struct samplers {
-	struct sampler_pool pool; /* it has no board between two crews */
-	struct user_watch users;
+	struct monitor monitor; /* stopped during a scan, and while the GPUs are released */
 	bool is_released, driver_answers;
-	struct rmt_error driver_error; /* why the latest scan found no GPU to use */
 
 	struct worker_call scanner;
 	bool has_said_released;
@@ -28,10 +25,13 @@ struct samplers {
 	struct straggler stragglers[2 * RMT_MAX_GPUS + 2];
 };
 
-/* Looks after the workers. Returns true if there is a new crew. */
+/* Opens the monitor with the server's options. The first samplers_tend() looks for GPUs. */
+enum rmt_status samplers_open(struct samplers *samplers, struct rmt_error *err);
+/* Looks after the workers and the scans. Returns true if it has started the monitor anew. */
 bool samplers_tend(struct samplers *samplers, int64_t now);
-/* Whether every GPU has given its first reading, or has passed its deadline. */
+/* Returns whether every GPU has given its first reading, or has passed its deadline. */
 bool samplers_have_settled(const struct samplers *samplers);
-/* Closes all GPUs, or opens them again. */
+/* Closes all GPUs if `is_released`, and otherwise lets them be opened again. */
 void samplers_release(struct samplers *samplers, bool is_released);
-void samplers_stop(struct samplers *samplers);
+/* Ends the workers and closes the monitor. */
+void samplers_close(struct samplers *samplers);

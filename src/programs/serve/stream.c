@@ -10,7 +10,7 @@
 #include "lib/base/util.h"
 #include "lib/gpu/selector.h"
 #include "programs/serve/http/access.h"
-#include "programs/serve/monitor.h"
+#include "programs/serve/observations.h"
 #include "programs/serve/server.h"
 
 struct sample_stream {
@@ -61,7 +61,7 @@ static enum rmt_status look(struct sample_stream *stream, uint32_t *chosen, stru
 {
 	struct inventory *inventory = &stream->inventory;
 	const struct snapshot *snapshot = &stream->snapshot;
-	monitor_take_snapshot(&stream->snapshot);
+	observations_take_snapshot(&stream->snapshot);
 	inventory->count = snapshot->gpu_count;
 	text_copy(inventory->driver_version, sizeof(inventory->driver_version),
 		  snapshot->driver_version);

@@ -3,12 +3,9 @@
 
 #include "programs/serve/server.h"
 
-#define LOG_PATIENCE (100 * MILLISECOND)
-
-void xid_counts_update(struct xid_counts *counts, struct node *node)
+void xid_counts_update(struct xid_counts *counts, const struct node *node)
 {
 	const struct xid_history *history = &node->xids;
-	node_read_log(node, LOG_PATIENCE);
 	if (!node->log && !counts->has_said_unknown)
 		sayf("Xids are unknown: %s", history->error.message);
 	counts->has_said_unknown |= !node->log;

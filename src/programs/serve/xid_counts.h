@@ -11,8 +11,8 @@ struct xid_counts {
 	uint64_t old_counts[HISTORY_SIZE]; /* of each tally, when the log was first read */
 };
 
-/* Reads the node's log. */
-void xid_counts_update(struct xid_counts *counts, struct node *node);
+/* Notes which Xids are older than the server. Call it after each monitor_snapshot(). */
+void xid_counts_update(struct xid_counts *counts, const struct node *node);
 bool xid_counts_are_known(const struct node *node);
 void xid_counts_fill(const struct xid_counts *counts, const struct xid_history *history,
 		     struct gpu_snapshot *gpu);

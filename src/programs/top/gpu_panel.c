@@ -86,14 +86,14 @@ static enum style health_style(enum verdict verdict)
 	return styles[verdict];
 }
 
-/* NULL for a GPU that has readings. */
-static const char *absence(const struct watched_gpu *gpu)
+/* Says why the GPU has no readings. Returns NULL if it has some. */
+static const char *absence(const struct view *view)
 {
-	if (gpu->is_starting)
+	if (view->gpu.state != RMT_STATE_OK)
+		return rmt_state_name(view->gpu.state);
+	if (view->is_starting)
 		return "starting";
-	if (gpu->is_resting)
-		return "idle, and let go to fall asleep";
-	return gpu->view.gpu.state == RMT_STATE_OK ? NULL : rmt_state_name(gpu->view.gpu.state);
+	return view->is_resting ? "idle, and let go to fall asleep" : NULL;
 }
 
 static void draw_gauge(struct pen *pen, int width, int percent, const char *otherwise)
@@ -120,7 +120,7 @@ static void draw_readings(struct pen *pen, const struct rmt_reading *reading, in
 
 static void draw_gpu(const struct watched_gpu *gpu, bool is_chosen, int y, struct widths widths)
 {
-	const struct view *view = &gpu->view;
+	const struct view *view = gpu->view;
 	enum style health = health_style(gpu->health.verdict);
 	/* Under MIG there is no utilisation to plot. */
 	enum plot plot = is_set(&view->reading, RMT_MIG_ENABLED) ? PLOT_POWER : PLOT_UTILIZATION;
@@ -128,8 +128,8 @@ static void draw_gpu(const struct watched_gpu *gpu, bool is_chosen, int y, struc
 	draw_text(&pen, 3, STYLE_STRONG, "%c%2d", is_chosen ? '>' : ' ', view->gpu.index);
 	draw_text(&pen, widths.name, is_chosen ? STYLE_STRONG : STYLE_PLAIN, "%s",
 		  short_name(view));
-	if (absence(gpu))
-		draw_text(&pen, 2 * widths.bar + 23, health, "%s", absence(gpu));
+	if (absence(view))
+		draw_text(&pen, 2 * widths.bar + 23, health, "%s", absence(view));
 	else
 		draw_readings(&pen, &view->reading, widths.bar);
 	draw_plot(&pen, widths.plot, 1, gpu->history[plot], PLOT_LENGTH);
@@ -137,7 +137,7 @@ static void draw_gpu(const struct watched_gpu *gpu, bool is_chosen, int y, struc
 	draw_text(&pen, HEALTH_WIDTH, health, "%s", verdict_name(gpu->health.verdict));
 }
 
-void draw_gpus(const struct monitor *monitor, size_t chosen, int y, int rows, int width)
+void draw_gpus(const struct overview *overview, size_t chosen, int y, int rows, int width)
 {
 	int spare = MAX(width - FIXED_WIDTH + 1, 14);
 	struct widths widths = { .name = MIN(spare * 42 / 100, 24), .bar = MIN(spare / 5, 20) };
@@ -152,14 +152,14 @@ void draw_gpus(const struct monitor *monitor, size_t chosen, int y, int rows, in
 	draw_text(&pen, SLOWDOWN_WIDTH, STYLE_HEADING, "SLOWDOWN");
 	draw_text(&pen, HEALTH_WIDTH, STYLE_HEADING, "HEALTH");
 	size_t first = chosen < (size_t)rows ? 0 : chosen + 1 - rows;
-	for (size_t i = first; i < MIN(monitor->gpu_count, first + rows); i++)
-		draw_gpu(&monitor->gpus[i], i == chosen, ++y, widths);
+	for (size_t i = first; i < MIN(overview->watch.monitor.gpu_count, first + rows); i++)
+		draw_gpu(&overview->gpus[i], i == chosen, ++y, widths);
 }
 
 /* What is wrong, or else how it runs. */
 static void draw_summary(const struct watched_gpu *gpu, int y, int width)
 {
-	const struct view *view = &gpu->view;
+	const struct view *view = gpu->view;
 	const struct rmt_reading *reading = &view->reading;
 	char title[GPU_TITLE_SIZE];
 	char clock[SHORT_SIZE];
@@ -174,9 +174,11 @@ static void draw_summary(const struct watched_gpu *gpu, int y, int width)
 		draw_text(&pen, room, health_style(gpu->health.verdict), "%s: %s",
 			  gpu->health.cause,
 			  gpu->health.action ? gpu->health.action : gpu->health.evidence);
-	else if (absence(gpu))
-		draw_text(&pen, room, STYLE_PLAIN, "%s%s", absence(gpu),
-			  gpu->is_starting ? "" : "; --wake keeps reading it");
+	else if (absence(view))
+		draw_text(&pen, room, STYLE_PLAIN, "%s%s", absence(view),
+			  view->is_starting && view->gpu.state == RMT_STATE_OK
+				  ? ""
+				  : "; --wake keeps reading it");
 	else
 		draw_text(&pen, room, STYLE_PLAIN, "%s  SM %s  %s%s%s", short_name(view),
 			  figure(reading, RMT_SM_CLOCK_MHZ, 1, " MHz", clock), reasons,
@@ -185,7 +187,7 @@ static void draw_summary(const struct watched_gpu *gpu, int y, int width)
 
 void draw_details(const struct watched_gpu *gpu, int y, int height, int width)
 {
-	const struct rmt_reading *reading = &gpu->view.reading;
+	const struct rmt_reading *reading = &gpu->view->reading;
 	int plot_width = MAX((width - PLOT_COUNT + 1) / PLOT_COUNT, 1);
 	char part[SHORT_SIZE];
 	char whole[SHORT_SIZE];

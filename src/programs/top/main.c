@@ -18,7 +18,6 @@
 #define EAGER_LOOK (100 * MILLISECOND)
 /* However long the interval, a GPU that hangs shows within this time after its deadline. */
 #define SLOWEST_LOOK (2 * SECOND)
-#define STALL (500 * MILLISECOND)
 
 enum {
 	/* The title, two headings, the chosen GPU's summary and the keys. */
@@ -29,7 +28,7 @@ enum {
 };
 
 struct top {
-	struct monitor monitor;
+	struct overview overview;
 	size_t chosen;
 	struct table_state table;
 	int process_lines;
@@ -40,33 +39,36 @@ const struct command *const commands[] = { &top_command, NULL };
 
 static volatile sig_atomic_t must_quit;
 
-static void draw_title(const struct monitor *monitor)
+static void draw_title(const struct overview *overview)
 {
+	const struct monitor *monitor = &overview->watch.monitor;
 	char note[96] = "";
 	size_t unknown = 0;
 	for (size_t i = 0; i < monitor->gpu_count; i++)
 		unknown += !monitor->users.knows[i] &&
-			   monitor->gpus[i].view.gpu.state != RMT_STATE_ASLEEP;
+			   overview->views[i].gpu.state != RMT_STATE_ASLEEP;
 	if (unknown)
 		text_format(note, sizeof(note), ", unknown on %zu GPU%s", unknown,
 			    unknown == 1 ? "" : "s");
 	else if (monitor->users.namespace != PID_NAMESPACE_FIRST)
 		text_copy(note, sizeof(note), " in this PID namespace");
 	char host[128] = "";
-	if (monitor->host_health.verdict >= VERDICT_WARN)
+	if (overview->host_health.verdict >= VERDICT_WARN)
 		text_format(host, sizeof(host), "  host %s: %s",
-			    verdict_name(monitor->host_health.verdict), monitor->host_health.cause);
+			    verdict_name(overview->host_health.verdict),
+			    overview->host_health.cause);
 	draw_text(&(struct pen){ 0, 0 }, COLS, STYLE_STRONG,
 		  "rmtool top%s%s  driver %s  %zu process%s%s",
-		  monitor->is_simulated ? " (simulated)" : "", host,
-		  monitor->targets.inventory.driver_version, monitor->users.task_count,
+		  overview->is_simulated ? " (simulated)" : "", host,
+		  overview->watch.targets.inventory.driver_version, monitor->users.task_count,
 		  monitor->users.task_count == 1 ? "" : "es", note);
 }
 
 /* GPUs get their lines first, then a few processes, then the plots, then more processes. */
 static void draw(struct top *top)
 {
-	struct monitor *monitor = &top->monitor;
+	struct overview *overview = &top->overview;
+	struct monitor *monitor = &overview->watch.monitor;
 	int spare = LINES - FIXED_LINES;
 	int gpu_lines = MAX(1, MIN((int)monitor->gpu_count, spare - LEAST_PROCESS_LINES));
 	spare -= gpu_lines;
@@ -76,10 +78,11 @@ static void draw(struct top *top)
 	int plot_lines = plot_height ? plot_height + 1 : 0;
 	top->process_lines = MAX(spare - plot_lines, 0);
 	erase();
-	draw_title(monitor);
-	draw_gpus(monitor, top->chosen, 1, gpu_lines, COLS);
-	draw_details(&monitor->gpus[top->chosen], 2 + gpu_lines, plot_height, COLS);
-	draw_processes(monitor, &top->table, 3 + gpu_lines + plot_lines, top->process_lines, COLS);
+	draw_title(overview);
+	draw_gpus(overview, top->chosen, 1, gpu_lines, COLS);
+	draw_details(&overview->gpus[top->chosen], 2 + gpu_lines, plot_height, COLS);
+	draw_processes(&monitor->users, &top->table, 3 + gpu_lines + plot_lines, top->process_lines,
+		       COLS);
 	if (spare >= 0)
 		draw_text(&(struct pen){ LINES - 1, 0 }, COLS, STYLE_PLAIN,
 			  "q quit  Left/Right GPU  Up/Down scroll  g p u m t j c sort  r reverse");
@@ -88,7 +91,8 @@ static void draw(struct top *top)
 
 static void obey(struct top *top, int key)
 {
-	size_t count = top->monitor.gpu_count;
+	const struct monitor *monitor = &top->overview.watch.monitor;
+	size_t count = monitor->gpu_count;
 	if (key == 'q' || key == 'Q' || key == KEY_F(10))
 		must_quit = true;
 	else if (key == KEY_RIGHT || key == '\t')
@@ -100,7 +104,7 @@ static void obey(struct top *top, int key)
 	else if (key == KEY_NPAGE || key == KEY_PPAGE)
 		top->table.first += key == KEY_NPAGE ? top->process_lines : -top->process_lines;
 	else if (key == KEY_HOME || key == KEY_END)
-		top->table.first = key == KEY_HOME ? 0 : (long)top->monitor.users.task_count;
+		top->table.first = key == KEY_HOME ? 0 : (long)monitor->users.task_count;
 	else if (key == 'r')
 		top->table.is_reversed = !top->table.is_reversed;
 	else if (key == '\f')
@@ -120,24 +124,23 @@ static void await_key(int64_t until, const sigset_t *all_allowed)
 
 static void run(struct top *top, const sigset_t *all_allowed)
 {
-	struct reading_store *store = top->monitor.pool.store;
-	int64_t interval = store->settings.interval;
-	int64_t tick = clock_now();
-	reading_store_start_ticking(store, tick);
+	struct monitor *monitor = &top->overview.watch.monitor;
+	const struct reading_store *store = monitor->store;
+	int64_t tick = 0;
+	monitor_set_interval(monitor, store->settings.interval);
 	while (!must_quit) {
 		int64_t now = clock_now();
 		bool is_tick = now >= tick;
 		if (is_tick)
-			tick += ((now - tick) / interval + 1) * interval;
-		monitor_update(&top->monitor, now, is_tick);
+			tick = reading_store_next_turn(store, now, 0);
+		overview_update(&top->overview, is_tick);
 		draw(top);
 		bool is_settling = now < store->first_tick + SECOND ||
 				   reading_store_unsettled_until(store, now);
 		int64_t until = MIN(tick, now + (is_settling ? EAGER_LOOK : SLOWEST_LOOK));
 		await_key(until, all_allowed);
-		/* After Ctrl-Z the workers were stopped too, and would pass for hung. */
-		if (clock_now() - until > STALL)
-			await_key(clock_now() + STALL, all_allowed);
+		if (clock_now() - until > RESUME_GRACE)
+			await_key(clock_now() + RESUME_GRACE, all_allowed);
 		for (int key; (key = getch()) != ERR;)
 			obey(top, key);
 	}
@@ -163,8 +166,8 @@ static enum rmt_status show(struct top *top, struct invocation *call, struct rmt
 	const struct sigaction action = { .sa_handler = ask_to_quit };
 	sigset_t held;
 	sigset_t all_allowed;
-	enum rmt_status status = monitor_start(&top->monitor, call, err);
-	if (status || !top->monitor.targets.driver_answers)
+	enum rmt_status status = overview_open(&top->overview, call, err);
+	if (status || !top->overview.watch.targets.driver_answers)
 		return status;
 	sigemptyset(&held);
 	sigaddset(&held, SIGWINCH);
@@ -180,8 +183,8 @@ static enum rmt_status show(struct top *top, struct invocation *call, struct rmt
 		run(top, &all_allowed);
 	canvas_close();
 	sigprocmask(SIG_SETMASK, &all_allowed, NULL);
-	for (size_t i = 0; !status && i < top->monitor.gpu_count; i++) {
-		const struct view *view = &top->monitor.gpus[i].view;
+	for (size_t i = 0; !status && i < top->overview.watch.monitor.gpu_count; i++) {
+		const struct view *view = &top->overview.views[i];
 		if (view->error.status && view->gpu.state != RMT_STATE_OK)
 			complain(call, &view->gpu, &view->error);
 	}
@@ -213,7 +216,7 @@ int main(int count, char **words)
 		status = show(&top, &call, &err);
 	if (status)
 		say(err.message);
-	monitor_free(&top.monitor);
+	watch_close(&top.overview.watch);
 	free(operands);
 	return exit_status_of(status ? status : call.worst);
 }

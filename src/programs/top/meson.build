@@ -1,5 +1,5 @@
 helpers += executable('rmtool-top',
-  files('canvas.c', 'gpu_panel.c', 'main.c', 'monitor.c', 'process_panel.c'),
+  files('canvas.c', 'gpu_panel.c', 'main.c', 'overview.c', 'process_panel.c'),
   dependencies: [commands, ncurses],
   install: true,
   install_dir: helper_dir)

@@ -2,10 +2,10 @@
 /* The two halves of the screen. Each draws from line `y` on, in `width` columns. */
 #pragma once
 
-#include "programs/top/monitor.h"
+#include "programs/top/overview.h"
 
 /* A heading, and a line for each GPU. It scrolls to keep the chosen one among its `rows`. */
-void draw_gpus(const struct monitor *monitor, size_t chosen, int y, int rows, int width);
+void draw_gpus(const struct overview *overview, size_t chosen, int y, int rows, int width);
 /* Two lines about one GPU, the second of them headings over plots that are `height` high. */
 void draw_details(const struct watched_gpu *gpu, int y, int height, int width);
 
@@ -18,7 +18,8 @@ struct table_state {
 /* Returns whether the letter is a column's. */
 bool table_sort_by(struct table_state *state, int key);
 /* A heading, and up to `rows` processes. */
-void draw_processes(struct monitor *monitor, struct table_state *state, int y, int rows, int width);
+void draw_processes(struct user_watch *users, struct table_state *state, int y, int rows,
+		    int width);
 
 /* "68.6G", in at most five columns. */
 enum {

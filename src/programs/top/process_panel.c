@@ -113,22 +113,20 @@ static int width_of(enum column_id column, const struct pen *pen, int width)
 	return columns[column].width ? columns[column].width : MAX(width - pen->x, 0);
 }
 
-void draw_processes(struct monitor *monitor, struct table_state *state, int y, int rows, int width)
+void draw_processes(struct user_watch *users, struct table_state *state, int y, int rows, int width)
 {
 	struct pen pen = { y, 0 };
 	char text[WORKLOAD_TITLE_SIZE];
 	const char *arrow = state->is_reversed ? "v" : "^";
-	qsort_r(monitor->users.tasks, monitor->users.task_count, sizeof(*monitor->users.tasks),
-		compare, state);
-	state->first = MAX(0, MIN(state->first, (long)monitor->users.task_count - rows));
+	qsort_r(users->tasks, users->task_count, sizeof(*users->tasks), compare, state);
+	state->first = MAX(0, MIN(state->first, (long)users->task_count - rows));
 	for (enum column_id column = 0; column < COLUMN_COUNT; column++)
 		draw_text(&pen, width_of(column, &pen, width), STYLE_HEADING, "%s%s",
 			  columns[column].heading, columns[column].key == state->key ? arrow : "");
-	for (long i = state->first; i < MIN((long)monitor->users.task_count, state->first + rows);
-	     i++) {
+	for (long i = state->first; i < MIN((long)users->task_count, state->first + rows); i++) {
 		pen = (struct pen){ ++y, 0 };
 		for (enum column_id column = 0; column < COLUMN_COUNT; column++)
 			draw_text(&pen, width_of(column, &pen, width), STYLE_PLAIN, "%s",
-				  cell(&monitor->users.tasks[i], column, text));
+				  cell(&users->tasks[i], column, text));
 	}
 }

@@ -1,33 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/monitor/sampler_pool.h"
 
-#include <string.h>
-
 #include "lib/base/util.h"
 #include "runtime/worker/wakeup.h"
 
-#define ANSWER_CHECK (50 * MILLISECOND)
-
-enum {
-	LONGEST_WAITS = 3 /* how many calls in a row may each come back just in time */
-};
-
-struct post {
+struct sampler {
 	struct reading_store *store;
 	struct gpu_slot *slot;
 	struct poll_hook poll_hook;
 };
 
-enum rmt_status sampler_pool_create(struct sampler_pool *pool, struct rmt_error *err)
-{
-	*pool = (struct sampler_pool){ .store = shared_allocate(sizeof(*pool->store)) };
-	return pool->store ? RMT_OK : fail(err, RMT_ERR_FAILED, "out of memory");
-}
-
 static void feed_from_rm(void *context)
 {
-	const struct post *post = context;
-	rm_feed_run(post->store, post->slot, post->poll_hook);
+	const struct sampler *sampler = context;
+	rm_feed_run(sampler->store, sampler->slot, sampler->poll_hook);
 }
 
 static void feed_from_nvml(void *store)
@@ -41,23 +27,20 @@ static enum rmt_status start_worker(struct sampler_pool *pool, size_t position,
 	struct reading_store *store = pool->store;
 	if (position == NVML_WORKER)
 		return worker_start(&pool->workers[position], "NVML", feed_from_nvml, store, err);
-	struct post post = { store, &store->slots[position], pool->poll_hook };
+	struct sampler sampler = { store, &store->slots[position], pool->poll_hook };
 	char title[GPU_TITLE_SIZE];
-	return worker_start(&pool->workers[position], gpu_title(&post.slot->gpu, title),
-			    feed_from_rm, &post, err);
+	return worker_start(&pool->workers[position], gpu_title(&sampler.slot->gpu, title),
+			    feed_from_rm, &sampler, err);
 }
 
-enum rmt_status sampler_pool_start(struct sampler_pool *pool, struct rmt_error *err)
+enum rmt_status sampler_pool_start(struct sampler_pool *pool, struct reading_store *store,
+				   struct poll_hook hook, struct rmt_error *err)
 {
-	struct reading_store *store = pool->store;
+	*pool = (struct sampler_pool){ store, hook };
 	wakeup_use(&store->eventcount);
-	for (size_t i = 0; i < store->slot_count; i++) {
-		struct gpu_slot *slot = &store->slots[i];
-		if (slot->gpu.is_unreachable)
-			gpu_slot_abandon(store, slot, SOURCE_CONTROL, slot->gpu.state, NULL);
-		else if (start_worker(pool, i, err))
+	for (size_t i = 0; i < store->slot_count; i++)
+		if (!store->slots[i].gpu.is_unreachable && start_worker(pool, i, err))
 			return RMT_ERR_FAILED;
-	}
 	return RMT_OK;
 }
 
@@ -84,8 +67,6 @@ static bool is_needed(const struct reading_store *store, size_t position)
 	return position < store->slot_count && !store->slots[position].gpu.is_unreachable;
 }
 
-/* Takes over the lanes of a worker that died, and starts one where needed. Returns when to look
- * again. */
 static int64_t tend(struct sampler_pool *pool, size_t position)
 {
 	struct worker *worker = &pool->workers[position];
@@ -104,77 +85,17 @@ static int64_t tend(struct sampler_pool *pool, size_t position)
 	return worker->pid ? NEVER : pool->retries[position].next;
 }
 
-static bool wait_for(struct sampler_pool *pool, int64_t time)
+int64_t sampler_pool_tend(struct sampler_pool *pool)
 {
-	struct reading_store *store = pool->store;
-	for (;;) {
-		uint32_t rings = eventcount_read(&store->eventcount);
-		if (wakeup_was_interrupted())
-			return false;
-		int64_t next_look = NEVER;
-		for (size_t i = 0; i < COUNT(pool->workers); i++) {
-			int64_t look = tend(pool, i);
-			next_look = MIN(next_look, look);
-		}
-		int64_t now = clock_now();
-		int64_t until = time ? time : reading_store_unsettled_until(store, now);
-		if (until <= now)
-			return true;
-		wakeup_wait(&store->eventcount, rings, MIN(until, next_look));
+	int64_t next_retry = NEVER;
+	for (size_t i = 0; i < COUNT(pool->workers); i++) {
+		int64_t retry = tend(pool, i);
+		next_retry = MIN(next_retry, retry);
 	}
+	return next_retry;
 }
 
-bool sampler_pool_await_first_reading(struct sampler_pool *pool)
-{
-	return wait_for(pool, 0);
-}
-
-bool sampler_pool_sleep_until(struct sampler_pool *pool, int64_t time)
-{
-	return wait_for(pool, time);
-}
-
-static bool is_stuck(const struct reading_store *store, const struct gpu_slot *slot, int64_t now)
-{
-	for (enum source_id source = 0; source < SOURCE_COUNT; source++)
-		if (source_slot_response(store, slot, source, now) == RESPONSE_STUCK)
-			return true;
-	return false;
-}
-
-void sampler_pool_await_answers(struct sampler_pool *pool)
-{
-	const struct reading_store *store = pool->store;
-	int64_t stuck = store->deadlines.stuck;
-	int64_t until = clock_now() + LONGEST_WAITS * stuck;
-	for (bool goes_on = wait_for(pool, 0); goes_on;) {
-		int64_t now = clock_now();
-		bool awaits_any = false;
-		for (size_t i = 0; i < store->slot_count; i++) {
-			/* Other calls that are stuck began at about the same time. */
-			if (is_stuck(store, &store->slots[i], now))
-				until = MIN(until, now + MAX(stuck / 8, SECOND));
-			else
-				awaits_any |= gpu_slot_is_unsettled(store, &store->slots[i], now);
-		}
-		goes_on = awaits_any && now < until && wait_for(pool, now + ANSWER_CHECK);
-	}
-}
-
-void sampler_pool_view(struct sampler_pool *pool, size_t slot, int64_t now, struct view *view)
-{
-	const struct reading_store *store = pool->store;
-	gpu_slot_view(store, &store->slots[slot], now, view);
-	if (source_slot_is_late(store, &store->slots[slot], SOURCE_CONTROL, now))
-		worker_explain_silence(&pool->workers[slot], &view->error);
-	if (!source_slot_is_late(store, &store->slots[slot], SOURCE_NVML, now))
-		return;
-	worker_explain_silence(&pool->workers[NVML_WORKER], &view->nvml_error);
-	if (view->error_is_nvmls)
-		view->error = view->nvml_error;
-}
-
-void sampler_pool_free(struct sampler_pool *pool)
+void sampler_pool_stop(struct sampler_pool *pool)
 {
 	struct reading_store *store = pool->store;
 	if (!store)
@@ -188,6 +109,5 @@ void sampler_pool_free(struct sampler_pool *pool)
 	}
 	reading_store_stop(store);
 	workers_finish(pool->workers, COUNT(pool->workers));
-	shared_free(store, sizeof(*store));
 	pool->store = NULL;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A board in shared memory, with a worker for each of its GPUs and one for NVML. */
+/* The workers that feed a monitor's store: one for each GPU, and one for NVML. */
 #pragma once
 
 #include "lib/telemetry/feed.h"
@@ -11,24 +11,18 @@ enum {
 
 struct sampler_pool {
 	struct reading_store *store;
-	struct poll_hook poll_hook; /* may be set before the start */
-	struct worker workers[RMT_MAX_GPUS + 1];
-	struct retries retries[RMT_MAX_GPUS + 1]; /* of workers that died */
+	struct poll_hook poll_hook;
+	struct worker workers[RMT_MAX_GPUS + 1]; /* by slot, and then NVML_WORKER */
+	struct retries retries[RMT_MAX_GPUS + 1]; /* when each may start again after it has died */
 };
 
-/* Allocates the empty board. */
-enum rmt_status sampler_pool_create(struct sampler_pool *pool, struct rmt_error *err);
-/* A GPU that the inventory found hung gets no second worker. */
-enum rmt_status sampler_pool_start(struct sampler_pool *pool, struct rmt_error *err);
-/* Both replace workers that died, but never a stuck one. Each returns false if Ctrl-C came first.
- */
-bool sampler_pool_await_first_reading(struct sampler_pool *pool);
-bool sampler_pool_sleep_until(struct sampler_pool *pool, int64_t time);
+/* Starts a worker for each GPU that is not unreachable. Each runs `hook` on every turn. */
+enum rmt_status sampler_pool_start(struct sampler_pool *pool, struct reading_store *store,
+				   struct poll_hook hook, struct rmt_error *err);
 /*
- * For a verdict: goes on past the deadline while calls keep coming back, and ends soon after one
- * has turned out stuck.
+ * Replaces the workers that have died, but never a stuck one, and starts NVML's once it is needed.
+ * Returns when the next retry is due, or NEVER.
  */
-void sampler_pool_await_answers(struct sampler_pool *pool);
-/* As gpu_slot_view(), with what is known of the workers added to the errors. */
-void sampler_pool_view(struct sampler_pool *pool, size_t slot, int64_t now, struct view *view);
-void sampler_pool_free(struct sampler_pool *pool);
+int64_t sampler_pool_tend(struct sampler_pool *pool);
+/* Ends the workers, without waiting for those that are stuck. Safe after a failed start. */
+void sampler_pool_stop(struct sampler_pool *pool);

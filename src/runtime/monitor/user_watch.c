@@ -168,22 +168,22 @@ void user_watch_update(struct user_watch *watch, int64_t now)
 	update_tasks(watch, now);
 }
 
-enum rmt_status user_watch_start(struct user_watch *watch, struct sampler_pool *pool,
-				 struct rmt_error *err)
+enum rmt_status user_watch_open(struct user_watch *watch, const struct reading_store *store,
+				struct poll_hook *hook, struct rmt_error *err)
 {
-	watch->store = pool->store;
-	watch->pid_names.deadline = pool->store->deadlines.answer;
+	*watch = (struct user_watch){ .store = store };
+	watch->pid_names.deadline = store->deadlines.answer;
 	watch->namespace = host_pid_namespace();
 	watch->posts = shared_allocate(RMT_MAX_GPUS * sizeof(*watch->posts));
 	watch->tasks =
 		reallocarray(NULL, (size_t)RMT_MAX_GPUS * MAX_PROCESSES, sizeof(*watch->tasks));
 	if (!watch->posts || !watch->tasks)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
-	pool->poll_hook = (struct poll_hook){ read_users, watch };
+	*hook = (struct poll_hook){ read_users, watch };
 	return RMT_OK;
 }
 
-void user_watch_free(struct user_watch *watch)
+void user_watch_close(struct user_watch *watch)
 {
 	pid_name_cache_free(&watch->pid_names);
 	worker_call_free(&watch->nvml_query);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The processes on a crew's GPUs, kept fresh by its workers. No call here waits. */
+/* The processes on a monitor's GPUs, kept fresh by its workers. No call here waits. */
 #pragma once
 
 #include "lib/gpu/users.h"
+#include "lib/telemetry/feed.h"
 #include "runtime/monitor/pid_name_cache.h"
-#include "runtime/monitor/sampler_pool.h"
 
 struct task {
 	int gpu; /* its index */
@@ -15,22 +15,23 @@ struct task {
 struct user_watch {
 	size_t task_count;
 	struct task *tasks; /* by GPU; the caller may reorder them */
-	bool knows[RMT_MAX_GPUS]; /* by station: whether its processes are among them */
+	bool knows[RMT_MAX_GPUS]; /* by slot: whether that GPU's processes are in `tasks` */
 	enum pid_namespace namespace;
 
 	const struct reading_store *store;
 	struct pid_name_cache pid_names;
-	struct user_post *posts; /* shared; one for each station */
+	struct user_post *posts; /* shared with the workers; one for each slot */
 	struct worker_call nvml_query;
 	int64_t next_nvml_query;
 	uint32_t changes_seen;
 };
 
-/* Takes a zeroed watch, and a crew whose board is set up but that has not started. */
-enum rmt_status user_watch_start(struct user_watch *watch, struct sampler_pool *pool,
-				 struct rmt_error *err);
-/* Whether processes have come or gone since the last update. */
+/* Prepares to follow the store's GPUs. `hook` gets what each GPU's worker must run for that. */
+enum rmt_status user_watch_open(struct user_watch *watch, const struct reading_store *store,
+				struct poll_hook *hook, struct rmt_error *err);
+/* Returns whether processes have come or gone since the last update. */
 bool user_watch_has_news(const struct user_watch *watch);
+/* Fills `tasks` and `knows` from the workers' latest lists, and asks for the missing names. */
 void user_watch_update(struct user_watch *watch, int64_t now);
-/* Also after a failure. Leaves it zeroed. */
-void user_watch_free(struct user_watch *watch);
+/* Frees the watch and leaves it empty. Safe after user_watch_open() has failed. */
+void user_watch_close(struct user_watch *watch);

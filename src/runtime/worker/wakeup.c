@@ -18,17 +18,24 @@ static bool is_catching, watches_reader;
 static struct eventcount *_Atomic current_eventcount;
 static volatile sig_atomic_t interrupted;
 
-static void on_signal(int signal)
+void wakeup_now(void)
 {
 	int saved_errno = errno;
 	struct eventcount *eventcount = current_eventcount;
+	if (eventcount)
+		eventcount_signal(eventcount);
+	errno = saved_errno;
+}
+
+static void on_signal(int signal)
+{
+	int saved_errno = errno;
 	if (signal != SIGCHLD) {
 		interrupted = true;
 		output_stop_waiting(signal);
 	}
-	if (eventcount)
-		eventcount_signal(eventcount);
 	errno = saved_errno;
+	wakeup_now();
 }
 
 void wakeup_catch_interrupts(void)

@@ -23,5 +23,7 @@ void wakeup_catch_exits(void);
 void wakeup_use(struct eventcount *eventcount);
 /* Waits as eventcount_wait() does, and prints the calls that workers have traced meanwhile. */
 void wakeup_wait(struct eventcount *eventcount, uint32_t seen, int64_t until);
+/* Ends the current wakeup_wait(). It is meant for signal handlers. */
+void wakeup_now(void);
 /* Sleeps until `time`. Returns false, and at once, if a clean stop is asked for. */
 bool wakeup_sleep_until(int64_t time);

@@ -13,7 +13,7 @@
 #include "programs/serve/http/openapi.h"
 #include "programs/serve/http/rest.h"
 #include "programs/serve/metrics/metrics.h"
-#include "programs/serve/monitor.h"
+#include "programs/serve/observations.h"
 #include "programs/serve/server.h"
 
 #define HEADER_ROOM (32 * KIB)
@@ -83,8 +83,8 @@ static enum MHD_Result answer_health(struct exchange *exchange)
 {
 	static char text[] = "ok\n";
 	struct rmt_error error;
-	bool is_fresh = observations_are_fresh(monitor_lock());
-	monitor_unlock();
+	bool is_fresh = observations_are_fresh(observations_lock());
+	observations_unlock();
 	if (is_fresh)
 		return http_send(exchange, MHD_HTTP_OK, "text/plain",
 				 MHD_create_response_from_buffer(strlen(text), text,

@@ -11,7 +11,7 @@
 #include "programs/serve/http/access.h"
 #include "programs/serve/metrics/dcgm.h"
 #include "programs/serve/modules.h"
-#include "programs/serve/monitor.h"
+#include "programs/serve/observations.h"
 #include "programs/serve/server.h"
 
 #define GAUGE(name, help) ((struct family){ "rmtool_" name, help, false })
@@ -278,13 +278,13 @@ static void put_all(struct exposition *out, const struct observations *seen)
 enum rmt_status metrics_render(struct body *out, struct rmt_error *err)
 {
 	static _Atomic size_t last_size;
-	const struct observations *seen = monitor_lock();
+	const struct observations *seen = observations_lock();
 	bool is_fresh = observations_are_fresh(seen);
 	struct exposition exposition = { .is_simulated = seen->snapshot.is_simulated,
 					 .capacity = last_size + 4 * KIB };
 	if (is_fresh)
 		put_all(&exposition, seen);
-	monitor_unlock();
+	observations_unlock();
 	modules_put_counters(&exposition);
 	if (!is_fresh || exposition.out_of_memory) {
 		free(exposition.text);

@@ -2,7 +2,6 @@
 /* What one GPU's readings add up to while a command runs. */
 #pragma once
 
-#include "command/invocation.h"
 #include "lib/telemetry/reading.h"
 
 /* One quantity over time. Its sums count only while `gap` is RMT_GAP_NONE. */
@@ -33,8 +32,6 @@ struct energy_meter {
 	bool was_reset, was_too_brief;
 };
 
-/* The time between readings: --interval while the companion runs, and less before and after. */
-int64_t energy_meter_pace(const struct invocation *call, bool has_begun);
 /* Takes readings into a zeroed meter before the command. Returns whether it may start now. */
 bool energy_meter_prepare(struct energy_meter *meter, const struct rmt_reading *reading);
 void energy_meter_start(struct energy_meter *meter, const struct rmt_reading *reading,
@@ -48,7 +45,3 @@ void energy_meter_stop(struct energy_meter *meter, int64_t start, int64_t end);
 /* The counter's mean power in milliwatts, and the mean of a sampled quantity. */
 double energy_meter_mean(const struct energy_meter *meter);
 double series_mean(const struct series *series);
-
-/* Sets a figure that was worked out from the series. One beyond all reason is a gap. */
-void row_set_sum(struct rows *rows, struct row *row, const char *name, const struct series *series,
-		 double sum);

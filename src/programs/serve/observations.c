@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "programs/serve/monitor.h"
+#include "programs/serve/observations.h"
 
 #include <pthread.h>
 #include <stddef.h>
@@ -33,7 +33,7 @@ const enum rmt_field window_fields[WINDOW_COUNT] = {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct observations seen;
 static struct samplers samplers;
-static struct node node;
+static struct monitor *const monitor = &samplers.monitor;
 static struct host_watch host_watch;
 static struct watchdog watchdog;
 static struct xid_counts xids;
@@ -94,7 +94,7 @@ static bool is_in_store(const struct reading_store *store, const struct gpu *gpu
 }
 
 /* Puts the GPUs in the order of a new crew's stations. Those that stay keep their counters. */
-static void follow_pool(const struct reading_store *store)
+static void follow_restart(const struct reading_store *store)
 {
 	struct snapshot *snapshot = &seen.snapshot;
 	text_copy(snapshot->driver_version, sizeof(snapshot->driver_version),
@@ -125,7 +125,7 @@ static void follow_pool(const struct reading_store *store)
 
 static unsigned read_slot(size_t position, int64_t now, struct rmt_reading *reading)
 {
-	const struct reading_store *store = samplers.pool.store;
+	const struct reading_store *store = monitor->store;
 	unsigned before = seen.snapshot.gpus[position].state;
 	/* One that was down stays so until it has answered. */
 	unsigned pending = state_is_down(before) ? before : STATE_STARTING;
@@ -139,8 +139,6 @@ static unsigned read_slot(size_t position, int64_t now, struct rmt_reading *read
 	bool is_pending = slot->state == STATE_PENDING;
 	gpu_slot_read(store, slot, now, reading);
 	reading->read_errors += seen.records[position].earlier_read_errors;
-	if (memchr(reading->gap, GAP_PENDING, RMT_FIELD_COUNT))
-		reading_set_gaps(reading, reading_fields_with(reading, GAP_PENDING), RMT_GAP_STALE);
 	if (slot->is_unbound)
 		return STATE_RELEASED;
 	if (watchdog.stalled & BIT(position)) {
@@ -214,17 +212,17 @@ static void review_health(size_t position, bool has_changed, int64_t now)
 			   snapshot_state_name(gpu->state));
 		return;
 	}
-	if (!samplers.pool.store)
+	if (!monitor->store)
 		return;
 	struct view view;
 	char title[GPU_TITLE_SIZE];
-	sampler_pool_view(&samplers.pool, position, now, &view);
+	monitor_view(monitor, position, now, &view);
 	learn_labels(gpu, record, &view.labels);
 	view.reading = gpu->reading;
 	view.gpu.state = view.reading.state;
 	if (gpu->state == STATE_STALLED)
 		view.response = RESPONSE_PROMPT;
-	struct finding finding = node_gpu_verdict(&node, &view);
+	struct finding finding = node_gpu_verdict(monitor->node, &view);
 	if (gpu->state == STATE_STALLED && finding.verdict <= VERDICT_UNKNOWN)
 		set_health(&gpu->health, &record->health_labels, VERDICT_UNKNOWN,
 			   "its sampler has stopped");
@@ -261,17 +259,17 @@ static void observe_gpu(size_t position, bool reviews, int64_t now)
 	review_health(position,
 		      gpu->state != before && (state_is_down(before) || state_is_down(gpu->state)),
 		      now);
-	xid_counts_fill(&xids, &node.xids, gpu);
+	xid_counts_fill(&xids, &monitor->node->xids, gpu);
 	bool knows_users =
-		samplers.pool.store && samplers.users.knows[position] && gpu->state == RMT_STATE_OK;
-	job_book_update(&record->jobs, knows_users ? &samplers.users : NULL, gpu->gpu.index, now);
+		monitor->store && monitor->users.knows[position] && gpu->state == RMT_STATE_OK;
+	job_book_update(&record->jobs, knows_users ? &monitor->users : NULL, gpu->gpu.index, now);
 }
 
 static void review_host(void)
 {
 	struct finding finding = { .verdict = VERDICT_UNKNOWN, .cause = "starting" };
-	if (host_watch.next_survey)
-		finding = node_host_verdict(&node);
+	if (monitor->next_survey)
+		finding = node_host_verdict(monitor->node);
 	set_health(&seen.snapshot.host_health, &seen.host_health_labels, finding.verdict,
 		   finding.cause);
 }
@@ -281,38 +279,37 @@ static int64_t next_tick(int64_t now)
 {
 	if (!samplers_have_settled(&samplers))
 		return now + (samplers.is_released ? LONGEST_PERIOD : EAGER_PERIOD);
-	return MIN(reading_store_next_turn(samplers.pool.store, now, 0), now + LONGEST_PERIOD);
+	return MIN(reading_store_next_turn(monitor->store, now, 0), now + LONGEST_PERIOD);
 }
 
-int64_t monitor_tick(int64_t now, bool has_news)
+int64_t observations_tick(int64_t now, bool has_news)
 {
-	if (has_news || user_watch_has_news(&samplers.users))
+	if (has_news || user_watch_has_news(&monitor->users))
 		next_review = MIN(next_review, last_review + SHORTEST_REVIEW_PERIOD);
 	bool reviews = now >= next_review || !samplers_have_settled(&samplers);
-	bool has_new_pool = false;
+	bool has_restarted = false;
 	if (reviews) {
 		last_review = now;
 		next_review = now + REVIEW_PERIOD - MIN(interval, LONGEST_PERIOD) / 2;
-		has_new_pool = samplers_tend(&samplers, now);
+		has_restarted = samplers_tend(&samplers, now);
 		now = clock_now();
-		if (has_new_pool)
+		if (has_restarted)
 			watchdog = (struct watchdog){ 0 };
-		if (samplers.pool.store)
-			watchdog_update(&watchdog, &samplers.pool, now);
-		xid_counts_update(&xids, &node);
-		host_watch_update(&host_watch, &node, &samplers, has_new_pool, now);
-		if (samplers.pool.store)
-			user_watch_update(&samplers.users, now);
-		pods_learn(&samplers.users);
+		if (monitor->store)
+			watchdog_update(&watchdog, &monitor->pool, now);
+		monitor_snapshot(monitor, NULL);
+		xid_counts_update(&xids, monitor->node);
+		host_watch_update(&host_watch, monitor, has_restarted, now);
+		pods_learn(&monitor->users);
 	}
 	pthread_mutex_lock(&lock);
-	if (has_new_pool)
-		follow_pool(samplers.pool.store);
+	if (has_restarted)
+		follow_restart(monitor->store);
 	seen.taken = now = clock_now();
 	seen.is_released = samplers.is_released;
 	seen.snapshot.time = clock_wall();
 	seen.snapshot.driver_answers = samplers.driver_answers;
-	seen.snapshot.knows_xids = xid_counts_are_known(&node);
+	seen.snapshot.knows_xids = xid_counts_are_known(monitor->node);
 	for (size_t i = 0; i < seen.snapshot.gpu_count; i++)
 		observe_gpu(i, reviews, now);
 	if (reviews)
@@ -321,22 +318,22 @@ int64_t monitor_tick(int64_t now, bool has_news)
 	return next_tick(now);
 }
 
-void monitor_start(void)
+enum rmt_status observations_start(struct rmt_error *err)
 {
 	interval = (int64_t)server_argument("interval").number;
 	window_span = (int64_t)server_argument("window").number;
 	seen.snapshot.start_time = clock_wall();
 	seen.snapshot.is_simulated = host_access(SIMULATOR_MARK) == 0;
-	node.host.expected = argument(&server.call, &expect_option).number;
+	return samplers_open(&samplers, err);
 }
 
-bool monitor_has_settled(void)
+bool observations_have_settled(void)
 {
-	return samplers_have_settled(&samplers) && !samplers.users.pid_names.sought.items &&
+	return samplers_have_settled(&samplers) && !monitor->users.pid_names.sought.items &&
 	       !worker_call_is_busy(&host_watch.comparer);
 }
 
-void monitor_release(bool is_released)
+void observations_release(bool is_released)
 {
 	/* No command may start once the log says that the GPUs are free. */
 	pthread_mutex_lock(&lock);
@@ -345,20 +342,19 @@ void monitor_release(bool is_released)
 	samplers_release(&samplers, is_released);
 }
 
-void monitor_stop(void)
+void observations_stop(void)
 {
 	worker_call_free(&host_watch.comparer);
-	samplers_stop(&samplers);
-	node_close(&node);
+	samplers_close(&samplers);
 }
 
-const struct observations *monitor_lock(void)
+const struct observations *observations_lock(void)
 {
 	pthread_mutex_lock(&lock);
 	return &seen;
 }
 
-void monitor_unlock(void)
+void observations_unlock(void)
 {
 	pthread_mutex_unlock(&lock);
 }
@@ -368,13 +364,13 @@ bool observations_are_fresh(const struct observations *observations)
 	return clock_now() - observations->taken <= STALE_AFTER;
 }
 
-void monitor_take_snapshot(struct snapshot *out)
+void observations_take_snapshot(struct snapshot *out)
 {
-	const struct snapshot *latest = &monitor_lock()->snapshot;
+	const struct snapshot *latest = &observations_lock()->snapshot;
 	bool is_fresh = observations_are_fresh(&seen);
 	memcpy(out, latest,
 	       offsetof(struct snapshot, gpus) + latest->gpu_count * sizeof(latest->gpus[0]));
-	monitor_unlock();
+	observations_unlock();
 	for (size_t i = 0; !is_fresh && i < out->gpu_count; i++)
 		reading_set_gaps(&out->gpus[i].reading, ALL_FIELDS, RMT_GAP_STALE);
 }

@@ -30,18 +30,18 @@ struct observations {
 	struct gpu_record records[RMT_MAX_GPUS];
 };
 
-void monitor_start(void);
+enum rmt_status observations_start(struct rmt_error *err);
 /* Returns when it is next due. `has_news` after a signal, as when a worker has ended. */
-int64_t monitor_tick(int64_t now, bool has_news);
+int64_t observations_tick(int64_t now, bool has_news);
 /* Whether the first readings are there, or overdue. */
-bool monitor_has_settled(void);
-void monitor_release(bool is_released);
-void monitor_stop(void);
+bool observations_have_settled(void);
+void observations_release(bool is_released);
+void observations_stop(void);
 
 /* For any thread. Hold it briefly, since the main thread waits meanwhile. */
-const struct observations *monitor_lock(void);
-void monitor_unlock(void);
+const struct observations *observations_lock(void);
+void observations_unlock(void);
 /* False if the main thread has stalled, so that all is old. */
 bool observations_are_fresh(const struct observations *observations);
 /* If they are not, all readings are gaps. */
-void monitor_take_snapshot(struct snapshot *out);
+void observations_take_snapshot(struct snapshot *out);

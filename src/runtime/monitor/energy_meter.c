@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "commands/monitor/energy_meter.h"
+#include "runtime/monitor/energy_meter.h"
 
-#include "command/companion.h"
 #include "lib/base/clock.h"
 #include "lib/base/util.h"
 
-#define EDGE_INTERVAL (10 * MILLISECOND)
 #define BRIDGED_PAUSE (2 * SECOND)
 /* A counter that stands still for this long is not waited for. */
 #define LONGEST_REST (1200 * MILLISECOND)
@@ -108,12 +106,6 @@ static bool is_worth_waiting_for(const struct energy_meter *meter)
 	return gap ? gap == RMT_GAP_STALE : counter->last_time - meter->moved < LONGEST_REST;
 }
 
-int64_t energy_meter_pace(const struct invocation *call, bool has_begun)
-{
-	bool is_running = has_begun && !companion_end_time();
-	return is_running ? (int64_t)argument(call, &interval_option).number : EDGE_INTERVAL;
-}
-
 bool energy_meter_prepare(struct energy_meter *meter, const struct rmt_reading *reading)
 {
 	struct point count = counter_of(reading);
@@ -192,16 +184,4 @@ double series_mean(const struct series *series)
 {
 	int64_t span = series->last_time - series->first_time;
 	return span > 0 ? series->integral / (double)span : (double)series->last;
-}
-
-void row_set_sum(struct rows *rows, struct row *row, const char *name, const struct series *series,
-		 double sum)
-{
-	enum rmt_gap gap = series->gap;
-	if (!gap && !(sum >= 0 && sum < (double)INT64_MAX))
-		gap = RMT_GAP_READ_ERROR;
-	struct value *value = gap ? row_set_gap(rows, row, name, gap)
-				  : row_set(rows, row, name, (uint64_t)(sum + 0.5));
-	if (value && !gap)
-		value->origin = series->origin;
 }
