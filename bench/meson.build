@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 executable('rmtool-bench', 'allocations.c', 'main.c', 'programs.c', 'readings.c', 'work.c',
   'latency.c', 'tracing.c', '../src/features/selftest/cuda_job.c', '../src/lib/vendor/cuda.c',
+  '../src/runtime/worker/capture.c',
   dependencies: [base, librmtool])
 executable('empty', 'empty.c')
 # A cross build may see the header, but lack the library.

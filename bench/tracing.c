@@ -8,10 +8,10 @@
 
 #include "bench/bench.h"
 #include "features/selftest/cuda_job.h"
-#include "lib/base/capture.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/worker/capture.h"
 
 /* As long as a typical one of a C++ library. */
 #define KERNEL                                                                                   \

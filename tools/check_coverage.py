@@ -71,12 +71,12 @@ def report(tally: Tally, build: Path) -> None:
     for source, counts in sorted(read_counts(tally, build).items()):
         name = source.relative_to(ROOT)
         lines = source.read_text().split("\n")
-        folders[f"src/{name.parts[1]}/"] += counts.values()
+        folders["/".join(name.parent.parts[:3]) + "/"] += counts.values()
         errors += [count for at, count in counts.items() if ERROR_PATH.search(lines[at - 1])]
         missed += [f"{name}:{at}:{lines[at - 1]}\n" for at, count in counts.items() if not count]
     everything = [count for counts in folders.values() for count in counts]
     for label, group in [*folders.items(), ("error messages", errors), ("src/", everything)]:
-        print(f"{label:16} {percent_reached(group):5.1f}% of {len(group)} lines")
+        print(f"{label:24} {percent_reached(group):5.1f}% of {len(group)} lines")
     (build / "unreached.txt").write_text("".join(missed))
     print(f"The other lines are listed in {build.name}/unreached.txt.")
     if percent_reached(everything) < LEAST_PERCENT:

@@ -105,11 +105,17 @@ def shellcheck(project: Project) -> Iterator[Command]:
         yield ["shellcheck", *files]
 
 
+def layers(project: Project) -> Iterator[Command]:
+    if project.with_suffix(".c", ".h", below=("src", "sim")):
+        yield ["python3", ROOT / "tools/check_layers.py", ROOT]
+
+
 # Each gives commands to run in the build folder, to which header paths are relative.
 LINTERS: dict[str, Callable[[Project], Iterator[Command]]] = {
     "clang-format": clang_format,
     "clang-tidy": clang_tidy,
     "analyzer": gcc_analyzer,
+    "layers": layers,
     "ruff": ruff,
     "mypy": mypy,
     "shellcheck": shellcheck,

@@ -6,12 +6,11 @@ foreach name : ['invocation_run', 'holder_link', 'address_listen', 'MHD_start_da
   fuzz_link_args += '-Wl,--wrap=' + name
 endforeach
 
-fuzz_dependencies = [serve, policy, inih, simulator]
+fuzz_dependencies = [serve, protobuf, policy, inih, simulator]
 fuzz_targets = declare_dependency(
   link_whole: static_library('fuzz-targets', policy_parser,
     files('driving.c', 'holder.c', 'host.c', 'server.c', 'simulator.c', 'support.c', 'typed.c',
-          '../../src/programs/serve/grpc/messages.c', '../../src/programs/serve/grpc/schema.c',
-          '../../src/programs/serve/protobuf/wire.c'),
+          '../../src/programs/serve/grpc/messages.c', '../../src/programs/serve/grpc/schema.c'),
     dependencies: fuzz_dependencies,
     build_by_default: false),
   link_args: fuzz_link_args,

@@ -6,8 +6,8 @@
 #include "command/invocation.h"
 #include "command/programs.h"
 #include "command/table.h"
-#include "lib/base/capture.h"
 #include "lib/base/value.h"
+#include "runtime/worker/capture.h"
 
 static enum rmt_status hand_over(struct invocation *call, struct rmt_error *err)
 {

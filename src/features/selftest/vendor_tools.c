@@ -5,10 +5,10 @@
 #include <strings.h>
 
 #include "features/selftest/comparison.h"
-#include "lib/base/capture.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/telemetry/nvml_source.h"
+#include "runtime/worker/capture.h"
 
 #define COMPARISON_TIME (30 * SECOND)
 

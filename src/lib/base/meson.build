@@ -4,7 +4,7 @@ foreach name, path : relative_paths
   path_args += '-D@0@="@1@"'.format(name, path)
 endforeach
 base_library = static_library('base',
-  files('abi.c', 'capture.c', 'cell.c', 'deadline.c', 'descriptors.c', 'error.c', 'files_in_use.c',
+  files('abi.c', 'cell.c', 'deadline.c', 'descriptors.c', 'error.c', 'files_in_use.c',
         'forks.c', 'input_file.c', 'memory_file.c', 'output_file.c', 'output_stream.c', 'parts.c',
         'privilege.c', 'tap.c', 'text.c', 'trace.c', 'value.c'),
   c_args: path_args,

@@ -23,6 +23,7 @@ serve_module = {
   'link_depends': files('module.map'),
   'install': true,
 }
+subdir('protobuf')
 if push_curl.found()
   subdir('push')
 endif

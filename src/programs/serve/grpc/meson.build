@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 helpers += shared_module('rmtool-grpc',
   files('call.c', 'connection.c', 'messages.c', 'module.c', 'schema.c', 'transport.c',
-        '../http/address.c', '../protobuf/wire.c'),
-  dependencies: [commands, nghttp2, gnutls],
+        '../http/address.c'),
+  dependencies: [commands, protobuf, nghttp2, gnutls],
   kwargs: serve_module,
   install_dir: helper_dir)
 

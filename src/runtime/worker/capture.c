@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "lib/base/capture.h"
+#include "runtime/worker/capture.h"
 
 #include <errno.h>
 #include <fcntl.h>
