@@ -11,7 +11,8 @@ static bool is_help(const char *word)
 	return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
-static enum rmt_status find_noun(const char *word, struct request *request, struct rmt_error *err)
+static enum rmt_status find_noun(const char *word, struct command_line *request,
+				 struct rmt_error *err)
 {
 	struct text_nearest nearest = { .typed = word };
 	for (const struct command *const *command = commands; *command; command++) {
@@ -45,7 +46,7 @@ static size_t match_verb(const char *verb, char **words)
 }
 
 /* Moves `*words` past the verb. */
-static enum rmt_status find_verb(char ***words, struct request *request, struct rmt_error *err)
+static enum rmt_status find_verb(char ***words, struct command_line *request, struct rmt_error *err)
 {
 	char typed[160] = "";
 	char verbs[320] = "";
@@ -144,7 +145,7 @@ static bool asks_for_help(const struct command *command, const char *word)
 	return is_help(word);
 }
 
-static enum rmt_status take_words(struct invocation *call, struct request *request,
+static enum rmt_status take_words(struct invocation *call, struct command_line *request,
 				  struct rmt_error *err)
 {
 	bool options_ended = false;
@@ -173,7 +174,7 @@ static enum rmt_status take_words(struct invocation *call, struct request *reque
 }
 
 /* Help is asked for with no verb, or with only the first of its two words. */
-static bool asks_about_noun(char **words, const struct request *request)
+static bool asks_about_noun(char **words, const struct command_line *request)
 {
 	char start[COMMAND_NAME_SIZE];
 	text_format(start, sizeof(start), "%s ", *words ? *words : "");
@@ -188,10 +189,10 @@ static bool asks_about_noun(char **words, const struct request *request)
 }
 
 enum rmt_status arguments_parse(char **words, char **operands, const struct front *front,
-				struct request *request, struct invocation *call,
+				struct command_line *request, struct invocation *call,
 				struct rmt_error *err)
 {
-	*request = (struct request){ .kind = REQUEST_RUN };
+	*request = (struct command_line){ .kind = REQUEST_RUN };
 	if (!*words)
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "give a command, such as gpu list or sample all; see rmtool --help");

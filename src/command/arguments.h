@@ -4,7 +4,7 @@
 
 #include "command/invocation.h"
 
-struct request {
+struct command_line {
 	enum {
 		REQUEST_RUN,
 		REQUEST_HELP,
@@ -19,5 +19,5 @@ struct request {
  * request says so.
  */
 enum rmt_status arguments_parse(char **words, char **operands, const struct front *front,
-				struct request *request, struct invocation *call,
+				struct command_line *request, struct invocation *call,
 				struct rmt_error *err);

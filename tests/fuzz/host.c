@@ -172,7 +172,7 @@ void fuzz_elf(struct input input)
 		     : *version && memmem(input.bytes, input.size, version, strlen(version) + 1));
 }
 
-static void write_work(void *trace, struct feed *feed, const struct work *work)
+static void write_work(void *trace, struct trace_feed *feed, const struct work *work)
 {
 	table_device(&feed->table, work->record.device);
 	trace_work(trace, feed, work, "GPU 0");
@@ -195,7 +195,7 @@ void fuzz_trace(struct input input)
 	struct trace_file trace;
 	char *text = NULL;
 	size_t size = 0;
-	struct feed *feed = feed_create(1, region);
+	struct trace_feed *feed = feed_create(1, region);
 	trace_file_begin(&trace, open_memory(&text, &size), true);
 	trace.origin = 1000;
 	feed_drain(feed, true, write_work, &trace);

@@ -43,7 +43,7 @@ const struct command_option force_profiler_option = {
 	.help = "Use it on a host with several GPUs too, where it can crash the kernel",
 };
 
-struct run {
+struct window_run {
 	struct invocation *call;
 	const struct window_reader *reader;
 	struct targets targets;
@@ -63,7 +63,7 @@ struct row *add_window_row(struct invocation *call, const struct window_view *vi
 	return row;
 }
 
-static void mark(const struct run *run)
+static void mark(const struct window_run *run)
 {
 	tap_answer(&(struct tap_event){ TAP_MOMENT }, 0);
 	if (run->reader->mark)
@@ -71,7 +71,7 @@ static void mark(const struct run *run)
 }
 
 /* False once there is to be no further window. */
-static bool emit(struct run *run, enum rmt_status *status, struct rmt_error *err)
+static bool emit(struct window_run *run, enum rmt_status *status, struct rmt_error *err)
 {
 	struct invocation *call = run->call;
 	int64_t time = clock_wall();
@@ -83,11 +83,11 @@ static bool emit(struct run *run, enum rmt_status *status, struct rmt_error *err
 
 static enum rmt_status profile_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct run *run = args->context;
+	const struct window_run *run = args->context;
 	return profile_rpcs(run->length, args->result, err);
 }
 
-static enum rmt_status profile_once(struct run *run, struct rmt_error *err)
+static enum rmt_status profile_once(struct window_run *run, struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { profile_in_worker,
 						      sizeof(struct rpc_summary) };
@@ -109,12 +109,12 @@ static enum rmt_status profile_once(struct run *run, struct rmt_error *err)
 }
 
 /* All GPUs add to one list, which has no lock. Those that we may not open count too. */
-static bool profiler_is_safe(const struct run *run)
+static bool profiler_is_safe(const struct window_run *run)
 {
 	return run->targets.inventory.count <= 1;
 }
 
-static enum rmt_status read_profiler(struct run *run, struct rmt_error *err)
+static enum rmt_status read_profiler(struct window_run *run, struct rmt_error *err)
 {
 	enum rmt_status status = RMT_OK;
 	for (const struct field *field = gpu_fields; field->name; field++)
@@ -132,7 +132,7 @@ static enum rmt_status read_profiler(struct run *run, struct rmt_error *err)
 	return status;
 }
 
-static bool profiler_would_do(const struct run *run, enum rmt_status of_history)
+static bool profiler_would_do(const struct window_run *run, enum rmt_status of_history)
 {
 	return profiler_is_safe(run) &&
 	       (of_history == RMT_ERR_NO_PERMISSION || of_history == RMT_ERR_NOT_SUPPORTED) &&
@@ -140,7 +140,7 @@ static bool profiler_would_do(const struct run *run, enum rmt_status of_history)
 }
 
 /* Waits for the summaries of a window. Returns the positions of the GPUs that have newly failed. */
-static uint32_t await_window(struct run *run)
+static uint32_t await_window(struct window_run *run)
 {
 	uint32_t failed = 0;
 	worker_call_wait(&run->pollers);
@@ -164,7 +164,7 @@ static uint32_t await_window(struct run *run)
 }
 
 /* Returns whether any GPU still answers. */
-static bool fill_rows(struct run *run)
+static bool fill_rows(struct window_run *run)
 {
 	bool has_answer = false;
 	FOR_EACH_BIT(position, run->targets.chosen) {
@@ -186,7 +186,7 @@ static bool fill_rows(struct run *run)
 	return has_answer;
 }
 
-static enum rmt_status follow_histories(struct run *run, struct rmt_error *err)
+static enum rmt_status follow_histories(struct window_run *run, struct rmt_error *err)
 {
 	struct targets *targets = &run->targets;
 	enum rmt_status status = RMT_OK;
@@ -221,7 +221,7 @@ static enum rmt_status follow_histories(struct run *run, struct rmt_error *err)
 }
 
 /* A dump holds the driver's API lock, so all GPUs share one rate. Each window needs one of each. */
-static void set_pace(struct run *run, int gpu_count)
+static void set_pace(struct window_run *run, int gpu_count)
 {
 	struct history_settings *settings = &run->settings;
 	settings->poll_period =
@@ -241,7 +241,8 @@ static void set_pace(struct run *run, int gpu_count)
 	settings->window = run->length;
 }
 
-static enum rmt_status read_histories(struct run *run, bool keeps_polling, struct rmt_error *err)
+static enum rmt_status read_histories(struct window_run *run, bool keeps_polling,
+				      struct rmt_error *err)
 {
 	struct invocation *call = run->call;
 	struct targets *targets = &run->targets;
@@ -274,10 +275,10 @@ enum rmt_status read_windows(struct invocation *call, const struct window_reader
 	bool profiles = argument(call, &profiler_option).given;
 	bool repeats = length.given || count.given;
 	call->report.stream &= repeats;
-	struct run run = { .call = call,
-			   .reader = reader,
-			   .length = length.given ? (int64_t)length.number : SECOND,
-			   .left = call->report.stream ? count.number : 1 };
+	struct window_run run = { .call = call,
+				  .reader = reader,
+				  .length = length.given ? (int64_t)length.number : SECOND,
+				  .left = call->report.stream ? count.number : 1 };
 	if (profiles && argument(call, &device_option).given)
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "--profiler cannot tell GPUs apart, so it does not go with --device");

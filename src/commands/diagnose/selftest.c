@@ -122,7 +122,7 @@ static void add_outcome(struct selftest *test, const struct gpu *checked,
 			const struct worker_call *workers, size_t position)
 {
 	struct rmt_error error;
-	const struct finding *finding = worker_call_reply(workers, position, &error);
+	const struct check_outcome *finding = worker_call_reply(workers, position, &error);
 	enum rmt_status status = error.status;
 	if (!status) {
 		add_row(test, checked, finding->result, finding->why, finding->evidence);
@@ -184,7 +184,7 @@ static enum rmt_status run_check(struct selftest *test, bool is_shown, struct rm
 	const struct check *check = test->check;
 	bool holds = check == &open_check;
 	const struct worker_call_kind kind = { holds ? check_and_hold : check_in_worker,
-					       sizeof(struct finding), check->opens_gpu };
+					       sizeof(struct check_outcome), check->opens_gpu };
 	struct worker_call passing = { 0 };
 	struct worker_call *workers = holds ? &test->openers : &passing;
 	const struct gpu *gpus = check->of_host ? NULL : test->targets.inventory.gpus;

@@ -7,12 +7,12 @@
 #include "commands/monitor/gpu_processes.h"
 #include "lib/base/util.h"
 
-struct request {
+struct vgpu_request {
 	struct vgpu_survey *survey;
 	uint32_t positions;
 };
 
-struct nvml_answer {
+struct nvml_guests {
 	struct vgpu_guests guests;
 	struct rmt_error error;
 	char types[MAX_VGPU_DEVICES][VGPU_TEXT_SIZE]; /* of the layout's devices */
@@ -89,7 +89,7 @@ static enum rmt_status read_layouts(struct invocation *call, struct vgpu_survey 
 /* The survey is shared memory, so that what was found before a hang is kept. */
 static enum rmt_status files_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct request *request = args->context;
+	const struct vgpu_request *request = args->context;
 	(void)err;
 	vfio_find_files(&request->survey->files);
 	vfio_add_machines(&request->survey->files);
@@ -101,8 +101,8 @@ static enum rmt_status find_processes(struct invocation *call, struct vgpu_surve
 {
 	static const struct worker_call_kind kind = { files_in_worker };
 	struct worker_call workers = { 0 };
-	enum rmt_status status = worker_call_start(&workers, &kind, &(struct request){ survey },
-						   time_limits_of(call), err);
+	enum rmt_status status = worker_call_start(
+		&workers, &kind, &(struct vgpu_request){ survey }, time_limits_of(call), err);
 	if (!status)
 		worker_call_wait(&workers);
 	if (!status && !worker_call_result(&workers, 0))
@@ -115,7 +115,7 @@ static enum rmt_status find_processes(struct invocation *call, struct vgpu_surve
 
 static enum rmt_status nvml_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct request *request = args->context;
+	const struct vgpu_request *request = args->context;
 	const struct inventory *inventory = &request->survey->targets.inventory;
 	struct nvml nvml;
 	enum rmt_status status = start_nvml_in_worker(args, inventory, &nvml, err);
@@ -124,7 +124,7 @@ static enum rmt_status nvml_in_worker(const struct worker_call_args *args, struc
 	FOR_EACH_BIT(position, request->positions) {
 		const struct gpu *gpu = &inventory->gpus[position];
 		const struct vgpu_layout *layout = &request->survey->gpus[position].layout;
-		struct nvml_answer *answer = (struct nvml_answer *)args->result + position;
+		struct nvml_guests *answer = (struct nvml_guests *)args->result + position;
 		nvml_device device = NULL;
 		if (nvml_find(&nvml, gpu->uuid, &gpu->address, &device, &answer->error) ||
 		    vgpu_guests_read(&nvml, device, &answer->guests, &answer->error))
@@ -137,7 +137,7 @@ static enum rmt_status nvml_in_worker(const struct worker_call_args *args, struc
 	return RMT_OK;
 }
 
-static void take_answer(struct gpu_survey *gpu, const struct nvml_answer *answer)
+static void take_answer(struct gpu_survey *gpu, const struct nvml_guests *answer)
 {
 	gpu->guests = answer->guests;
 	gpu->guests_error = answer->error;
@@ -146,11 +146,11 @@ static void take_answer(struct gpu_survey *gpu, const struct nvml_answer *answer
 			memcpy(gpu->layout.devices[i].type, answer->types[i], VGPU_TEXT_SIZE);
 }
 
-static enum rmt_status read_guests(struct invocation *call, const struct request *request,
+static enum rmt_status read_guests(struct invocation *call, const struct vgpu_request *request,
 				   struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { nvml_in_worker,
-						      RMT_MAX_GPUS * sizeof(struct nvml_answer) };
+						      RMT_MAX_GPUS * sizeof(struct nvml_guests) };
 	struct vgpu_survey *survey = request->survey;
 	struct worker_call workers = { 0 };
 	struct rmt_error failure = { 0 };
@@ -160,7 +160,7 @@ static enum rmt_status read_guests(struct invocation *call, const struct request
 		worker_call_wait(&workers);
 		worker_call_reply(&workers, 0, &failure);
 	}
-	const struct nvml_answer *answers = worker_call_result(&workers, 0);
+	const struct nvml_guests *answers = worker_call_result(&workers, 0);
 	FOR_EACH_BIT(position, request->positions) {
 		struct gpu_survey *gpu = &survey->gpus[position];
 		if (!answers) {
@@ -184,7 +184,7 @@ enum rmt_status vgpu_survey_take(struct invocation *call, unsigned wanted, struc
 				 struct rmt_error *err)
 {
 	struct vgpu_survey *survey = shared_allocate(sizeof(*survey));
-	struct request request = { survey };
+	struct vgpu_request request = { survey };
 	bool has_devices = false;
 	*out = survey;
 	if (!survey)

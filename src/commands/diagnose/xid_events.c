@@ -18,7 +18,7 @@ enum {
 };
 
 /* Shared with one worker. While the ring is full, events wait in the worker's own. */
-struct mailbox {
+struct xid_ring {
 	struct gpu gpu;
 	_Atomic bool stopped, has_failed;
 	struct rmt_error error;
@@ -27,7 +27,7 @@ struct mailbox {
 };
 
 struct listener {
-	struct mailbox *box;
+	struct xid_ring *box;
 	bool has_told_failure;
 	/* When the latest burst of each code in the log was first and last seen. */
 	struct burst {
@@ -42,7 +42,7 @@ struct xid_events {
 	struct listener listeners[RMT_MAX_GPUS];
 };
 
-static enum rmt_status pass_events(struct mailbox *box, struct rmt_context *context)
+static enum rmt_status pass_events(struct xid_ring *box, struct rmt_context *context)
 {
 	uint32_t index = 0;
 	int64_t next_look = 0;
@@ -67,7 +67,7 @@ static enum rmt_status pass_events(struct mailbox *box, struct rmt_context *cont
 
 static void listen_to_gpu(void *mailbox)
 {
-	struct mailbox *box = mailbox;
+	struct xid_ring *box = mailbox;
 	struct rmt_context *context = NULL;
 	enum rmt_status status = context_open(&box->gpu, NULL, &context, &box->error);
 	if (!status)
@@ -79,7 +79,7 @@ static void listen_to_gpu(void *mailbox)
 static enum rmt_status add_listener(struct xid_events *events, const struct gpu *gpu,
 				    struct rmt_error *err)
 {
-	struct mailbox *box = shared_allocate(sizeof(*box));
+	struct xid_ring *box = shared_allocate(sizeof(*box));
 	if (!box)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	box->gpu = *gpu;
@@ -143,7 +143,7 @@ static bool was_logged(const struct listener *listener, const struct rmt_event *
 
 static bool take_event(struct listener *listener, struct xid *xid)
 {
-	struct mailbox *box = listener->box;
+	struct xid_ring *box = listener->box;
 	int64_t now = clock_now();
 	while (box->taken < box->written) {
 		struct rmt_event event = box->ring[box->taken % RING_SIZE];
@@ -185,6 +185,6 @@ void xid_events_stop(struct xid_events *events)
 		events->listeners[i].box->stopped = true;
 	workers_finish(events->workers, events->count);
 	for (size_t i = 0; i < events->count; i++)
-		shared_free(events->listeners[i].box, sizeof(struct mailbox));
+		shared_free(events->listeners[i].box, sizeof(struct xid_ring));
 	free(events);
 }

@@ -165,7 +165,7 @@ static enum rmt_status gather_parameters(const struct invocation *call, struct p
 	return settings_settle(&settings, false, err);
 }
 
-static void print_instructions(const struct server *server, const struct endpoint *endpoint)
+static void print_instructions(const struct disk_server *server, const struct endpoint *endpoint)
 {
 	char size[32];
 	char uri[512];
@@ -187,7 +187,7 @@ static void print_instructions(const struct server *server, const struct endpoin
 enum rmt_status vram_serve(struct invocation *call, struct rmt_error *err)
 {
 	struct parameters parameters;
-	struct server server = { 0 };
+	struct disk_server server = { 0 };
 	enum rmt_status status = server_find_plugin(&server, err);
 	if (!status)
 		status = choose_endpoint(call, true, &server.endpoint, err);

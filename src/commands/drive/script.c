@@ -161,7 +161,7 @@ static enum rmt_status run_words(struct script *script, char **words, bool needs
 	words += script->may_fail;
 	char *operands[MAX_WORDS + 1];
 	char name[COMMAND_NAME_SIZE];
-	struct request request;
+	struct command_line request;
 	struct invocation call;
 	words += *words && strcmp(*words, "rmtool") == 0;
 	enum rmt_status status =

@@ -74,7 +74,7 @@ static const struct field event_fields[] = {
 	{ 0 },
 };
 
-struct listing {
+struct cuda_listing {
 	struct invocation *call;
 	enum object_kind kind;
 	struct targets targets;
@@ -137,7 +137,8 @@ static void set_object(struct rows *rows, struct row *row, const struct table *t
 }
 
 /* NULL if --device leaves that GPU out. */
-static struct row *add_row(struct listing *listing, pid_t pid, const struct pci_address *address)
+static struct row *add_row(struct cuda_listing *listing, pid_t pid,
+			   const struct pci_address *address)
 {
 	struct invocation *call = listing->call;
 	const struct inventory *inventory = &listing->targets.inventory;
@@ -174,7 +175,7 @@ static void set_program(struct rows *rows, struct row *row, const struct table *
 
 static void list_table(const struct table *table, void *context)
 {
-	struct listing *listing = context;
+	struct cuda_listing *listing = context;
 	struct invocation *call = listing->call;
 	struct argument chosen = argument(call, &context_option);
 	if (table->trouble.status) {
@@ -210,7 +211,7 @@ static void list_table(const struct table *table, void *context)
 	}
 }
 
-static bool is_traced(const struct listing *listing, uint32_t pid)
+static bool is_traced(const struct cuda_listing *listing, uint32_t pid)
 {
 	for (size_t i = 0; i < listing->traced_count; i++)
 		if ((uint32_t)listing->traced[i] == pid)
@@ -218,7 +219,7 @@ static bool is_traced(const struct listing *listing, uint32_t pid)
 	return false;
 }
 
-static void add_untraced(struct listing *listing, const struct process_list *process_list,
+static void add_untraced(struct cuda_listing *listing, const struct process_list *process_list,
 			 size_t position)
 {
 	struct invocation *call = listing->call;
@@ -241,7 +242,7 @@ static void add_untraced(struct listing *listing, const struct process_list *pro
 	}
 }
 
-static enum rmt_status list_untraced(struct listing *listing, struct rmt_error *err)
+static enum rmt_status list_untraced(struct cuda_listing *listing, struct rmt_error *err)
 {
 	struct invocation *call = listing->call;
 	struct process_list *process_list = NULL;
@@ -258,7 +259,7 @@ static enum rmt_status list_untraced(struct listing *listing, struct rmt_error *
 	return status;
 }
 
-static enum rmt_status explain_absence(const struct listing *listing, struct rmt_error *err)
+static enum rmt_status explain_absence(const struct cuda_listing *listing, struct rmt_error *err)
 {
 	struct invocation *call = listing->call;
 	struct argument pid = argument(call, &pid_option);
@@ -280,7 +281,7 @@ static enum rmt_status explain_absence(const struct listing *listing, struct rmt
 static enum rmt_status list_objects(struct invocation *call, enum object_kind kind,
 				    struct rmt_error *err)
 {
-	struct listing listing = { call, kind };
+	struct cuda_listing listing = { call, kind };
 	enum rmt_status status = targets_find(call, &listing.targets, err);
 	if (!status)
 		status = tables_visit((pid_t)argument(call, &pid_option).number, list_table,

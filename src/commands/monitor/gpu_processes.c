@@ -10,7 +10,7 @@
 #include "lib/host/slurm.h"
 #include "lib/telemetry/feed.h"
 
-struct request {
+struct list_request {
 	const struct inventory *inventory;
 	unsigned wanted;
 	bool in_first_namespace;
@@ -25,7 +25,7 @@ struct nvml_answer {
 
 static enum rmt_status rm_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct request *request = args->context;
+	const struct list_request *request = args->context;
 	struct gpu_users *users = args->result;
 	struct users_reader reader = { 0 };
 	if (!(request->wanted & LIST_PROCESSES)) {
@@ -48,7 +48,7 @@ static bool has_unclear_kind(const struct gpu_users *users)
 }
 
 static enum rmt_status ask_rm(struct invocation *call, struct targets *targets,
-			      struct request *request, struct process_list *process_list,
+			      struct list_request *request, struct process_list *process_list,
 			      struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { rm_in_worker, sizeof(struct gpu_users),
@@ -84,7 +84,7 @@ static enum rmt_status ask_rm(struct invocation *call, struct targets *targets,
 	return status;
 }
 
-static uint32_t left_to_nvml(const struct request *request)
+static uint32_t left_to_nvml(const struct list_request *request)
 {
 	return request->users_from_nvml | request->kinds_from_nvml | request->devices_from_nvml;
 }
@@ -106,7 +106,7 @@ enum rmt_status start_nvml_in_worker(const struct worker_call_args *args,
 
 static enum rmt_status nvml_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct request *request = args->context;
+	const struct list_request *request = args->context;
 	struct nvml nvml;
 	enum rmt_status status = start_nvml_in_worker(args, request->inventory, &nvml, err);
 	if (status)
@@ -162,8 +162,9 @@ static void take_kinds(struct gpu_users *users, const struct gpu_users *from_nvm
 }
 
 /* `answer` is NULL if NVML failed as a whole. */
-static void take_answer(struct targets *targets, const struct request *request, unsigned position,
-			const struct nvml_answer *answer, struct process_list *process_list)
+static void take_answer(struct targets *targets, const struct list_request *request,
+			unsigned position, const struct nvml_answer *answer,
+			struct process_list *process_list)
 {
 	struct gpu_process_list *out = &process_list->gpus[position];
 	struct rmt_error *error = &targets->errors[position];
@@ -193,7 +194,7 @@ static void take_answer(struct targets *targets, const struct request *request, 
 }
 
 static void ask_nvml(struct invocation *call, struct targets *targets,
-		     const struct request *request, struct process_list *process_list)
+		     const struct list_request *request, struct process_list *process_list)
 {
 	static const struct worker_call_kind kind = { nvml_in_worker,
 						      RMT_MAX_GPUS * sizeof(struct nvml_answer) };
@@ -213,7 +214,7 @@ static enum rmt_status names_in_worker(const struct worker_call_args *args, stru
 {
 	(void)err;
 	const struct process_list *process_list = args->context;
-	const struct progress progress = { worker_renew_deadline, args };
+	const struct scan_progress progress = { worker_renew_deadline, args };
 	host_processes_examine(process_list->processes, process_list->process_count, progress);
 	slurm_find_job_numbers(process_list->processes, process_list->process_count, NULL, 0,
 			       progress);
@@ -283,8 +284,8 @@ enum rmt_status process_list_take(struct invocation *call, struct targets *targe
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	process_list->namespace = host_pid_namespace();
 	process_list->looks_for_cuda = wanted & LIST_CUDA;
-	struct request request = { &targets->inventory, wanted,
-				   process_list->namespace == PID_NAMESPACE_FIRST };
+	struct list_request request = { &targets->inventory, wanted,
+					process_list->namespace == PID_NAMESPACE_FIRST };
 	enum rmt_status status = ask_rm(call, targets, &request, process_list, err);
 	if (!status && left_to_nvml(&request))
 		ask_nvml(call, targets, &request, process_list);

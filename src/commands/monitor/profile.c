@@ -72,7 +72,7 @@ static size_t position_of(const struct inventory *inventory, const struct pci_ad
 	return UNKNOWN_GPU;
 }
 
-static void take_work(void *context, struct feed *feed, const struct work *work)
+static void take_work(void *context, struct trace_feed *feed, const struct work *work)
 {
 	struct profiling *profiling = context;
 	const struct record *record = &work->record;
@@ -96,7 +96,7 @@ static void take_work(void *context, struct feed *feed, const struct work *work)
 	trace_work(&profiling->trace, feed, work, profiling->titles[position]);
 }
 
-static void end_feed(void *context, struct feed *feed)
+static void end_feed(void *context, struct trace_feed *feed)
 {
 	(void)context;
 	trace_end_feed(feed);

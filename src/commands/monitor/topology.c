@@ -36,7 +36,7 @@ static const struct field tree_fields[] = {
 	{ 0 },
 };
 
-struct node {
+struct topology_node {
 	char name[16];
 	bool is_gpu;
 	bool is_placed; /* sysfs knows it */
@@ -48,7 +48,7 @@ struct node {
 
 struct topology {
 	size_t count;
-	struct node nodes[RMT_MAX_GPUS + MAX_NICS];
+	struct topology_node nodes[RMT_MAX_GPUS + MAX_NICS];
 	struct pci_nic nics[MAX_NICS];
 	struct targets targets;
 	struct worker_call workers;
@@ -60,7 +60,8 @@ static enum rmt_status links_in_worker(const struct worker_call_args *args, stru
 	return status == RMT_ERR_NOT_SUPPORTED ? RMT_OK : status;
 }
 
-static void set_path(struct rows *rows, const struct node *from, const struct node *to)
+static void set_path(struct rows *rows, const struct topology_node *from,
+		     const struct topology_node *to)
 {
 	bool are_gpus = from->is_gpu && to->is_gpu;
 	unsigned links = are_gpus && from->links && to->links
@@ -83,7 +84,7 @@ static void set_path(struct rows *rows, const struct node *from, const struct no
 		row_set_gap(rows, from->row, to->name, RMT_GAP_NO_SOURCE);
 }
 
-static void set_place(struct rows *rows, const struct node *node)
+static void set_place(struct rows *rows, const struct topology_node *node)
 {
 	const struct pci_function *function = &node->function;
 	char path[sizeof(function->root) + COUNT(function->bridges) * PCI_ADDRESS_SIZE];
@@ -103,7 +104,7 @@ static void add_gpus(struct invocation *call, struct topology *topology)
 	const struct targets *targets = &topology->targets;
 	FOR_EACH_BIT(position, targets->chosen) {
 		const struct gpu *gpu = &targets->inventory.gpus[position];
-		struct node *node = &topology->nodes[topology->count++];
+		struct topology_node *node = &topology->nodes[topology->count++];
 		node->is_gpu = true;
 		node->is_placed = pci_describe(gpu->address, &node->function) == 0;
 		node->function.address = gpu->address;
@@ -121,7 +122,7 @@ static void add_nics(struct invocation *call, struct topology *topology)
 {
 	size_t count = pci_list_nics(topology->nics, MAX_NICS);
 	for (size_t i = 0; i < count; i++) {
-		struct node *node = &topology->nodes[topology->count++];
+		struct topology_node *node = &topology->nodes[topology->count++];
 		text_format(node->name, sizeof(node->name), "nic%zu", i);
 		node->is_placed = true;
 		node->function = topology->nics[i].function;
@@ -133,14 +134,14 @@ static void add_nics(struct invocation *call, struct topology *topology)
 
 static void fill_matrix(struct invocation *call, struct topology *topology)
 {
-	const struct node *end = topology->nodes + topology->count;
-	for (const struct node *from = topology->nodes; from < end; from++) {
+	const struct topology_node *end = topology->nodes + topology->count;
+	for (const struct topology_node *from = topology->nodes; from < end; from++) {
 		set_place(&call->rows, from);
-		for (const struct node *to = topology->nodes; to < end; to++)
+		for (const struct topology_node *to = topology->nodes; to < end; to++)
 			set_path(&call->rows, from, to);
 	}
 	for (const struct field *column = matrix_fields + 1; column->name; column++) {
-		const struct node *node = topology->nodes;
+		const struct topology_node *node = topology->nodes;
 		while (node < end && strcmp(node->name, column->name) != 0)
 			node++;
 		if (node == end)

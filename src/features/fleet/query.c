@@ -12,7 +12,7 @@
 #define MAX_ANSWER (256 * MIB)
 
 /* Parsed as it arrives. */
-struct answer {
+struct query_answer {
 	json_tokener *tokener;
 	json_object *document;
 	size_t size;
@@ -53,7 +53,7 @@ static enum rmt_status set_address(struct prometheus *server, CURLU *url, const 
 
 static size_t take_bytes(char *bytes, size_t size, size_t count, void *context)
 {
-	struct answer *answer = context;
+	struct query_answer *answer = context;
 	size *= count;
 	answer->size += size;
 	if (!answer->document && !answer->is_no_json) {
@@ -129,7 +129,7 @@ double series_value(json_object *series)
 }
 
 static enum rmt_status judge(const struct prometheus *server, CURLcode code,
-			     const struct answer *answer, struct rmt_error *err)
+			     const struct query_answer *answer, struct rmt_error *err)
 {
 	json_object *document = answer->document;
 	const char *name = server->name;
@@ -161,7 +161,7 @@ static enum rmt_status judge(const struct prometheus *server, CURLcode code,
 	return RMT_OK;
 }
 
-static CURLcode post(struct prometheus *server, const char *query, struct answer *answer)
+static CURLcode post(struct prometheus *server, const char *query, struct query_answer *answer)
 {
 	char *escaped = curl_easy_escape(server->curl, query, 0);
 	char *body = NULL;
@@ -182,7 +182,7 @@ static CURLcode post(struct prometheus *server, const char *query, struct answer
 enum rmt_status prometheus_query(struct prometheus *server, const char *query, json_object **series,
 				 struct rmt_error *err)
 {
-	struct answer answer = { json_tokener_new() };
+	struct query_answer answer = { json_tokener_new() };
 	enum rmt_status status = judge(server, post(server, query, &answer), &answer, err);
 	*series =
 		status ? NULL : json_object_get(member(member(answer.document, "data"), "result"));

@@ -42,7 +42,7 @@ static uint64_t launches_without_record(const struct region *region)
 	return MIN(MAX(launched > heard ? launched - heard : 0, latest), UINT64_MAX / MIB);
 }
 
-static void account_for_launches(struct collector *collector, const struct feed *feed,
+static void account_for_launches(struct collector *collector, const struct trace_feed *feed,
 				 bool has_flushed, bool is_running)
 {
 	const struct table *table = &feed->table;
@@ -76,7 +76,7 @@ static void account_for_launches(struct collector *collector, const struct feed 
 static void end_feed(struct collector *collector, size_t position, bool is_running)
 {
 	const struct sink *sink = &collector->sink;
-	struct feed *feed = collector->feeds[position];
+	struct trace_feed *feed = collector->feeds[position];
 	bool has_flushed = feed->region->has_flushed;
 	feed_drain(feed, true, sink->take, sink->context);
 	uint64_t dropped = feed->region->records_dropped;
@@ -94,7 +94,7 @@ static void add_feed(struct collector *collector, pid_t pid, struct region *regi
 	for (size_t i = collector->feed_count; i-- > 0;)
 		if (collector->feeds[i]->table.pid == pid)
 			end_feed(collector, i, false);
-	struct feed *feed = feed_create(pid, region);
+	struct trace_feed *feed = feed_create(pid, region);
 	if (!feed) {
 		report_untraced(collector, pid, "rmtool is out of memory");
 		return;
@@ -163,7 +163,7 @@ static void hear_callers(struct collector *collector)
 	waits[LISTENER].events = collector->wait_count < COUNT(collector->waits) ? POLLIN : 0;
 }
 
-static bool is_running(const struct feed *feed)
+static bool is_running(const struct trace_feed *feed)
 {
 	return kill(feed->table.pid, 0) == 0 || errno != ESRCH;
 }
@@ -173,7 +173,7 @@ static bool drain_feeds(struct collector *collector)
 {
 	bool had_records = false;
 	for (size_t i = collector->feed_count; i-- > 0;) {
-		struct feed *feed = collector->feeds[i];
+		struct trace_feed *feed = collector->feeds[i];
 		if (feed_drain(feed, false, collector->sink.take, collector->sink.context))
 			had_records = true;
 		else if (!is_running(feed))

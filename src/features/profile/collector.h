@@ -17,7 +17,7 @@ struct sink {
 	void *context;
 	void (*say)(void *context, const char *line);
 	work_taker *take;
-	void (*end_feed)(void *context, struct feed *feed); /* may be NULL */
+	void (*end_feed)(void *context, struct trace_feed *feed); /* may be NULL */
 };
 
 struct collector {
@@ -25,7 +25,7 @@ struct collector {
 	/* The signal to stop, the listener, and callers whose message is awaited. */
 	struct pollfd waits[2 + MAX_CALLERS];
 	size_t wait_count, feed_count;
-	struct feed *feeds[MAX_FEEDS];
+	struct trace_feed *feeds[MAX_FEEDS];
 	pthread_t thread;
 	bool has_thread;
 

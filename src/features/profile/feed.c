@@ -13,9 +13,9 @@ enum {
 	BATCH = 1024
 };
 
-struct feed *feed_create(pid_t pid, struct region *region)
+struct trace_feed *feed_create(pid_t pid, struct region *region)
 {
-	struct feed *feed = calloc(1, sizeof(*feed));
+	struct trace_feed *feed = calloc(1, sizeof(*feed));
 	if (!feed) {
 		region_unmap(region);
 		return NULL;
@@ -25,7 +25,7 @@ struct feed *feed_create(pid_t pid, struct region *region)
 	return feed;
 }
 
-void feed_free(struct feed *feed)
+void feed_free(struct trace_feed *feed)
 {
 	for (size_t i = 0; i < NAME_SLOTS; i++)
 		free(feed->names[i]);
@@ -49,12 +49,12 @@ static char *demangled(const char *name)
 	return demangle ? demangle(name, NULL, NULL, &status) : NULL;
 }
 
-static const struct record *next_record(struct feed *feed)
+static const struct record *next_record(struct trace_feed *feed)
 {
 	return &feed->region->ring[feed->read++ % RING_RECORDS];
 }
 
-static void take_name(struct feed *feed, uint16_t slot, size_t length)
+static void take_name(struct trace_feed *feed, uint16_t slot, size_t length)
 {
 	char raw[KERNEL_NAME_SIZE] = { 0 };
 	for (size_t done = 0; done < length; done += sizeof(struct record))
@@ -91,7 +91,7 @@ static const char *transfer_name(const struct record *record)
 	return is_known ? directions[record->direction] : "copy";
 }
 
-static bool name_work(const struct feed *feed, struct work *work)
+static bool name_work(const struct trace_feed *feed, struct work *work)
 {
 	const struct record *record = &work->record;
 	if (record->kind == RECORD_COPY || record->kind == RECORD_FILL) {
@@ -107,7 +107,7 @@ static bool name_work(const struct feed *feed, struct work *work)
 	return true;
 }
 
-bool feed_drain(struct feed *feed, bool is_last, work_taker *take, void *context)
+bool feed_drain(struct trace_feed *feed, bool is_last, work_taker *take, void *context)
 {
 	struct region *region = feed->region;
 	if (!feed->knows_devices) {

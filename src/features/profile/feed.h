@@ -9,7 +9,7 @@ struct kernel_name {
 	char text[]; /* demangled, if the C++ library is here */
 };
 
-struct feed {
+struct trace_feed {
 	struct table table; /* without objects */
 	struct region *region;
 	bool knows_devices;
@@ -25,10 +25,10 @@ struct work {
 	uint64_t name_hash;
 };
 
-typedef void work_taker(void *context, struct feed *feed, const struct work *work);
+typedef void work_taker(void *context, struct trace_feed *feed, const struct work *work);
 
 /* Takes over the region. NULL without memory. */
-struct feed *feed_create(pid_t pid, struct region *region);
+struct trace_feed *feed_create(pid_t pid, struct region *region);
 /* Returns whether there was anything. Records wait for their GPUs' addresses, unless `is_last`. */
-bool feed_drain(struct feed *feed, bool is_last, work_taker *take, void *context);
-void feed_free(struct feed *feed);
+bool feed_drain(struct trace_feed *feed, bool is_last, work_taker *take, void *context);
+void feed_free(struct trace_feed *feed);

@@ -140,7 +140,7 @@ static struct track *find_track(struct tracks *tracks, const struct track_key *k
 	}
 }
 
-static uint32_t choose_track(struct trace_file *trace, const struct feed *feed,
+static uint32_t choose_track(struct trace_file *trace, const struct trace_feed *feed,
 			     const struct record *record, const char *gpu)
 {
 	struct tracks *tracks = feed->tracks;
@@ -165,7 +165,7 @@ static uint32_t choose_track(struct trace_file *trace, const struct feed *feed,
 	return track->number;
 }
 
-void trace_work(struct trace_file *trace, struct feed *feed, const struct work *work,
+void trace_work(struct trace_file *trace, struct trace_feed *feed, const struct work *work,
 		const char *gpu)
 {
 	const struct record *record = &work->record;
@@ -193,7 +193,7 @@ void trace_work(struct trace_file *trace, struct feed *feed, const struct work *
 	write_line(trace, line, stpcpy(out, "}}"));
 }
 
-void trace_end_feed(struct feed *feed)
+void trace_end_feed(struct trace_feed *feed)
 {
 	free(feed->tracks);
 	feed->tracks = NULL;

@@ -18,9 +18,9 @@ extern const char *const record_kind_names[];
 
 void trace_file_begin(struct trace_file *trace, FILE *out, bool is_simulated);
 /* `gpu` names the GPU in a new track's title. Only one thread may call these two. */
-void trace_work(struct trace_file *trace, struct feed *feed, const struct work *work,
+void trace_work(struct trace_file *trace, struct trace_feed *feed, const struct work *work,
 		const char *gpu);
-void trace_end_feed(struct feed *feed);
+void trace_end_feed(struct trace_feed *feed);
 
 /* Each GPU's readings are a process of their own in the trace. */
 void trace_name_gpu(const struct trace_file *trace, unsigned position, const char *title);

@@ -112,7 +112,7 @@ static json_object *answers_of(struct digest *digest, json_object *entry)
 }
 
 /* Its own answer shows when it was stuck, even if it says nothing new. */
-static bool was_stuck(const struct digest *digest, const struct exchange *exchange)
+static bool was_stuck(const struct digest *digest, const struct logged_call *exchange)
 {
 	if (!exchange->request || !exchange->answer)
 		return false;
@@ -129,7 +129,7 @@ static json_object *as_finished_text(json_object *answer)
 								  JSON_C_TO_STRING_NOSLASHESCAPE));
 }
 
-void entry_finish(struct digest *digest, json_object *entry, const struct exchange *exchange,
+void entry_finish(struct digest *digest, json_object *entry, const struct logged_call *exchange,
 		  json_object *answer)
 {
 	const struct event *last = exchange->answer ? exchange->answer : exchange->request;
@@ -156,7 +156,7 @@ void entry_finish(struct digest *digest, json_object *entry, const struct exchan
 	json_object_array_add(answers, answer);
 }
 
-static void digest_moment(struct digest *digest, const struct exchange *exchange)
+static void digest_moment(struct digest *digest, const struct logged_call *exchange)
 {
 	digest->size += ROOM_PER_LINE;
 	digest->last_moment = exchange->answer->header->time;
@@ -166,14 +166,14 @@ static void digest_moment(struct digest *digest, const struct exchange *exchange
 
 static void digest_exchange(struct digest *digest, struct event *request, struct event *answer)
 {
-	static void (*const digesters[])(struct digest *, const struct exchange *) = {
+	static void (*const digesters[])(struct digest *, const struct logged_call *) = {
 		[TAP_FILE] = digest_file, [TAP_OPEN] = digest_open, [TAP_ESCAPE] = digest_escape,
 		[TAP_NVML] = digest_nvml, [TAP_PAGE] = digest_page, [TAP_MOMENT] = digest_moment,
 	};
 	enum tap_kind kind = (request ? request : answer)->header->kind;
 	digest->is_full |= digest->size > RECORDING_MAX_SIZE - ROOM_FOR_THE_HEAD;
 	if (kind < COUNT(digesters) && !digest->is_full && (request || kind > TAP_ESCAPE))
-		digesters[kind](digest, &(struct exchange){ request, answer });
+		digesters[kind](digest, &(struct logged_call){ request, answer });
 }
 
 static bool event_at(const struct digest *digest, json_object *offset, struct event *event)

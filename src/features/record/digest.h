@@ -45,13 +45,13 @@ void digest_free(struct digest *digest);
 #define PROCESS_KEY "process %d"
 
 /* A request with its answer. Either may be NULL: a call that hung, or news without a request. */
-struct exchange {
+struct logged_call {
 	struct event *request, *answer;
 };
 
 json_object *entry_begin(const char *kind);
 /* Takes over `entry`, which describes the request, and `answer`, which is NULL if it hung. */
-void entry_finish(struct digest *digest, json_object *entry, const struct exchange *exchange,
+void entry_finish(struct digest *digest, json_object *entry, const struct logged_call *exchange,
 		  json_object *answer);
 void put_number(json_object *object, const char *name, int64_t number);
 /* Null for NULL. */
@@ -62,11 +62,11 @@ __attribute__((format(printf, 3, 4))) void remember(struct digest *digest, json_
 __attribute__((format(printf, 2, 3))) json_object *recall(const struct digest *digest,
 							  const char *format, ...);
 
-void digest_file(struct digest *digest, const struct exchange *exchange);
-void digest_open(struct digest *digest, const struct exchange *exchange);
-void digest_escape(struct digest *digest, const struct exchange *exchange);
-void digest_page(struct digest *digest, const struct exchange *exchange);
-void digest_nvml(struct digest *digest, const struct exchange *exchange);
+void digest_file(struct digest *digest, const struct logged_call *exchange);
+void digest_open(struct digest *digest, const struct logged_call *exchange);
+void digest_escape(struct digest *digest, const struct logged_call *exchange);
+void digest_page(struct digest *digest, const struct logged_call *exchange);
+void digest_nvml(struct digest *digest, const struct logged_call *exchange);
 /* Sets `driver` and `abi`. */
 void digest_find_driver(struct digest *digest);
 /* The serial number in an answer, or NULL. */

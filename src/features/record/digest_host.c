@@ -60,7 +60,7 @@ static bool is_left_out(const struct digest *digest, const char *operation, cons
 			     : *target == '/' && !recording_admits_path(target);
 }
 
-void digest_file(struct digest *digest, const struct exchange *exchange)
+void digest_file(struct digest *digest, const struct logged_call *exchange)
 {
 	const struct event *event = exchange->answer;
 	const char *operation = exchange->request->header->name;
@@ -88,7 +88,7 @@ void digest_file(struct digest *digest, const struct exchange *exchange)
 	entry_finish(digest, entry, exchange, answer);
 }
 
-void digest_open(struct digest *digest, const struct exchange *exchange)
+void digest_open(struct digest *digest, const struct logged_call *exchange)
 {
 	char path[PATH_MAX];
 	copy_path(exchange->request, path);

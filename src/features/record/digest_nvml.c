@@ -82,7 +82,7 @@ static json_object *describe_answer(struct digest *digest, const struct event *e
 	return answer;
 }
 
-void digest_nvml(struct digest *digest, const struct exchange *exchange)
+void digest_nvml(struct digest *digest, const struct logged_call *exchange)
 {
 	const struct event *request = exchange->request ? exchange->request : exchange->answer;
 	/* It is under way at the end of any command whose GPUs are slow to stop. */

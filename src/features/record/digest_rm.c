@@ -99,7 +99,7 @@ static void remember_object(struct digest *digest, json_object *entry, struct ab
 	remember(digest, object, OBJECT_KEY, client, handle);
 }
 
-static void digest_allocation(struct digest *digest, const struct exchange *exchange)
+static void digest_allocation(struct digest *digest, const struct logged_call *exchange)
 {
 	struct abi_view header = escape_of(digest, exchange->request);
 	uint64_t client = abi_get(header, "hRoot");
@@ -181,7 +181,7 @@ static void drop_own_pid(const struct digest *digest, const struct abi_control *
 	abi_set(params, "pidTblCount", kept);
 }
 
-static void digest_control(struct digest *digest, const struct exchange *exchange)
+static void digest_control(struct digest *digest, const struct logged_call *exchange)
 {
 	struct abi_view header = escape_of(digest, exchange->request);
 	uint64_t client = abi_get(header, "hClient");
@@ -211,7 +211,7 @@ static void digest_control(struct digest *digest, const struct exchange *exchang
 	entry_finish(digest, entry, exchange, answer);
 }
 
-static void digest_mapping(struct digest *digest, const struct exchange *exchange)
+static void digest_mapping(struct digest *digest, const struct logged_call *exchange)
 {
 	struct abi_view params = abi_at(escape_of(digest, exchange->request), "params", 0);
 	json_object *entry = begin_entry(digest, "map", "object", abi_get(params, "hClient"),
@@ -237,7 +237,7 @@ static void remember_gpus(struct digest *digest, const struct event *answer)
 	}
 }
 
-static void digest_other(struct digest *digest, const struct exchange *exchange)
+static void digest_other(struct digest *digest, const struct logged_call *exchange)
 {
 	const struct event *request = exchange->request;
 	const struct abi_escape *escape = abi_escape(digest->abi, request->header->name);
@@ -256,7 +256,7 @@ static void digest_other(struct digest *digest, const struct exchange *exchange)
 	entry_finish(digest, entry, exchange, answer);
 }
 
-void digest_escape(struct digest *digest, const struct exchange *exchange)
+void digest_escape(struct digest *digest, const struct logged_call *exchange)
 {
 	const struct event *request = exchange->request;
 	if (is_named(request, "NV_ESC_RM_ALLOC"))
@@ -270,7 +270,7 @@ void digest_escape(struct digest *digest, const struct exchange *exchange)
 		digest_other(digest, exchange);
 }
 
-void digest_page(struct digest *digest, const struct exchange *exchange)
+void digest_page(struct digest *digest, const struct logged_call *exchange)
 {
 	const struct event *event = exchange->answer;
 	json_object *entry = entry_begin("page");

@@ -35,7 +35,7 @@ void recording_write_line(FILE *out, json_object *object)
 	fprintf(out, SUM_FORMAT "\n", checksum(text, length - 1));
 }
 
-struct reader {
+struct recording_reader {
 	recording_visitor *visit;
 	void *context;
 	size_t line_number, entries;
@@ -57,7 +57,7 @@ static enum rmt_status check_version(const char *line, struct rmt_error *err)
 	return RMT_OK;
 }
 
-static enum rmt_status take_object(struct reader *reader, json_object *object,
+static enum rmt_status take_object(struct recording_reader *reader, json_object *object,
 				   struct rmt_error *err)
 {
 	json_object *end = NULL;
@@ -90,7 +90,7 @@ static json_object *parse(const char *line, size_t length)
 	return object;
 }
 
-static enum rmt_status take_line(struct reader *reader, char *line, size_t length,
+static enum rmt_status take_line(struct recording_reader *reader, char *line, size_t length,
 				 struct rmt_error *err)
 {
 	if (reader->line_number == 1 && check_version(line, err))
@@ -116,7 +116,7 @@ static enum rmt_status take_line(struct reader *reader, char *line, size_t lengt
 	return status;
 }
 
-static enum rmt_status take_lines(struct reader *reader, char *text, size_t size,
+static enum rmt_status take_lines(struct recording_reader *reader, char *text, size_t size,
 				  struct rmt_error *err)
 {
 	/* Mail and editors add a byte order mark, other line ends and blank lines. */
@@ -143,7 +143,7 @@ static enum rmt_status take_lines(struct reader *reader, char *text, size_t size
 enum rmt_status recording_read(const char *path, recording_visitor *visit, void *context,
 			       struct rmt_error *err)
 {
-	struct reader reader = { visit, context };
+	struct recording_reader reader = { visit, context };
 	struct rmt_error cause;
 	struct input_file file;
 	char *text = NULL;

@@ -238,14 +238,14 @@ enum {
 	STEPS = 80 /* 5 GiB, so that a counter of bytes wraps */
 };
 
-struct tally {
+struct counter_steps {
 	int64_t counted[STEPS];
 	size_t steps;
 	unsigned wraps;
 };
 
 static enum rmt_status count_copies(const struct probe *probe, struct rmt_channel *channel,
-				    const uint64_t addresses[2], struct tally *tally)
+				    const uint64_t addresses[2], struct counter_steps *tally)
 {
 	const struct rm_device *device = &channel->context->device;
 	int64_t until = clock_now() + WORK_TIME;
@@ -304,7 +304,7 @@ static enum rmt_status pcie_unit(const struct probe *probe, struct rmt_context *
 		return conclude(probe, CHECK_SKIP, "this GPU's copies do not go over PCIe");
 	struct rmt_channel *channel = NULL;
 	struct traffic_sample idle[2];
-	struct tally tally = { 0 };
+	struct counter_steps tally = { 0 };
 	uint64_t addresses[2];
 	enum rmt_status status = traffic_sample(&context->device, &idle[0], probe->err);
 	clock_sleep_until(clock_now() + 10 * MILLISECOND);

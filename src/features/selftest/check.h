@@ -10,7 +10,7 @@ enum check_result {
 	CHECK_SKIP,
 };
 
-struct finding {
+struct check_outcome {
 	enum check_result result;
 	char why[376];
 	char evidence[12288]; /* "name=value" facts, with a space between them */
@@ -21,7 +21,7 @@ struct probe {
 	const struct rm_device *device; /* NULL unless the check opens the GPU */
 	const struct rm_start_watch *watch;
 	const char *smi; /* the nvidia-smi to compare with, or NULL */
-	struct finding *finding;
+	struct check_outcome *finding;
 	struct rmt_error *err;
 	bool allows_untested_driver;
 	const struct inventory *inventory;

@@ -33,13 +33,13 @@ static bool agrees(enum rmt_field field, int64_t value, const struct rmt_reading
 	return value >= low - slack && value <= high + slack;
 }
 
-struct tally {
+struct agreement {
 	field_set compared[SIDES], agreed[SIDES];
 	struct rmt_reading ours[SIDES], theirs[2];
 };
 
 static enum rmt_status attempt(const struct probe *probe, struct rm_source *source,
-			       const struct witness *witness, struct tally *tally)
+			       const struct witness *witness, struct agreement *tally)
 {
 	struct rmt_reading *controls = &tally->ours[1];
 	reading_clear(&tally->ours[0], RMT_GAP_NO_SOURCE);
@@ -68,7 +68,7 @@ static enum rmt_status attempt(const struct probe *probe, struct rm_source *sour
 	return status;
 }
 
-static field_set disputed(const struct tally *tally)
+static field_set disputed(const struct agreement *tally)
 {
 	return (tally->compared[0] & ~tally->agreed[0]) | (tally->compared[1] & ~tally->agreed[1]);
 }
@@ -76,7 +76,7 @@ static field_set disputed(const struct tally *tally)
 enum rmt_status compare_with(const struct probe *probe, struct rm_source *source,
 			     const struct witness *witness)
 {
-	struct tally tally = { 0 };
+	struct agreement tally = { 0 };
 	for (int count = 0; count < MAX_ATTEMPTS && (!count || any_field(disputed(&tally)));
 	     count++) {
 		if (count)

@@ -32,7 +32,7 @@ struct deeds {
 	int64_t began, ended;
 };
 
-struct witness {
+struct trace_observer {
 	const struct probe *probe;
 	struct deeds *deeds;
 	char said[sizeof(((struct rmt_error *)0)->message)];
@@ -82,7 +82,8 @@ static _Noreturn void be_traced(const struct gpu *gpu, struct deeds *deeds)
 	exit(0); /* which flushes the records */
 }
 
-static bool is_on_the_gpu(const struct witness *witness, const struct table *table, uint32_t device)
+static bool is_on_the_gpu(const struct trace_observer *witness, const struct table *table,
+			  uint32_t device)
 {
 	const struct pci_address *address = table_device(table, device);
 	return address && compare_pci_addresses(*address, witness->probe->gpu->address) == 0;
@@ -90,7 +91,7 @@ static bool is_on_the_gpu(const struct witness *witness, const struct table *tab
 
 static void count_objects(const struct table *table, void *context)
 {
-	struct witness *witness = context;
+	struct trace_observer *witness = context;
 	const struct deeds *deeds = witness->deeds;
 	witness->has_table = !table->trouble.status;
 	memset(witness->counts, 0, sizeof(witness->counts));
@@ -111,9 +112,9 @@ static void count_objects(const struct table *table, void *context)
 	}
 }
 
-static void count_work(void *context, struct feed *feed, const struct work *work)
+static void count_work(void *context, struct trace_feed *feed, const struct work *work)
 {
-	struct witness *witness = context;
+	struct trace_observer *witness = context;
 	const struct record *record = &work->record;
 	if (!is_on_the_gpu(witness, &feed->table, record->device))
 		return;
@@ -128,7 +129,7 @@ static void count_work(void *context, struct feed *feed, const struct work *work
 
 static void keep_notice(void *context, const char *line)
 {
-	struct witness *witness = context;
+	struct trace_observer *witness = context;
 	text_copy(witness->said, sizeof(witness->said), line);
 }
 
@@ -139,7 +140,7 @@ static bool has_ended(pid_t child)
 }
 
 /* The library names the GPUs on a thread of its own, so the table may take a moment. */
-static enum rmt_status watch_child(struct witness *witness, pid_t child)
+static enum rmt_status watch_child(struct trace_observer *witness, pid_t child)
 {
 	struct deeds *deeds = witness->deeds;
 	enum rmt_status status = RMT_OK;
@@ -162,7 +163,7 @@ static enum rmt_status watch_child(struct witness *witness, pid_t child)
 	return status ? status : deeds->error.status;
 }
 
-static enum rmt_status observe(struct witness *witness, work_taker *take)
+static enum rmt_status observe(struct trace_observer *witness, work_taker *take)
 {
 	struct rmt_error *err = witness->probe->err;
 	struct collector collector;
@@ -188,7 +189,7 @@ static enum rmt_status observe(struct witness *witness, work_taker *take)
 
 static enum rmt_status check_objects(const struct probe *probe)
 {
-	struct witness witness = { probe };
+	struct trace_observer witness = { probe };
 	enum rmt_status status = observe(&witness, NULL);
 	shared_free(witness.deeds, sizeof(*witness.deeds));
 	if (status)
@@ -206,7 +207,7 @@ static enum rmt_status check_objects(const struct probe *probe)
 
 static enum rmt_status check_records(const struct probe *probe)
 {
-	struct witness witness = { probe };
+	struct trace_observer witness = { probe };
 	enum rmt_status status = observe(&witness, count_work);
 	int64_t lead = status ? 0 : witness.first - witness.deeds->began;
 	int64_t lag = status ? 0 : witness.deeds->ended - witness.last;

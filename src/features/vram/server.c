@@ -56,7 +56,7 @@ static void tell_systemd_we_are_ready(void)
 }
 
 /* Returns its wait status, or -1 if it is still running. */
-static int await_end(const struct server *server, int64_t patience)
+static int await_end(const struct disk_server *server, int64_t patience)
 {
 	int status = 0;
 	for (int64_t until = clock_now() + patience; clock_now() < until;
@@ -67,14 +67,14 @@ static int await_end(const struct server *server, int64_t patience)
 }
 
 /* Its group has the child in which it tries the device, but is made only just after the fork. */
-static void send_signal(const struct server *server, int number)
+static void send_signal(const struct disk_server *server, int number)
 {
 	if (kill(-server->pid, number) != 0)
 		kill(server->pid, number);
 }
 
 /* nbdkit waits for idle clients to leave, but there is nothing for it to save. */
-static void stop(const struct server *server)
+static void stop(const struct disk_server *server)
 {
 	send_signal(server, SIGTERM);
 	if (await_end(server, DEFAULT_DEADLINE) < 0) {
@@ -83,7 +83,7 @@ static void stop(const struct server *server)
 	}
 }
 
-static enum rmt_status explain_end(struct server *server, int status, struct rmt_error *err)
+static enum rmt_status explain_end(struct disk_server *server, int status, struct rmt_error *err)
 {
 	if (WIFSIGNALED(status))
 		return fail(err, RMT_ERR_FAILED, "nbdkit died (%s), and the disk is gone",
@@ -95,7 +95,7 @@ static enum rmt_status explain_end(struct server *server, int status, struct rmt
 		    server->has_said_why ? "failed" : "was stopped");
 }
 
-static enum rmt_status await_answer(struct server *server, struct rmt_error *err)
+static enum rmt_status await_answer(struct disk_server *server, struct rmt_error *err)
 {
 	sigset_t stops = server->awaited;
 	sigdelset(&stops, SIGCHLD);
@@ -115,13 +115,13 @@ static enum rmt_status await_answer(struct server *server, struct rmt_error *err
 	return end < 0 ? status : explain_end(server, end, err);
 }
 
-enum rmt_status server_find_plugin(struct server *server, struct rmt_error *err)
+enum rmt_status server_find_plugin(struct disk_server *server, struct rmt_error *err)
 {
 	return part_find(PART_DISK, server->plugin, err);
 }
 
-enum rmt_status server_start(struct server *server, const char *const *parameters, bool is_swap,
-			     struct rmt_error *err)
+enum rmt_status server_start(struct disk_server *server, const char *const *parameters,
+			     bool is_swap, struct rmt_error *err)
 {
 	/* Swap must outlive us: its pages exist nowhere else. */
 	const char *arguments[MAX_PARAMETERS + 4] = {
@@ -154,7 +154,7 @@ enum rmt_status server_start(struct server *server, const char *const *parameter
 }
 
 /* One that does not answer may well have a client. */
-static bool may_hold_swap(const struct server *server)
+static bool may_hold_swap(const struct disk_server *server)
 {
 	struct disk_facts facts;
 	return server->facts.is_swap &&
@@ -162,7 +162,7 @@ static bool may_hold_swap(const struct server *server)
 		facts.counts[COUNT_CLIENTS]);
 }
 
-enum rmt_status server_attend(struct server *server, void (*say)(const char *line),
+enum rmt_status server_attend(struct disk_server *server, void (*say)(const char *line),
 			      struct rmt_error *err)
 {
 	enum rmt_status status = RMT_OK;

@@ -7,7 +7,7 @@
 
 #include "features/vram/client.h"
 
-struct server {
+struct disk_server {
 	char plugin[PATH_MAX];
 	struct endpoint endpoint;
 	struct disk_facts facts;
@@ -22,10 +22,10 @@ enum {
 };
 
 /* Comes before server_start(), and before anything that looks for a device. */
-enum rmt_status server_find_plugin(struct server *server, struct rmt_error *err);
+enum rmt_status server_find_plugin(struct disk_server *server, struct rmt_error *err);
 /* Returns once the disk answers, or a signal has stopped it. `parameters` end in NULL. */
-enum rmt_status server_start(struct server *server, const char *const *parameters, bool is_swap,
-			     struct rmt_error *err);
+enum rmt_status server_start(struct disk_server *server, const char *const *parameters,
+			     bool is_swap, struct rmt_error *err);
 /* Returns once a signal has stopped it, or it has died. */
-enum rmt_status server_attend(struct server *server, void (*say)(const char *line),
+enum rmt_status server_attend(struct disk_server *server, void (*say)(const char *line),
 			      struct rmt_error *err);

@@ -12,7 +12,7 @@ _Static_assert((int)SPAN_PAGES <= (int)MAX_BATCH &&
 		       SPAN_PAGES * (uint64_t)DISK_PAGE <= STAGING_SIZE,
 	       "a span fits one batch");
 
-struct span {
+struct disk_range {
 	struct store *store;
 	uint64_t offset, size;
 	uint8_t *bytes; /* NULL for zeros */
@@ -74,14 +74,14 @@ void add_transfer(struct transfer *list, size_t *count, struct transfer transfer
 		list[(*count)++] = transfer;
 }
 
-static struct piece piece_of(const struct span *span, uint64_t page)
+static struct piece piece_of(const struct disk_range *span, uint64_t page)
 {
 	uint64_t start = MAX(span->offset, page * DISK_PAGE);
 	uint64_t end = MIN(span->offset + span->size, (page + 1) * DISK_PAGE);
 	return (struct piece){ start % DISK_PAGE, end - start, start - span->offset };
 }
 
-static int read_span(const struct span *span, bool *has_freed)
+static int read_span(const struct disk_range *span, bool *has_freed)
 {
 	(void)has_freed;
 	struct store *store = span->store;
@@ -118,7 +118,7 @@ static int rest_is_zero(struct store *store, uint32_t entry, struct piece piece,
 	return error;
 }
 
-static int plan_page(const struct span *span, struct plan *plan, size_t index)
+static int plan_page(const struct disk_range *span, struct plan *plan, size_t index)
 {
 	uint64_t page = span->range.first + index;
 	struct piece piece = piece_of(span, page);
@@ -154,7 +154,7 @@ static int plan_page(const struct span *span, struct plan *plan, size_t index)
 	return error;
 }
 
-static int carry_out(const struct span *span, const struct plan *plan, size_t pages)
+static int carry_out(const struct disk_range *span, const struct plan *plan, size_t pages)
 {
 	struct store *store = span->store;
 	struct transfer transfers[SPAN_PAGES];
@@ -172,7 +172,7 @@ static int carry_out(const struct span *span, const struct plan *plan, size_t pa
 }
 
 /* Returns how many slots it gave up. */
-static size_t publish(const struct span *span, const struct plan *plan, size_t pages)
+static size_t publish(const struct disk_range *span, const struct plan *plan, size_t pages)
 {
 	struct store *store = span->store;
 	uint32_t freed[SPAN_PAGES];
@@ -188,7 +188,7 @@ static size_t publish(const struct span *span, const struct plan *plan, size_t p
 	return count;
 }
 
-static int change_span(const struct span *span, bool *has_freed)
+static int change_span(const struct disk_range *span, bool *has_freed)
 {
 	struct store *store = span->store;
 	size_t pages = span->range.last - span->range.first + 1;
@@ -213,13 +213,14 @@ static int change_span(const struct span *span, bool *has_freed)
 	return error;
 }
 
-static int serve(struct span whole, int (*serve_span)(const struct span *, bool *has_freed))
+static int serve(struct disk_range whole,
+		 int (*serve_span)(const struct disk_range *, bool *has_freed))
 {
 	struct store *store = whole.store;
 	bool has_freed = false;
 	int error = 0;
 	for (uint64_t done = 0; !error && done < whole.size;) {
-		struct span span = whole;
+		struct disk_range span = whole;
 		span.offset += done;
 		span.bytes = whole.bytes ? whole.bytes + done : NULL;
 		span.size = MIN(whole.size - done,
@@ -238,20 +239,22 @@ static int serve(struct span whole, int (*serve_span)(const struct span *, bool 
 
 int store_read(struct store *store, void *bytes, uint64_t size, uint64_t offset)
 {
-	return serve((struct span){ store, offset, size, bytes }, read_span);
+	return serve((struct disk_range){ store, offset, size, bytes }, read_span);
 }
 
 int store_write(struct store *store, const void *bytes, uint64_t size, uint64_t offset)
 {
 	return serve(
-		(struct span){ store, offset, size, (uint8_t *)bytes, true, { .changes = true } },
+		(struct disk_range){
+			store, offset, size, (uint8_t *)bytes, true, { .changes = true } },
 		change_span);
 }
 
 int store_zero(struct store *store, uint64_t size, uint64_t offset, bool may_trim)
 {
-	return serve((struct span){ store, offset, size, NULL, may_trim, { .changes = true } },
-		     change_span);
+	return serve(
+		(struct disk_range){ store, offset, size, NULL, may_trim, { .changes = true } },
+		change_span);
 }
 
 static enum extent_kind kind_of(uint32_t entry)

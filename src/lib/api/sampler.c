@@ -15,9 +15,9 @@
 #define DEFAULT_INTERVAL (100 * MILLISECOND)
 #define DAY (86400 * SECOND)
 
-struct task {
+struct sampler_thread {
 	struct rmt_sampler *sampler;
-	void (*run)(struct task *task);
+	void (*run)(struct sampler_thread *task);
 	struct gpu_slot *slot;
 	struct rmt_source source;
 	pthread_t thread;
@@ -29,7 +29,7 @@ struct rmt_sampler {
 	bool has_nvml_table;
 	struct nvml nvml_table;
 	size_t task_count;
-	struct task tasks[2 * RMT_MAX_GPUS + 1];
+	struct sampler_thread tasks[2 * RMT_MAX_GPUS + 1];
 	_Atomic size_t users; /* the caller, and each thread */
 };
 
@@ -41,18 +41,18 @@ static void release(struct rmt_sampler *sampler)
 
 static void *run_task(void *context)
 {
-	struct task *task = context;
+	struct sampler_thread *task = context;
 	task->run(task);
 	release(task->sampler);
 	return NULL;
 }
 
-static void feed_from_rm(struct task *task)
+static void feed_from_rm(struct sampler_thread *task)
 {
 	rm_feed_run(&task->sampler->store, task->slot, (struct poll_hook){ 0 });
 }
 
-static void feed_from_nvml(struct task *task)
+static void feed_from_nvml(struct sampler_thread *task)
 {
 	struct rmt_sampler *sampler = task->sampler;
 	nvml_feed_run(&sampler->store, sampler->has_nvml_table ? &sampler->nvml_table : NULL);
@@ -60,7 +60,7 @@ static void feed_from_nvml(struct task *task)
 
 static void ask_caller(void *context, field_set fields, struct rmt_reading *reading)
 {
-	const struct task *task = context;
+	const struct sampler_thread *task = context;
 	if (!any_field(fields))
 		return;
 	uint32_t read_errors = reading->read_errors;
@@ -79,7 +79,7 @@ static void ask_caller(void *context, field_set fields, struct rmt_reading *read
 	}
 }
 
-static void feed_from_caller(struct task *task)
+static void feed_from_caller(struct sampler_thread *task)
 {
 	source_serve(&(struct source_service){ .store = &task->sampler->store,
 					       .slot = task->slot,
@@ -88,11 +88,12 @@ static void feed_from_caller(struct task *task)
 					       .context = task });
 }
 
-static struct task *add_task(struct rmt_sampler *sampler, void (*run)(struct task *task),
-			     struct gpu_slot *slot)
+static struct sampler_thread *add_task(struct rmt_sampler *sampler,
+				       void (*run)(struct sampler_thread *task),
+				       struct gpu_slot *slot)
 {
-	struct task *task = &sampler->tasks[sampler->task_count++];
-	*task = (struct task){ .sampler = sampler, .run = run, .slot = slot };
+	struct sampler_thread *task = &sampler->tasks[sampler->task_count++];
+	*task = (struct sampler_thread){ .sampler = sampler, .run = run, .slot = slot };
 	return task;
 }
 
@@ -218,7 +219,7 @@ enum rmt_status rmt_sampler_start(const struct rmt_sampler_options *options,
 	size_t planned = sampler->task_count;
 	sampler->task_count = 0;
 	while (!status && sampler->task_count < planned) {
-		struct task *task = &sampler->tasks[sampler->task_count];
+		struct sampler_thread *task = &sampler->tasks[sampler->task_count];
 		sampler->users++;
 		int errnum = thread_start(&task->thread, run_task, task);
 		if (errnum) {

@@ -8,14 +8,14 @@ enum wire_type {
 	WIRE_FIXED32 = 5,
 };
 
-struct message {
+struct protobuf_cursor {
 	const uint8_t *next, *end;
 };
 
 struct item {
 	uint64_t field, number;
 	enum wire_type type;
-	struct message inner;
+	struct protobuf_cursor inner;
 };
 
 struct decoder {
@@ -25,7 +25,7 @@ struct decoder {
 	uint64_t function_field, start_field, end_field, data_fields[2], sequence_field;
 };
 
-static bool take_varint(struct message *message, uint64_t *value)
+static bool take_varint(struct protobuf_cursor *message, uint64_t *value)
 {
 	*value = 0;
 	for (unsigned shift = 0; shift < 64 && message->next < message->end; shift += 7) {
@@ -37,16 +37,16 @@ static bool take_varint(struct message *message, uint64_t *value)
 	return false;
 }
 
-static bool take_bytes(struct message *message, uint64_t size, struct message *out)
+static bool take_bytes(struct protobuf_cursor *message, uint64_t size, struct protobuf_cursor *out)
 {
 	if (size > (uint64_t)(message->end - message->next))
 		return false;
-	*out = (struct message){ message->next, message->next + size };
+	*out = (struct protobuf_cursor){ message->next, message->next + size };
 	message->next = out->end;
 	return true;
 }
 
-static bool take_value(struct message *message, struct item *item)
+static bool take_value(struct protobuf_cursor *message, struct item *item)
 {
 	uint64_t size = 0;
 	switch (item->type) {
@@ -63,7 +63,7 @@ static bool take_value(struct message *message, struct item *item)
 }
 
 /* Steps to the next item of this type, past all others. */
-static bool next_item(struct decoder *decoder, struct message *message, enum wire_type type,
+static bool next_item(struct decoder *decoder, struct protobuf_cursor *message, enum wire_type type,
 		      struct item *item)
 {
 	while (!decoder->is_malformed && message->next < message->end) {
@@ -78,7 +78,8 @@ static bool next_item(struct decoder *decoder, struct message *message, enum wir
 	return false;
 }
 
-static void decode_entry(struct decoder *decoder, struct message message, struct rpc_ring *ring)
+static void decode_entry(struct decoder *decoder, struct protobuf_cursor message,
+			 struct rpc_ring *ring)
 {
 	struct rpc_entry entry = { 0 };
 	for (struct item item; next_item(decoder, &message, WIRE_VARINT, &item);) {
@@ -102,7 +103,7 @@ static void decode_entry(struct decoder *decoder, struct message message, struct
 		ring->entries[ring->count++] = entry;
 }
 
-static void decode_gsp(struct decoder *decoder, struct message message)
+static void decode_gsp(struct decoder *decoder, struct protobuf_cursor message)
 {
 	decoder->has_history = true;
 	for (struct item item; next_item(decoder, &message, WIRE_BYTES, &item);) {
@@ -113,7 +114,7 @@ static void decode_gsp(struct decoder *decoder, struct message message)
 	}
 }
 
-static void decode_gpu(struct decoder *decoder, struct message message)
+static void decode_gpu(struct decoder *decoder, struct protobuf_cursor message)
 {
 	for (struct item item; next_item(decoder, &message, WIRE_BYTES, &item);)
 		if (item.field == decoder->gsp_field)
@@ -136,7 +137,7 @@ enum rmt_status rpc_dump_decode(const struct abi *abi, const uint8_t *bytes, siz
 				 abi_const(abi, "NVDEBUG_ENG_KGSP_RPCINFO_DATA1") },
 		.sequence_field = abi_const(abi, "NVDEBUG_ENG_KGSP_RPCINFO_SEQUENCE"),
 	};
-	struct message dump = { bytes, bytes + size };
+	struct protobuf_cursor dump = { bytes, bytes + size };
 	out->calls.count = 0;
 	out->events.count = 0;
 	for (struct item item; next_item(&decoder, &dump, WIRE_BYTES, &item);)

@@ -6,7 +6,7 @@
 
 #include "lib/base/util.h"
 
-struct entry {
+struct xid_entry {
 	uint16_t codes[20]; /* ends in 0 */
 	enum remedy remedy;
 	const char *summary, *explanation;
@@ -23,7 +23,7 @@ struct entry {
  * a code that it calls unused keeps the meaning that it has on older GPUs.
  */
 /* clang-format off */
-static const struct entry gpu_entries[] = {
+static const struct xid_entry gpu_entries[] = {
 	{ { 1, 2, 3, 4, 6, 7, 11, 25 }, APPLICATION, "bad command stream",
 	  "The GPU could not make sense of the commands that it was sent. Mostly old drivers log it." },
 	{ { 8 }, APPLICATION, "work timed out",
@@ -194,7 +194,7 @@ static const struct entry gpu_entries[] = {
 };
 
 /* An SXid's thousands name the unit of the switch. */
-static const struct entry switch_entries[] = {
+static const struct xid_entry switch_entries[] = {
 	{ { 10 }, INVESTIGATE, "NVSwitch host or thermal error",
 	  "The switch's host interface, or its temperature watch, reported a fault." },
 	{ { 11 }, INVESTIGATE, "NVSwitch ingress error",
@@ -221,9 +221,9 @@ static bool is_listed(const uint16_t *codes, uint32_t code)
 	return *codes;
 }
 
-static const struct entry *find(const struct entry *entries, size_t count, uint32_t code)
+static const struct xid_entry *find(const struct xid_entry *entries, size_t count, uint32_t code)
 {
-	for (const struct entry *entry = entries; entry < entries + count; entry++)
+	for (const struct xid_entry *entry = entries; entry < entries + count; entry++)
 		if (is_listed(entry->codes, code))
 			return entry;
 	return NULL;
@@ -231,7 +231,7 @@ static const struct entry *find(const struct entry *entries, size_t count, uint3
 
 struct xid_meaning xid_meaning(uint32_t code)
 {
-	const struct entry *entry =
+	const struct xid_entry *entry =
 		code < XID_FIRST_OF_SWITCH
 			? find(gpu_entries, COUNT(gpu_entries), code)
 			: find(switch_entries, COUNT(switch_entries), code / 1000);

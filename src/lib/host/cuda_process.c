@@ -68,7 +68,7 @@ static bool lacks_cuda(const struct host_process *process)
 }
 
 void host_processes_look_for_cuda(struct host_process *processes, size_t count,
-				  struct progress progress)
+				  struct scan_progress progress)
 {
 	for (size_t i = 0; i < count; i++) {
 		progress.note(progress.context);

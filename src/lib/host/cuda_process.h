@@ -9,4 +9,4 @@
  * commands, and hangs as host_processes_add_commands() does.
  */
 void host_processes_look_for_cuda(struct host_process *processes, size_t count,
-				  struct progress progress);
+				  struct scan_progress progress);

@@ -15,7 +15,7 @@ enum {
 	ROOM_FOR_THE_REST = 24
 };
 
-struct holders {
+struct module_users {
 	char *text;
 	size_t size;
 	size_t left_out;
@@ -46,7 +46,7 @@ enum module_presence module_find(void)
 
 static bool add_holder(const char *name, void *context)
 {
-	struct holders *holders = context;
+	struct module_users *holders = context;
 	if (strlen(holders->text) + strlen(name) + ROOM_FOR_THE_REST >= holders->size)
 		holders->left_out++;
 	else
@@ -68,7 +68,7 @@ static bool check_descriptor(const char *name, void *context)
 
 static bool check_process(const char *pid, void *context)
 {
-	const struct holders *holders = context;
+	const struct module_users *holders = context;
 	struct process_search search = { .node = holders->node, .until = holders->until };
 	if (clock_now() >= holders->until)
 		return false;
@@ -87,7 +87,7 @@ static bool check_process(const char *pid, void *context)
 	return add_holder(name, context);
 }
 
-static void list_processes(struct holders *holders, const char *otherwise)
+static void list_processes(struct module_users *holders, const char *otherwise)
 {
 	char *out = holders->text;
 	host_list("/proc", check_process, holders);
@@ -102,7 +102,7 @@ static void list_processes(struct holders *holders, const char *otherwise)
 
 void module_describe_holders(char *out, size_t size, int64_t until)
 {
-	struct holders holders = { .text = out, .size = size, .until = until };
+	struct module_users holders = { .text = out, .size = size, .until = until };
 	*out = '\0';
 	host_read("/proc/self/comm", holders.own_name, sizeof(holders.own_name));
 	host_list("/sys/module/nvidia/holders", add_holder, &holders);
@@ -111,7 +111,7 @@ void module_describe_holders(char *out, size_t size, int64_t until)
 
 void device_describe_holders(const char *node, char *out, size_t size, int64_t until)
 {
-	struct holders holders = { .text = out, .size = size, .node = node, .until = until };
+	struct module_users holders = { .text = out, .size = size, .node = node, .until = until };
 	*out = '\0';
 	list_processes(&holders, "no process that this user can see");
 }

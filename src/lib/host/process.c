@@ -263,7 +263,8 @@ static void name_user(struct host_process *process, const struct host_process *p
 		text_format(process->user, sizeof(process->user), "%u", process->uid);
 }
 
-void host_processes_examine(struct host_process *processes, size_t count, struct progress progress)
+void host_processes_examine(struct host_process *processes, size_t count,
+			    struct scan_progress progress)
 {
 	enum pid_namespace namespace = host_pid_namespace();
 	const struct host_process *previous = NULL;
@@ -307,7 +308,7 @@ static void add_command(struct host_process *process)
 }
 
 void host_processes_add_commands(struct host_process *processes, size_t count,
-				 struct progress progress)
+				 struct scan_progress progress)
 {
 	for (size_t i = 0; !withholds_arguments && i < count; i++) {
 		if (i % PROGRESS_STEP == 0)

@@ -35,7 +35,7 @@ struct host_process {
 };
 
 /* Told after every few processes, so that a long list need not pass for a hang. */
-struct progress {
+struct scan_progress {
 	void (*note)(const void *context);
 	const void *context;
 };
@@ -78,10 +78,11 @@ uint64_t host_process_open_nodes(uint32_t pid);
 int host_process_variable(uint32_t pid, const char *name, char **value);
 
 /* Fills in the unexamined ones, but for their commands. It may hang in the user database. */
-void host_processes_examine(struct host_process *processes, size_t count, struct progress progress);
+void host_processes_examine(struct host_process *processes, size_t count,
+			    struct scan_progress progress);
 /* This hangs on a process that is stuck while it holds the lock of its memory. */
 void host_processes_add_commands(struct host_process *processes, size_t count,
-				 struct progress progress);
+				 struct scan_progress progress);
 
 bool process_is_named(const struct host_process *process);
 /* Why it is not named. */

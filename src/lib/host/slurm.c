@@ -101,7 +101,7 @@ static void set_job_name(struct host_process *process, const char *name)
 
 void slurm_find_job_numbers(struct host_process *processes, size_t count,
 			    const struct host_process *earlier, size_t earlier_count,
-			    struct progress progress)
+			    struct scan_progress progress)
 {
 	for (const struct host_process *process = processes; process < processes + count;
 	     process++) {

@@ -82,7 +82,7 @@ static int open_if_private(const char *path, uid_t user)
 	return -1;
 }
 
-struct search {
+struct folder_search {
 	const struct places *places;
 	const char *parent;
 	int folder;
@@ -90,7 +90,7 @@ struct search {
 
 static bool try_name(const char *name, void *context)
 {
-	struct search *search = context;
+	struct folder_search *search = context;
 	const char *stem = search->places->name;
 	char path[PATH_MAX];
 	if (!text_starts_with(name, stem) || !strchr(".", name[strlen(stem)]))
@@ -103,7 +103,7 @@ static bool try_name(const char *name, void *context)
 /* Whoever took the earlier names may since have given them up, so the parent is listed. */
 static int find_in(const struct places *places, const char *parent)
 {
-	struct search search = { places, parent, -1 };
+	struct folder_search search = { places, parent, -1 };
 	if (try_name(places->name, &search))
 		host_list(parent, try_name, &search);
 	return search.folder;

@@ -15,7 +15,7 @@ enum {
 	ARGUMENTS_SIZE = 32768,
 };
 
-struct search {
+struct vfio_search {
 	struct vfio_files *files;
 	uint32_t pid;
 };
@@ -30,7 +30,7 @@ static bool note_if_denied(struct vfio_files *files, int result)
 
 static bool look_at_file(const char *descriptor, void *context)
 {
-	const struct search *search = context;
+	const struct vfio_search *search = context;
 	struct vfio_files *files = search->files;
 	char path[PATH_SIZE];
 	char target[PATH_SIZE];
@@ -55,7 +55,7 @@ static bool look_at_file(const char *descriptor, void *context)
 
 static bool look_at_process(const char *pid, void *context)
 {
-	struct search search = { context, strtoul(pid, NULL, 10) };
+	struct vfio_search search = { context, strtoul(pid, NULL, 10) };
 	char folder[PATH_SIZE];
 	text_format(folder, sizeof(folder), "/proc/%s/fd", pid);
 	if (isdigit((unsigned char)*pid))

@@ -7,7 +7,7 @@
 #include "lib/objects/control_params.h"
 
 /* The object that a control goes to. It is made for the call if `parent` is set. */
-struct target {
+struct control_target {
 	uint32_t handle, parent;
 };
 
@@ -41,7 +41,7 @@ static const struct abi_class *find_class(const struct rm_device *device, const 
 }
 
 static enum rmt_status make_target(const struct rm_device *device, const char *name,
-				   const char *kinds, bool force, struct target *target,
+				   const char *kinds, bool force, struct control_target *target,
 				   struct rmt_error *err)
 {
 	static const char harmless[] =
@@ -68,8 +68,8 @@ static enum rmt_status make_target(const struct rm_device *device, const char *n
 
 static enum rmt_status find_target(struct rmt_context *context,
 				   const struct rmt_control_request *request,
-				   const struct control_params *params, struct target *target,
-				   struct rmt_error *err)
+				   const struct control_params *params,
+				   struct control_target *target, struct rmt_error *err)
 {
 	const struct rm_device *device = &context->device;
 	const char *name = abi_text(params->abi, params->control->key.name);
@@ -133,7 +133,7 @@ enum rmt_status rmt_control_call(struct rmt_context *context,
 		return status;
 
 	struct control_params params;
-	struct target target = { 0 };
+	struct control_target target = { 0 };
 	status = control_params_create(&params, abi, control, err);
 	if (!status && known.params)
 		status = control_params_parse(&params, known.params, err);

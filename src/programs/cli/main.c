@@ -68,7 +68,7 @@ static void survive_failed_writes(void)
 	sigaction(SIGXFSZ, &action, NULL);
 }
 
-static enum rmt_status print_about(const struct request *request, struct rmt_error *err)
+static enum rmt_status print_about(const struct command_line *request, struct rmt_error *err)
 {
 	survive_failed_writes();
 	if (request->kind == REQUEST_VERSION)
@@ -92,7 +92,7 @@ int main(int count, char **words)
 {
 	static const struct front front = { emit, say, show_progress };
 	static struct invocation call;
-	struct request request;
+	struct command_line request;
 	struct rmt_error err;
 	/* Linked as nvidia-smi, its own name gives the command. */
 	static char smi[] = "smi";

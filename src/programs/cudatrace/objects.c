@@ -13,16 +13,16 @@ enum {
 };
 
 /* A private twin of each slot, so that nothing is ever read back from shared memory. */
-struct entry {
+struct tracked_object {
 	struct cuda_object object;
 	const void *context;
-	struct entry *next;
+	struct tracked_object *next;
 };
 
 static struct {
 	pthread_mutex_t lock; /* never held across a call into CUPTI or CUDA */
-	struct entry *buckets[1 << BUCKET_BITS], *spare;
-	struct entry entries[MAX_OBJECTS];
+	struct tracked_object *buckets[1 << BUCKET_BITS], *spare;
+	struct tracked_object entries[MAX_OBJECTS];
 	uint32_t used, living, contexts;
 	uint64_t serial;
 } table;
@@ -34,9 +34,9 @@ static uint64_t key_of(const struct cuda_object *object)
 }
 
 /* Where it is in its chain, or else the chain's end. */
-static struct entry **place_of(enum object_kind kind, uint64_t key, const void *context)
+static struct tracked_object **place_of(enum object_kind kind, uint64_t key, const void *context)
 {
-	struct entry **place =
+	struct tracked_object **place =
 		&table.buckets[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
 	while (*place && ((*place)->object.kind != kind || key_of(&(*place)->object) != key ||
 			  (kind == OBJECT_MODULE && (*place)->context != context)))
@@ -44,29 +44,29 @@ static struct entry **place_of(enum object_kind kind, uint64_t key, const void *
 	return place;
 }
 
-static void publish(const struct entry *entry)
+static void publish(const struct tracked_object *entry)
 {
 	cell_publish(&tracer.region->slots[entry - table.entries], &entry->object);
 }
 
-static void forget(struct entry **place)
+static void forget(struct tracked_object **place)
 {
-	struct entry *entry = *place;
+	struct tracked_object *entry = *place;
 	if (!entry)
 		return;
 	*place = entry->next;
-	*entry = (struct entry){ .next = table.spare };
+	*entry = (struct tracked_object){ .next = table.spare };
 	table.spare = entry;
 	table.living--;
 	publish(entry);
 }
 
-static struct entry *take_entry(enum object_kind kind)
+static struct tracked_object *take_entry(enum object_kind kind)
 {
 	if (table.living >= MAX_OBJECTS - (kind == OBJECT_EVENT ? KEPT_FROM_EVENTS : 0))
 		return NULL;
 	table.living++;
-	struct entry *entry = table.spare;
+	struct tracked_object *entry = table.spare;
 	if (entry) {
 		table.spare = entry->next;
 		return entry;
@@ -78,7 +78,7 @@ static struct entry *take_entry(enum object_kind kind)
 static void add(struct cuda_object object, const void *context)
 {
 	pthread_mutex_lock(&table.lock);
-	const struct entry *owner = *place_of(OBJECT_CONTEXT, (uintptr_t)context, NULL);
+	const struct tracked_object *owner = *place_of(OBJECT_CONTEXT, (uintptr_t)context, NULL);
 	if (object.kind == OBJECT_CONTEXT) {
 		object.context = table.contexts++;
 	} else {
@@ -87,11 +87,11 @@ static void add(struct cuda_object object, const void *context)
 	}
 	object.serial = ++table.serial;
 	/* A handle may be used again before we have heard that its last owner went. */
-	struct entry **place = place_of(object.kind, key_of(&object), context);
-	struct entry *next = *place ? (*place)->next : NULL;
-	struct entry *entry = *place ? *place : take_entry(object.kind);
+	struct tracked_object **place = place_of(object.kind, key_of(&object), context);
+	struct tracked_object *next = *place ? (*place)->next : NULL;
+	struct tracked_object *entry = *place ? *place : take_entry(object.kind);
 	if (entry) {
-		*entry = (struct entry){ object, context, next };
+		*entry = (struct tracked_object){ object, context, next };
 		*place = entry;
 		publish(entry);
 	} else {
@@ -112,7 +112,7 @@ static void drop_context(const void *context)
 {
 	pthread_mutex_lock(&table.lock);
 	for (uint32_t i = 0; i < table.used; i++) {
-		const struct entry *entry = &table.entries[i];
+		const struct tracked_object *entry = &table.entries[i];
 		if (entry->object.kind && entry->context == context)
 			forget(place_of(entry->object.kind, key_of(&entry->object), context));
 	}
@@ -170,7 +170,7 @@ static void notice_event_destruction(const struct cupti_call *call)
 {
 	const struct cupti_destruction *parameters = call->parameters;
 	pthread_mutex_lock(&table.lock);
-	struct entry **place = place_of(OBJECT_EVENT, (uintptr_t)parameters->handle, NULL);
+	struct tracked_object **place = place_of(OBJECT_EVENT, (uintptr_t)parameters->handle, NULL);
 	uint64_t serial = *place ? (*place)->object.serial : 0;
 	if (call->site == SITE_ENTER && call->memo)
 		*call->memo = serial;
@@ -182,7 +182,7 @@ static void notice_event_destruction(const struct cupti_call *call)
 static void describe_stream(uint64_t handle, unsigned flags, int priority)
 {
 	pthread_mutex_lock(&table.lock);
-	struct entry *entry = *place_of(OBJECT_STREAM, handle, NULL);
+	struct tracked_object *entry = *place_of(OBJECT_STREAM, handle, NULL);
 	if (entry) {
 		entry->object.flags = flags;
 		entry->object.priority = priority;

@@ -17,7 +17,7 @@
 #define IN_PACKAGES "/{nvidia/{cuda_cupti,cu[0-9]*}/lib/" FILES ",torch/lib/libcupti*.so*}"
 #define IN_TOOLKIT "/{extras/CUPTI/lib64,lib64,targets/*/lib}/" FILES
 
-struct search {
+struct cupti_search {
 	cupti_visitor *visit;
 	void *context;
 	bool is_over;
@@ -26,13 +26,13 @@ struct search {
 	char python[16]; /* the program's version, such as "3.12"; empty if it is no Python */
 };
 
-static void offer(struct search *search, const char *path)
+static void offer(struct cupti_search *search, const char *path)
 {
 	search->is_over = search->is_over || search->visit(path, search->context);
 }
 
 /* `folder` is taken literally. Later names go first, since they are the newer releases. */
-static void offer_matches(struct search *search, const char *folder, size_t length,
+static void offer_matches(struct cupti_search *search, const char *folder, size_t length,
 			  const char *pattern)
 {
 	char whole[PATH_MAX];
@@ -52,14 +52,15 @@ static void offer_matches(struct search *search, const char *folder, size_t leng
 	globfree(&found);
 }
 
-static void offer_below(struct search *search, const char *folder, const char *pattern)
+static void offer_below(struct cupti_search *search, const char *folder, const char *pattern)
 {
 	if (folder && *folder)
 		offer_matches(search, folder, strlen(folder), pattern);
 }
 
 /* Returns the rest of a list of folders, such as PYTHONPATH. */
-static const char *offer_first_of(struct search *search, const char *folders, const char *pattern)
+static const char *offer_first_of(struct cupti_search *search, const char *folders,
+				  const char *pattern)
 {
 	size_t length = strcspn(folders, ":");
 	if (length)
@@ -67,7 +68,7 @@ static const char *offer_first_of(struct search *search, const char *folders, co
 	return folders + length + (folders[length] == ':');
 }
 
-static void offer_listed(struct search *search, const char *folders, const char *pattern)
+static void offer_listed(struct cupti_search *search, const char *folders, const char *pattern)
 {
 	while (folders && *folders)
 		folders = offer_first_of(search, folders, pattern);
@@ -75,7 +76,7 @@ static void offer_listed(struct search *search, const char *folders, const char 
 
 /* In the wheels of a Python that is installed at `folder` and `below`, and then in conda's place.
  */
-static void offer_prefix(struct search *search, const char *folder, const char *below)
+static void offer_prefix(struct cupti_search *search, const char *folder, const char *below)
 {
 	char pattern[256];
 	text_format(pattern, sizeof(pattern),
@@ -84,7 +85,7 @@ static void offer_prefix(struct search *search, const char *folder, const char *
 	offer_below(search, folder, pattern);
 }
 
-static void note_python(struct search *search)
+static void note_python(struct cupti_search *search)
 {
 	const char *(*version_of)(void);
 	*(void **)&version_of = dlsym(RTLD_DEFAULT, "Py_GetVersion");
@@ -95,7 +96,7 @@ static void note_python(struct search *search)
 }
 
 /* In the order of sys.path. /proc/self/exe would lead out of a virtual environment. */
-static void offer_python_path(struct search *search)
+static void offer_python_path(struct cupti_search *search)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the name in this way */
 	const char *executed = (const char *)getauxval(AT_EXECFN);
@@ -124,7 +125,7 @@ static void offer_python_path(struct search *search)
  * A library that the program loads later, such as PyTorch, binds to the CUPTI that is already there
  * if that has the name it asks for, and fails if it is older than its own. So its own goes first.
  */
-static void offer_programs_own(struct search *search)
+static void offer_programs_own(struct cupti_search *search)
 {
 	note_python(search);
 	offer_below(search, search->wheels, IN_PACKAGES);
@@ -137,7 +138,7 @@ static void offer_programs_own(struct search *search)
 static int note_library(struct dl_phdr_info *library, size_t size, void *context)
 {
 	(void)size;
-	struct search *search = context;
+	struct cupti_search *search = context;
 	const char *path = library->dlpi_name;
 	const char *file = path ? strrchr(path, '/') : NULL;
 	if (!file)
@@ -153,7 +154,7 @@ static int note_library(struct dl_phdr_info *library, size_t size, void *context
 	return 0;
 }
 
-static void offer_installed(struct search *search)
+static void offer_installed(struct cupti_search *search)
 {
 	static const char *const names[] = {
 		"libcupti.so.13",   "libcupti.so.12",	"libcupti.so.11.8", "libcupti.so.11.7",
@@ -173,7 +174,7 @@ static void offer_installed(struct search *search)
 	offer_prefix(search, "/usr/local", "");
 }
 
-static void offer_all(struct search *search)
+static void offer_all(struct cupti_search *search)
 {
 	const char *chosen = secure_getenv(CUPTI_VARIABLE);
 	/* Two copies in one process would fight over the driver's hooks. */
@@ -196,7 +197,7 @@ static void offer_all(struct search *search)
 void cupti_search(cupti_visitor *visit, void *context)
 {
 	/* Not on the stack, which may be a small one. */
-	struct search *search = calloc(1, sizeof(*search));
+	struct cupti_search *search = calloc(1, sizeof(*search));
 	if (!search)
 		return;
 	search->visit = visit;

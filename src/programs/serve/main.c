@@ -99,7 +99,7 @@ static enum rmt_status read_arguments(int count, char **words, struct rmt_error 
 {
 	static const struct front front = { .say = say };
 	static char **operands;
-	struct request request = { 0 };
+	struct command_line request = { 0 };
 	operands = calloc(count + 1, sizeof(*operands));
 	if (!operands)
 		return fail(err, RMT_ERR_FAILED, "out of memory");

@@ -203,7 +203,7 @@ int main(int count, char **words)
 	static const struct front front = { .say = say };
 	static struct invocation call;
 	static struct top top = { 0 };
-	struct request request;
+	struct command_line request;
 	struct rmt_error err;
 	char **operands = calloc(count + 1, sizeof(*operands));
 	enum rmt_status status = operands ? arguments_parse(words + (count > 0), operands, &front,

@@ -21,7 +21,7 @@ static enum rmt_status look_up_names(const struct worker_call_args *args, struct
 	const struct pid_name_cache *pid_names = args->context;
 	const struct name_list *list = &pid_names->sought;
 	host_processes_examine(list->items, list->count,
-			       (struct progress){ worker_renew_deadline, args });
+			       (struct scan_progress){ worker_renew_deadline, args });
 	return RMT_OK;
 }
 
@@ -29,7 +29,7 @@ static enum rmt_status look_up_all(const struct worker_call_args *args, struct r
 {
 	const struct pid_name_cache *pid_names = args->context;
 	const struct name_list *list = &pid_names->sought;
-	const struct progress progress = { worker_renew_deadline, args };
+	const struct scan_progress progress = { worker_renew_deadline, args };
 	look_up_names(args, err);
 	slurm_find_job_numbers(list->items, list->count, pid_names->known.items,
 			       pid_names->known.count, progress);

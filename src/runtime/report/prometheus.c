@@ -30,7 +30,7 @@ static const struct base_unit {
 };
 
 /* A metric with its help and type, which are written before its first series. */
-struct family {
+struct report_family {
 	const struct batch *batch;
 	const size_t *twins; /* for each row */
 	char name[METRIC_NAME_SIZE];
@@ -98,7 +98,8 @@ void metric_put_label(FILE *out, const char *name, const char *text, size_t leng
 }
 
 /* To Prometheus an empty label is no label. */
-static void put_label(struct family *family, const char *name, const char *text, size_t length)
+static void put_label(struct report_family *family, const char *name, const char *text,
+		      size_t length)
 {
 	if (!*text)
 		return;
@@ -117,7 +118,7 @@ static const char *label_name(const struct rows *rows, const struct field *field
 	return "gpu";
 }
 
-static void put_field_label(struct family *family, const struct field *field,
+static void put_field_label(struct report_family *family, const struct field *field,
 			    const struct value *value)
 {
 	char buffer[NUMBER_SIZE];
@@ -125,7 +126,7 @@ static void put_field_label(struct family *family, const struct field *field,
 		  SIZE_MAX);
 }
 
-static void start_family(struct family *family)
+static void start_family(struct report_family *family)
 {
 	static const char *const replacements[] = { "\\n" };
 	static const struct escaping escaping = {
@@ -140,7 +141,7 @@ static void start_family(struct family *family)
 	family->started = true;
 }
 
-static void start_series(struct family *family, size_t row_index)
+static void start_series(struct report_family *family, size_t row_index)
 {
 	const struct rows *rows = family->batch->rows;
 	if (!family->started)
@@ -158,7 +159,7 @@ static void start_series(struct family *family, size_t row_index)
 	}
 }
 
-static void end_series(struct family *family, const char *value)
+static void end_series(struct report_family *family, const char *value)
 {
 	if (family->batch->report->simulated)
 		put_label(family, "simulated", "true", SIZE_MAX);
@@ -202,7 +203,7 @@ static bool listed_before(const char *list, const char *name, size_t name_length
 }
 
 /* Text that changes becomes a label of a series that is 1; a list has a series for each name. */
-static void put_series(struct family *family, size_t row_index, const struct field *field,
+static void put_series(struct report_family *family, size_t row_index, const struct field *field,
 		       const struct value *value)
 {
 	char buffer[METRIC_VALUE_SIZE];
@@ -230,7 +231,7 @@ static void put_series(struct family *family, size_t row_index, const struct fie
 static void put_family(const struct batch *batch, const size_t *twins, size_t column)
 {
 	const struct field *field = column_field(batch, column);
-	struct family family = {
+	struct report_family family = {
 		.batch = batch,
 		.twins = twins,
 		.help = field->help && *field->help ? field->help : field->name,
@@ -246,7 +247,7 @@ static void put_family(const struct batch *batch, const size_t *twins, size_t co
 
 static void put_info_family(const struct batch *batch, const size_t *twins)
 {
-	struct family family = {
+	struct report_family family = {
 		.batch = batch,
 		.twins = twins,
 		.help = "Always 1; the labels hold the description",

@@ -22,7 +22,7 @@ enum {
 	CELL_SIZE = 96
 };
 
-struct table {
+struct table_printer {
 	const struct batch *batch;
 	struct libscols_table *layout;
 	struct libscols_line *line;
@@ -108,13 +108,13 @@ static size_t usual_width(const struct field *field)
 	return strlen(field->type == FIELD_MASK ? "0x1ff" : widest[field->unit]);
 }
 
-static void add_line(struct table *table)
+static void add_line(struct table_printer *table)
 {
 	table->line = scols_table_new_line(table->layout, NULL);
 	table->next_cell = 0;
 }
 
-static void add_cell(struct table *table, const char *text, const char *colour)
+static void add_cell(struct table_printer *table, const char *text, const char *colour)
 {
 	size_t size = strlen("\\xNN") * strlen(text) + 1;
 	char *spelled = malloc(size);
@@ -131,7 +131,7 @@ static void add_cell(struct table *table, const char *text, const char *colour)
 	free(spelled);
 }
 
-static void add_value(struct table *table, const struct row *row, size_t column)
+static void add_value(struct table_printer *table, const struct row *row, size_t column)
 {
 	const struct field *field = column_field(table->batch, column);
 	const struct value *value = column_value(table->batch, row, column);
@@ -156,7 +156,7 @@ static void add_value(struct table *table, const struct row *row, size_t column)
 	add_cell(table, field->type == FIELD_LIST && !*text ? "none" : text, NULL);
 }
 
-static void add_time(struct table *table, const struct row *row)
+static void add_time(struct table_printer *table, const struct row *row)
 {
 	struct timespec moment = clock_timespec(row_time(table->batch, row));
 	struct tm parts = { 0 };
@@ -168,7 +168,7 @@ static void add_time(struct table *table, const struct row *row)
 }
 
 /* Values carry their own units, so names drop theirs. */
-static void add_name(struct table *table, const struct field *field, bool is_heading)
+static void add_name(struct table_printer *table, const struct field *field, bool is_heading)
 {
 	char name[CELL_SIZE];
 	text_copy(name, MIN(sizeof(name), field_stem_length(field) + 1), field->name);
@@ -177,13 +177,13 @@ static void add_name(struct table *table, const struct field *field, bool is_hea
 	add_cell(table, is_heading && field->heading ? field->heading : name, BOLD);
 }
 
-static void add_column(struct table *table, size_t least_width, int flags)
+static void add_column(struct table_printer *table, size_t least_width, int flags)
 {
 	if (!scols_table_new_column(table->layout, "", (double)least_width, flags))
 		table->failed = true;
 }
 
-static void fill_block(struct table *table, const struct row *row)
+static void fill_block(struct table_printer *table, const struct row *row)
 {
 	const struct batch *batch = table->batch;
 	add_column(table, 0, 0);
@@ -200,7 +200,7 @@ static void fill_block(struct table *table, const struct row *row)
 	}
 }
 
-static void fill_grid(struct table *table)
+static void fill_grid(struct table_printer *table)
 {
 	const struct batch *batch = table->batch;
 	const struct report *report = batch->report;
@@ -232,7 +232,7 @@ static void fill_grid(struct table *table)
 	}
 }
 
-static void remember_widths(const struct table *table)
+static void remember_widths(const struct table_printer *table)
 {
 	struct report *report = table->batch->report;
 	for (size_t i = 0; i < table->batch->column_count; i++) {
@@ -250,7 +250,7 @@ static bool wants_colour(FILE *out)
 	       isatty(fileno(out));
 }
 
-static bool print(const struct table *table)
+static bool print(const struct table_printer *table)
 {
 	/* Widths come from the locale. Loading one takes time, so ASCII goes without. */
 	locale_t utf8 = table->has_non_ascii ? newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL) : NULL;
@@ -272,7 +272,7 @@ static bool print(const struct table *table)
 static bool put_table(const struct batch *batch, size_t row_index)
 {
 	bool vertical = batch->report->vertical;
-	struct table table = { .batch = batch, .layout = scols_new_table() };
+	struct table_printer table = { .batch = batch, .layout = scols_new_table() };
 	if (!table.layout)
 		return false;
 	if (vertical)

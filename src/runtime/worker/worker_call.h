@@ -108,5 +108,5 @@ enum worker_request {
 
 /* In a handler that has replied: waits for the next request, at most until `until`. */
 enum worker_request worker_await_request(const struct worker_call_args *args, int64_t until);
-/* In a handler that makes progress: starts its deadline afresh. Fits a struct progress. */
+/* In a handler that makes progress: starts its deadline afresh. Fits a struct scan_progress. */
 void worker_renew_deadline(const void *args);

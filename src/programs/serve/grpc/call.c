@@ -21,17 +21,19 @@ enum {
 	MAX_RUNNING_CALLS = 64
 };
 
-struct call *call_new(struct grpc_server *server, const char *peer)
+struct grpc_call *call_new(struct grpc_server *server, const char *peer)
 {
-	struct call *call = malloc(sizeof(*call));
+	struct grpc_call *call = malloc(sizeof(*call));
 	if (!call)
 		return NULL;
-	*call = (struct call){ .server = server, .owners = 1, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*call = (struct grpc_call){ .server = server,
+				    .owners = 1,
+				    .lock = PTHREAD_MUTEX_INITIALIZER };
 	text_copy(call->peer, sizeof(call->peer), peer);
 	return call;
 }
 
-static void release(struct call *call)
+static void release(struct grpc_call *call)
 {
 	if (--call->owners)
 		return;
@@ -41,13 +43,13 @@ static void release(struct call *call)
 	free(call);
 }
 
-void call_abandon(struct call *call)
+void call_abandon(struct grpc_call *call)
 {
 	call->is_abandoned = true;
 	release(call);
 }
 
-void call_finish(struct call *call, enum grpc_status status, const char *message)
+void call_finish(struct grpc_call *call, enum grpc_status status, const char *message)
 {
 	pthread_mutex_lock(&call->lock);
 	if (!call->is_finished) {
@@ -59,7 +61,7 @@ void call_finish(struct call *call, enum grpc_status status, const char *message
 	eventfd_write(call->server->wakeup, 1);
 }
 
-size_t call_take(struct call *call, uint8_t *bytes, size_t size, bool *is_last)
+size_t call_take(struct grpc_call *call, uint8_t *bytes, size_t size, bool *is_last)
 {
 	pthread_mutex_lock(&call->lock);
 	size = MIN(size, call->unsent.size);
@@ -71,7 +73,7 @@ size_t call_take(struct call *call, uint8_t *bytes, size_t size, bool *is_last)
 	return size;
 }
 
-bool call_has_news(struct call *call)
+bool call_has_news(struct grpc_call *call)
 {
 	pthread_mutex_lock(&call->lock);
 	bool has_news = call->is_finished || call->unsent.size;
@@ -80,7 +82,7 @@ bool call_has_news(struct call *call)
 }
 
 /* Finishes the call if it fails. */
-static bool send_reply(struct call *call, const struct remote_reply *reply)
+static bool send_reply(struct grpc_call *call, const struct remote_reply *reply)
 {
 	struct pb_buffer frame = { 0 };
 	pb_append(&frame, (uint8_t[FRAME_HEADER_SIZE]){ 0 }, FRAME_HEADER_SIZE);
@@ -133,7 +135,7 @@ static enum grpc_status status_of(const struct remote_reply *reply)
 	}
 }
 
-static void stream_samples(struct call *call, struct sample_stream *stream,
+static void stream_samples(struct grpc_call *call, struct sample_stream *stream,
 			   const struct remote_reply *reply)
 {
 	const struct serve_host *host = call->server->host;
@@ -150,7 +152,7 @@ static void stream_samples(struct call *call, struct sample_stream *stream,
 			    "the server is stopping, or a chosen GPU is gone");
 }
 
-static void run_command(struct call *call, const struct command *command,
+static void run_command(struct grpc_call *call, const struct command *command,
 			const struct given_options *options)
 {
 	const struct serve_host *host = call->server->host;
@@ -177,7 +179,7 @@ static void run_command(struct call *call, const struct command *command,
 }
 
 /* Finishes the call unless its request is one plain message. The codes are gRPC's own choice. */
-static bool check_framing(struct call *call)
+static bool check_framing(struct grpc_call *call)
 {
 	const struct pb_buffer *request = &call->request;
 	uint32_t length = 0;
@@ -196,7 +198,7 @@ static bool check_framing(struct call *call)
 	return false;
 }
 
-static void answer(struct call *call)
+static void answer(struct grpc_call *call)
 {
 	if (!call->command) {
 		call_finish(call, GRPC_UNIMPLEMENTED, "no such method; rmtool.proto lists them");
@@ -220,14 +222,14 @@ static void answer(struct call *call)
 
 static void *run(void *context)
 {
-	struct call *call = context;
+	struct grpc_call *call = context;
 	answer(call);
 	call->server->running_calls--;
 	release(call);
 	return NULL;
 }
 
-void call_start(struct call *call)
+void call_start(struct grpc_call *call)
 {
 	pthread_t thread;
 	call->owners++;

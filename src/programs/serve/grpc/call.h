@@ -40,7 +40,7 @@ struct grpc_server {
 	atomic_int running_calls;
 };
 
-struct call {
+struct grpc_call {
 	struct grpc_server *server;
 	char peer[ADDRESS_TEXT_SIZE];
 	const struct command *command; /* NULL for an unknown method */
@@ -58,13 +58,13 @@ struct call {
 };
 
 /* NULL when memory runs out. */
-struct call *call_new(struct grpc_server *server, const char *peer);
+struct grpc_call *call_new(struct grpc_server *server, const char *peer);
 /* Once the request is whole. */
-void call_start(struct call *call);
-void call_finish(struct call *call, enum grpc_status status, const char *message);
+void call_start(struct grpc_call *call);
+void call_finish(struct grpc_call *call, enum grpc_status status, const char *message);
 /* Moves out the next bytes of the replies. `is_last` tells that the status follows them. */
-size_t call_take(struct call *call, uint8_t *bytes, size_t size, bool *is_last);
+size_t call_take(struct grpc_call *call, uint8_t *bytes, size_t size, bool *is_last);
 /* Whether there are bytes or a status to send. */
-bool call_has_news(struct call *call);
+bool call_has_news(struct grpc_call *call);
 /* The connection is done with it. A stream stops; a command runs to its end unheard. */
-void call_abandon(struct call *call);
+void call_abandon(struct grpc_call *call);

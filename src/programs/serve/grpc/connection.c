@@ -23,8 +23,8 @@ enum {
 };
 
 /* An HTTP/2 stream. */
-struct exchange {
-	struct call *call; /* NULL if the slot is free */
+struct http2_stream {
+	struct grpc_call *call; /* NULL if the slot is free */
 	int32_t id;
 	size_t header_bytes;
 	bool is_post, is_grpc;
@@ -39,7 +39,7 @@ struct grpc_connection {
 	struct transport transport;
 	nghttp2_session *session;
 	char peer[ADDRESS_TEXT_SIZE];
-	struct exchange exchanges[MAX_EXCHANGES];
+	struct http2_stream exchanges[MAX_EXCHANGES];
 	int64_t idle_due;
 	bool is_write_blocked, was_used;
 };
@@ -55,7 +55,8 @@ struct status_fields {
 };
 
 /* Returns how many of the two `fields` it has filled. They point into `text`. */
-static size_t spell_status(const struct call *call, struct status_fields *text, nghttp2_nv *fields)
+static size_t spell_status(const struct grpc_call *call, struct status_fields *text,
+			   nghttp2_nv *fields)
 {
 	text_format(text->code, sizeof(text->code), "%d", call->status);
 	*text->message = '\0';
@@ -75,7 +76,7 @@ static ssize_t provide_replies(nghttp2_session *session, int32_t id, uint8_t *by
 			       uint32_t *flags, nghttp2_data_source *source, void *context)
 {
 	(void)context;
-	struct exchange *exchange = source->ptr;
+	struct http2_stream *exchange = source->ptr;
 	bool is_last;
 	size = call_take(exchange->call, bytes, size, &is_last);
 	if (!is_last && !size)
@@ -93,7 +94,7 @@ static ssize_t provide_replies(nghttp2_session *session, int32_t id, uint8_t *by
 }
 
 /* A client may try a call again only if its status came alone, with no headers before it. */
-static void send_headers(nghttp2_session *session, struct exchange *exchange)
+static void send_headers(nghttp2_session *session, struct http2_stream *exchange)
 {
 	const nghttp2_data_provider replies = { { .ptr = exchange }, provide_replies };
 	nghttp2_nv fields[5] = { header(":status", "200"),
@@ -111,7 +112,7 @@ static void send_headers(nghttp2_session *session, struct exchange *exchange)
 }
 
 /* With a `refusal`, the request was too large and the call never runs. */
-static void answer(nghttp2_session *session, struct exchange *exchange, const char *refusal)
+static void answer(nghttp2_session *session, struct http2_stream *exchange, const char *refusal)
 {
 	if (exchange->is_answered || clock_now() >= exchange->deadline)
 		return;
@@ -154,10 +155,10 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
 	if (frame->headers.cat != NGHTTP2_HCAT_REQUEST)
 		return 0;
 	for (size_t i = 0; i < MAX_EXCHANGES; i++) {
-		struct exchange *exchange = &connection->exchanges[i];
+		struct http2_stream *exchange = &connection->exchanges[i];
 		if (exchange->call)
 			continue;
-		*exchange = (struct exchange){
+		*exchange = (struct http2_stream){
 			.call = call_new(connection->server, connection->peer),
 			.id = frame->hd.stream_id,
 			.due = clock_now() + connection->server->patience,
@@ -179,7 +180,7 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 {
 	(void)flags;
 	(void)context;
-	struct exchange *exchange =
+	struct http2_stream *exchange =
 		nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
 	if (!exchange || exchange->is_answered)
 		return 0;
@@ -211,7 +212,7 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
 {
 	(void)flags;
 	(void)context;
-	struct exchange *exchange = nghttp2_session_get_stream_user_data(session, id);
+	struct http2_stream *exchange = nghttp2_session_get_stream_user_data(session, id);
 	if (!exchange || exchange->is_answered)
 		return 0;
 	if (exchange->call->request.size + size > FRAME_HEADER_SIZE + REMOTE_MAX_BODY)
@@ -225,7 +226,7 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
 	(void)context;
-	struct exchange *exchange =
+	struct http2_stream *exchange =
 		nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
 	if (!exchange || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
 		return 0;
@@ -251,7 +252,7 @@ static int on_close(nghttp2_session *session, int32_t id, uint32_t code, void *c
 {
 	(void)code;
 	struct grpc_connection *connection = context;
-	struct exchange *exchange = nghttp2_session_get_stream_user_data(session, id);
+	struct http2_stream *exchange = nghttp2_session_get_stream_user_data(session, id);
 	if (!exchange)
 		return 0;
 	if (exchange->is_answered) {
@@ -346,7 +347,7 @@ int64_t connection_due(const struct grpc_connection *connection)
 	int64_t due = NEVER;
 	bool is_working = false;
 	for (size_t i = 0; i < MAX_EXCHANGES; i++) {
-		const struct exchange *exchange = &connection->exchanges[i];
+		const struct http2_stream *exchange = &connection->exchanges[i];
 		if (exchange->call) {
 			due = MIN(due, exchange->due);
 			is_working |= exchange->is_answered;
@@ -374,7 +375,7 @@ static bool receive(struct grpc_connection *connection)
 	return nghttp2_session_mem_recv(connection->session, bytes, count) >= 0;
 }
 
-static void advance(nghttp2_session *session, struct exchange *exchange)
+static void advance(nghttp2_session *session, struct http2_stream *exchange)
 {
 	if (clock_now() >= exchange->deadline) {
 		exchange->deadline = NEVER;
@@ -400,7 +401,7 @@ bool connection_serve(struct grpc_connection *connection, bool has_events)
 		return false;
 	int64_t now = clock_now();
 	for (size_t i = 0; i < MAX_EXCHANGES; i++) {
-		struct exchange *exchange = &connection->exchanges[i];
+		struct http2_stream *exchange = &connection->exchanges[i];
 		if (exchange->call && exchange->due == NEVER && call_has_news(exchange->call))
 			exchange->due = now + connection->server->patience;
 	}

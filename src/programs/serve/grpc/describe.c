@@ -13,12 +13,12 @@ static const char preamble[] =
 	"syntax = \"proto3\";\n\n"
 	"package " GRPC_PACKAGE ";\n\n";
 
-struct message {
+struct proto_message {
 	size_t count;
 	uint32_t numbers[REPORT_MAX_FIELDS];
 };
 
-static void put_field(struct message *message, const char *type, const char *name)
+static void put_field(struct proto_message *message, const char *type, const char *name)
 {
 	uint32_t number = schema_number(name);
 	for (size_t i = 0; i < message->count; i++) {
@@ -35,7 +35,7 @@ static void put_field(struct message *message, const char *type, const char *nam
 	printf(" = %u;\n", number);
 }
 
-static void put_option(struct message *message, const struct command_option *option)
+static void put_option(struct proto_message *message, const struct command_option *option)
 {
 	char choices[400];
 	printf("  // %s.", option->help);
@@ -55,7 +55,7 @@ static void put_option(struct message *message, const struct command_option *opt
 
 static void put_request(const struct command *command, const char *method)
 {
-	struct message message = { 0 };
+	struct proto_message message = { 0 };
 	printf("\nmessage %sRequest {\n", method);
 	for (size_t i = 0; command->options && command->options[i]; i++)
 		if (command == &stream_samples_command ||
@@ -72,7 +72,7 @@ static void put_row(const struct command *command, const char *method)
 		[FIELD_MASK] = "optional uint64",  [FIELD_HANDLE] = "optional uint64",
 		[FIELD_LIST] = "repeated string",
 	};
-	struct message message = { 0 };
+	struct proto_message message = { 0 };
 	const struct field *fields[REPORT_MAX_FIELDS];
 	size_t count = command_fields(command, fields);
 	printf("\nmessage %sRow {\n"

@@ -23,7 +23,7 @@ static struct listen_address address;
 static char bound[ADDRESS_TEXT_SIZE];
 static int listener = -1;
 
-enum MHD_Result http_send(struct exchange *exchange, unsigned code, const char *type,
+enum MHD_Result http_send(struct http_exchange *exchange, unsigned code, const char *type,
 			  struct MHD_Response *response)
 {
 	if (!response)
@@ -40,13 +40,13 @@ enum MHD_Result http_send(struct exchange *exchange, unsigned code, const char *
 	return result;
 }
 
-enum MHD_Result http_send_error(struct exchange *exchange, unsigned code,
+enum MHD_Result http_send_error(struct http_exchange *exchange, unsigned code,
 				const struct rmt_error *error)
 {
 	return http_send(exchange, code, "application/json", rest_error_response(error));
 }
 
-enum MHD_Result http_refuse_method(struct exchange *exchange, const char *allowed)
+enum MHD_Result http_refuse_method(struct http_exchange *exchange, const char *allowed)
 {
 	struct rmt_error error;
 	error_set(&error, RMT_ERR_ARGUMENT, "%.80s takes only %s", exchange->path, allowed);
@@ -79,7 +79,7 @@ unsigned http_code_of(enum refusal refusal, enum rmt_status status)
 	}
 }
 
-static enum MHD_Result answer_health(struct exchange *exchange)
+static enum MHD_Result answer_health(struct http_exchange *exchange)
 {
 	static char text[] = "ok\n";
 	struct rmt_error error;
@@ -93,7 +93,7 @@ static enum MHD_Result answer_health(struct exchange *exchange)
 	return http_send_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, &error);
 }
 
-static enum MHD_Result answer_metrics(struct exchange *exchange)
+static enum MHD_Result answer_metrics(struct http_exchange *exchange)
 {
 	struct rmt_error error;
 	struct body body;
@@ -108,7 +108,7 @@ static enum MHD_Result answer_metrics(struct exchange *exchange)
 			 response);
 }
 
-static enum MHD_Result answer_openapi(struct exchange *exchange)
+static enum MHD_Result answer_openapi(struct http_exchange *exchange)
 {
 	struct rmt_error error;
 	enum refusal refusal = access_check(&exchange->caller, MAY_READ, &error);
@@ -118,11 +118,11 @@ static enum MHD_Result answer_openapi(struct exchange *exchange)
 			 rest_response_of(openapi_write, NULL));
 }
 
-static enum MHD_Result route(struct exchange *exchange)
+static enum MHD_Result route(struct http_exchange *exchange)
 {
 	static const struct {
 		const char *path;
-		enum MHD_Result (*answer)(struct exchange *exchange);
+		enum MHD_Result (*answer)(struct http_exchange *exchange);
 	} pages[] = {
 		{ "/metrics", answer_metrics },
 		{ "/healthz", answer_health },
@@ -140,7 +140,7 @@ static enum MHD_Result route(struct exchange *exchange)
 	return http_send_error(exchange, MHD_HTTP_NOT_FOUND, &error);
 }
 
-static const char *header(const struct exchange *exchange, const char *name)
+static const char *header(const struct http_exchange *exchange, const char *name)
 {
 	return MHD_lookup_connection_value(exchange->http, MHD_HEADER_KIND, name);
 }
@@ -149,7 +149,7 @@ static const char *header(const struct exchange *exchange, const char *name)
  * A web page can make a browser call loopback, and can read the answer if the page's own name is
  * pointed there. Under TLS, the certificate rules the second out.
  */
-static enum rmt_status check_browser(const struct exchange *exchange, struct rmt_error *err)
+static enum rmt_status check_browser(const struct http_exchange *exchange, struct rmt_error *err)
 {
 	const char *host = header(exchange, MHD_HTTP_HEADER_HOST);
 	const char *site = header(exchange, "Sec-Fetch-Site");
@@ -163,7 +163,7 @@ static enum rmt_status check_browser(const struct exchange *exchange, struct rmt
 }
 
 /* Answering before the body has come makes the library drop it, and close the connection. */
-static enum MHD_Result inspect_head(struct exchange *exchange, const char *method)
+static enum MHD_Result inspect_head(struct http_exchange *exchange, const char *method)
 {
 	struct rmt_error error;
 	const char *length = header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
@@ -183,7 +183,7 @@ static enum MHD_Result inspect_head(struct exchange *exchange, const char *metho
 }
 
 /* A body in chunks states no size, and no answer can be given in the middle of it. */
-static enum MHD_Result take_body(struct exchange *exchange, const char *bytes, size_t size)
+static enum MHD_Result take_body(struct http_exchange *exchange, const char *bytes, size_t size)
 {
 	if (size > REMOTE_MAX_BODY - exchange->body_size) {
 		rebuff_note(REBUFF_TOO_LARGE);
@@ -204,7 +204,7 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *http, con
 				  size_t *size, void **context)
 {
 	(void)unused, (void)version;
-	struct exchange *exchange = *context;
+	struct http_exchange *exchange = *context;
 	if (exchange && *size) {
 		size_t taken = *size;
 		*size = 0;
@@ -217,7 +217,7 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *http, con
 	*context = exchange = malloc(sizeof(*exchange) + REMOTE_MAX_BODY + 1);
 	if (!exchange)
 		return MHD_NO;
-	*exchange = (struct exchange){ http, connection_of(http), path };
+	*exchange = (struct http_exchange){ http, connection_of(http), path };
 	exchange->caller = (struct caller){
 		.transport = "http",
 		.peer = exchange->peer,

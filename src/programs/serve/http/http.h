@@ -8,7 +8,7 @@
 #include "programs/serve/http/connections.h"
 #include "programs/serve/remote.h"
 
-struct exchange {
+struct http_exchange {
 	struct MHD_Connection *http;
 	struct connection *connection;
 	const char *path;
@@ -24,11 +24,11 @@ enum rmt_status http_listen(struct rmt_error *err);
 enum rmt_status http_start(struct rmt_error *err);
 
 /* Takes over the response, which may be NULL. */
-enum MHD_Result http_send(struct exchange *exchange, unsigned code, const char *type,
+enum MHD_Result http_send(struct http_exchange *exchange, unsigned code, const char *type,
 			  struct MHD_Response *response);
 /* As a JSON object. */
-enum MHD_Result http_send_error(struct exchange *exchange, unsigned code,
+enum MHD_Result http_send_error(struct http_exchange *exchange, unsigned code,
 				const struct rmt_error *error);
 /* `allowed` is as in "GET, POST". */
-enum MHD_Result http_refuse_method(struct exchange *exchange, const char *allowed);
+enum MHD_Result http_refuse_method(struct http_exchange *exchange, const char *allowed);
 unsigned http_code_of(enum refusal refusal, enum rmt_status status);

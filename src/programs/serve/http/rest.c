@@ -24,7 +24,7 @@ const char *const status_names[] = {
 };
 _Static_assert(COUNT(status_names) == RMT_ERR_BUSY + 2, "every status has a name");
 
-struct call {
+struct rest_call {
 	struct remote_request request;
 	struct remote_option options[REMOTE_MAX_OPTIONS];
 	char name[2 * COMMAND_NAME_SIZE];
@@ -41,7 +41,7 @@ struct call {
 
 static void free_call(void *context)
 {
-	struct call *call = context;
+	struct rest_call *call = context;
 	sample_stream_close(call->stream);
 	remote_reply_free(&call->reply);
 	json_object_put(call->body);
@@ -120,7 +120,7 @@ static bool write_reply(FILE *out, void *context)
 	return !rows->out_of_memory;
 }
 
-static enum rmt_status add_option(struct call *call, const char *name, const char *value,
+static enum rmt_status add_option(struct rest_call *call, const char *name, const char *value,
 				  size_t value_size)
 {
 	struct rmt_error *err = &call->reply.error;
@@ -141,7 +141,7 @@ static enum MHD_Result add_parameter(void *call, enum MHD_ValueKind kind, const 
 	return add_option(call, name, value ? value : "", value_size) ? MHD_NO : MHD_YES;
 }
 
-static enum rmt_status add_body(struct call *call, const char *text, size_t size)
+static enum rmt_status add_body(struct rest_call *call, const char *text, size_t size)
 {
 	struct rmt_error *err = &call->reply.error;
 	struct json_tokener *tokener = json_tokener_new_ex(4);
@@ -170,7 +170,7 @@ static enum rmt_status add_body(struct call *call, const char *text, size_t size
 	return RMT_OK;
 }
 
-static enum rmt_status read_request(struct call *call, struct exchange *exchange)
+static enum rmt_status read_request(struct rest_call *call, struct http_exchange *exchange)
 {
 	address_format(MHD_get_connection_info(exchange->http, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
 			       ->client_addr,
@@ -187,7 +187,7 @@ static enum rmt_status read_request(struct call *call, struct exchange *exchange
 }
 
 /* False at the end, or once the client has hung up. */
-static bool await_sample(struct call *call)
+static bool await_sample(struct rest_call *call)
 {
 	enum rmt_status status = RMT_ERR_BUSY;
 	connection_enter(call->connection, PHASE_WORKING);
@@ -204,7 +204,7 @@ static bool await_sample(struct call *call)
 static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room)
 {
 	(void)position;
-	struct call *call = context;
+	struct rest_call *call = context;
 	while (!call->text || call->sent == call->size)
 		if (!await_sample(call))
 			return MHD_CONTENT_READER_END_OF_STREAM;
@@ -214,7 +214,7 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
 	return (ssize_t)size;
 }
 
-static enum MHD_Result send_stream(struct exchange *exchange, struct call *call)
+static enum MHD_Result send_stream(struct http_exchange *exchange, struct rest_call *call)
 {
 	call->connection = exchange->connection;
 	call->socket = MHD_get_connection_info(exchange->http, MHD_CONNECTION_INFO_CONNECTION_FD)
@@ -226,7 +226,7 @@ static enum MHD_Result send_stream(struct exchange *exchange, struct call *call)
 	return http_send(exchange, MHD_HTTP_OK, "application/x-ndjson", response);
 }
 
-static enum MHD_Result send_reply(struct exchange *exchange, struct remote_reply *reply)
+static enum MHD_Result send_reply(struct http_exchange *exchange, struct remote_reply *reply)
 {
 	if (reply->error.status)
 		return http_send_error(exchange, http_code_of(reply->refusal, reply->error.status),
@@ -235,9 +235,9 @@ static enum MHD_Result send_reply(struct exchange *exchange, struct remote_reply
 			 rest_response_of(write_reply, reply));
 }
 
-enum MHD_Result rest_answer(struct exchange *exchange)
+enum MHD_Result rest_answer(struct http_exchange *exchange)
 {
-	struct call *call = calloc(1, sizeof(*call));
+	struct rest_call *call = calloc(1, sizeof(*call));
 	if (!call)
 		return MHD_NO;
 	struct remote_reply *reply = &call->reply;

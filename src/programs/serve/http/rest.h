@@ -7,7 +7,7 @@
 #define REST_PREFIX "/v1/"
 #define STREAM_NAME "samples"
 
-enum MHD_Result rest_answer(struct exchange *exchange);
+enum MHD_Result rest_answer(struct http_exchange *exchange);
 
 /* Both give NULL if memory runs out. `write` returns false if it does. */
 struct MHD_Response *rest_response_of(bool (*write)(FILE *out, void *context), void *context);

@@ -117,7 +117,8 @@ static void add_xids(struct rows *rows, const struct snapshot *snapshot)
 	}
 }
 
-static void add_drops(struct rows *rows, const struct snapshot *snapshot, const struct tally *tally)
+static void add_drops(struct rows *rows, const struct snapshot *snapshot,
+		      const struct push_counts *tally)
 {
 	for (size_t i = 0; i < DROP_REASON_COUNT; i++) {
 		struct row *row = add_row(rows, snapshot, NULL);
@@ -155,7 +156,7 @@ static size_t end_measurement(struct invocation *call, const struct snapshot *sn
 	return lines;
 }
 
-static size_t encode(const struct snapshot *snapshot, const struct tally *tally,
+static size_t encode(const struct snapshot *snapshot, const struct push_counts *tally,
 		     struct pb_buffer *out)
 {
 	struct invocation call;
@@ -201,7 +202,7 @@ static uint64_t count_refused(const struct post_reply *reply)
 }
 
 /* Version 3 may quote a whole line before it says what is wrong with it. */
-static void take_complaint(const struct post_reply *reply, struct outcome *outcome)
+static void take_complaint(const struct post_reply *reply, struct push_outcome *outcome)
 {
 	const char *cause = strstr(reply->body, "\"error_message\":");
 	const char *start = cause ? cause : reply->body;
@@ -210,9 +211,9 @@ static void take_complaint(const struct post_reply *reply, struct outcome *outco
 }
 
 /* A point that is written twice is stored once, so any other fault of the server gets a retry. */
-static void judge(const struct post_reply *reply, struct outcome *outcome)
+static void judge(const struct post_reply *reply, struct push_outcome *outcome)
 {
-	*outcome = (struct outcome){ 0 };
+	*outcome = (struct push_outcome){ 0 };
 	if (reply_is_success(reply))
 		return;
 	take_complaint(reply, outcome);
@@ -234,7 +235,7 @@ struct write_api {
 };
 
 /* NULL if the URL is none of these. */
-static const struct write_api *api_of(const struct post *post)
+static const struct write_api *api_of(const struct http_post *post)
 {
 	static const struct write_api apis[] = {
 		{ "/api/v3/write_lp", "db", { "nanosecond", "ns", "auto" }, "Bearer" },
@@ -247,7 +248,7 @@ static const struct write_api *api_of(const struct post *post)
 	return NULL;
 }
 
-static bool takes_nanoseconds(const struct post *post, const struct write_api *api)
+static bool takes_nanoseconds(const struct http_post *post, const struct write_api *api)
 {
 	for (const char *const *precision = api->precisions; *precision; precision++)
 		if (post_has_parameter(post, "precision", *precision))
@@ -255,7 +256,7 @@ static bool takes_nanoseconds(const struct post *post, const struct write_api *a
 	return !post_has_parameter(post, "precision", NULL);
 }
 
-static enum rmt_status check_url(const struct post *post, const struct write_api *api,
+static enum rmt_status check_url(const struct http_post *post, const struct write_api *api,
 				 struct rmt_error *err)
 {
 	if (!api || !post_has_parameter(post, api->database, NULL))
@@ -274,7 +275,7 @@ static enum rmt_status check_url(const struct post *post, const struct write_api
 	return RMT_OK;
 }
 
-static bool authorize(struct post *post, const struct write_api *api, const char *token)
+static bool authorize(struct http_post *post, const struct write_api *api, const char *token)
 {
 	if (api->takes_login && strchr(token, ':'))
 		return post_set_login(post, token);
@@ -286,7 +287,7 @@ static bool authorize(struct post *post, const struct write_api *api, const char
 	return is_added;
 }
 
-static enum rmt_status take_token(const struct serve_host *host, struct post *post,
+static enum rmt_status take_token(const struct serve_host *host, struct http_post *post,
 				  const struct write_api *api, struct rmt_error *err)
 {
 	const char *path = host->argument("influx-token-file").text;
@@ -300,7 +301,7 @@ static enum rmt_status take_token(const struct serve_host *host, struct post *po
 	return status;
 }
 
-static enum rmt_status configure(const struct serve_host *host, struct target *target,
+static enum rmt_status configure(const struct serve_host *host, struct push_target *target,
 				 struct rmt_error *err)
 {
 	host_name = host->name;

@@ -26,7 +26,7 @@ static struct {
 	atomic_bool is_stopping;
 	size_t count;
 	struct route {
-		struct target target;
+		struct push_target target;
 		struct sender *sender;
 		int64_t due, last_snapshot_time;
 		char labels[LABELS_SIZE], drop_labels[DROP_REASON_COUNT][LABELS_SIZE];
@@ -35,7 +35,7 @@ static struct {
 
 static void push(struct route *route)
 {
-	struct tally tally = sender_tally(route->sender);
+	struct push_counts tally = sender_tally(route->sender);
 	struct pb_buffer body = { 0 };
 	pushing.host->take_snapshot(&pushing.snapshot);
 	/* Stores refuse a second point of the same time. */
@@ -72,9 +72,9 @@ static void *collect(void *unused)
 static enum rmt_status configure(const struct serve_host *host, struct route *route,
 				 const struct protocol *protocol, struct rmt_error *err)
 {
-	struct target *target = &route->target;
+	struct push_target *target = &route->target;
 	struct argument interval = host->argument("push-interval");
-	*target = (struct target){ .protocol = protocol };
+	*target = (struct push_target){ .protocol = protocol };
 	enum rmt_status status = protocol->configure(host, target, err);
 	if (status || !target->post)
 		return status;
@@ -91,7 +91,7 @@ static enum rmt_status configure(const struct serve_host *host, struct route *ro
 	return RMT_OK;
 }
 
-static void announce(const struct target *target)
+static void announce(const struct push_target *target)
 {
 	char interval[32];
 	char line[400];
@@ -144,7 +144,7 @@ static void stop(int64_t until)
 static size_t counters(struct module_counter out[MODULE_MAX_COUNTERS])
 {
 	const struct route *routes = pushing.routes;
-	struct tally tallies[COUNT(protocols)];
+	struct push_counts tallies[COUNT(protocols)];
 	size_t count = 0;
 	for (size_t i = 0; i < pushing.count; i++) {
 		tallies[i] = sender_tally(routes[i].sender);

@@ -54,19 +54,19 @@ enum {
 	KIND_SIZE = 16
 };
 
-struct encoding;
+struct otlp_encoder;
 
 struct metric {
 	const char *name, *description, *unit;
 	enum instrument instrument;
 	/* Adds the points of `encoding->gpu`. */
-	void (*add)(struct encoding *encoding);
+	void (*add)(struct otlp_encoder *encoding);
 	enum rmt_field field; /* for add_field() */
 	int64_t divisor; /* from our unit to its own; 0 for an integer that stays */
 	const char *kind_key; /* the attribute that tells one GPU's points apart */
 };
 
-struct encoding {
+struct otlp_encoder {
 	const struct snapshot *snapshot;
 	const struct metric *metric;
 	const struct gpu_snapshot *gpu; /* NULL for a metric of the server */
@@ -75,8 +75,8 @@ struct encoding {
 };
 
 /* A counter as it was last sent. */
-struct series {
-	struct series *next;
+struct sent_counter {
+	struct sent_counter *next;
 	const struct metric *metric;
 	struct pci_address address;
 	char kind[KIND_SIZE];
@@ -84,7 +84,7 @@ struct series {
 };
 
 static struct otlp_settings settings;
-static struct series *known_series;
+static struct sent_counter *known_series;
 
 static void put_attribute(struct pb_buffer *out, uint32_t field, const char *key, const char *text)
 {
@@ -98,7 +98,7 @@ static void put_attribute(struct pb_buffer *out, uint32_t field, const char *key
 	pb_end(out, pair);
 }
 
-static void put_identity(const struct encoding *encoding)
+static void put_identity(const struct otlp_encoder *encoding)
 {
 	const struct gpu *gpu = &encoding->gpu->gpu;
 	char address[PCI_ADDRESS_SIZE];
@@ -121,7 +121,7 @@ static void put_identity(const struct encoding *encoding)
 			      attributes[i].value);
 }
 
-static void put_point(struct encoding *encoding, const char *kind, int64_t start_time,
+static void put_point(struct otlp_encoder *encoding, const char *kind, int64_t start_time,
 		      int64_t value, int64_t divisor)
 {
 	struct pb_buffer *out = encoding->out;
@@ -141,18 +141,18 @@ static void put_point(struct encoding *encoding, const char *kind, int64_t start
 }
 
 /* A new one has no time. NULL when memory runs out. */
-static struct series *series_of(const struct encoding *encoding, const char *kind)
+static struct sent_counter *series_of(const struct otlp_encoder *encoding, const char *kind)
 {
 	struct pci_address address = { 0 };
 	if (encoding->gpu)
 		address = encoding->gpu->gpu.address;
-	struct series *series = known_series;
+	struct sent_counter *series = known_series;
 	while (series && (series->metric != encoding->metric || strcmp(series->kind, kind) != 0 ||
 			  compare_pci_addresses(series->address, address)))
 		series = series->next;
 	if (series || !(series = malloc(sizeof(*series))))
 		return series;
-	*series = (struct series){ known_series, encoding->metric, address };
+	*series = (struct sent_counter){ known_series, encoding->metric, address };
 	text_copy(series->kind, sizeof(series->kind), kind);
 	return known_series = series;
 }
@@ -161,10 +161,10 @@ static struct series *series_of(const struct encoding *encoding, const char *kin
  * When the driver began to count is unknown. OTLP says so with a first point that starts at its
  * own time, and a count that falls, as after a reset, begins again in that way.
  */
-static void add_count(struct encoding *encoding, const char *kind, int64_t value, bool is_ours)
+static void add_count(struct otlp_encoder *encoding, const char *kind, int64_t value, bool is_ours)
 {
 	const struct snapshot *snapshot = encoding->snapshot;
-	struct series *series = series_of(encoding, kind);
+	struct sent_counter *series = series_of(encoding, kind);
 	if (!series)
 		return;
 	bool is_new = !series->time || value < series->value;
@@ -183,7 +183,7 @@ static void add_count(struct encoding *encoding, const char *kind, int64_t value
 	series->value = value;
 }
 
-static void add_reading(struct encoding *encoding, const char *kind, enum rmt_field field)
+static void add_reading(struct otlp_encoder *encoding, const char *kind, enum rmt_field field)
 {
 	const struct rmt_reading *reading = &encoding->gpu->reading;
 	if (reading->gap[field])
@@ -195,27 +195,27 @@ static void add_reading(struct encoding *encoding, const char *kind, enum rmt_fi
 			  encoding->metric->divisor);
 }
 
-static void add_field(struct encoding *encoding)
+static void add_field(struct otlp_encoder *encoding)
 {
 	add_reading(encoding, "", encoding->metric->field);
 }
 
 /* The conventions ask for the instant value. Older drivers do not say which kind theirs is. */
-static void add_power(struct encoding *encoding)
+static void add_power(struct otlp_encoder *encoding)
 {
 	const uint8_t *gaps = encoding->gpu->reading.gap;
 	bool tells_kind = !gaps[RMT_POWER_INSTANT_MW] || !gaps[RMT_POWER_AVERAGE_MW];
 	add_reading(encoding, "", tells_kind ? RMT_POWER_INSTANT_MW : RMT_POWER_MW);
 }
 
-static void add_utilization(struct encoding *encoding)
+static void add_utilization(struct otlp_encoder *encoding)
 {
 	add_reading(encoding, "general", RMT_GPU_UTILIZATION_PERCENT);
 	add_reading(encoding, "encoder", RMT_NVENC_UTILIZATION_PERCENT);
 	add_reading(encoding, "decoder", RMT_NVDEC_UTILIZATION_PERCENT);
 }
 
-static void add_fullness(struct encoding *encoding)
+static void add_fullness(struct otlp_encoder *encoding)
 {
 	const struct rmt_reading *reading = &encoding->gpu->reading;
 	if (!reading->gap[RMT_MEM_USED_BYTES] && !reading->gap[RMT_MEM_TOTAL_BYTES] &&
@@ -224,7 +224,7 @@ static void add_fullness(struct encoding *encoding)
 			  reading->value[RMT_MEM_TOTAL_BYTES]);
 }
 
-static void add_errors(struct encoding *encoding)
+static void add_errors(struct otlp_encoder *encoding)
 {
 	const struct gpu_snapshot *gpu = encoding->gpu;
 	add_reading(encoding, "corrected", RMT_ECC_CORRECTED_VOLATILE);
@@ -237,7 +237,7 @@ static void add_errors(struct encoding *encoding)
 	}
 }
 
-static void add_status(struct encoding *encoding)
+static void add_status(struct otlp_encoder *encoding)
 {
 	static const char *const states[] = {
 		[VERDICT_OK] = "ok", [VERDICT_WARN] = "degraded", [VERDICT_FAIL] = "failed"
@@ -249,7 +249,7 @@ static void add_status(struct encoding *encoding)
 				  0);
 }
 
-static void add_state(struct encoding *encoding)
+static void add_state(struct otlp_encoder *encoding)
 {
 	if (encoding->gpu->state < STATE_STARTING)
 		put_point(encoding, "", 0, !state_is_down(encoding->gpu->state), 0);
@@ -281,7 +281,7 @@ static const struct metric drop_metric = { "rmtool.push.dropped", "Points that w
 
 static const struct metric host_metric = { "rmtool.host.health", HEALTH_SCALE, "", GAUGE };
 
-static void add_points(struct encoding *encoding, const struct tally *tally)
+static void add_points(struct otlp_encoder *encoding, const struct push_counts *tally)
 {
 	const struct snapshot *snapshot = encoding->snapshot;
 	encoding->gpu = NULL;
@@ -300,8 +300,8 @@ static void add_points(struct encoding *encoding, const struct tally *tally)
 	}
 }
 
-static void put_metric(struct encoding *encoding, const struct metric *metric,
-		       const struct tally *tally)
+static void put_metric(struct otlp_encoder *encoding, const struct metric *metric,
+		       const struct push_counts *tally)
 {
 	struct pb_buffer *out = encoding->out;
 	size_t size_before = out->size;
@@ -336,10 +336,10 @@ static void put_resource(struct pb_buffer *out, const struct snapshot *snapshot)
 	pb_end(out, resource);
 }
 
-static size_t encode(const struct snapshot *snapshot, const struct tally *tally,
+static size_t encode(const struct snapshot *snapshot, const struct push_counts *tally,
 		     struct pb_buffer *out)
 {
-	struct encoding encoding = { .snapshot = snapshot, .out = out };
+	struct otlp_encoder encoding = { .snapshot = snapshot, .out = out };
 	size_t resource_metrics = pb_begin(out, REQUEST_RESOURCE_METRICS);
 	put_resource(out, snapshot);
 	size_t scope_metrics = pb_begin(out, RESOURCE_METRICS_SCOPE_METRICS);
@@ -366,13 +366,13 @@ static struct pb_field find_field(struct pb_reader message, uint32_t number)
 	return (struct pb_field){ 0 };
 }
 
-static void judge(const struct post_reply *reply, struct outcome *outcome)
+static void judge(const struct post_reply *reply, struct push_outcome *outcome)
 {
 	/* Too many requests, bad gateway, unavailable, gateway timeout. No other may be retried. */
 	static const long retried[] = { 429, 502, 503, 504 };
 	struct pb_reader body = { (const uint8_t *)reply->body, reply->size };
 	struct pb_reader message = find_field(body, STATUS_MESSAGE).content;
-	*outcome = (struct outcome){ .refused = UINT64_MAX };
+	*outcome = (struct push_outcome){ .refused = UINT64_MAX };
 	for (size_t i = 0; i < COUNT(retried); i++)
 		outcome->may_retry |= reply->status == retried[i];
 	/* Its count of rejected points is unknown, so the specification makes it a failure. */
@@ -390,7 +390,7 @@ static void judge(const struct post_reply *reply, struct outcome *outcome)
 			    (const char *)message.bytes);
 }
 
-static enum rmt_status configure(const struct serve_host *host, struct target *target,
+static enum rmt_status configure(const struct serve_host *host, struct push_target *target,
 				 struct rmt_error *err)
 {
 	return otlp_settings_read(host, target, &settings, err);

@@ -19,14 +19,14 @@ enum {
 	OWN_ATTRIBUTES = 4,
 };
 
-struct variable {
+struct otlp_variable {
 	char name[64];
 	const char *value; /* NULL if it is unset */
 };
 
-static struct variable variable(const char *prefix, const char *name)
+static struct otlp_variable variable(const char *prefix, const char *name)
 {
-	struct variable found;
+	struct otlp_variable found;
 	text_format(found.name, sizeof(found.name), "OTEL_%s%s", prefix, name);
 	const char *value = getenv(found.name);
 	found.value = value && *value ? value : NULL;
@@ -34,18 +34,19 @@ static struct variable variable(const char *prefix, const char *name)
 }
 
 /* The one for metrics goes before the one for all signals. */
-static struct variable exporter_variable(const char *name)
+static struct otlp_variable exporter_variable(const char *name)
 {
-	struct variable own = variable("EXPORTER_OTLP_METRICS_", name);
+	struct otlp_variable own = variable("EXPORTER_OTLP_METRICS_", name);
 	return own.value ? own : variable("EXPORTER_OTLP_", name);
 }
 
-static bool is(struct variable variable, const char *value)
+static bool is(struct otlp_variable variable, const char *value)
 {
 	return variable.value && strcasecmp(variable.value, value) == 0;
 }
 
-static void ignore(const struct serve_host *host, struct variable variable, const char *expected)
+static void ignore(const struct serve_host *host, struct otlp_variable variable,
+		   const char *expected)
 {
 	char line[200];
 	text_format(line, sizeof(line), "otlp: ignoring %s, which is not %s", variable.name,
@@ -54,8 +55,8 @@ static void ignore(const struct serve_host *host, struct variable variable, cons
 		host->say(line);
 }
 
-static int64_t milliseconds(const struct serve_host *host, struct variable variable, uint64_t least,
-			    uint64_t otherwise)
+static int64_t milliseconds(const struct serve_host *host, struct otlp_variable variable,
+			    uint64_t least, uint64_t otherwise)
 {
 	uint64_t number;
 	if (!variable.value || parse_integer(variable.value, &number, NULL) || number < least ||
@@ -67,7 +68,7 @@ static int64_t milliseconds(const struct serve_host *host, struct variable varia
 }
 
 /* 0 stands for no limit, and so for the longest that may be given. */
-static int64_t time_limit(const struct serve_host *host, struct variable variable,
+static int64_t time_limit(const struct serve_host *host, struct otlp_variable variable,
 			  uint64_t otherwise)
 {
 	int64_t limit = milliseconds(host, variable, 0, otherwise);
@@ -103,7 +104,7 @@ static void set_pair(struct pairs *pairs, const char *key, const char *value)
 }
 
 /* A message names a pair by its position, since it may be a secret. */
-static enum rmt_status add_pairs(struct pairs *pairs, struct variable variable,
+static enum rmt_status add_pairs(struct pairs *pairs, struct otlp_variable variable,
 				 struct rmt_error *err)
 {
 	char *rest = pairs->storage = strdup(variable.value ? variable.value : "");
@@ -142,9 +143,9 @@ static enum rmt_status take_resource(struct pairs *resource, const char *host_na
 	return status;
 }
 
-static enum rmt_status take_headers(struct post *post, struct rmt_error *err)
+static enum rmt_status take_headers(struct http_post *post, struct rmt_error *err)
 {
-	struct variable source = exporter_variable("HEADERS");
+	struct otlp_variable source = exporter_variable("HEADERS");
 	struct pairs headers = { 0 };
 	enum rmt_status status = add_pairs(&headers, source, err);
 	for (size_t i = 0; !status && i < headers.count; i++)
@@ -155,11 +156,11 @@ static enum rmt_status take_headers(struct post *post, struct rmt_error *err)
 	return status;
 }
 
-static enum rmt_status take_tls(struct post *post, struct rmt_error *err)
+static enum rmt_status take_tls(struct http_post *post, struct rmt_error *err)
 {
-	struct variable files[] = { exporter_variable("CERTIFICATE"),
-				    exporter_variable("CLIENT_CERTIFICATE"),
-				    exporter_variable("CLIENT_KEY") };
+	struct otlp_variable files[] = { exporter_variable("CERTIFICATE"),
+					 exporter_variable("CLIENT_CERTIFICATE"),
+					 exporter_variable("CLIENT_KEY") };
 	for (size_t i = 0; i < COUNT(files); i++)
 		if (files[i].value && access(files[i].value, R_OK) < 0)
 			return fail(err, RMT_ERR_ARGUMENT, "cannot read the file that %s names: %s",
@@ -168,11 +169,11 @@ static enum rmt_status take_tls(struct post *post, struct rmt_error *err)
 	return RMT_OK;
 }
 
-static enum rmt_status take_endpoint(const struct serve_host *host, struct post **post,
+static enum rmt_status take_endpoint(const struct serve_host *host, struct http_post **post,
 				     struct rmt_error *err)
 {
 	const char *given = host->argument("otlp").text;
-	struct variable protocol = exporter_variable("PROTOCOL");
+	struct otlp_variable protocol = exporter_variable("PROTOCOL");
 	if (is(protocol, "grpc") || is(protocol, "http/json"))
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "%s: only http/protobuf is sent; collectors take it on port 4318",
@@ -182,23 +183,24 @@ static enum rmt_status take_endpoint(const struct serve_host *host, struct post 
 	if (strcmp(given, "env") != 0)
 		return post_new(given, strstr(given, "/" METRICS_PATH) ? NULL : METRICS_PATH,
 				"--otlp", post, err);
-	struct variable endpoint = exporter_variable("ENDPOINT");
+	struct otlp_variable endpoint = exporter_variable("ENDPOINT");
 	if (!endpoint.value)
 		return fail(err, RMT_ERR_ARGUMENT, "--otlp=env: %s is not set", endpoint.name);
 	bool is_whole = strstr(endpoint.name, "_METRICS_") != NULL;
 	return post_new(endpoint.value, is_whole ? NULL : METRICS_PATH, endpoint.name, post, err);
 }
 
-static void take_choices(const struct serve_host *host, struct target *target,
+static void take_choices(const struct serve_host *host, struct push_target *target,
 			 struct otlp_settings *settings)
 {
-	struct variable compression = exporter_variable("COMPRESSION");
+	struct otlp_variable compression = exporter_variable("COMPRESSION");
 	target->compresses = is(compression, "gzip");
 	if (!target->compresses && !is(compression, "none"))
 		ignore(host, compression, "gzip or none");
 
 	/* With lowmemory, counters that are observed, as ours are, stay cumulative. */
-	struct variable temporality = variable("EXPORTER_OTLP_METRICS_", "TEMPORALITY_PREFERENCE");
+	struct otlp_variable temporality =
+		variable("EXPORTER_OTLP_METRICS_", "TEMPORALITY_PREFERENCE");
 	settings->wants_deltas = is(temporality, "delta");
 	if (!settings->wants_deltas && !is(temporality, "cumulative") &&
 	    !is(temporality, "lowmemory"))
@@ -211,11 +213,11 @@ static void take_choices(const struct serve_host *host, struct target *target,
 	post_set_timeout(target->post, MIN(of_request, of_export));
 }
 
-enum rmt_status otlp_settings_read(const struct serve_host *host, struct target *target,
+enum rmt_status otlp_settings_read(const struct serve_host *host, struct push_target *target,
 				   struct otlp_settings *settings, struct rmt_error *err)
 {
-	struct variable disabled = variable("", "SDK_DISABLED");
-	struct variable exporter = variable("", "METRICS_EXPORTER");
+	struct otlp_variable disabled = variable("", "SDK_DISABLED");
+	struct otlp_variable exporter = variable("", "METRICS_EXPORTER");
 	if (is(disabled, "true") || is(exporter, "none")) {
 		host->say("otlp: turned off by OTEL_SDK_DISABLED or OTEL_METRICS_EXPORTER");
 		return RMT_OK;

@@ -18,7 +18,7 @@ enum {
 	SECRET_START_SIZE = 9,
 };
 
-struct post {
+struct http_post {
 	CURL *request;
 	CURLU *url;
 	char *path, *query;
@@ -46,7 +46,7 @@ static bool append_to_path(CURLU *url, const char *suffix)
 	return is_set;
 }
 
-static enum rmt_status take_url(struct post *post, const char *text, const char *suffix,
+static enum rmt_status take_url(struct http_post *post, const char *text, const char *suffix,
 				const char *source, struct rmt_error *err)
 {
 	bool is_http = strncasecmp(text, "http://", strlen("http://")) == 0 ||
@@ -87,10 +87,10 @@ static size_t keep_reply(const char *bytes, size_t size, size_t count, void *con
 	return size * count;
 }
 
-enum rmt_status post_new(const char *url, const char *suffix, const char *source, struct post **out,
-			 struct rmt_error *err)
+enum rmt_status post_new(const char *url, const char *suffix, const char *source,
+			 struct http_post **out, struct rmt_error *err)
 {
-	struct post *post = calloc(1, sizeof(*post));
+	struct http_post *post = calloc(1, sizeof(*post));
 	if (!post || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
 		free(post);
 		return fail(err, RMT_ERR_FAILED, "%s: cannot start libcurl", source);
@@ -121,7 +121,7 @@ enum rmt_status post_new(const char *url, const char *suffix, const char *source
 	return RMT_OK;
 }
 
-void post_free(struct post *post)
+void post_free(struct http_post *post)
 {
 	if (!post)
 		return;
@@ -135,7 +135,7 @@ void post_free(struct post *post)
 	curl_global_cleanup();
 }
 
-bool post_has_parameter(const struct post *post, const char *name, const char *value)
+bool post_has_parameter(const struct http_post *post, const char *name, const char *value)
 {
 	char wanted[80];
 	text_format(wanted, sizeof(wanted), "%s=%s", name, value ? value : "");
@@ -148,17 +148,17 @@ bool post_has_parameter(const struct post *post, const char *name, const char *v
 	return false;
 }
 
-bool post_path_ends_with(const struct post *post, const char *suffix)
+bool post_path_ends_with(const struct http_post *post, const char *suffix)
 {
 	return post->path && text_ends_with(post->path, suffix);
 }
 
-const char *post_origin(const struct post *post)
+const char *post_origin(const struct http_post *post)
 {
 	return post->origin;
 }
 
-bool post_add_header(struct post *post, const char *name, const char *value)
+bool post_add_header(struct http_post *post, const char *name, const char *value)
 {
 	if (!*name || name[strspn(name, HEADER_NAME_CHARACTERS)])
 		return false;
@@ -175,7 +175,7 @@ bool post_add_header(struct post *post, const char *name, const char *value)
 }
 
 /* Only its start is kept, since a quotation may be cut short. `separator` ends a public part. */
-static bool note_secret(struct post *post, const char *value, char separator)
+static bool note_secret(struct http_post *post, const char *value, char separator)
 {
 	const char *last = strrchr(value, separator);
 	char start[SECRET_START_SIZE];
@@ -188,18 +188,18 @@ static bool note_secret(struct post *post, const char *value, char separator)
 	return longer != NULL;
 }
 
-bool post_add_secret_header(struct post *post, const char *name, const char *value)
+bool post_add_secret_header(struct http_post *post, const char *name, const char *value)
 {
 	return note_secret(post, value, ' ') && post_add_header(post, name, value);
 }
 
-bool post_set_login(struct post *post, const char *login)
+bool post_set_login(struct http_post *post, const char *login)
 {
 	return note_secret(post, login, ':') &&
 	       curl_easy_setopt(post->request, CURLOPT_USERPWD, login) == CURLE_OK;
 }
 
-bool post_quotes_secret(const struct post *post, const char *text)
+bool post_quotes_secret(const struct http_post *post, const char *text)
 {
 	for (const struct curl_slist *start = post->secret_starts; start; start = start->next)
 		if (strstr(text, start->data))
@@ -207,12 +207,12 @@ bool post_quotes_secret(const struct post *post, const char *text)
 	return false;
 }
 
-void post_set_timeout(struct post *post, int64_t timeout)
+void post_set_timeout(struct http_post *post, int64_t timeout)
 {
 	curl_easy_setopt(post->request, CURLOPT_TIMEOUT_MS, (long)(timeout / MILLISECOND));
 }
 
-void post_set_tls(struct post *post, const char *authority, const char *certificate,
+void post_set_tls(struct http_post *post, const char *authority, const char *certificate,
 		  const char *key)
 {
 	if (!authority)
@@ -225,7 +225,7 @@ void post_set_tls(struct post *post, const char *authority, const char *certific
 	curl_easy_setopt(post->request, CURLOPT_SSLKEY, key);
 }
 
-void post_send(struct post *post, const void *body, size_t size, struct post_reply *reply)
+void post_send(struct http_post *post, const void *body, size_t size, struct post_reply *reply)
 {
 	*reply = (struct post_reply){ 0 };
 	curl_easy_setopt(post->request, CURLOPT_HTTPHEADER, post->headers);

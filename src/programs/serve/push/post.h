@@ -4,7 +4,7 @@
 
 #include "lib/base/error.h"
 
-struct post;
+struct http_post;
 
 struct post_reply {
 	long status; /* 0 if no answer came; then `body` says why */
@@ -18,28 +18,28 @@ struct post_reply {
  * `suffix` is appended to the URL's path. `source` names the option or variable in messages,
  * which never quote the URL: it may hold a secret by mistake.
  */
-enum rmt_status post_new(const char *url, const char *suffix, const char *source, struct post **out,
-			 struct rmt_error *err);
+enum rmt_status post_new(const char *url, const char *suffix, const char *source,
+			 struct http_post **out, struct rmt_error *err);
 /* Accepts NULL. */
-void post_free(struct post *post);
+void post_free(struct http_post *post);
 
 /* Whether the URL's query has this parameter, with this value unless that is NULL. */
-bool post_has_parameter(const struct post *post, const char *name, const char *value);
-bool post_path_ends_with(const struct post *post, const char *suffix);
+bool post_has_parameter(const struct http_post *post, const char *name, const char *value);
+bool post_path_ends_with(const struct http_post *post, const char *suffix);
 /* "https://host:port", which is safe to log. */
-const char *post_origin(const struct post *post);
+const char *post_origin(const struct http_post *post);
 
 /* False for a name or value that HTTP does not allow. */
-bool post_add_header(struct post *post, const char *name, const char *value);
+bool post_add_header(struct http_post *post, const char *name, const char *value);
 /* The same for a value that post_quotes_secret() is to know. */
-bool post_add_secret_header(struct post *post, const char *name, const char *value);
+bool post_add_secret_header(struct http_post *post, const char *name, const char *value);
 /* "USER:PASSWORD", for basic authentication. */
-bool post_set_login(struct post *post, const char *login);
+bool post_set_login(struct http_post *post, const char *login);
 /* A server's complaint may repeat what it was sent. */
-bool post_quotes_secret(const struct post *post, const char *text);
-void post_set_timeout(struct post *post, int64_t timeout);
+bool post_quotes_secret(const struct http_post *post, const char *text);
+void post_set_timeout(struct http_post *post, int64_t timeout);
 /* PEM files; each may be NULL. SSL_CERT_FILE stands in for `authority`. */
-void post_set_tls(struct post *post, const char *authority, const char *certificate,
+void post_set_tls(struct http_post *post, const char *authority, const char *certificate,
 		  const char *key);
 
-void post_send(struct post *post, const void *body, size_t size, struct post_reply *reply);
+void post_send(struct http_post *post, const void *body, size_t size, struct post_reply *reply);

@@ -28,7 +28,7 @@ enum {
 const char *const drop_reason_names[] = { "queue_full", "refused" };
 
 struct sender {
-	const struct target *target;
+	const struct push_target *target;
 	void (*say)(const char *line);
 	pthread_t thread;
 	struct eventcount eventcount;
@@ -38,7 +38,7 @@ struct sender {
 
 	pthread_mutex_t lock; /* of the rest */
 	struct queue queue;
-	struct tally tally;
+	struct push_counts tally;
 	bool has_overflowed; /* since the parcel in hand was taken */
 };
 
@@ -73,10 +73,10 @@ void sender_add(struct sender *sender, const struct pb_buffer *body, size_t poin
 	eventcount_signal(&sender->eventcount);
 }
 
-struct tally sender_tally(struct sender *sender)
+struct push_counts sender_tally(struct sender *sender)
 {
 	pthread_mutex_lock(&sender->lock);
-	struct tally tally = sender->tally;
+	struct push_counts tally = sender->tally;
 	pthread_mutex_unlock(&sender->lock);
 	return tally;
 }
@@ -91,7 +91,7 @@ static void tell(const struct sender *sender, const char *text)
 
 /* A trouble that lasts gets one line, and so does its end. */
 static void log_change(struct sender *sender, const struct post_reply *reply,
-		       const struct outcome *outcome)
+		       const struct push_outcome *outcome)
 {
 	long trouble = outcome->may_retry || outcome->refused ? reply->status : -1;
 	if (trouble == sender->last_trouble || sender->is_stopping)
@@ -113,7 +113,7 @@ static void log_change(struct sender *sender, const struct post_reply *reply,
 }
 
 /* A server may take every point, and still have something to say. */
-static void log_warning(struct sender *sender, const struct outcome *outcome)
+static void log_warning(struct sender *sender, const struct push_outcome *outcome)
 {
 	bool is_warned = !outcome->may_retry && !outcome->refused && *outcome->detail;
 	char text[LINE_SIZE];
@@ -167,10 +167,10 @@ static bool claim_retry(struct sender *sender)
 /* `pause` is the last back-off, or 0. Returns false if the sender is to stop with it unsent. */
 static bool deliver(struct sender *sender, const struct parcel *parcel, int64_t *pause)
 {
-	const struct target *target = sender->target;
+	const struct push_target *target = sender->target;
 	do {
 		struct post_reply reply;
-		struct outcome outcome = { .may_retry = true };
+		struct push_outcome outcome = { .may_retry = true };
 		post_send(target->post, parcel->bytes, parcel->size, &reply);
 		if (reply.status)
 			target->protocol->judge(&reply, &outcome);
@@ -213,7 +213,7 @@ static void *run(void *context)
 	return NULL;
 }
 
-enum rmt_status sender_start(const struct target *target, void (*say)(const char *line),
+enum rmt_status sender_start(const struct push_target *target, void (*say)(const char *line),
 			     struct sender **out, struct rmt_error *err)
 {
 	struct sender *sender = malloc(sizeof(*sender));

@@ -7,11 +7,11 @@
 struct sender;
 
 /* The target must outlive it. */
-enum rmt_status sender_start(const struct target *target, void (*say)(const char *line),
+enum rmt_status sender_start(const struct push_target *target, void (*say)(const char *line),
 			     struct sender **out, struct rmt_error *err);
 /* Copies the body. Neither of these waits for the network. */
 void sender_add(struct sender *sender, const struct pb_buffer *body, size_t points);
-struct tally sender_tally(struct sender *sender);
+struct push_counts sender_tally(struct sender *sender);
 
 /* It gives what is queued one more try, unless the server has asked for a pause. */
 void sender_begin_stop(struct sender *sender);

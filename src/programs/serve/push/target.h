@@ -15,21 +15,21 @@ enum drop_reason {
 extern const char *const drop_reason_names[DROP_REASON_COUNT];
 
 /* A point is one value in OTLP, and one line in Influx. */
-struct tally {
+struct push_counts {
 	uint64_t sent, dropped[DROP_REASON_COUNT], queued; /* points */
 	uint64_t retries; /* requests */
 };
 
 /* What an answer means for the request. */
-struct outcome {
+struct push_outcome {
 	bool may_retry;
 	uint64_t refused; /* points; UINT64_MAX for all */
 	char detail[200]; /* the server's words */
 };
 
-struct target {
+struct push_target {
 	const struct protocol *protocol;
-	struct post *post; /* NULL if the environment turns the target off */
+	struct http_post *post; /* NULL if the environment turns the target off */
 	int64_t interval;
 	bool compresses;
 };
@@ -38,12 +38,12 @@ struct protocol {
 	const char *name; /* also that of its option */
 	const char *content_type;
 	/* Fills in the target from the options and the environment. */
-	enum rmt_status (*configure)(const struct serve_host *host, struct target *target,
+	enum rmt_status (*configure)(const struct serve_host *host, struct push_target *target,
 				     struct rmt_error *err);
 	/* Returns how many points it wrote. */
-	size_t (*encode)(const struct snapshot *snapshot, const struct tally *tally,
+	size_t (*encode)(const struct snapshot *snapshot, const struct push_counts *tally,
 			 struct pb_buffer *out);
-	void (*judge)(const struct post_reply *reply, struct outcome *outcome);
+	void (*judge)(const struct post_reply *reply, struct push_outcome *outcome);
 };
 
 extern const struct protocol otlp_protocol, influx_protocol;
