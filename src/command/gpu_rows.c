@@ -70,14 +70,6 @@ field_set wanted_fields(const struct invocation *call)
 	return fields;
 }
 
-static bool wants_pci_fields(const struct invocation *call)
-{
-	for (const struct field *field = pci_fields; field->name; field++)
-		if (invocation_wants(call, field->name))
-			return true;
-	return false;
-}
-
 void set_pci_fields(struct invocation *call, struct row *row, struct pci_address address)
 {
 	struct rows *rows = &call->rows;
@@ -85,11 +77,10 @@ void set_pci_fields(struct invocation *call, struct row *row, struct pci_address
 	char text[PCI_ADDRESS_SIZE];
 	format_pci_address(text, address);
 	row_set_text(rows, row, "pci_address", text);
-	if (!wants_pci_fields(call))
+	if (!invocation_wants_any(call, pci_fields))
 		return;
 	if (pci_describe(address, &function) < 0) {
-		for (const struct field *field = pci_fields; field->name; field++)
-			row_set_gap(rows, row, field->name, RMT_GAP_NO_SOURCE);
+		row_set_gaps(rows, row, pci_fields, RMT_GAP_NO_SOURCE);
 		return;
 	}
 	row_set(rows, row, "pci_vendor_id", function.vendor_id);
@@ -100,12 +91,6 @@ void set_pci_fields(struct invocation *call, struct row *row, struct pci_address
 		row_set(rows, row, "numa_node", function.numa_node);
 	if (*function.cpu_list)
 		row_set_text(rows, row, "cpu_affinity", function.cpu_list);
-}
-
-static void set_origin(struct value *value, enum rmt_origin origin)
-{
-	if (value)
-		value->origin = origin;
 }
 
 struct row *add_gpu_row(struct invocation *call, const struct inventory *inventory,
@@ -120,12 +105,10 @@ struct row *add_gpu_row(struct invocation *call, const struct inventory *invento
 		labels_clear(&known, gap_of_state(gpu->state));
 	labels_add_identity(&known, gpu);
 	for (enum label label = 0; label < LABEL_COUNT; label++) {
-		const char *name = label_names[label];
-		if (known.gap[label])
-			row_set_gap(rows, row, name, known.gap[label]);
-		else
-			set_origin(row_set_text(rows, row, name, known.text[label]),
-				   labels ? known.origin[label] : RMT_FROM_NOWHERE);
+		struct value *value = row_set_text_or_gap(rows, row, label_names[label],
+							  known.text[label], known.gap[label]);
+		if (labels)
+			value_set_origin(value, known.origin[label]);
 	}
 	if (gpu->index >= 0)
 		row_set(rows, row, "index", gpu->index);
@@ -150,11 +133,9 @@ struct row *add_gpu_row(struct invocation *call, const struct inventory *invento
 void set_reading_field(struct invocation *call, struct row *row, const char *name,
 		       const struct rmt_reading *reading, enum rmt_field field)
 {
-	if (reading->gap[field])
-		row_set_gap(&call->rows, row, name, reading->gap[field]);
-	else
-		set_origin(row_set(&call->rows, row, name, reading->value[field]),
-			   reading->origin[field]);
+	struct value *value =
+		row_set_or_gap(&call->rows, row, name, reading->value[field], reading->gap[field]);
+	value_set_origin(value, reading->origin[field]);
 }
 
 void list_reasons(uint64_t mask, char list[REASON_LIST_SIZE])
@@ -189,10 +170,8 @@ static void set_reason_names(struct rows *rows, struct row *row, const struct rm
 	const enum rmt_field field = RMT_CLOCKS_EVENT_REASONS;
 	char list[REASON_LIST_SIZE];
 	list_reasons(reading->value[field], list);
-	if (reading->gap[field])
-		row_set_gap(rows, row, REASON_NAMES, reading->gap[field]);
-	else
-		set_origin(row_set_text(rows, row, REASON_NAMES, list), reading->origin[field]);
+	value_set_origin(row_set_text_or_gap(rows, row, REASON_NAMES, list, reading->gap[field]),
+			 reading->origin[field]);
 }
 
 void set_reading(struct invocation *call, struct row *row, const struct rmt_reading *reading)

@@ -205,6 +205,13 @@ bool invocation_wants(const struct invocation *call, const char *field)
 	return false;
 }
 
+bool invocation_wants_any(const struct invocation *call, const struct field *fields)
+{
+	while (fields->name && !invocation_wants(call, fields->name))
+		fields++;
+	return fields->name;
+}
+
 void invocation_hide(struct invocation *call, const char *field)
 {
 	const char *named = argument(call, &fields_option).text;

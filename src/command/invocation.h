@@ -54,6 +54,8 @@ struct argument argument(const struct invocation *call, const struct command_opt
 struct argument argument_named(const struct invocation *call, const char *name);
 /* Whether the field will be written, and so is worth reading. */
 bool invocation_wants(const struct invocation *call, const char *field);
+/* Whether any field of a table will be written. The table ends in a NULL name. */
+bool invocation_wants_any(const struct invocation *call, const struct field *fields);
 /* Drops a column that has no meaning on this machine, unless --fields named it. */
 void invocation_hide(struct invocation *call, const char *field);
 /* Hands a stream's rows to the front end, and clears them. */

@@ -73,6 +73,10 @@ static const struct field firmware_fields[] = {
 	{ "firmware_version", NULL, "Version of the firmware that runs", FIELD_TEXT },
 	{ "features", NULL, "Its features, by name", FIELD_LIST },
 	{ "on_by_default", NULL, "This GPU uses the GSP unless told not to", FIELD_BOOL },
+	{ 0 },
+};
+
+static const struct field file_fields[] = {
 	{ "file", NULL, "The file that the driver would load now", FIELD_TEXT },
 	{ "file_version", NULL, "The version in that file", FIELD_TEXT },
 	{ "file_matches", NULL, "It is the version that runs", FIELD_BOOL, .role = ROLE_GAUGE },
@@ -91,14 +95,6 @@ static const struct field heap_fields[] = {
 	{ 0 },
 };
 
-static bool wants_any(const struct invocation *call, const struct field *fields, const char *prefix)
-{
-	for (; fields->name; fields++)
-		if (text_starts_with(fields->name, prefix) && invocation_wants(call, fields->name))
-			return true;
-	return false;
-}
-
 static enum rmt_status firmware_in_worker(const struct worker_call_args *args,
 					  struct rmt_error *err)
 {
@@ -107,9 +103,9 @@ static enum rmt_status firmware_in_worker(const struct worker_call_args *args,
 	const char *name = NULL;
 	if (gsp_read_features(device, &answer->features, &answer->error))
 		return fail_if_sick(&answer->error, err);
-	if (wants_any(args->context, heap_fields, ""))
+	if (invocation_wants_any(args->context, heap_fields))
 		gsp_read_heap(device, &answer->heap, &answer->heap_error);
-	if (wants_any(args->context, firmware_fields, "file") &&
+	if (invocation_wants_any(args->context, file_fields) &&
 	    !gsp_file_name(device, &name, &answer->file_error))
 		firmware_find(device->rm.version, name, &answer->file, &answer->file_error);
 	return fail_if_sick(&answer->heap_error, err);
@@ -119,9 +115,7 @@ static void fill_heap(struct rows *rows, struct row *row, const struct answer *a
 {
 	const struct gsp_heap *heap = &answer->heap;
 	if (answer->heap_error.status) {
-		for (const struct field *field = heap_fields; field->name; field++)
-			row_set_gap(rows, row, field->name,
-				    gap_of_status(answer->heap_error.status));
+		row_set_gaps(rows, row, heap_fields, gap_of_status(answer->heap_error.status));
 		return;
 	}
 	row_set(rows, row, "heap_total_bytes", heap->total_bytes);
@@ -182,7 +176,7 @@ static void fill_firmware(struct invocation *call, const struct gpu *gpu, struct
 	fill_heap(rows, row, answer);
 	if (answer->heap_error.status)
 		remark(call, gpu, answer->heap_error.message);
-	if (wants_any(call, firmware_fields, "file"))
+	if (invocation_wants_any(call, file_fields))
 		fill_file(call, row, answer);
 }
 
@@ -201,7 +195,7 @@ const struct command gsp_firmware_command = {
 	.example = "rmtool gsp firmware -d 0",
 	.options = OPTIONS(GPU_OPTIONS),
 	.subject = "gsp",
-	.fields = FIELD_GROUPS(gpu_fields, firmware_fields, heap_fields),
+	.fields = FIELD_GROUPS(gpu_fields, firmware_fields, file_fields, heap_fields),
 	.columns = GPU_COLUMNS "," FIRMWARE_COLUMNS,
 	.table_columns = "index,name,state," FIRMWARE_COLUMNS,
 	.vertical = true,

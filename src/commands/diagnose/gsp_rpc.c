@@ -130,25 +130,16 @@ static void set_detail(struct rows *rows, struct row *row, const struct abi *abi
 static void set_group(struct rows *rows, struct row *row, const struct rpc_group *group,
 		      const struct rpc_window *window)
 {
-	const struct {
-		const char *name;
-		uint64_t nanoseconds;
-	} latencies[] = { { "p50_us", group->p50_ns },
-			  { "p90_us", group->p90_ns },
-			  { "p99_us", group->p99_ns },
-			  { "max_us", group->max_ns } };
+	enum rmt_gap untimed = group->timed ? RMT_GAP_NONE : RMT_GAP_NO_SOURCE;
 	set_window(rows, row, window);
 	row_set(rows, row, "calls", group->count);
 	set_rate(rows, row, "calls_per_second", group->count, SECOND, window->covered_ns);
 	row_set(rows, row, "wait_us", microseconds(group->total_ns));
 	set_rate(rows, row, "wait_percent", group->total_ns, 100, window->covered_ns);
-	for (size_t i = 0; i < COUNT(latencies); i++) {
-		if (group->timed)
-			row_set(rows, row, latencies[i].name,
-				microseconds(latencies[i].nanoseconds));
-		else
-			row_set_gap(rows, row, latencies[i].name, RMT_GAP_NO_SOURCE);
-	}
+	row_set_or_gap(rows, row, "p50_us", microseconds(group->p50_ns), untimed);
+	row_set_or_gap(rows, row, "p90_us", microseconds(group->p90_ns), untimed);
+	row_set_or_gap(rows, row, "p99_us", microseconds(group->p99_ns), untimed);
+	row_set_or_gap(rows, row, "max_us", microseconds(group->max_ns), untimed);
 }
 
 static void fill_stats(struct invocation *call, const struct window_view *view, void *context)

@@ -61,28 +61,6 @@ static const struct field load_fields[] = {
 	{ 0 },
 };
 
-static void set_gaps(struct rows *rows, struct row *row, const struct field *fields,
-		     enum rmt_gap gap)
-{
-	for (; fields->name; fields++)
-		row_set_gap(rows, row, fields->name, gap);
-}
-
-static void set_known_text(struct rows *rows, struct row *row, const char *name, const char *text)
-{
-	if (*text)
-		row_set_text(rows, row, name, text);
-}
-
-static void set_number(struct rows *rows, struct row *row, const char *name, uint64_t number,
-		       enum rmt_gap gap)
-{
-	if (gap)
-		row_set_gap(rows, row, name, gap);
-	else
-		row_set(rows, row, name, number);
-}
-
 static void add_to_list(char list[LIST_SIZE], const char *item)
 {
 	text_append(list, LIST_SIZE, "%s", *list ? "," : "");
@@ -99,10 +77,7 @@ static void set_types(struct rows *rows, struct row *row, const struct vgpu_layo
 	for (size_t i = 0; i < layout->type_count; i++)
 		if (types & BIT(i))
 			add_to_list(list, layout->types[i].name);
-	if (layout->types_gap)
-		row_set_gap(rows, row, "available_types", layout->types_gap);
-	else
-		row_set_text(rows, row, "available_types", list);
+	row_set_text_or_gap(rows, row, "available_types", list, layout->types_gap);
 }
 
 /* Why a device may be held though no process was seen to. */
@@ -127,16 +102,16 @@ static void set_holder(struct rows *rows, struct row *row, const struct vfio_fil
 {
 	const struct vfio_file *file = vfio_file_of(files, device);
 	if (!file && can_be_held(device) && search_gap(files))
-		set_gaps(rows, row, holder_process_fields, search_gap(files));
+		row_set_gaps(rows, row, holder_process_fields, search_gap(files));
 	else
 		row_set(rows, row, "in_use", file != NULL);
-	set_known_text(rows, row, "vm", vm_name_of(files, device));
+	row_set_unless_empty(rows, row, "vm", vm_name_of(files, device));
 	if (!file)
 		return;
 	row_set(rows, row, "pid", file->pid);
-	set_known_text(rows, row, "process", file->process);
+	row_set_unless_empty(rows, row, "process", file->process);
 	if (file->has_machine)
-		set_known_text(rows, row, "vm_uuid", file->vm_uuid);
+		row_set_unless_empty(rows, row, "vm_uuid", file->vm_uuid);
 }
 
 static void set_guest(struct rows *rows, struct row *row, const struct vgpu_guest *guest)
@@ -144,18 +119,16 @@ static void set_guest(struct rows *rows, struct row *row, const struct vgpu_gues
 	row_set(rows, row, "in_use", true);
 	if (guest->type_id)
 		row_set(rows, row, "type_id", guest->type_id);
-	set_known_text(rows, row, "type", guest->type);
-	set_known_text(rows, row, "vm_uuid", guest->vm_uuid);
-	set_known_text(rows, row, "vgpu_uuid", guest->uuid);
-	if (guest->driver_gap)
-		row_set_gap(rows, row, "guest_driver_version", guest->driver_gap);
-	else
-		row_set_text(rows, row, "guest_driver_version", guest->driver_version);
-	set_number(rows, row, "mem_used_bytes", guest->used_bytes, guest->used_gap);
-	set_number(rows, row, "mem_total_bytes", guest->total_bytes, guest->total_gap);
+	row_set_unless_empty(rows, row, "type", guest->type);
+	row_set_unless_empty(rows, row, "vm_uuid", guest->vm_uuid);
+	row_set_unless_empty(rows, row, "vgpu_uuid", guest->uuid);
+	row_set_text_or_gap(rows, row, "guest_driver_version", guest->driver_version,
+			    guest->driver_gap);
+	row_set_or_gap(rows, row, "mem_used_bytes", guest->used_bytes, guest->used_gap);
+	row_set_or_gap(rows, row, "mem_total_bytes", guest->total_bytes, guest->total_gap);
 	for (enum guest_load load = 0; load < LOAD_COUNT; load++)
-		set_number(rows, row, load_fields[load].name, guest->load_percent[load],
-			   guest->load_gap);
+		row_set_or_gap(rows, row, load_fields[load].name, guest->load_percent[load],
+			       guest->load_gap);
 }
 
 static void set_device(struct rows *rows, struct row *row, const struct vgpu_layout *layout,
@@ -167,12 +140,12 @@ static void set_device(struct rows *rows, struct row *row, const struct vgpu_lay
 	row_set_text(rows, row, "kind", kinds[device->kind]);
 	row_set_text(rows, row, "device", device->name);
 	row_set_text(rows, row, "function", device->function);
-	set_known_text(rows, row, "iommu_group", device->group);
+	row_set_unless_empty(rows, row, "iommu_group", device->group);
 	if (device->type_id) {
 		row_set(rows, row, "type_id", device->type_id);
 		row_set_gap(rows, row, "type", RMT_GAP_NO_SOURCE);
 	}
-	set_known_text(rows, row, "type", device->is_empty ? "none" : device->type);
+	row_set_unless_empty(rows, row, "type", device->is_empty ? "none" : device->type);
 	if (device->kind == VGPU_FUNCTION)
 		set_types(rows, row, layout, device->creatable);
 }
@@ -194,8 +167,8 @@ static void add_device_rows(struct invocation *call, const struct vgpu_survey *s
 		set_device(rows, row, layout, device);
 		set_holder(rows, row, &survey->files, device);
 		if (device->type_id) {
-			set_gaps(rows, row, guest_fields, gap ? gap : RMT_GAP_NO_SOURCE);
-			set_gaps(rows, row, load_fields, gap ? gap : RMT_GAP_NO_SOURCE);
+			row_set_gaps(rows, row, guest_fields, gap ? gap : RMT_GAP_NO_SOURCE);
+			row_set_gaps(rows, row, load_fields, gap ? gap : RMT_GAP_NO_SOURCE);
 		}
 		if (guest) {
 			set_guest(rows, row, guest);
@@ -207,19 +180,12 @@ static void add_device_rows(struct invocation *call, const struct vgpu_survey *s
 			continue;
 		struct row *row = add_gpu_row(call, inventory, &inventory->gpus[position], NULL);
 		row_set_text(rows, row, "kind", "guest");
-		set_known_text(rows, row, "device", gpu->guests.items[i].uuid);
-		set_gaps(rows, row, holder_process_fields,
-			 search_gap(&survey->files) ? search_gap(&survey->files)
-						    : RMT_GAP_NO_SOURCE);
+		row_set_unless_empty(rows, row, "device", gpu->guests.items[i].uuid);
+		row_set_gaps(rows, row, holder_process_fields,
+			     search_gap(&survey->files) ? search_gap(&survey->files)
+							: RMT_GAP_NO_SOURCE);
 		set_guest(rows, row, &gpu->guests.items[i]);
 	}
-}
-
-static bool wants_any(const struct invocation *call, const struct field *fields)
-{
-	while (fields->name && !invocation_wants(call, fields->name))
-		fields++;
-	return fields->name;
 }
 
 static void remark_on_unseen(struct invocation *call, const char *field)
@@ -239,11 +205,13 @@ static void remark_on_unseen(struct invocation *call, const char *field)
 static enum rmt_status list_vgpus(struct invocation *call, struct rmt_error *err)
 {
 	struct vgpu_survey *survey = NULL;
-	bool wants_guests = wants_any(call, guest_fields) || wants_any(call, load_fields) ||
+	bool wants_guests = invocation_wants_any(call, guest_fields) ||
+			    invocation_wants_any(call, load_fields) ||
 			    invocation_wants(call, "type") || invocation_wants(call, "vm_uuid") ||
 			    invocation_wants(call, "in_use");
-	unsigned wanted = (wants_guests ? SURVEY_GUESTS : 0) |
-			  (wants_any(call, holder_process_fields) ? SURVEY_PROCESSES : 0);
+	unsigned wanted =
+		(wants_guests ? SURVEY_GUESTS : 0) |
+		(invocation_wants_any(call, holder_process_fields) ? SURVEY_PROCESSES : 0);
 	enum rmt_status status = vgpu_survey_take(call, wanted, &survey, err);
 	FOR_EACH_BIT(position, status ? 0 : survey->targets.chosen)
 		add_device_rows(call, survey, position);
@@ -348,8 +316,9 @@ static void set_summary(struct rows *rows, struct row *row, const struct vfio_fi
 	}
 	row_set(rows, row, "mediated_devices", mediated);
 	row_set(rows, row, "vgpus", vgpus);
-	set_number(rows, row, "running_vgpus", gpu->guests.count,
-		   layout->device_count ? gap_of_status(gpu->guests_error.status) : RMT_GAP_NONE);
+	row_set_or_gap(rows, row, "running_vgpus", gpu->guests.count,
+		       layout->device_count ? gap_of_status(gpu->guests_error.status)
+					    : RMT_GAP_NONE);
 	set_machines(rows, row, files, gpu);
 	set_types(rows, row, layout, layout->creatable);
 }

@@ -23,8 +23,7 @@ static void add_device(struct rows *rows, const struct backend_type *backend, si
 	row_set(rows, row, "available", facts->is_available);
 	row_set_gap(rows, row, "name", gap);
 	row_set_gap(rows, row, "memory_bytes", gap);
-	if (*facts->name)
-		row_set_text(rows, row, "name", facts->name);
+	row_set_unless_empty(rows, row, "name", facts->name);
 	if (facts->memory_size) {
 		row_set(rows, row, "memory_bytes", facts->memory_size);
 		row_set(rows, row, "shares_system_memory", facts->shares_system_memory);

@@ -241,7 +241,7 @@ static void add_listed(void *channel, void *session)
 static enum rmt_status list(struct session *session, struct rmt_error *err)
 {
 	index_visit(&session->context->channels, add_listed, session);
-	return session_add_others(session, "", OTHERS_WITH_CHANNELS, err);
+	return session_add_others(session, NULL, OTHERS_WITH_CHANNELS, err);
 }
 
 /* Pauses between looks, and fails with the last RMT_ERR_BUSY once --timeout has passed. */

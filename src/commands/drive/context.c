@@ -30,12 +30,20 @@ static const struct field context_fields[] = {
 static const struct field mapping_fields[] = {
 	{ "use", NULL, "memory, or channel for a channel's own buffer", FIELD_TEXT },
 	{ "mapped_bytes", "MAPPED", "Length of its mapping", FIELD_UNSIGNED, UNIT_BYTES },
+	{ 0 },
+};
+
+static const struct field entry_fields[] = {
 	{ "pte_valid", "VALID", "The first page-table entry is valid", FIELD_BOOL },
 	{ "pte_page_size_bytes", "PAGE", "The size of page that it maps", FIELD_UNSIGNED,
 	  UNIT_BYTES },
 	{ "pte_aperture", "APERTURE", "Where it points: video, system or peer", FIELD_TEXT },
 	{ "pte_read_only", "READ-ONLY", "The GPU may not write there", FIELD_BOOL },
 	{ "pte_kind", "KIND", "Its kind of layout and compression", FIELD_HANDLE },
+	{ 0 },
+};
+
+static const struct field table_fields[] = {
 	{ "page_table", NULL, "Physical address of the table that holds it", FIELD_HANDLE },
 	{ 0 },
 };
@@ -71,9 +79,8 @@ static void set_page_entry(struct rows *rows, struct row *row, const struct rmt_
 	row_set_text(rows, row, "pte_aperture", entry.aperture);
 	row_set(rows, row, "pte_read_only", entry.is_read_only);
 	row_set(rows, row, "pte_kind", entry.kind);
-	for (const struct field *field = mapping_fields; status && field->name; field++)
-		if (text_starts_with(field->name, "pte_"))
-			row_set_gap(rows, row, field->name, gap_of_status(status));
+	if (status)
+		row_set_gaps(rows, row, entry_fields, gap_of_status(status));
 }
 
 static void add_mapping(void *object, void *context)
@@ -92,10 +99,7 @@ static void add_mapping(void *object, void *context)
 	if (!invocation_wants(&session->call, "page_table"))
 		return;
 	enum rmt_status status = mapping_find_table(memory, &table, NULL);
-	if (status)
-		row_set_gap(rows, row, "page_table", gap_of_status(status));
-	else
-		row_set(rows, row, "page_table", table);
+	row_set_or_gap(rows, row, "page_table", table, gap_of_status(status));
 }
 
 static void add_unmapped(void *object, void *session)
@@ -136,7 +140,8 @@ const struct command context_info_command = {
 	.example = "rmtool context info -d 0 -c 0",
 	.options = OPTIONS(&context_option, HOLDER_OPTIONS),
 	.subject = "mapping",
-	.fields = FIELD_GROUPS(holder_fields, memory_fields, mapping_fields),
+	.fields = FIELD_GROUPS(holder_fields, memory_fields, mapping_fields, entry_fields,
+			       table_fields),
 	.table_columns = "index,gpu_va,handle,use,type,size_bytes,pte_valid,pte_page_size_bytes,"
 			 "pte_aperture,pte_read_only,pte_kind",
 	.remote = REMOTE_READ,

@@ -89,8 +89,7 @@ static void add_profile(struct invocation *call, const char *name,
 	row_set_text(rows, row, "codec", codec);
 	row_set_text(rows, row, "preset", preset);
 	row_set(rows, row, "bits_per_second", profile->settings.bits_per_second);
-	if (*profile->checked_on)
-		row_set_text(rows, row, "checked_on", profile->checked_on);
+	row_set_unless_empty(rows, row, "checked_on", profile->checked_on);
 	row_set_text(rows, row, "ffmpeg_options", options);
 }
 

@@ -147,10 +147,7 @@ static enum rmt_status change(struct session *session,
 	if (!invocation_wants(&session->call, "resident"))
 		return RMT_OK;
 	status = memory_is_resident(memory, &resident, err);
-	if (status)
-		row_set_gap(&session->call.rows, row, "resident", gap_of_status(status));
-	else
-		row_set(&session->call.rows, row, "resident", resident);
+	row_set_or_gap(&session->call.rows, row, "resident", resident, gap_of_status(status));
 	if (status == RMT_ERR_GPU_LOST)
 		complain(&session->call, &session->context->gpu, err);
 	return RMT_OK;

@@ -200,10 +200,7 @@ static enum rmt_status show_heap(struct session *session, struct rmt_error *err)
 		row_set(rows, row, "bar1_free_bytes", heap.bar1_free_bytes);
 	}
 	status = channel_groups_count(device, &groups, NULL);
-	if (status)
-		row_set_gap(rows, row, "channel_groups", gap_of_status(status));
-	else
-		row_set(rows, row, "channel_groups", groups);
+	row_set_or_gap(rows, row, "channel_groups", groups, gap_of_status(status));
 	return RMT_OK;
 }
 

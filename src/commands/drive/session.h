@@ -35,7 +35,8 @@ enum others {
 	OTHERS_WITH_CHANNELS
 };
 
-/* Adds a row for each such process that RM lists, with its video memory in `bytes_field`. */
+/* Adds a row for each such process that RM lists. `bytes_field` gets its video memory, or is NULL.
+ */
 enum rmt_status session_add_others(struct session *session, const char *bytes_field,
 				   enum others which, struct rmt_error *err);
 /* The fields "ours" and "pid". */

@@ -95,7 +95,7 @@ static void add_other(struct session *session, const struct gpu_process *process
 	row_set(rows, row, "ours", false);
 	row_set(rows, row, "pid", process->pid);
 	row_set_text(rows, row, "classes", classes);
-	if (process->knows_memory)
+	if (bytes_field && process->knows_memory)
 		row_set(rows, row, bytes_field, process->video_bytes);
 }
 

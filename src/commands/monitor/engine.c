@@ -208,15 +208,6 @@ static enum rmt_status engines_in_worker(const struct worker_call_args *args, st
 	return status;
 }
 
-static void set_text_or_gap(struct rows *rows, struct row *row, const char *name, const char *text,
-			    enum rmt_status status)
-{
-	if (status)
-		row_set_gap(rows, row, name, gap_of_status(status));
-	else
-		row_set_text(rows, row, name, text);
-}
-
 static const char *const unit_names[] = {
 	"gpcs", "tpcs", "sms", "cores", "tensor_cores", "rt_cores"
 };
@@ -229,7 +220,8 @@ static void set_units(struct rows *rows, struct row *row, const struct engine_re
 	char version[24];
 	text_format(version, sizeof(version), "%u.%u", units->sm_major, units->sm_minor);
 	if (units->sm_major != UNITS_UNKNOWN)
-		set_text_or_gap(rows, row, "sm_version", version, report->units_status);
+		row_set_text_or_gap(rows, row, "sm_version", version,
+				    gap_of_status(report->units_status));
 	for (size_t i = 0; i < COUNT(unit_names); i++) {
 		if (report->units_status)
 			row_set_gap(rows, row, unit_names[i], gap_of_status(report->units_status));
@@ -244,13 +236,15 @@ static void set_engine(struct rows *rows, struct row *row, const struct engine_r
 	row_set_text(rows, row, "engine", engine_kind_names[facts->engine.kind]);
 	row_set(rows, row, "instance", facts->engine.instance);
 	row_set(rows, row, "engine_type", facts->engine.type);
-	set_text_or_gap(rows, row, "classes", facts->classes, facts->classes_status);
-	set_text_or_gap(rows, row, "capability_bits", facts->capability_bits,
-			facts->capabilities_status);
-	set_text_or_gap(rows, row, "registers", report->registers, report->registers_status);
+	row_set_text_or_gap(rows, row, "classes", facts->classes,
+			    gap_of_status(facts->classes_status));
+	row_set_text_or_gap(rows, row, "capability_bits", facts->capability_bits,
+			    gap_of_status(facts->capabilities_status));
+	row_set_text_or_gap(rows, row, "registers", report->registers,
+			    gap_of_status(report->registers_status));
 	if (facts->engine.kind == ENGINE_CE)
-		set_text_or_gap(rows, row, "capabilities", facts->capabilities,
-				facts->capabilities_status);
+		row_set_text_or_gap(rows, row, "capabilities", facts->capabilities,
+				    gap_of_status(facts->capabilities_status));
 	if (facts->engine.kind == ENGINE_GR)
 		set_units(rows, row, report);
 }

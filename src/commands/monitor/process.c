@@ -61,27 +61,6 @@ static const struct field mig_device_fields[] = {
 	{ 0 },
 };
 
-static bool wants_any(const struct invocation *call, const struct field *fields)
-{
-	for (; fields->name; fields++)
-		if (invocation_wants(call, fields->name))
-			return true;
-	return false;
-}
-
-static void set_gaps(struct rows *rows, struct row *row, const struct field *fields,
-		     enum rmt_gap gap)
-{
-	for (; fields->name; fields++)
-		row_set_gap(rows, row, fields->name, gap);
-}
-
-static void set_unless_empty(struct rows *rows, struct row *row, const char *name, const char *text)
-{
-	if (*text)
-		row_set_text(rows, row, name, text);
-}
-
 static void set_identity(struct rows *rows, struct row *row, const struct host_process *process)
 {
 	const struct workload *workload = &process->workload;
@@ -92,24 +71,24 @@ static void set_identity(struct rows *rows, struct row *row, const struct host_p
 		row_set_text(rows, row, "pid_namespace",
 			     process->standing == PID_FOREIGN ? "other" : "own");
 	if (!process_is_named(process)) {
-		set_gaps(rows, row, identity_fields, process_gap(process));
+		row_set_gaps(rows, row, identity_fields, process_gap(process));
 		return;
 	}
 	row_set(rows, row, "uid", process->uid);
 	row_set_text(rows, row, "user", process->user);
 	row_set_text(rows, row, "process", process->name);
 	row_set_text(rows, row, "command", process->has_command ? process->command : process->name);
-	set_unless_empty(rows, row, "job", workload_title(workload, job));
-	set_unless_empty(rows, row, "container_runtime", workload->runtime);
-	set_unless_empty(rows, row, "container_id", workload->container);
-	set_unless_empty(rows, row, "pod_uid", workload->pod);
-	set_unless_empty(rows, row, "scheduler", workload->scheduler);
-	set_unless_empty(rows, row, "job_id", workload->job);
-	set_unless_empty(rows, row, "job_step", workload->step);
+	row_set_unless_empty(rows, row, "job", workload_title(workload, job));
+	row_set_unless_empty(rows, row, "container_runtime", workload->runtime);
+	row_set_unless_empty(rows, row, "container_id", workload->container);
+	row_set_unless_empty(rows, row, "pod_uid", workload->pod);
+	row_set_unless_empty(rows, row, "scheduler", workload->scheduler);
+	row_set_unless_empty(rows, row, "job_id", workload->job);
+	row_set_unless_empty(rows, row, "job_step", workload->step);
 	if (*workload_slurm_job(workload)) {
 		row_set_text(rows, row, "slurm_job", workload->job);
-		set_unless_empty(rows, row, "slurm_step", workload->step);
-		set_unless_empty(rows, row, "slurm_sluid", workload->sluid);
+		row_set_unless_empty(rows, row, "slurm_step", workload->step);
+		row_set_unless_empty(rows, row, "slurm_sluid", workload->sluid);
 	}
 }
 
@@ -124,8 +103,8 @@ static void set_instance(struct rows *rows, struct row *row, uint32_t gpu_instan
 
 static void set_mig_device(struct rows *rows, struct row *row, const struct mig_device *device)
 {
-	set_unless_empty(rows, row, "mig_profile", device->profile);
-	set_unless_empty(rows, row, "mig_uuid", device->uuid);
+	row_set_unless_empty(rows, row, "mig_profile", device->profile);
+	row_set_unless_empty(rows, row, "mig_uuid", device->uuid);
 	if (device->knows_memory) {
 		row_set(rows, row, "mig_mem_used_bytes", device->used_bytes);
 		row_set(rows, row, "mig_mem_total_bytes", device->total_bytes);
@@ -135,10 +114,7 @@ static void set_mig_device(struct rows *rows, struct row *row, const struct mig_
 static void set_measured(struct rows *rows, struct row *row, const char *name, uint64_t number,
 			 enum rmt_gap gap, enum rmt_origin origin)
 {
-	struct value *value =
-		gap ? row_set_gap(rows, row, name, gap) : row_set(rows, row, name, number);
-	if (value && !gap)
-		value->origin = origin;
+	value_set_origin(row_set_or_gap(rows, row, name, number, gap), origin);
 }
 
 static void set_user(struct rows *rows, struct row *row, const struct gpu_process_list *gpu,
@@ -156,8 +132,8 @@ static void set_user(struct rows *rows, struct row *row, const struct gpu_proces
 	if (device)
 		set_mig_device(rows, row, device);
 	else if (gpu->users.has_mig)
-		set_gaps(rows, row, mig_device_fields,
-			 gpu->devices_gap ? gpu->devices_gap : RMT_GAP_NO_SOURCE);
+		row_set_gaps(rows, row, mig_device_fields,
+			     gpu->devices_gap ? gpu->devices_gap : RMT_GAP_NO_SOURCE);
 }
 
 static void add_rows(struct invocation *call, const struct inventory *inventory,
@@ -262,11 +238,11 @@ static enum rmt_status list_processes(struct invocation *call, struct rmt_error 
 	struct targets targets;
 	struct process_list *process_list = NULL;
 	unsigned wanted = LIST_PROCESSES;
-	if (wants_any(call, identity_fields) || invocation_wants(call, "pid_namespace"))
+	if (invocation_wants_any(call, identity_fields) || invocation_wants(call, "pid_namespace"))
 		wanted |= LIST_NAMES;
 	if (invocation_wants(call, "gpu_utilization_percent"))
 		wanted |= LIST_UTILIZATION;
-	if (wants_any(call, mig_device_fields) || argument(call, &idle_option).given)
+	if (invocation_wants_any(call, mig_device_fields) || argument(call, &idle_option).given)
 		wanted |= LIST_MIG_DEVICES;
 	enum rmt_status status = targets_find(call, &targets, err);
 	if (!status && argument(call, &source_option).number == RMT_SOURCES_RM)

@@ -70,10 +70,7 @@ static void add_processes(struct invocation *call, const struct process_query *s
 			row->time = time;
 		row_set(rows, row, "pid", user->pid);
 		row_set_text(rows, row, "process", program ? program : "[Not Found]");
-		if (user->memory_gap)
-			row_set_gap(rows, row, "mem_used_bytes", user->memory_gap);
-		else
-			row_set(rows, row, "mem_used_bytes", user->memory_bytes);
+		row_set_or_gap(rows, row, "mem_used_bytes", user->memory_bytes, user->memory_gap);
 	}
 }
 

@@ -77,17 +77,32 @@ struct rows {
 	bool out_of_memory; /* then report_write() fails */
 };
 
-/*
- * Appends a row, or returns NULL when memory runs out. The setters accept that NULL, and do
- * nothing for a name that is not among the fields, so one helper can fill several commands' rows.
- * They return the value that they set, or NULL.
- */
+/* Appends a row, or returns NULL when memory runs out. The calls below accept that NULL. */
 struct row *rows_add(struct rows *rows);
+/*
+ * Returns the value of the named field, or NULL if the rows have no such field. The setters then do
+ * nothing, so that one function can fill the rows of several commands. A misspelt name is caught by
+ * tests/project/test_field_names.py instead.
+ */
 struct value *row_value(const struct rows *rows, struct row *row, const char *name);
+/* Sets a number, and returns the value as row_value() does. */
 struct value *row_set(struct rows *rows, struct row *row, const char *name, uint64_t number);
-/* An empty string is a value, not a gap. */
+/* Sets a copy of the text. An empty string is a value, not a gap. */
 struct value *row_set_text(struct rows *rows, struct row *row, const char *name, const char *text);
+/* Marks the value as missing, for this reason. */
 struct value *row_set_gap(struct rows *rows, struct row *row, const char *name, enum rmt_gap gap);
+/* Sets the gap if there is one, and otherwise the number. */
+struct value *row_set_or_gap(struct rows *rows, struct row *row, const char *name, uint64_t number,
+			     enum rmt_gap gap);
+/* Sets the gap if there is one, and otherwise the text. */
+struct value *row_set_text_or_gap(struct rows *rows, struct row *row, const char *name,
+				  const char *text, enum rmt_gap gap);
+/* Sets the text, but leaves the value as it is if the text is empty. */
+void row_set_unless_empty(struct rows *rows, struct row *row, const char *name, const char *text);
+/* Marks each field of a table as missing. The table ends in a NULL name. */
+void row_set_gaps(struct rows *rows, struct row *row, const struct field *fields, enum rmt_gap gap);
+/* Records the source of a value that a setter returned. Does nothing for NULL or a gap. */
+void value_set_origin(struct value *value, enum rmt_origin origin);
 /* Frees the rows and keeps the fields, so that the set can be filled again. */
 void rows_clear(struct rows *rows);
 /* Writes the rows as bytes for rows_decode() in another process. */

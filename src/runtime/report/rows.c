@@ -81,6 +81,36 @@ struct value *row_set_gap(struct rows *rows, struct row *row, const char *name, 
 	return value;
 }
 
+struct value *row_set_or_gap(struct rows *rows, struct row *row, const char *name, uint64_t number,
+			     enum rmt_gap gap)
+{
+	return gap ? row_set_gap(rows, row, name, gap) : row_set(rows, row, name, number);
+}
+
+struct value *row_set_text_or_gap(struct rows *rows, struct row *row, const char *name,
+				  const char *text, enum rmt_gap gap)
+{
+	return gap ? row_set_gap(rows, row, name, gap) : row_set_text(rows, row, name, text);
+}
+
+void row_set_unless_empty(struct rows *rows, struct row *row, const char *name, const char *text)
+{
+	if (*text)
+		row_set_text(rows, row, name, text);
+}
+
+void row_set_gaps(struct rows *rows, struct row *row, const struct field *fields, enum rmt_gap gap)
+{
+	for (; fields->name; fields++)
+		row_set_gap(rows, row, fields->name, gap);
+}
+
+void value_set_origin(struct value *value, enum rmt_origin origin)
+{
+	if (value && !value->gap)
+		value->origin = origin;
+}
+
 void rows_clear(struct rows *rows)
 {
 	for (size_t i = 0; i < rows->count; i++) {
