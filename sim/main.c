@@ -10,7 +10,9 @@
 #include "lib/base/output_stream.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "sim/machine/machine.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/create/create.h"
+#include "sim/machine/faults/faults.h"
 #include "sim/run.h"
 #include "sim/supervisor/supervisor.h"
 

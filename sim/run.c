@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "sim/run.h"
-
 #include <errno.h>
 #include <ftw.h>
 #include <limits.h>
@@ -12,8 +10,14 @@
 #include "lib/base/memory_file.h"
 #include "lib/base/output_file.h"
 #include "lib/base/text.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/create/create.h"
+#include "sim/machine/drivers.h"
+#include "sim/machine/faults/faults.h"
+#include "sim/machine/host/libraries.h"
 #include "sim/replay/replay.h"
-#include "sim/rm/model.h"
+#include "sim/rm/driver.h"
+#include "sim/run.h"
 #include "sim/supervisor/supervisor.h"
 
 enum {

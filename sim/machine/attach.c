@@ -2,6 +2,7 @@
 /* Finding the machine of a run, and looking things up in it. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,7 +10,8 @@
 #include <unistd.h>
 
 #include "lib/base/clock.h"
-#include "sim/machine/internal.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/failure.h"
 
 /* While an unbind waits, these refuse new opens, and no longer list the card (nv-pci.c). */
 #define FIRST_REFUSING_BRANCH 575

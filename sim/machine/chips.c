@@ -3,7 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "sim/machine/internal.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "sim/machine/gpu.h"
 
 /* A chip owns a block of device ids. Unit counts are those of one common product made from it. */
 struct chip_row {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The classes that each chip lists, in the driver's order (g_gpu_class_list.c). */
-#include "sim/machine/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/machine.h"
 
 /* Earlier drivers have the software classes too, but leave them out of the list. */
 #define FIRST_BRANCH_TO_LIST_ALL 580

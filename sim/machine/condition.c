@@ -2,7 +2,9 @@
 /* A GPU as its faults have left it. RM, the page and NVML all read it through these. */
 #include <string.h>
 
-#include "sim/machine/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/condition.h"
+#include "sim/machine/processes.h"
 
 #define USUAL_SLOWDOWN_CELSIUS 89
 #define USUAL_OPERATING_CELSIUS 87

@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "sim/machine/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/machine.h"
 
 #define FULL_PERCENT 100
 #define SHORTEST_SAMPLE_NS (20 * NS_PER_MS)

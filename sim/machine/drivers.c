@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Which facts of a driver a run is played with. */
+#include "sim/machine/drivers.h"
 #include "lib/base/abi.h"
-#include "sim/machine/internal.h"
 
 extern const struct abi_tables sim_abi_tables;
 

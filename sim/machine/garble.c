@@ -2,7 +2,9 @@
 /* The `garble` fault: replies that no sane driver gives. */
 #include <string.h>
 
-#include "sim/machine/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/garble.h"
+#include "sim/machine/scramble.h"
 
 enum damage {
 	ALL_ONES,

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* One GPU of the simulated machine. */
+/* One GPU of the simulated machine: what it is, and the state that faults and calls change. */
 #pragma once
 
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
+#include "sim/machine/chip.h"
 #include "sim/machine/links.h"
+#include "sim/machine/readings.h"
 #include "sim/machine/vgpu.h"
 
 #define SIM_MAX_GPUS 32
@@ -17,160 +14,12 @@
 #define SIM_MAX_CUDA_PROCESSES 64
 #define SIM_FIRST_CUDA_PROCESS (SIM_MAX_OWN_PROCESSES + SIM_MAX_PROCESSES)
 
-/* A number that the machine may lack: SIM_NA stands for "N/A". Missing text is empty. */
-typedef int64_t sim_value;
-#define SIM_NA INT64_MIN
-
-static inline bool sim_has(sim_value value)
-{
-	return value != SIM_NA;
-}
-
-static inline int64_t sim_or(sim_value value, int64_t fallback)
-{
-	return sim_has(value) ? value : fallback;
-}
-
-/* Chips */
-
-enum sim_architecture {
-	SIM_KEPLER,
-	SIM_MAXWELL,
-	SIM_PASCAL,
-	SIM_VOLTA,
-	SIM_TURING,
-	SIM_AMPERE,
-	SIM_ADA,
-	SIM_HOPPER,
-	SIM_BLACKWELL,
-};
-
-enum sim_engine_kind {
-	SIM_ENGINE_GR,
-	SIM_ENGINE_COPY,
-	SIM_ENGINE_NVDEC,
-	SIM_ENGINE_NVENC,
-	SIM_ENGINE_NVJPG,
-	SIM_ENGINE_OFA,
-	SIM_ENGINE_SEC2,
-	SIM_ENGINE_SW,
-	SIM_ENGINE_KINDS,
-	/* Only classes have these, since RM lists no such engines. */
-	SIM_ENGINE_NONE = SIM_ENGINE_KINDS,
-	SIM_ENGINE_DISPLAY,
-	SIM_ENGINE_SOFTWARE_ONLY, /* no hardware serves the class */
-};
-
-struct sim_chip {
-	char name[8]; /* "GH100" */
-	enum sim_architecture architecture;
-	/* What the chip's boot register holds, and so MC_GET_ARCH_INFO: 0x180 and 0 for GH100. */
-	uint32_t architecture_id, implementation_id;
-	uint32_t sm_major, sm_minor; /* compute capability */
-	uint32_t gpc_count, tpc_count; /* enabled ones; see sim_gpc_tpc_count() */
-	uint32_t sm_per_tpc, cores_per_sm;
-	uint32_t tensor_cores_per_sm, rt_cores_per_sm;
-	uint32_t memory_bus_bits, l2_bytes;
-	uint32_t engine_count[SIM_ENGINE_KINDS];
-};
-
-/* Older chips, and GA100, measure only the power of the instant. */
-static inline bool sim_averages_power(const struct sim_chip *chip)
-{
-	return chip->architecture > SIM_AMPERE ||
-	       (chip->architecture == SIM_AMPERE && chip->sm_minor != 0);
-}
-
-/* Of the GPU's virtual addresses. */
-static inline unsigned sim_address_bits(const struct sim_chip *chip)
-{
-	return chip->architecture >= SIM_HOPPER ? 57 : 49;
-}
-
-struct sim_engine {
-	enum sim_engine_kind kind;
-	unsigned instance;
-	char type_name[40]; /* a constant of the driver: "NV2080_ENGINE_TYPE_COPY3" */
-	bool graphics_copy; /* a copy engine that serves GR (GRCE) */
-	bool decompresses; /* a copy engine that can */
-};
-
-struct sim_class {
-	const char *name; /* as the driver names it; skip those that the running driver lacks */
-	enum sim_engine_kind engine;
-};
-
-/* Readings */
-
-/* The page and NVML use the same bits. */
-enum sim_clock_reason {
-	SIM_REASON_IDLE = 1 << 0,
-	SIM_REASON_APPLICATION_CLOCKS = 1 << 1,
-	SIM_REASON_SW_POWER_CAP = 1 << 2,
-	SIM_REASON_HW_SLOWDOWN = 1 << 3,
-	SIM_REASON_SYNC_BOOST = 1 << 4,
-	SIM_REASON_SW_THERMAL = 1 << 5,
-	SIM_REASON_HW_THERMAL = 1 << 6,
-	SIM_REASON_POWER_BRAKE = 1 << 7,
-	SIM_REASON_DISPLAY_CLOCKS = 1 << 8,
-	/* From driver 615. */
-	SIM_REASON_BOARD_LIMIT = 1 << 9,
-	SIM_REASON_RELIABILITY = 1 << 10,
-};
-
-struct sim_clocks {
-	sim_value graphics_mhz, sm_mhz, memory_mhz, video_mhz;
-};
-
-struct sim_reading {
-	uint64_t step; /* page intervals since the machine was created */
-	struct sim_clocks clocks;
-	sim_value clock_reasons; /* enum sim_clock_reason bits */
-	sim_value pstate; /* 0 for P0 */
-	sim_value gpu_percent, memory_percent;
-	sim_value encoder_percent, decoder_percent, jpeg_percent, ofa_percent;
-	sim_value gpu_celsius, memory_celsius;
-	sim_value geforce_memory_celsius; /* which only the page shows */
-	sim_value power_average_mw, power_instant_mw;
-	sim_value module_average_mw, module_instant_mw, memory_average_mw;
-	sim_value fan_percent, fan_rpm;
-	sim_value pcie_generation, pcie_width; /* the link as it is now */
-	sim_value pcie_tx_bytes_per_s, pcie_rx_bytes_per_s;
-};
-
-/* Running totals since the driver was loaded: exact integrals of the readings. */
-struct sim_totals {
-	sim_value energy_mj, pcie_tx_bytes, pcie_rx_bytes;
-	int64_t capped_ns, idle_ns; /* by a load that moves; see sim_read_throttling() */
-};
-
-/* What keeps the clocks down. The first six are in the order of NVML's performance policies. */
-enum sim_throttle {
-	SIM_THROTTLE_POWER,
-	SIM_THROTTLE_SW_THERMAL,
-	SIM_THROTTLE_SYNC_BOOST,
-	SIM_THROTTLE_BOARD_LIMIT,
-	SIM_THROTTLE_IDLE,
-	SIM_THROTTLE_RELIABILITY,
-	SIM_THROTTLE_POLICIES,
-	SIM_THROTTLE_HW_THERMAL = SIM_THROTTLE_POLICIES,
-	SIM_THROTTLE_POWER_BRAKE,
-	SIM_THROTTLES,
-};
-
-/* For how long each has done so since the driver was loaded. */
-struct sim_throttling {
-	sim_value ns[SIM_THROTTLES];
-};
-
-/* GPUs */
-
 struct sim_pci_address {
 	uint32_t domain;
 	uint8_t bus, device, function;
 };
 
-/* Bytes. `reserved` is SIM_NA in old files. For RM, the heap size is used + free. */
+/* Sizes in bytes. `reserved` is SIM_NA in old files. For RM, the heap size is used + free. */
 struct sim_memory {
 	sim_value total, reserved, used, free;
 };
@@ -448,25 +297,20 @@ static inline bool sim_gpu_is_guest(const struct sim_gpu *gpu)
 	return sim_gpu_virtualization(gpu) == SIM_VGPU_GUEST;
 }
 
-/* A fault's limit of 0 is none. */
-static inline sim_value sim_at_most(sim_value value, int64_t limit)
-{
-	return limit && value > limit ? limit : value;
-}
-
-/* What both ends of the link can do, if the machine says. */
+/* Returns the PCIe generation that both ends of the link support, or SIM_NA. */
 static inline sim_value sim_gpu_link_generation(const struct sim_gpu *gpu)
 {
 	return sim_at_most(gpu->pcie_max_generation, gpu->state.slot_generation);
 }
 
+/* Returns the link's highest PCIe generation, or the GPU's own if the link's is unknown. */
 static inline sim_value sim_gpu_max_generation(const struct sim_gpu *gpu)
 {
 	return sim_at_most(sim_or(gpu->pcie_max_generation, gpu->pcie_device_max_generation),
 			   gpu->state.slot_generation);
 }
 
-/* Takes the requested or the enforced limit. */
+/* Returns the requested or enforced power limit `own_mw`, unless a fault has set another. */
 static inline sim_value sim_gpu_power_limit(const struct sim_gpu *gpu, sim_value own_mw)
 {
 	uint32_t set_mw = gpu->state.power_limit_mw;
@@ -497,37 +341,4 @@ static inline bool sim_gpu_bound(const struct sim_gpu *gpu)
 static inline bool sim_gpu_usable(const struct sim_gpu *gpu)
 {
 	return sim_gpu_bound(gpu) && !gpu->state.init_fails;
-}
-
-static inline const struct sim_process *sim_processes_begin(const struct sim_gpu *gpu)
-{
-	return gpu->processes + (gpu->state.own_processes_gone ? gpu->own_process_count : 0);
-}
-
-/* The first listed process at or after this entry, or NULL. */
-static inline const struct sim_process *sim_skip_ended(const struct sim_gpu *gpu,
-						       const struct sim_process *process)
-{
-	const struct sim_process *real = gpu->processes + SIM_FIRST_CUDA_PROCESS;
-	const struct sim_process *gap =
-		gpu->processes + gpu->own_process_count + gpu->state.added_process_count;
-	for (; sim_gpu_usable(gpu) && process < real + SIM_MAX_CUDA_PROCESSES; process++) {
-		if (process >= gap && process < real)
-			process = real;
-		if (!process->ended && (process < real || process->real))
-			return process;
-	}
-	return NULL;
-}
-
-#define SIM_FOR_EACH_PROCESS(process, gpu)                                                        \
-	for (const struct sim_process *(process) = sim_skip_ended(gpu, sim_processes_begin(gpu)); \
-	     (process); (process) = sim_skip_ended(gpu, (process) + 1))
-
-static inline uint32_t sim_process_count(const struct sim_gpu *gpu)
-{
-	uint32_t count = 0;
-	SIM_FOR_EACH_PROCESS(process, gpu)
-		count++;
-	return count;
 }

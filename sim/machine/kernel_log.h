@@ -5,10 +5,13 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define SIM_LOG_LENGTH 1024
 #define SIM_LINE_SIZE 1024
 #define SIM_OLDEST_LINE_S (366 * 24 * 3600)
+#define SIM_XID_FALLEN_OFF_BUS 79
+#define SIM_XID_RECOVERY_CHANGED 154
 
 struct sim_gpu;
 struct sim_machine;
@@ -76,6 +79,9 @@ uint64_t sim_uptime_ns(void);
 /* At the priority that the driver's lines get. */
 __attribute__((format(printf, 2, 3))) void sim_log(struct sim_machine *machine, const char *format,
 						   ...);
+/* Logs a line with a stamp that lies `age_ns` in the past. */
+__attribute__((format(printf, 4, 5))) void sim_log_aged(struct sim_machine *machine, int priority,
+							uint64_t age_ns, const char *format, ...);
 void sim_log_at(struct sim_machine *machine, int priority, const char *text);
 /* Fills in the name of xid->pid. Returns false if there is no such process. */
 bool sim_xid_name_process(struct sim_xid *xid);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A GPU's links as its faults have left them. RM, the page, NVML and sysfs read them here. */
 #include "lib/base/clock.h"
-#include "sim/machine/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
 
 #define LINKS_PER_GROUP 6
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
-#include "sim/machine/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/machine.h"
 
 enum {
 	FIRST_BRANCH_WITH_PARALLEL_STARTS = 550

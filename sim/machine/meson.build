@@ -5,7 +5,7 @@ sim_machine_reader_sources = files('attach.c', 'condition.c', 'cuda_processes.c'
 
 sim_machine_library = static_library('sim-machine',
   sim_machine_reader_sources,
-  files('chips.c', 'classes.c', 'drivers.c', 'kernel_log.c', 'rm_errors.c'),
+  files('chips.c', 'classes.c', 'drivers.c', 'failure.c', 'kernel_log.c', 'rm_errors.c'),
   dependencies: [base, threads])
 sim_machine = declare_dependency(link_with: sim_machine_library,
   dependencies: [base, threads])

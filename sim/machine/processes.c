@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* What a GPU's processes use of it. */
-#include "sim/machine/internal.h"
+#include "sim/machine/processes.h"
+#include "lib/base/util.h"
+#include "sim/machine/machine.h"
 
 #define FULL_PERCENT 100
 #define FIRST_TRANSLATING_BRANCH 570

@@ -4,7 +4,10 @@
  * every source, sees the same. A GPU's load follows a cycle; each reading is placed between its
  * idle and busy value by that load.
  */
-#include "sim/machine/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/condition.h"
+#include "sim/machine/scramble.h"
 
 #define FULL_LOAD 1000
 #define IDLE_BELOW 100

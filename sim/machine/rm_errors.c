@@ -4,8 +4,11 @@
 #include <strings.h>
 
 #include "lib/base/abi.h"
+#include "lib/base/util.h"
 #include "lib/base/value.h"
-#include "sim/machine/internal.h"
+#include "sim/machine/drivers.h"
+#include "sim/machine/failure.h"
+#include "sim/machine/rm_errors.h"
 
 extern const struct abi_tables sim_abi_tables;
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Waking, which any process of the run may cause (rmapi.c and dynamic-power.c in the driver). */
-#include "sim/machine/internal.h"
+/* Whether a GPU runs and is awake (rmapi.c and dynamic-power.c in the driver). */
+#include "sim/machine/wake.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/processes.h"
 
 void sim_gpu_wake(struct sim_machine *machine, struct sim_gpu *gpu)
 {
@@ -16,4 +18,13 @@ void sim_wake_for_call(struct sim_machine *machine)
 	for (uint32_t i = 0; i < machine->gpu_count; i++)
 		if (machine->gpus[i].state.started && sim_gpu_can_sleep(&machine->gpus[i]))
 			sim_gpu_wake(machine, &machine->gpus[i]);
+}
+
+void sim_gpu_settle(struct sim_gpu *gpu)
+{
+	bool held_by_processes = sim_process_count(gpu) > 0 && !gpu->state.persistence_off;
+	bool started = gpu->state.open_count > 0 || sim_gpu_persistent(gpu) || held_by_processes;
+	gpu->state.started = started;
+	if (started)
+		gpu->state.ever_started = true;
 }

@@ -4,7 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/replay/internal.h"
+#include "lib/base/text.h"
+#include "sim/replay/cards.h"
+#include "sim/replay/controls.h"
+#include "sim/replay/counters.h"
+#include "sim/replay/index_lists.h"
+#include "sim/replay/objects.h"
 
 static int note_instance(struct replay *replay, struct replay_object *client, struct abi_view info)
 {

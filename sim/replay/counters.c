@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "sim/replay/internal.h"
+#include "sim/replay/counters.h"
+#include "sim/replay/params.h"
 
 #define COUNTERS "pexCounters"
 /* Readings that are further apart belong to different measurements. */

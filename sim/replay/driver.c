@@ -3,43 +3,19 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "sim/replay/internal.h"
-
-struct replay_block {
-	struct replay_block *next;
-	uint64_t bytes[];
-};
-
-void *replay_keep(struct replay *replay, size_t size)
-{
-	struct replay_block *block = calloc(1, sizeof(*block) + size);
-	if (!block)
-		return NULL;
-	block->next = replay->blocks;
-	replay->blocks = block;
-	return block->bytes;
-}
-
-int unrecorded(struct replay *replay, const char *format, ...)
-{
-	char request[KEY_SIZE], shown[2 * KEY_SIZE];
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(request, sizeof(request), format, arguments);
-	va_end(arguments);
-	replay->unrecorded++;
-	if (!json_object_object_get_ex(replay->named, request, NULL)) {
-		json_object_object_add(replay->named, request, NULL);
-		text_printable(shown, sizeof(shown), request);
-		(void)fprintf(stderr, "rmtool: not in the recording: %s\n", shown);
-	}
-	/* The driver never gives this, so it cannot pass for one of its answers. */
-	return -ENODATA;
-}
+#include "lib/base/text.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/host/tree.h"
+#include "sim/replay/escapes.h"
+#include "sim/replay/host.h"
+#include "sim/replay/load.h"
+#include "sim/replay/mappings.h"
+#include "sim/replay/nvml.h"
+#include "sim/replay/objects.h"
+#include "sim/replay/replay.h"
 
 /* The recorded result of an open was given when the path was looked up. */
 static int on_open(struct sim_driver *driver, struct sim_caller *caller, struct sim_file *file,
@@ -74,8 +50,7 @@ static void write_stats(struct sim_driver *driver, FILE *out)
 static void destroy(struct sim_driver *driver)
 {
 	struct replay *replay = replay_of(driver);
-	for (struct replay_block *block; (block = replay->blocks); free(block))
-		replay->blocks = block->next;
+	replay_free_kept(replay);
 	json_object_put(replay->named);
 	free(replay->tree);
 	free(replay->entries);

@@ -5,74 +5,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/replay/internal.h"
+#include "sim/replay/cards.h"
+#include "sim/replay/controls.h"
+#include "sim/replay/escapes.h"
+#include "sim/replay/mappings.h"
+#include "sim/replay/objects.h"
+#include "sim/replay/params.h"
 
 enum {
 	MAX_ESCAPE_SIZE = _IOC_SIZEMASK + 1
 };
-
-static void set_status(const struct replay_request *request, uint64_t status)
-{
-	abi_set(request->escape, abi_has(request->escape, "status") ? "status" : "params.status",
-		status);
-}
-
-int escape_finish(const struct replay_request *request, const struct replay_reply *reply)
-{
-	set_status(request, reply->status);
-	return -reply->error;
-}
-
-int escape_refuse(const struct replay_request *request, const char *status)
-{
-	set_status(request, abi_const(request->replay->abi, status));
-	return 0;
-}
-
-static struct replay_entry *find_cards(const struct replay *replay, struct abi_view *card)
-{
-	const struct abi_escape *escape = abi_escape(replay->abi, "NV_ESC_CARD_INFO");
-	*card = abi_view(replay->abi, abi_struct_at(replay->abi, escape->params), NULL);
-	return entry_find(replay, "escape %u", escape->nr);
-}
-
-/* The text is that of an entry, so it lasts. */
-static const char *known_gpu(const struct replay *replay, struct abi_view card)
-{
-	char address[SIM_ADDRESS_SIZE];
-	sim_address_text((struct sim_pci_address){ abi_get(card, "pci_info.domain"),
-						   abi_get(card, "pci_info.bus"),
-						   abi_get(card, "pci_info.slot"),
-						   abi_get(card, "pci_info.function") },
-			 address);
-	for (size_t i = 0; i < replay->entry_count; i++)
-		if (!strcmp(replay->entries[i].gpu, address))
-			return replay->entries[i].gpu;
-	return NULL;
-}
-
-const char *gpu_by_id(struct replay *replay, uint64_t gpu_id)
-{
-	struct abi_view card;
-	const struct replay_entry *entry = find_cards(replay, &card);
-	uint8_t *cards = entry ? item_decode(&reply_now(replay, entry)->out, entry->in.size) : NULL;
-	const char *gpu = NULL;
-	for (size_t at = 0; cards && at + card.type->size <= entry->in.size;
-	     at += card.type->size) {
-		card.bytes = cards + at;
-		if (abi_get(card, "valid") && abi_get(card, "gpu_id") == gpu_id)
-			gpu = known_gpu(replay, card);
-	}
-	free(cards);
-	return gpu;
-}
 
 /* The list has no inputs, and any room that takes all cards will do (nv.c). */
 static int list_cards(const struct replay_request *request)
 {
 	struct abi_view card;
 	const struct replay_reply *reply = NULL;
-	struct replay_entry *entry = find_cards(request->replay, &card);
+	struct replay_entry *entry = cards_entry(request->replay, &card);
 	if (!entry)
 		return unrecorded(request->replay, "NV_ESC_CARD_INFO");
 	int result = reply_to(request->replay, request->caller, entry, &reply);

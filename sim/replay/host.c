@@ -10,7 +10,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "sim/replay/internal.h"
+#include "lib/base/text.h"
+#include "sim/replay/host.h"
 
 enum {
 	NODE_MAJOR = 195,

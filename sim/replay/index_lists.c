@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/replay/internal.h"
+#include "lib/base/text.h"
+#include "sim/replay/index_lists.h"
 
 /* Where the pairs of index and data are: in the parameters, or in their one nested buffer. */
 struct index_list_form {

@@ -8,7 +8,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "sim/replay/internal.h"
+#include "lib/base/text.h"
+#include "sim/machine/attach.h"
+#include "sim/replay/mappings.h"
+#include "sim/replay/objects.h"
+#include "sim/replay/page.h"
 
 #define PAGE_CLASS "RM_USER_SHARED_DATA"
 #define STAMP_PERIOD (20 * MILLISECOND)

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/replay/internal.h"
+#include "lib/base/text.h"
 #include "sim/replay/library_call.h"
+#include "sim/replay/nvml.h"
 #include "sim/replay/nvml_shapes.h"
+#include "sim/replay/params.h"
 
 /* A device's handle is this plus NVML's index. */
 #define FIRST_DEVICE UINT64_C(0xde710000)

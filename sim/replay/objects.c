@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/replay/internal.h"
+#include "lib/base/text.h"
+#include "sim/replay/objects.h"
+#include "sim/replay/params.h"
 
 /* Far from the numbers that clients choose themselves. */
 #define FIRST_HANDLE UINT32_C(0xd1a00000)

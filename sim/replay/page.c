@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/replay/internal.h"
+#include "sim/replay/page.h"
+#include "sim/replay/params.h"
 
 #define STAMP "lastModifiedTimestamp"
 /* A client takes a stamp for fresh if it lies this close before the GPU's timer. */

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/replay/internal.h"
+#include "features/record/blank.h"
+#include "lib/base/text.h"
+#include "sim/replay/params.h"
 
 #define POLL_MASK "polledDataMask"
 

@@ -3,7 +3,8 @@
  * Which of an entry's answers is current. A replay starts faster or slower than the recorded
  * command did, so its clock is set again with each step of the start that the command takes.
  */
-#include "sim/replay/internal.h"
+#include "sim/machine/attach.h"
+#include "sim/replay/state.h"
 
 #define STUCK_RETRY (20 * MILLISECOND)
 

@@ -4,19 +4,25 @@
 #include <linux/ioctl.h>
 #include <string.h>
 
+#include "lib/base/text.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/garble.h"
+#include "sim/rm/alloc.h"
+#include "sim/rm/controls/control.h"
+#include "sim/rm/core/injection.h"
+#include "sim/rm/core/locks.h"
+#include "sim/rm/core/open.h"
+#include "sim/rm/core/os_events.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/escapes.h"
 #include "sim/rm/nvproxy.h"
-#include "sim/rm/objects/events.h"
-#include "sim/rm/objects/space.h"
+#include "sim/rm/objects/mapping.h"
+#include "sim/rm/objects/mapping_gpu.h"
 
 enum {
 	MAX_ESCAPE_SIZE = _IOC_SIZEMASK + 1,
 	FIRST_BRANCH_WITH_WHOLE_ARRAYS = 595,
 };
-
-bool drv_is_escape(const struct drv_call *call, const char *name)
-{
-	return !strcmp(abi_text(call->abi, call->escape_facts->key.name), name);
-}
 
 /* Any command but a query compares the versions, up to the first dot if relaxed (osapi.c). */
 static int check_version(struct drv_call *call)

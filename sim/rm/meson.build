@@ -21,7 +21,8 @@ subdir('controls')
 
 sim_rm_library = static_library('sim-rm',
   sim_abi_tables,
-  files('escapes.c', 'model.c', 'nvproxy.c', 'nvproxy_lists.c', 'uvm.c'),
+  files('alloc.c', 'close.c', 'driver.c', 'escapes.c', 'nvproxy.c', 'nvproxy_lists.c', 'stop.c',
+        'uvm.c'),
   dependencies: sim_rm_controls)
 sim_rm = declare_dependency(link_with: sim_rm_library,
   dependencies: sim_rm_controls)

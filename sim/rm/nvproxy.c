@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* What gVisor's nvproxy refuses before the driver sees it (frontend.go, frontend_unsafe.go). */
-#include "sim/rm/nvproxy.h"
-
 #include <string.h>
+
+#include "lib/base/util.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/nvproxy.h"
 
 static bool is_listed(const char *const *names, const char *name)
 {

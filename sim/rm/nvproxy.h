@@ -2,7 +2,7 @@
 /* gVisor's nvproxy, which stands between a sandbox's programs and the driver. */
 #pragma once
 
-#include "sim/rm/internal.h"
+#include "sim/rm/core/call.h"
 
 /* nvproxy_lists.c. Each list ends with NULL. */
 

@@ -3,13 +3,20 @@
  * As much of UVM as it takes to own an address space's page tables and map RM's memory into them
  * (uvm.c, uvm_va_space.c, uvm_map_external.c, uvm_user_channel.c). There is no managed memory.
  */
-#include "sim/rm/uvm.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/text.h"
+#include "sim/machine/host/power.h"
+#include "sim/rm/core/locks.h"
+#include "sim/rm/core/values.h"
 #include "sim/rm/objects/channel.h"
+#include "sim/rm/objects/mapping_gpu.h"
+#include "sim/rm/objects/memory.h"
+#include "sim/rm/objects/space.h"
+#include "sim/rm/stop.h"
+#include "sim/rm/uvm.h"
 
 #define INVALID_ADDRESS "NV_ERR_INVALID_ADDRESS"
 #define INVALID_DEVICE "NV_ERR_INVALID_DEVICE"

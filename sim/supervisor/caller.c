@@ -13,7 +13,7 @@
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "sim/supervisor/internal.h"
+#include "sim/supervisor/caller.h"
 
 enum {
 	SMALLEST_PAGE = 4096
@@ -88,6 +88,26 @@ int caller_borrow_fd(const struct sim_caller *caller, int fd)
 	int borrowed = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
 	close(process);
 	return borrowed;
+}
+
+/* A file that is found moves to the front, which keeps a busy one ahead of thousands of mappings.
+ */
+struct sim_file *file_by_target(struct supervisor *supervisor, const char *target)
+{
+	bool is_pipe = text_starts_with(target, "pipe:");
+	if (!is_pipe && !text_starts_with(target, supervisor->file_prefix))
+		return NULL;
+	uint64_t id = is_pipe ? 0 : strtoull(target + strlen(supervisor->file_prefix), NULL, 10);
+	struct sim_file **link = &supervisor->files;
+	while (*link && (is_pipe ? strcmp((*link)->pipe.target, target) != 0 : (*link)->id != id))
+		link = &(*link)->next;
+	struct sim_file *file = *link;
+	if (file) {
+		*link = file->next;
+		file->next = supervisor->files;
+		supervisor->files = file;
+	}
+	return file;
 }
 
 struct sim_file *sim_caller_file(const struct sim_caller *caller, int fd)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <linux/seccomp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -10,7 +11,11 @@
 #include <unistd.h>
 
 #include "lib/base/util.h"
-#include "sim/supervisor/internal.h"
+#include "sim/supervisor/calls.h"
+#include "sim/supervisor/kmsg.h"
+#include "sim/supervisor/listing.h"
+#include "sim/supervisor/lookups.h"
+#include "sim/supervisor/nodes.h"
 
 struct held_call {
 	struct held_call *next;

@@ -15,7 +15,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "sim/supervisor/internal.h"
+#include "sim/supervisor/command.h"
+#include "sim/supervisor/filter.h"
+#include "sim/supervisor/supervisor.h"
 
 /* As a shell has them. */
 enum {

@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sim/supervisor/internal.h"
+#include "sim/supervisor/calls.h"
+#include "sim/supervisor/filter.h"
+#include "sim/supervisor/kmsg.h"
 
 #if defined(__x86_64__)
 #define NATIVE_ARCH AUDIT_ARCH_X86_64

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +19,8 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
-#include "sim/supervisor/internal.h"
+#include "sim/supervisor/caller.h"
+#include "sim/supervisor/kmsg.h"
 
 struct kmsg_reader {
 	struct kmsg_reader *next;

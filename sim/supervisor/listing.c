@@ -10,7 +10,11 @@
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "sim/supervisor/internal.h"
+#include "sim/machine/attach.h"
+#include "sim/supervisor/caller.h"
+#include "sim/supervisor/listing.h"
+#include "sim/supervisor/nodes.h"
+#include "sim/supervisor/paths.h"
 
 enum {
 	AFTER_ALL_PIDS = 1 << 30, /* a position in /proc */

@@ -10,7 +10,10 @@
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "sim/supervisor/internal.h"
+#include "sim/supervisor/lookups.h"
+#include "sim/supervisor/nodes.h"
+#include "sim/supervisor/paths.h"
+#include "sim/supervisor/stats.h"
 
 /* The kernel gives the first number to the host's namespace (proc_ns.h). */
 #define HOST_PID_NAMESPACE 4026531836U

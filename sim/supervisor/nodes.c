@@ -16,7 +16,10 @@
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "sim/supervisor/internal.h"
+#include "sim/machine/attach.h"
+#include "sim/supervisor/kmsg.h"
+#include "sim/supervisor/nodes.h"
+#include "sim/supervisor/pollable.h"
 
 #define MEMFD_LINK "/memfd:"
 
@@ -188,26 +191,6 @@ struct syscall_answer node_open(struct trapped_call *call, const struct sim_node
 	if (node->gpu && !call->repeated)
 		call->supervisor->machine->stats.gpu_opens++;
 	return open_node(call, node, flags);
-}
-
-/* A file that is found moves to the front, which keeps a busy one ahead of thousands of mappings.
- */
-struct sim_file *file_by_target(struct supervisor *supervisor, const char *target)
-{
-	bool is_pipe = text_starts_with(target, "pipe:");
-	if (!is_pipe && !text_starts_with(target, supervisor->file_prefix))
-		return NULL;
-	uint64_t id = is_pipe ? 0 : strtoull(target + strlen(supervisor->file_prefix), NULL, 10);
-	struct sim_file **link = &supervisor->files;
-	while (*link && (is_pipe ? strcmp((*link)->pipe.target, target) != 0 : (*link)->id != id))
-		link = &(*link)->next;
-	struct sim_file *file = *link;
-	if (file) {
-		*link = file->next;
-		file->next = supervisor->files;
-		supervisor->files = file;
-	}
-	return file;
 }
 
 static void file_close(struct supervisor *supervisor, struct sim_file **link)

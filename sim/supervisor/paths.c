@@ -12,7 +12,12 @@
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "sim/supervisor/internal.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/host/host.h"
+#include "sim/supervisor/caller.h"
+#include "sim/supervisor/nodes.h"
+#include "sim/supervisor/paths.h"
+#include "sim/supervisor/supervisor.h"
 
 enum {
 	MAX_LINKS = 40

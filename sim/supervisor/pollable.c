@@ -4,6 +4,7 @@
  * replaced by the reading end of a pipe, which holds a byte while the file is ready.
  */
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
@@ -12,7 +13,7 @@
 #include <unistd.h>
 
 #include "lib/base/text.h"
-#include "sim/supervisor/internal.h"
+#include "sim/supervisor/pollable.h"
 
 /* The flags of the ioctl's descriptor, O_CLOEXEC among them, or -1. */
 static int descriptor_flags(const struct sim_caller *caller)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The event loop of a run. */
 #include <errno.h>
-#include <inttypes.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -11,7 +11,14 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "sim/supervisor/internal.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/host/power.h"
+#include "sim/supervisor/calls.h"
+#include "sim/supervisor/command.h"
+#include "sim/supervisor/kmsg.h"
+#include "sim/supervisor/nodes.h"
+#include "sim/supervisor/stats.h"
+#include "sim/supervisor/supervisor.h"
 
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
 #define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
@@ -20,40 +27,6 @@
 
 /* Faults are written by other processes, so the machine is looked at this often. */
 #define MACHINE_TICK (50 * MILLISECOND)
-
-void supervisor_write_stats(struct supervisor *supervisor, FILE *out)
-{
-	const struct sim_stats *stats = &supervisor->machine->stats;
-	const struct sim_cuda *cuda = &supervisor->machine->cuda;
-	struct sim_cuda_counts counts = sim_cuda_count(supervisor->machine);
-	const struct {
-		const char *name;
-		uint64_t count;
-	} totals[] = {
-		{ "ioctls", stats->ioctls },
-		{ "gpu_opens", stats->gpu_opens },
-		{ "nvml_calls", stats->nvml_calls },
-		{ "nvml_inits", stats->nvml_inits },
-		{ "nvml_shutdowns", stats->nvml_shutdowns },
-		{ "cuda_contexts", counts.contexts },
-		{ "cuda_locked", counts.locked },
-		{ "cuda_checkpointed", counts.checkpointed },
-		{ "cuda_held", counts.held_calls },
-		{ "cuda_launches", cuda->launches },
-		{ "cuda_copies", cuda->copies },
-		{ "cuda_misuses", cuda->misuses },
-		{ "cupti_callbacks", cuda->callbacks },
-		{ "cupti_records", cuda->records },
-		{ "cupti_dropped", cuda->dropped_records },
-		{ "nvenc_opens", cuda->encoder_opens },
-		{ "nvenc_sessions", cuda->encoder_sessions },
-	};
-	for (size_t i = 0; i < COUNT(totals); i++)
-		(void)fprintf(out, "%s\"%s\": %" PRIu64, i ? ", " : "{", totals[i].name,
-			      totals[i].count);
-	supervisor->driver->write_stats(supervisor->driver, out);
-	(void)fputs("}\n", out);
-}
 
 static void tune(const struct supervisor *supervisor)
 {

@@ -8,7 +8,7 @@
 #include "features/record/format.h"
 #include "fuzz.h"
 #include "lib/base/memory_file.h"
-#include "sim/machine/internal.h"
+#include "sim/machine/create/create.h"
 #include "sim/replay/replay.h"
 
 static void check_encodings(struct input input)

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The list of built-in machines, and those that have no H100. */
 #include "sim/machine/create/builtin.h"
+#include "sim/machine/condition.h"
+#include "sim/machine/create/create.h"
+#include "sim/machine/create/guests.h"
 
 static void add_mig_instance(struct sim_gpu *gpu, uint32_t id, uint32_t slices, int total_mib,
 			     int used_mib)

@@ -2,7 +2,9 @@
 /* Describing the built-in machines. Sizes, clocks and limits are those of the real products. */
 #pragma once
 
-#include "sim/machine/internal.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "sim/machine/create/devices.h"
 
 #define WATT INT64_C(1000)
 #define MIBS(count) ((sim_value)(count) * (sim_value)MIB)

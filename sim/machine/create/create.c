@@ -8,125 +8,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "sim/machine/internal.h"
-
-#define DIGITS "0123456789"
-#define INTEL_VENDOR_ID 0x8086
-#define ROOT_PORT_DEVICE_ID 0x352a
-
-struct sim_gpu *sim_add_gpu(struct sim_machine *machine)
-{
-	struct sim_gpu *gpu = &machine->gpus[machine->gpu_count];
-	gpu->index = gpu->minor = gpu->device_instance = gpu->nvml_rank = machine->gpu_count++;
-	gpu->has_node = true;
-	gpu->vendor_id = NVIDIA_VENDOR_ID;
-	gpu->revision = 0xa1;
-	gpu->numa_node = -1;
-
-	gpu->compute_mode = gpu->persistence = gpu->display_active = SIM_NA;
-	gpu->pcie_max_generation = gpu->pcie_device_max_generation = SIM_NA;
-	gpu->pcie_max_width = gpu->pcie_replays = SIM_NA;
-	gpu->pcie_host_max_generation = gpu->c2c = SIM_NA;
-	gpu->power_requested_mw = gpu->power_enforced_mw = SIM_NA;
-	gpu->power_default_mw = gpu->power_min_mw = gpu->power_max_mw = SIM_NA;
-	gpu->shutdown_celsius = gpu->slowdown_celsius = SIM_NA;
-	gpu->gpu_max_celsius = gpu->memory_max_celsius = SIM_NA;
-	gpu->mig.enabled = gpu->mig.pending_enabled = SIM_NA;
-	sim_mark_missing(&gpu->memory, sizeof(gpu->memory));
-	sim_mark_missing(&gpu->bar1, sizeof(gpu->bar1));
-	sim_mark_missing(&gpu->max_clocks, sizeof(gpu->max_clocks));
-	sim_mark_missing(&gpu->ecc, sizeof(gpu->ecc));
-	sim_mark_missing(&gpu->row_remap, sizeof(gpu->row_remap));
-	sim_mark_missing(&gpu->retired_pages, sizeof(gpu->retired_pages));
-	sim_mark_missing(&gpu->t_limit, sizeof(gpu->t_limit));
-	sim_mark_missing(&gpu->throttling, sizeof(gpu->throttling));
-	sim_mark_missing(&gpu->busy, sizeof(gpu->busy));
-	gpu->busy.step = 0;
-	gpu->idle = gpu->busy;
-	return gpu;
-}
-
-int32_t sim_add_pci_device(struct sim_machine *machine, struct sim_pci_device device)
-{
-	machine->pci_devices[machine->pci_device_count] = device;
-	return (int32_t)machine->pci_device_count++;
-}
-
-void sim_plug_gpu(struct sim_machine *machine, const struct sim_gpu *gpu, int32_t parent)
-{
-	struct sim_pci_device device = {
-		.kind = SIM_PCI_GPU,
-		.address = gpu->address,
-		.parent = parent,
-		.unit = gpu->index,
-		.vendor_id = gpu->vendor_id,
-		.device_id = gpu->device_id,
-		.numa_node = gpu->numa_node,
-		.generation = (uint32_t)sim_or(gpu->busy.pcie_generation, 0),
-		.width = (uint32_t)sim_or(gpu->busy.pcie_width, 0),
-	};
-	sim_add_pci_device(machine, device);
-}
-
-static bool root_slot_taken(const struct sim_machine *machine, struct sim_pci_address slot)
-{
-	for (uint32_t i = 0; i < machine->pci_device_count; i++) {
-		struct sim_pci_address other = machine->pci_devices[i].address;
-		if (other.domain == slot.domain && other.bus == 0 && other.device == slot.device &&
-		    other.function == slot.function)
-			return true;
-	}
-	return false;
-}
-
-/* No file has the port's width. Where C2C carries the data, the port is as narrow as the link. */
-static int32_t add_root_port(struct sim_machine *machine, const struct sim_gpu *gpu)
-{
-	sim_value generation = sim_or(gpu->pcie_host_max_generation, gpu->pcie_max_generation);
-	sim_value width = gpu->c2c == 1 ? gpu->busy.pcie_width : gpu->pcie_max_width;
-	struct sim_pci_device port = {
-		.kind = SIM_PCI_BRIDGE,
-		.address = { .domain = gpu->address.domain, .device = 1 },
-		.parent = -1,
-		.vendor_id = INTEL_VENDOR_ID,
-		.device_id = ROOT_PORT_DEVICE_ID,
-		.numa_node = gpu->numa_node,
-		.generation = (uint32_t)sim_or(generation, 0),
-		.width = (uint32_t)sim_or(width, 0),
-	};
-	for (unsigned slot = 9; root_slot_taken(machine, port.address); slot++) {
-		port.address.device = (uint8_t)(slot / 8);
-		port.address.function = (uint8_t)(slot % 8);
-	}
-	return sim_add_pci_device(machine, port);
-}
-
-void sim_plug_gpus_into_root(struct sim_machine *machine)
-{
-	int32_t parent = -1;
-	for (uint32_t i = 0; i < machine->gpu_count; i++) {
-		const struct sim_gpu *gpu = &machine->gpus[i];
-		bool shares_bus = i > 0 && gpu[-1].address.domain == gpu->address.domain &&
-				  gpu[-1].address.bus == gpu->address.bus;
-		if (!shares_bus)
-			parent = gpu->address.bus == 0 ? -1 : add_root_port(machine, gpu);
-		sim_plug_gpu(machine, gpu, parent);
-	}
-}
-
-size_t sim_version_length(const char *text)
-{
-	size_t length = strspn(text, DIGITS), parts = 1;
-	if (length < 2 || length > 4)
-		return 0;
-	for (; parts < 4 && text[length] == '.'; parts++) {
-		size_t digits = strspn(text + length + 1, DIGITS);
-		if (digits < 1 || digits > 6)
-			break;
-		length += 1 + digits;
-	}
-	return parts > 1 ? length : 0;
-}
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/create/create.h"
+#include "sim/machine/create/identifiers.h"
+#include "sim/machine/failure.h"
+#include "sim/machine/host/host.h"
+#include "sim/machine/rm_errors.h"
+#include "sim/machine/scramble.h"
+#include "sim/machine/wake.h"
 
 static uint32_t cuda_version_of(uint32_t branch)
 {
@@ -157,18 +47,6 @@ static void choose_driver(struct sim_machine *machine, const char *driver)
 	machine->driver_branch = (uint32_t)strtoul(machine->driver_version, NULL, 10);
 	if (!machine->cuda_version)
 		machine->cuda_version = cuda_version_of(machine->driver_branch);
-}
-
-bool sim_parse_uuid(const char *text, uint8_t bytes[16])
-{
-	size_t count = 0;
-	for (; *text; text += 2) {
-		text += *text == '-';
-		if (count == 16 || strspn(text, DIGITS "abcdefABCDEF") < 2)
-			return false;
-		bytes[count++] = (uint8_t)strtoul((char[]){ text[0], text[1], '\0' }, NULL, 16);
-	}
-	return count == 16;
 }
 
 /* Each GPU needs its own UUID, so one is made up where a file's is missing, blank or repeated. */

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The guests of the built-in vGPU host. The ids of the types are invented. */
-#include "sim/machine/internal.h"
+#include "sim/machine/create/guests.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/scramble.h"
 
 #define FIRST_PID 4191000
 

@@ -2,7 +2,8 @@
 /* What the three steps of loading an `nvidia-smi -q -x` file share. */
 #pragma once
 
-#include "sim/machine/internal.h"
+#include "lib/base/text.h"
+#include "sim/machine/machine.h"
 
 struct smi_reader {
 	struct sim_machine *machine;

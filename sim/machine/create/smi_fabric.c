@@ -4,7 +4,9 @@
 #include <strings.h>
 
 #include "lib/base/value.h"
+#include "sim/machine/create/identifiers.h"
 #include "sim/machine/create/smi.h"
+#include "sim/machine/rm_errors.h"
 
 /* Each word stands for its position. N/A is the first. */
 static const char *const states[] = { "Not Supported", "Not Started", "In Progress", "Completed",

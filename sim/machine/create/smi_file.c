@@ -7,7 +7,10 @@
 #include <unistd.h>
 
 #include "lib/base/input_file.h"
+#include "lib/base/util.h"
+#include "sim/machine/create/create.h"
 #include "sim/machine/create/smi.h"
+#include "sim/machine/failure.h"
 
 #define MAX_FILE_SIZE (16 * MIB)
 #define MAX_DEPTH 16

@@ -2,6 +2,9 @@
 /* Makes a whole machine of what a file said, filling in only what a driver cannot be without. */
 #include <stdlib.h>
 
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/create/devices.h"
 #include "sim/machine/create/smi.h"
 
 #define MAX_MINOR 253 /* 254 and 255 are the modeset and control nodes */

@@ -5,7 +5,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "lib/base/util.h"
 #include "lib/base/value.h"
+#include "sim/machine/create/create.h"
+#include "sim/machine/create/devices.h"
+#include "sim/machine/create/identifiers.h"
 #include "sim/machine/create/smi.h"
 
 #define MIG_DEVICE "mig_devices/mig_device"

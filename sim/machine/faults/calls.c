@@ -2,8 +2,12 @@
 /* The faults that make single calls fail or take long. */
 #include <string.h>
 
-#include "sim/machine/faults/fault.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/failure.h"
+#include "sim/machine/faults/kinds.h"
 #include "sim/machine/nvml_calls.h"
+#include "sim/machine/rm_errors.h"
 
 static int find_nvml_call(const char *name, const char **call, struct rmt_error *err)
 {

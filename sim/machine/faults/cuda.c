@@ -2,8 +2,10 @@
 /* The faults of the stand-ins for libcuda, CUPTI and NVENC. */
 #include <string.h>
 
+#include "lib/base/util.h"
 #include "sim/machine/cuda_calls.h"
-#include "sim/machine/faults/fault.h"
+#include "sim/machine/failure.h"
+#include "sim/machine/faults/kinds.h"
 
 #define LARGEST_CODE 999
 

@@ -2,7 +2,13 @@
 /* The faults of the kernel module: its nodes, how it holds a GPU, and its firmware. */
 #include <string.h>
 
-#include "sim/machine/faults/fault.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/faults/kinds.h"
+#include "sim/machine/faults/refresh.h"
+#include "sim/machine/host/host.h"
+#include "sim/machine/host/module.h"
+#include "sim/machine/host/power.h"
 
 #define FIRST_BRANCH_WITH_PROTECTED_PCIE 550
 

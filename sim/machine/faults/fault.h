@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* A fault such as "xid:gpu=2,code=79", taken apart, and the kinds of fault. */
+/* A fault such as "xid:gpu=2,code=79", taken apart, and what a kind of fault consists of. */
 #pragma once
 
-#include "sim/machine/internal.h"
+#include "lib/base/error.h"
+#include "sim/machine/machine.h"
 
 #define FAULT_MAX_SPEC 1000
 
@@ -93,55 +94,11 @@ struct fault_kind {
 #define CUDA_FLAG(member) offsetof(struct sim_machine, cuda.member)
 #define GPU_FLAG(member) offsetof(struct sim_gpu, state.member)
 
-/* Each table has a file of its own, and ends with a NULL usage. */
-
-extern const struct fault_kind fault_gpu_kinds[], fault_link_kinds[], fault_driver_kinds[],
-	fault_call_kinds[], fault_page_kinds[];
-
-/* faults.c */
-
-/* Counts through all tables, and gives NULL past the last kind. */
-const struct fault_kind *fault_kind_at(size_t position);
-int fault_update_host(const struct fault *fault, struct rmt_error *err);
-int fault_change_pace(const struct fault *fault, struct rmt_error *err);
-
-/* fault_cuda.c */
-
-int fault_fail_cuda_call(const struct fault *fault, struct rmt_error *err);
-int fault_hang_cuda_call(const struct fault *fault, struct rmt_error *err);
-int fault_ruin_checkpoint(const struct fault *fault, struct rmt_error *err);
-int fault_drop_records(const struct fault *fault, struct rmt_error *err);
-int fault_leave_records_untimed(const struct fault *fault, struct rmt_error *err);
-int fault_limit_encoders(const struct fault *fault, struct rmt_error *err);
-void fault_clear_cuda(struct sim_cuda *cuda);
-
-/* fault_processes.c */
-
-const char *fault_process_obstacle(const struct sim_gpu *gpu, const struct fault *fault);
-void fault_add_process(struct sim_gpu *gpu, const struct fault *fault);
-void fault_add_crowd(struct sim_gpu *gpu, const struct fault *fault);
-const char *fault_exit_obstacle(const struct sim_gpu *gpu, const struct fault *fault);
-void fault_end_process(struct sim_gpu *gpu, const struct fault *fault);
-void fault_hide_processes(struct sim_gpu *gpu, const struct fault *fault);
-void fault_restore_processes(struct sim_gpu *gpu);
-/* These bring /proc and the memory in use into line with the processes. */
-int fault_show_processes(const struct fault *fault, struct rmt_error *err);
-int fault_show_new_processes(const struct fault *fault, struct rmt_error *err);
-
-/* fault_spec.c */
-
-/* Needs fault->machine. */
-int fault_parse(const char *spec, struct fault *fault, struct rmt_error *err);
-/* For the keys whose range depends on the kind of fault. */
+/* Parses the settings after the colon, or none for NULL. `fault` must have its machine and kind. */
+int fault_parse_settings(char *rest, struct fault *fault, struct rmt_error *err);
+/* Gives the number of a key whose range depends on the kind of fault. */
 int fault_number(const struct fault *fault, enum fault_key key, uint32_t min, uint32_t max,
 		 uint32_t *out, struct rmt_error *err);
-
-/* Finds the key's text among the words, which may have gaps. `what` is for the message. */
+/* Finds the key's text among `words`, some of which may be NULL. `what` is for the message. */
 int fault_choice(const struct fault *fault, enum fault_key key, const char *what,
 		 const char *const *words, size_t count, unsigned *out, struct rmt_error *err);
-
-/* kernel_log.c */
-
-int fault_log_xid(const struct fault *fault, struct rmt_error *err);
-int fault_log_line(const struct fault *fault, struct rmt_error *err);
-int fault_log_noise(const struct fault *fault, struct rmt_error *err);

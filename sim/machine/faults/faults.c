@@ -6,7 +6,16 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "sim/machine/faults/fault.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/failure.h"
+#include "sim/machine/faults/faults.h"
+#include "sim/machine/faults/kinds.h"
+#include "sim/machine/faults/refresh.h"
+#include "sim/machine/host/host.h"
+#include "sim/machine/host/libraries.h"
+#include "sim/machine/host/module.h"
+#include "sim/machine/wake.h"
 
 static void set_flag(void *owner, size_t offset, bool value)
 {
@@ -14,22 +23,13 @@ static void set_flag(void *owner, size_t offset, bool value)
 		*(_Atomic bool *)((char *)owner + offset) = value;
 }
 
-int fault_update_host(const struct fault *fault, struct rmt_error *err)
-{
-	return sim_host_update(fault->machine, err) < 0 ? -1 : fault_show_processes(fault, err);
-}
-
-int fault_change_pace(const struct fault *fault, struct rmt_error *err)
-{
-	(void)err;
-	sim_readings_change_pace(fault->machine);
-	return 0;
-}
-
 static int update_libraries(const struct fault *fault, struct rmt_error *err)
 {
 	return sim_libraries_update(fault->machine, err);
 }
+
+/* Counts through the kinds of all tables, and returns NULL past the last. */
+static const struct fault_kind *kind_at(size_t position);
 
 /* Ending them */
 
@@ -38,7 +38,7 @@ static void clear_gpu(struct sim_gpu *gpu, const struct fault *fault)
 	(void)fault;
 	struct sim_gpu_state *state = &gpu->state;
 	const struct fault_kind *kind = NULL;
-	for (size_t i = 0; (kind = fault_kind_at(i)); i++)
+	for (size_t i = 0; (kind = kind_at(i)); i++)
 		set_flag(gpu, kind->gpu_flag, false);
 	fault_restore_processes(gpu);
 	state->lost = state->hot = state->overheated = false;
@@ -72,7 +72,7 @@ static int clear_machine(const struct fault *fault, struct rmt_error *err)
 	struct sim_faults *faults = &machine->faults;
 	bool was_loaded = sim_module_loaded(machine);
 	const struct fault_kind *kind = NULL;
-	for (size_t i = 0; (kind = fault_kind_at(i)); i++)
+	for (size_t i = 0; (kind = kind_at(i)); i++)
 		set_flag(machine, kind->flag, false);
 	if (!was_loaded)
 		sim_log_module_load(machine);
@@ -152,7 +152,7 @@ static const struct fault_kind other_kinds[] = {
 	{ 0 },
 };
 
-const struct fault_kind *fault_kind_at(size_t position)
+static const struct fault_kind *kind_at(size_t position)
 {
 	static const struct fault_kind *const tables[] = { fault_gpu_kinds,    fault_link_kinds,
 							   fault_driver_kinds, fault_call_kinds,
@@ -166,9 +166,43 @@ const struct fault_kind *fault_kind_at(size_t position)
 
 struct sim_fault_help sim_fault_help(size_t position)
 {
-	const struct fault_kind *kind = fault_kind_at(position);
+	const struct fault_kind *kind = kind_at(position);
 	return kind ? (struct sim_fault_help){ kind->usage, kind->summary }
 		    : (struct sim_fault_help){ 0 };
+}
+
+static int parse_kind(const char *name, struct fault *fault, struct rmt_error *err)
+{
+	struct text_nearest nearest = { .typed = name };
+	char known[32], best[32];
+	const struct fault_kind *kind = NULL;
+	for (size_t i = 0; (kind = kind_at(i)); i++) {
+		text_format(known, sizeof(known), "%.*s", (int)strcspn(kind->usage, ":["),
+			    kind->usage);
+		if (strcmp(name, known) == 0) {
+			fault->kind = kind;
+			return 0;
+		}
+		text_nearest_offer(&nearest, known);
+		if (nearest.best == known) {
+			text_copy(best, sizeof(best), known);
+			nearest.best = best;
+		}
+	}
+	sim_refuse_name("fault", &nearest, "see `rmtool sim faults`", err);
+	return -1;
+}
+
+static int parse(const char *spec, struct fault *fault, struct rmt_error *err)
+{
+	if (strlen(spec) > FAULT_MAX_SPEC)
+		return sim_fail(err, RMT_ERR_ARGUMENT, "a fault is at most %d bytes long",
+				FAULT_MAX_SPEC);
+	char *rest = fault->spec;
+	text_copy(fault->spec, sizeof(fault->spec), spec);
+	if (parse_kind(strsep(&rest, ":"), fault, err) < 0)
+		return -1;
+	return fault_parse_settings(rest, fault, err);
 }
 
 static int apply(const struct fault *fault, struct rmt_error *err)
@@ -195,7 +229,7 @@ static int apply(const struct fault *fault, struct rmt_error *err)
 int sim_fault_apply(struct sim_machine *machine, const char *spec, struct rmt_error *err)
 {
 	struct fault fault = { .machine = machine };
-	if (fault_parse(spec, &fault, err) < 0)
+	if (parse(spec, &fault, err) < 0)
 		return -1;
 
 	/* Several processes of a run may set faults at once. */

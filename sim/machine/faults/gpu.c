@@ -2,7 +2,11 @@
 /* The faults of a GPU's health and load. */
 #include <string.h>
 
-#include "sim/machine/faults/fault.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "sim/machine/condition.h"
+#include "sim/machine/faults/kinds.h"
+#include "sim/machine/faults/refresh.h"
 
 static const char *lacks_heap(const struct sim_gpu *gpu, const struct fault *fault)
 {

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The faults of a GPU's PCIe link, its NVLinks and their fabric. */
-#include "sim/machine/faults/fault.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/failure.h"
+#include "sim/machine/faults/kinds.h"
+#include "sim/machine/faults/refresh.h"
+#include "sim/machine/rm_errors.h"
 
 static int check_amount(const struct fault *fault, struct rmt_error *err)
 {

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "lib/base/abi.h"
-#include "sim/machine/faults/fault.h"
+#include "sim/machine/drivers.h"
+#include "sim/machine/failure.h"
+#include "sim/machine/faults/kinds.h"
 
 #define STAMP_SIZE 8
 

@@ -2,7 +2,11 @@
 /* The faults that start, end and hide GPU processes. */
 #include <string.h>
 
-#include "sim/machine/faults/fault.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/faults/kinds.h"
+#include "sim/machine/host/processes.h"
+#include "sim/machine/processes.h"
 
 /* Below the pids of the built-in machines, and as far from those of real processes. */
 #define FIRST_CROWD_PID 4100000

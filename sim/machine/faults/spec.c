@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Parsing a fault. A kind's usage line is also its grammar. */
+/* Parsing a fault's settings. A kind's usage line is also its grammar. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/value.h"
+#include "sim/machine/failure.h"
 #include "sim/machine/faults/fault.h"
 
 #define LARGEST_PID 4194303
@@ -81,39 +82,6 @@ static const struct {
 	[KEY_POWER_LIMIT] = { "power-limit", NUMBER, 1, 10000 },
 	[KEY_VBIOS] = { "vbios", WORD },
 };
-
-int sim_refuse_name(const char *what, const struct text_nearest *nearest, const char *advice,
-		    struct rmt_error *err)
-{
-	char shown[128];
-	text_printable(shown, sizeof(shown), nearest->typed);
-	if (sim_is_typo(nearest))
-		return sim_fail(err, RMT_ERR_ARGUMENT, "unknown %s '%s'; did you mean '%s'?", what,
-				shown, nearest->best);
-	return sim_fail(err, RMT_ERR_ARGUMENT, "unknown %s '%s'; %s", what, shown, advice);
-}
-
-static int parse_kind(const char *name, struct fault *fault, struct rmt_error *err)
-{
-	struct text_nearest nearest = { .typed = name };
-	char known[32], best[32];
-	const struct fault_kind *kind = NULL;
-	for (size_t i = 0; (kind = fault_kind_at(i)); i++) {
-		text_format(known, sizeof(known), "%.*s", (int)strcspn(kind->usage, ":["),
-			    kind->usage);
-		if (strcmp(name, known) == 0) {
-			fault->kind = kind;
-			return 0;
-		}
-		text_nearest_offer(&nearest, known);
-		if (nearest.best == known) {
-			text_copy(best, sizeof(best), known);
-			nearest.best = best;
-		}
-	}
-	sim_refuse_name("fault", &nearest, "see `rmtool sim faults`", err);
-	return -1;
-}
 
 /* Where the usage has the ':' or ',' before a key, or NULL. */
 static const char *find_key(const char *usage, enum fault_key key)
@@ -235,15 +203,8 @@ static int choose_gpus(struct fault *fault, struct rmt_error *err)
 	return 0;
 }
 
-int fault_parse(const char *spec, struct fault *fault, struct rmt_error *err)
+int fault_parse_settings(char *rest, struct fault *fault, struct rmt_error *err)
 {
-	if (strlen(spec) > FAULT_MAX_SPEC)
-		return sim_fail(err, RMT_ERR_ARGUMENT, "a fault is at most %d bytes long",
-				FAULT_MAX_SPEC);
-	char *rest = fault->spec;
-	text_copy(fault->spec, sizeof(fault->spec), spec);
-	if (parse_kind(strsep(&rest, ":"), fault, err) < 0)
-		return -1;
 	while (rest)
 		if (parse_setting(&rest, fault, err) < 0)
 			return -1;

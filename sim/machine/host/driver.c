@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The files that exist while the module is loaded (nv-procfs.c and nv-caps.c in the driver). */
-#include "sim/machine/internal.h"
+#include "sim/machine/host/driver.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/processes.h"
 
 #define PROC "/proc/driver/nvidia"
 #define MODULE "/sys/module/nvidia"

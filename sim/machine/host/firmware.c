@@ -3,7 +3,9 @@
 #include <elf.h>
 #include <string.h>
 
-#include "sim/machine/internal.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "sim/machine/host/firmware.h"
 
 struct image {
 	Elf64_Ehdr header;
@@ -53,7 +55,7 @@ void host_write_firmware(struct sim_tree *tree)
 	enum sim_firmware_file state = machine->faults.firmware_file;
 	struct image image;
 	build_image(&image,
-		    state == SIM_FIRMWARE_STALE ? HOST_STALE_FIRMWARE : machine->driver_version);
+		    state == SIM_FIRMWARE_STALE ? SIM_STALE_FIRMWARE : machine->driver_version);
 	size_t size = state == SIM_FIRMWARE_CORRUPT ? sizeof(image) / 2 : sizeof(image);
 
 	tree_make(tree, "/usr/lib/firmware");

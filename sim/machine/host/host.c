@@ -6,7 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "sim/machine/internal.h"
+#include "lib/base/text.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/host/driver.h"
+#include "sim/machine/host/firmware.h"
+#include "sim/machine/host/host.h"
+#include "sim/machine/host/pci.h"
+#include "sim/machine/host/processes.h"
+#include "sim/machine/host/vgpu.h"
 
 static bool is_at_or_below(const char *path, const char *folder)
 {

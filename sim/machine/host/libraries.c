@@ -2,6 +2,7 @@
 /* The run's library directory, laid out as the driver's installer lays out NVML. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "sim/machine/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/failure.h"
+#include "sim/machine/host/libraries.h"
 
 #define NVML "libnvidia-ml.so"
 
@@ -65,7 +69,7 @@ static int install(const struct sim_machine *machine, const char *name)
 	return copy_file(from, to);
 }
 
-int sim_library_point(const struct sim_machine *machine, const char *name, const char *target)
+static int point_name(const struct sim_machine *machine, const char *name, const char *target)
 {
 	char draft[PATH_MAX], path[PATH_MAX];
 	library_path(machine, ".draft", draft);
@@ -112,16 +116,52 @@ static bool in_folders(const char *folders, const char *name, const char *skippe
 
 /* Where the host has such a library of its own, an empty file ends the loader's search before it.
  */
-int sim_library_hide(const struct sim_machine *machine, const char *name)
+static int hide_name(const struct sim_machine *machine, const char *name)
 {
 	const char *usual =
 		"/usr/lib:/usr/lib64:/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu";
 	if (in_loader_cache(name) ||
 	    in_folders(getenv("LD_LIBRARY_PATH"), name, machine->run_dir) ||
 	    in_folders(usual, name, machine->run_dir))
-		return sim_library_point(machine, name, "/dev/null");
+		return point_name(machine, name, "/dev/null");
 	uninstall(machine, name);
 	return 0;
+}
+
+/*
+ * Installs the stand-ins for libcuda, CUPTI and NVENC. Every name is either ours or hidden, so that
+ * the vendor's library on the same host never meets the simulated driver.
+ */
+static int update_cuda(const struct sim_machine *machine)
+{
+	const struct sim_cuda *faults = &machine->cuda;
+	bool has_cuda_13 = machine->driver_branch >= SIM_FIRST_CUDA_13_BRANCH;
+	bool has_checkpoints = machine->driver_branch >= SIM_FIRST_CHECKPOINT_BRANCH;
+	const char *cuda = has_checkpoints ? "cuda.so" : "cuda-before-570.so";
+	const char *cupti = has_cuda_13 ? "cupti-13.so" : "cupti-12.so";
+	const struct {
+		const char *name, *file;
+		bool absent;
+	} libraries[] = {
+		{ "libcuda.so.1", cuda, faults->no_cuda },
+		{ "libcuda.so", cuda, faults->no_cuda },
+		{ "libcupti.so.13", cupti, faults->no_cupti || !has_cuda_13 },
+		{ "libcupti.so.12", cupti, faults->no_cupti || has_cuda_13 },
+		{ "libcupti.so", cupti, faults->no_cupti },
+		{ "libnvidia-encode.so.1", "nvenc.so", faults->no_nvenc },
+		{ "libnvidia-encode.so", "nvenc.so", faults->no_nvenc },
+	};
+	int errnum = 0;
+	for (size_t i = 0; i < COUNT(libraries) && !errnum; i++) {
+		char path[PATH_MAX];
+		text_format(path, sizeof(path), "%s/cuda/%s", machine->vendor_dir,
+			    libraries[i].file);
+		/* A replay's folder has none of them. */
+		errnum = libraries[i].absent || access(path, F_OK) != 0
+				 ? hide_name(machine, libraries[i].name)
+				 : point_name(machine, libraries[i].name, path);
+	}
+	return errnum;
 }
 
 int sim_libraries_update(const struct sim_machine *machine, struct rmt_error *err)
@@ -137,20 +177,20 @@ int sim_libraries_update(const struct sim_machine *machine, struct rmt_error *er
 
 	int errnum;
 	if (absent) {
-		errnum = sim_library_hide(machine, NVML ".1");
+		errnum = hide_name(machine, NVML ".1");
 		if (!errnum)
-			errnum = sim_library_hide(machine, NVML);
+			errnum = hide_name(machine, NVML);
 		uninstall(machine, wanted);
 	} else {
 		errnum = install(machine, wanted);
 		if (!errnum)
-			errnum = sim_library_point(machine, NVML ".1", wanted);
+			errnum = point_name(machine, NVML ".1", wanted);
 		if (!errnum)
-			errnum = sim_library_point(machine, NVML, NVML ".1");
+			errnum = point_name(machine, NVML, NVML ".1");
 	}
 	uninstall(machine, other);
 	if (!errnum)
-		errnum = sim_libraries_update_cuda(machine);
+		errnum = update_cuda(machine);
 	if (errnum)
 		return sim_fail_errno(err, errnum, "cannot set up the stand-in libraries from %s",
 				      machine->vendor_dir);

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Loading the module, and unbinding a GPU from it (nv.c and nv-pci.c in the driver). */
-#include "sim/machine/internal.h"
+#include "sim/machine/host/module.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/host/driver.h"
+#include "sim/machine/host/host.h"
+#include "sim/machine/host/processes.h"
+#include "sim/machine/wake.h"
 
 #define UNBIND_CHECK_NS (500 * NS_PER_MS)
 

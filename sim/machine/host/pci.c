@@ -3,7 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "sim/machine/internal.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/condition.h"
+#include "sim/machine/host/pci.h"
 
 #define DRIVERS "/sys/bus/pci/drivers"
 #define MAX_DEPTH 8

@@ -2,7 +2,16 @@
 /* Starting, stopping, sleeping and waking (nv.c and dynamic-power.c in the driver). */
 #include <string.h>
 
-#include "sim/machine/internal.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/host/driver.h"
+#include "sim/machine/host/host.h"
+#include "sim/machine/host/module.h"
+#include "sim/machine/host/pci.h"
+#include "sim/machine/host/power.h"
+#include "sim/machine/processes.h"
+#include "sim/machine/wake.h"
 
 #define WAKE_MS 50
 #define FORCED_SUSPEND_AFTER_MS 500
@@ -11,15 +20,6 @@ uint32_t sim_gpu_open_delay_ms(const struct sim_gpu *gpu)
 {
 	uint32_t start_ms = gpu->state.started ? 0 : gpu->state.slow_start_ms;
 	return (gpu->state.asleep ? WAKE_MS : 0) + start_ms;
-}
-
-void sim_gpu_settle(struct sim_gpu *gpu)
-{
-	bool held_by_processes = sim_process_count(gpu) > 0 && !gpu->state.persistence_off;
-	bool started = gpu->state.open_count > 0 || sim_gpu_persistent(gpu) || held_by_processes;
-	gpu->state.started = started;
-	if (started)
-		gpu->state.ever_started = true;
 }
 
 static void update_use_count(const struct sim_machine *machine)

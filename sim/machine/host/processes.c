@@ -7,7 +7,13 @@
 #include <unistd.h>
 
 #include "lib/base/clock.h"
-#include "sim/machine/internal.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/host/driver.h"
+#include "sim/machine/host/processes.h"
+#include "sim/machine/processes.h"
+#include "sim/machine/scramble.h"
 
 /* Entries are written beside the host tree, and stay there while a namespace hides them. */
 #define OUTSIDE "/../outside"
@@ -18,6 +24,15 @@
 #define RESIDENT_PAGES 262144
 #define VIRTUAL_PAGES (8 * RESIDENT_PAGES)
 #define STRANGER "/usr/sbin/nginx"
+
+static bool is_guest(const struct sim_machine *machine, uint32_t pid)
+{
+	for (uint32_t i = 0; i < machine->gpu_count; i++)
+		for (uint32_t j = 0; j < machine->gpus[i].vgpus.guest_count; j++)
+			if (machine->gpus[i].vgpus.guests[j].pid == pid)
+				return true;
+	return false;
+}
 
 bool host_serves_pid(const struct sim_machine *machine, unsigned long pid)
 {
@@ -227,7 +242,7 @@ static void remove_ended(struct sim_tree *tree, const char *folder)
 		return;
 	for (const struct dirent *entry; (entry = readdir(entries));) {
 		uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
-		if (pid && !is_on_a_gpu(tree->machine, pid) && !host_is_guest(tree->machine, pid))
+		if (pid && !is_on_a_gpu(tree->machine, pid) && !is_guest(tree->machine, pid))
 			remove_entry(tree, folder, pid);
 	}
 	closedir(entries);

@@ -9,7 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "sim/machine/internal.h"
+#include "sim/machine/failure.h"
+#include "sim/machine/host/tree.h"
 
 static void note(struct sim_tree *tree, bool succeeded)
 {

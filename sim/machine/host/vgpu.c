@@ -2,7 +2,11 @@
 /* A vGPU host's sysfs: SR-IOV functions with the vendor's VFIO files, and mediated devices. */
 #include <string.h>
 
-#include "sim/machine/internal.h"
+#include "lib/base/text.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/host/pci.h"
+#include "sim/machine/host/processes.h"
+#include "sim/machine/host/vgpu.h"
 
 #define PATH_SIZE (HOST_PCI_PATH_SIZE + 64)
 #define FIRST_FUNCTION 4
@@ -161,13 +165,4 @@ void host_write_vgpus(struct sim_tree *tree)
 			if (gpu->vgpus.guests[j].pid)
 				write_qemu(tree, &gpu->vgpus.guests[j]);
 	}
-}
-
-bool host_is_guest(const struct sim_machine *machine, uint32_t pid)
-{
-	for (uint32_t i = 0; i < machine->gpu_count; i++)
-		for (uint32_t j = 0; j < machine->gpus[i].vgpus.guest_count; j++)
-			if (machine->gpus[i].vgpus.guests[j].pid == pid)
-				return true;
-	return false;
 }

@@ -2,7 +2,10 @@
 /* The counters of the PCIe link and the state of C2C, which the firmware keeps (ctrl2080bus.h). */
 #include <string.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
 
 #define COUNTER "NV2080_CTRL_BUS_PEX_COUNTER_"
 #define C2C_LINKS 10

@@ -2,7 +2,12 @@
 /* Controls that describe the GPU's bus (kern_bus_ctrl.c, kernel_bif.c). */
 #include <string.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/page/encodings.h"
 
 #define BUS_INFO "NV2080_CTRL_BUS_INFO_"
 #define LINK_CAP BUS_INFO "PCIE_LINK_CAP_"
@@ -28,25 +33,6 @@ static drv_status get_pci_info(struct drv_call *call)
 	abi_set(call->params, "pciRevisionId", gpu->revision);
 	abi_set(call->params, "pciExtDeviceId", gpu->device_id);
 	return DRV_OK;
-}
-
-static sim_value device_generation(const struct sim_gpu *gpu)
-{
-	return sim_or(gpu->pcie_device_max_generation, gpu->pcie_max_generation);
-}
-
-/* This word counts generations from 0. */
-sim_value drv_pcie_generations(const struct abi *abi, const struct sim_gpu *gpu,
-			       const struct sim_reading *reading)
-{
-	if (!sim_has(gpu->pcie_max_generation) || !sim_has(reading->pcie_generation))
-		return SIM_NA;
-	return (sim_value)(drv_bits(abi, LINK_CAP, "GEN",
-				    (uint64_t)sim_gpu_link_generation(gpu) - 1) |
-			   drv_bits(abi, LINK_CAP, "CURR_LEVEL",
-				    (uint64_t)reading->pcie_generation - 1) |
-			   drv_bits(abi, LINK_CAP, "GPU_GEN",
-				    (uint64_t)device_generation(gpu) - 1));
 }
 
 static void put_bar(struct abi_view params, size_t index, uint64_t address, uint64_t bytes)
@@ -98,17 +84,6 @@ static sim_value root_capabilities(const struct drv_call *call)
 			 sim_at_most(root->width, is_slot ? state->slot_width : 0),
 			 OTHER_CAPABILITY_BITS);
 }
-
-const char *const drv_pcie_error_names[SIM_PCIE_ERROR_KINDS] = {
-	[SIM_PCIE_LINE_CODE] = "LINECODE_ERRORS",
-	[SIM_PCIE_CRC] = "CRC_ERRORS",
-	[SIM_PCIE_NAKS_RECEIVED] = "NAKS_RECEIVED",
-	[SIM_PCIE_FAILED_L0S_EXITS] = "FAILED_L0S_EXITS",
-	[SIM_PCIE_CORRECTABLE] = "CORRECTABLE_ERRORS",
-	[SIM_PCIE_NONFATAL] = "NONFATAL_ERRORS",
-	[SIM_PCIE_FATAL] = "FATAL_ERRORS",
-	[SIM_PCIE_UNSUPPORTED] = "UNSUPPORTED_REQUESTS",
-};
 
 /* A bit for each kind of error that has come since the register was last read. */
 static sim_value take_latched(const struct drv_call *call, enum sim_pcie_register status)

@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/rm/objects/channel.h"
+#include "lib/base/text.h"
+#include "sim/rm/controls/channels.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/work/userd.h"
 
 #define HW_STATE "NVB06F_CTRL_CMD_CHANNEL_HW_STATE_"
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Controls on a client: the GPUs that the driver knows, and the client's handles. */
-#include "sim/rm/internal.h"
+#include "sim/machine/attach.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/controls/nvlink.h"
+#include "sim/rm/core/values.h"
 
 /* RM knows a GPU by its id only while it runs (gpu_mgr.c). */
 static struct sim_gpu *running_gpu(const struct drv_call *call, uint64_t id)

@@ -2,7 +2,15 @@
 /* The checks that every control passes before its handler runs (control.c, rs_resource.c). */
 #include <stdlib.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/util.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/controls/vgpu_guest.h"
+#include "sim/rm/core/locks.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/confidential.h"
+#include "sim/rm/objects/events.h"
+#include "sim/rm/objects/mig.h"
+#include "sim/rm/page/page.h"
 
 static const struct drv_control_handler *const tables[] = {
 	drv_bus_info_controls, drv_bus_controls,	  drv_gpu_controls,

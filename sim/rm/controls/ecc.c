@@ -2,7 +2,11 @@
 /* Controls about memory errors, and what is done about them (ctrl2080ecc.h, ctrl2080fb.h). */
 #include <string.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/condition.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/page/encodings.h"
 
 #define REMAP_FLAG "NV2080_CTRL_FB_GET_REMAPPED_ROWS_FLAGS_"
 #define OFFLINED "NV2080_CTRL_FB_OFFLINED_PAGES_"
@@ -93,50 +97,6 @@ static drv_status get_recovery_action(struct drv_call *call)
 	abi_set(call->params, "action",
 		drv_const(call->abi, "NV2080_CTRL_GPU_RECOVERY_ACTION_", names[action]));
 	return DRV_OK;
-}
-
-static void put_counts(struct abi_view view, const struct drv_info *counts, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		drv_set_if_present(view, counts[i].name, (uint64_t)sim_or(counts[i].value, 0));
-}
-
-void drv_fill_volatile_ecc(struct abi_view view, const struct sim_ecc *ecc)
-{
-	const struct sim_ecc_counts *now = &ecc->since_load;
-	const struct drv_info counts[] = {
-		{ "sramCorUni", now->sram_corrected },
-		{ "sramUncParityUni", now->sram_parity },
-		{ "sramUncSecDedUni", sim_sram_secded(now) },
-		{ "dramCorTot", now->dram_corrected },
-		{ "dramUncTot", now->dram_uncorrected },
-	};
-	put_counts(view, counts, COUNT(counts));
-}
-
-/* Some drivers have only the last four, and so no threshold. */
-void drv_fill_aggregate_ecc(struct abi_view view, const struct sim_ecc *ecc)
-{
-	const struct sim_ecc_counts *ever = &ecc->lifetime;
-	const struct drv_info counts[] = {
-		{ "sramCorrectedUnique", ever->sram_corrected },
-		{ "sramParityUncorrectedUnique", ever->sram_parity },
-		{ "sramSecDedUncorrectedUnique", sim_sram_secded(ever) },
-		{ "sramCorrectedTotal", ever->sram_corrected },
-		{ "dramCorrectedTotal", ever->dram_corrected },
-		{ "dramUncorrectedTotal", ever->dram_uncorrected },
-		{ "sramBucketL2", ecc->sram_sources[SIM_SRAM_L2] },
-		{ "sramBucketSM", ecc->sram_sources[SIM_SRAM_SM] },
-		{ "sramBucketPcie", ecc->sram_sources[SIM_SRAM_PCIE] },
-		{ "sramBucketFirmware", ecc->sram_sources[SIM_SRAM_MICROCONTROLLER] },
-		{ "sramBucketOther", ecc->sram_sources[SIM_SRAM_OTHER] },
-		{ "sramErrorThresholdExceeded", ecc->sram_threshold_exceeded },
-		{ "sramCorrectedTotalCounts", ever->sram_corrected },
-		{ "sramUncorrectedTotalCounts", ever->sram_uncorrected },
-		{ "dramCorrectedTotalCounts", ever->dram_corrected },
-		{ "dramUncorrectedTotalCounts", ever->dram_uncorrected },
-	};
-	put_counts(view, counts, COUNT(counts));
 }
 
 static drv_status answer_counts(struct drv_call *call,

@@ -2,7 +2,11 @@
 /* Controls about engines and their classes (subdevice_ctrl_gpu_kernel.c, kernel_graphics.c). */
 #include <string.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/util.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/engines.h"
+#include "sim/rm/objects/mig.h"
 
 struct word_list {
 	uint32_t words[SIM_MAX_CLASSES + SIM_MAX_ENGINES];
@@ -34,22 +38,6 @@ static drv_status give_list(const struct drv_call *call, const char *count_membe
 	return drv_copy_out(call, address, list->words, list->count * sizeof(list->words[0]));
 }
 
-/* One that decompresses is listed under a number of its own, and answers to both (gpu.c). */
-static bool find_listed_type(const struct abi *abi, const struct sim_engine *engine, uint64_t *type)
-{
-	char name[48];
-	text_format(name, sizeof(name), "NV2080_ENGINE_TYPE_COMP_DECOMP_COPY%u", engine->instance);
-	return (engine->decompresses && abi_find_const(abi, name, type)) ||
-	       abi_find_const(abi, engine->type_name, type);
-}
-
-bool drv_engine_has_type(const struct abi *abi, const struct sim_engine *engine, uint64_t type)
-{
-	uint64_t known = 0;
-	return (abi_find_const(abi, engine->type_name, &known) && known == type) ||
-	       (find_listed_type(abi, engine, &known) && known == type);
-}
-
 static drv_status get_engines(struct drv_call *call)
 {
 	drv_status status = drv_mig_check_engines(call);
@@ -59,7 +47,7 @@ static drv_status get_engines(struct drv_call *call)
 	struct word_list list = { 0 };
 	for (size_t i = 0, count = sim_gpu_engines(call->gpu, engines); i < count; i++) {
 		uint64_t type = 0;
-		if (find_listed_type(call->abi, &engines[i], &type))
+		if (drv_engine_listed_type(call->abi, &engines[i], &type))
 			list.words[list.count++] = (uint32_t)type;
 	}
 	return give_list(call, "engineCount", "engineList", &list, "NV_ERR_BUFFER_TOO_SMALL");
@@ -74,16 +62,6 @@ static bool find_engine(const struct drv_call *call, const char *type_member,
 		if (drv_engine_has_type(call->abi, engine, abi_get(call->params, type_member)))
 			return true;
 	}
-	return false;
-}
-
-bool drv_gpu_has_class(const struct drv_call *call, const struct abi_class *class)
-{
-	struct sim_class classes[SIM_MAX_CLASSES];
-	for (size_t i = 0, count = sim_gpu_classes(call->model->machine, call->gpu, classes);
-	     i < count; i++)
-		if (!strcmp(classes[i].name, abi_text(call->abi, class->key.name)))
-			return classes[i].engine != SIM_ENGINE_SOFTWARE_ONLY;
 	return false;
 }
 

@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/condition.h"
+#include "sim/rm/controls/firmware.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
 
 #define HEAP_BYTES (96 * MIB)
 #define BOOT_ALLOCATIONS 5200

@@ -3,7 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/condition.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
 
 static drv_status get_name(struct drv_call *call)
 {

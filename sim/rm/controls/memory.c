@@ -2,7 +2,11 @@
 /* Controls about video memory (kern_mem_sys_ctrl.c). */
 #include <string.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/condition.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/mig.h"
 
 #define FB_INDEX "NV2080_CTRL_FB_INFO_INDEX_"
 #define FB_CAP "NV0080_CTRL_FB_CAPS_"

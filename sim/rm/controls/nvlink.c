@@ -2,7 +2,10 @@
 /* The state and the counters of a GPU's NVLinks, and their fabric (common_nvlinkapi.c). */
 #include <string.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/util.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/controls/nvlink.h"
+#include "sim/rm/core/values.h"
 
 #define STATUS "NV2080_CTRL_NVLINK_STATUS_"
 #define COUNTER "NV2080_CTRL_NVLINK_COUNTER_"

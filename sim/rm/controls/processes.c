@@ -2,7 +2,13 @@
 /* Controls about the processes that use a GPU (gpu_rmapi.c, kernel_fifo_ctrl.c). */
 #include <string.h>
 
+#include "sim/machine/processes.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
 #include "sim/rm/objects/channel.h"
+#include "sim/rm/objects/device.h"
+#include "sim/rm/objects/memory.h"
+#include "sim/rm/objects/mig.h"
 
 struct pid_list {
 	bool is_translated; /* into the caller's namespace */

@@ -2,7 +2,10 @@
 /* Register reads (subdevice_ctrl_gpu_regops.c, gpu_access.c). */
 #include <stdlib.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/util.h"
+#include "sim/rm/controls/firmware.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
 
 #define REG_OP "NV2080_CTRL_GPU_REG_OP_"
 

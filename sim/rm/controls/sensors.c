@@ -3,15 +3,16 @@
  */
 #include <string.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/page/encodings.h"
 
 #define THERMAL "NV2080_CTRL_THERMAL_SYSTEM_"
 #define SAMPLE_INTERVAL (SECOND / 6)
 
 enum {
-	STEPS_PER_PERCENT = 100,
-	TURNS = 72,
-	TURN_STRIDE = 43, /* has no factor in common with TURNS, and spreads neighbours apart */
 	COLDEST_READING = -256,
 	HOTTEST_READING = 255,
 };
@@ -23,12 +24,6 @@ static struct sim_reading read_now(const struct drv_call *call)
 	return reading;
 }
 
-sim_value drv_pstate_bit(const struct sim_reading *reading)
-{
-	bool valid = reading->pstate >= 0 && reading->pstate < 16;
-	return valid ? (sim_value)BIT(reading->pstate) : SIM_NA;
-}
-
 static drv_status get_pstate(struct drv_call *call)
 {
 	struct sim_reading reading = read_now(call);
@@ -36,41 +31,6 @@ static drv_status get_pstate(struct drv_call *call)
 		return DRV_NOT_SUPPORTED;
 	abi_set(call->params, "currPstate", (uint64_t)drv_pstate_bit(&reading));
 	return DRV_OK;
-}
-
-/* A sample names one process, so each gets its share of any TURNS samples in a row. */
-static const struct sim_process *owner_of_sample(const struct sim_gpu *gpu,
-						 const struct sim_reading *reading, uint64_t number)
-{
-	struct sim_shares shares = sim_shares_of(gpu, reading->gpu_percent);
-	double place = ((double)(number * TURN_STRIDE % TURNS) + 0.5) / TURNS;
-	SIM_FOR_EACH_PROCESS(process, gpu) {
-		place -= sim_process_share(process, shares);
-		if (place < 0)
-			return process;
-	}
-	return NULL;
-}
-
-void drv_fill_sample(struct abi_view sample, uint64_t number,
-		     const struct drv_section_source *source, bool by_control)
-{
-	const struct sim_reading *reading = &source->reading;
-	const struct drv_info engines[] = {
-		{ "gr", reading->gpu_percent },	       { "fb", reading->memory_percent },
-		{ "nvenc", reading->encoder_percent }, { "nvdec", reading->decoder_percent },
-		{ "nvjpg", reading->jpeg_percent },    { "nvofa", reading->ofa_percent },
-	};
-	uint64_t nobody = abi_const(sample.abi, "NV2080_GPUMON_PID_INVALID");
-	const struct sim_process *owner = owner_of_sample(source->gpu, reading, number);
-	uint64_t pid = owner ? sim_sampled_pid(source->model->machine, owner, by_control) : nobody;
-	for (size_t i = 0; i < COUNT(engines); i++) {
-		struct abi_view engine = abi_at(sample, engines[i].name, 0);
-		uint64_t percent = (uint64_t)sim_or(engines[i].value, 0);
-		drv_set_if_present(engine, "util", percent * STEPS_PER_PERCENT);
-		drv_set_if_present(engine, "procId", percent ? pid : nobody);
-		drv_set_if_present(engine, "subProcessID", nobody);
-	}
 }
 
 /* A full ring, whose oldest entry is at `tracker`. */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Controls on a memory object (mem_ctrl.c). */
+#include "sim/rm/controls/handlers.h"
+#include "sim/rm/core/values.h"
 #include "sim/rm/objects/memory.h"
 
 #define INFO "NV0041_CTRL_SURFACE_INFO_"

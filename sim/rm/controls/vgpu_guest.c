@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The controls that a vGPU guest lacks, since it has no firmware of its own (control.c). */
-#include "sim/rm/internal.h"
+#include "sim/rm/controls/vgpu_guest.h"
+#include "lib/base/text.h"
 
 enum {
 	FIRST_BRANCH_THAT_LOGS = 550

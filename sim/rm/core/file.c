@@ -1,189 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Open files, and the starts and stops of GPUs that they cause (nv.c). */
+/* Finding open files, registering one to another, and giving one memory to map (nv.c). */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-#include "sim/rm/objects/events.h"
-#include "sim/rm/uvm.h"
-
-/*
- * Returns when an open of the GPU ends, or should look again. All who open it meanwhile wait for
- * the same start. Only a start needs RM's locks.
- */
-static uint64_t open_ends_ns(struct drv_model *model, const struct sim_gpu *gpu, uint64_t now_ns)
-{
-	struct sim_machine *machine = model->machine;
-	struct drv_gpu *state = drv_gpu_of(model, gpu);
-	uint64_t delay_ns = sim_gpu_open_delay_ms(gpu) * (uint64_t)MILLISECOND;
-	if (gpu->state.hung)
-		return now_ns + DRV_HANG_RETRY;
-	if (!state->start_ends_ns && !gpu->state.started) {
-		struct sim_lock_set held = sim_start_locks(machine, gpu);
-		uint64_t retry_ns = sim_locks_wait(
-			machine, (struct sim_lock_set){ SIM_API_WRITE, held.gpus }, now_ns);
-		if (retry_ns)
-			return retry_ns;
-		if (!gpu->state.lost)
-			sim_locks_hold(machine, held, now_ns + delay_ns);
-	}
-	if (!delay_ns || gpu->state.lost)
-		return now_ns;
-	if (!state->start_ends_ns)
-		state->start_ends_ns = now_ns + delay_ns;
-	return MIN(state->start_ends_ns, now_ns + SIM_LOCK_RETRY_NS);
-}
-
-/* A lost GPU cannot start, but one that was running still opens. */
-static void complete_open(struct drv_model *model, struct drv_file *file)
-{
-	const struct sim_gpu_state *state = &file->gpu->state;
-	bool fails =
-		!state->started && (state->lost || !sim_gpu_can_start(model->machine, file->gpu));
-	if (fails && !state->lost)
-		sim_log_failed_start(model->machine, file->gpu);
-	if (file->progress == FILE_STARTING)
-		LIST_REMOVE(file, among_starting);
-	file->progress = fails ? FILE_FAILED : FILE_READY;
-	if (!fails)
-		sim_gpu_opened(model->machine, file->gpu);
-}
-
-/*
- * Linux loads the module that has claimed a node's major number (char_dev.c). Only the nodes of RM
- * have a fixed one.
- */
-static int reach_driver(struct sim_machine *machine, const struct sim_node *node)
-{
-	bool loads = node->kind == SIM_NODE_CONTROL || node->kind == SIM_NODE_GPU;
-	if (!sim_module_loaded(machine) && !(loads && sim_module_request(machine)))
-		return -ENXIO;
-	return !node->gpu || sim_gpu_takes_opens(machine, node->gpu) ? 0 : -ENODEV;
-}
-
-int drv_file_open(struct drv_call *call, struct sim_file *open, int flags)
-{
-	struct drv_model *model = call->model;
-	struct sim_gpu *gpu = open->node.gpu;
-	int result = reach_driver(model->machine, &open->node);
-	if (result)
-		return result;
-	/* gVisor opens the host's node with the access mode alone (devutil.go). */
-	bool defers = flags & O_NONBLOCK && !model->machine->in_gvisor &&
-		      abi_escape(call->abi, "NV_ESC_WAIT_OPEN_COMPLETE");
-	uint64_t ends_ns = gpu ? open_ends_ns(model, gpu, call->now_ns) : 0;
-	if (ends_ns > call->now_ns && !defers)
-		return sim_hold_until(call->caller, ends_ns);
-
-	struct drv_file *file = malloc(sizeof(*file));
-	if (!file)
-		return -ENOMEM;
-	*file = (struct drv_file){ .open = open, .references = 1, .gpu = gpu };
-	if (ends_ns > call->now_ns)
-		file->progress = FILE_STARTING;
-	else if (gpu)
-		complete_open(model, file);
-	if (file->progress == FILE_FAILED && !defers) {
-		free(file);
-		return -EIO;
-	}
-	if (file->progress == FILE_STARTING)
-		LIST_INSERT_HEAD(&model->starting_files, file, among_starting);
-	open->state = file;
-	model->machine->open_files++;
-	return 0;
-}
-
-int drv_file_wait(struct drv_call *call)
-{
-	if (call->file->progress != FILE_STARTING)
-		return 0;
-	uint64_t ends_ns = open_ends_ns(call->model, call->file->gpu, call->now_ns);
-	if (ends_ns > call->now_ns)
-		return sim_hold_until(call->caller, ends_ns);
-	complete_open(call->model, call->file);
-	return 0;
-}
-
-/* A GPU that stops takes its devices along, whoever holds them (osinit.c). */
-static void stop_gpu(struct drv_model *model, const struct sim_gpu *gpu)
-{
-	for (struct drv_object *client = model->clients; client; client = client->sibling) {
-		for (struct drv_object *child = client->children, *next; child; child = next) {
-			next = child->sibling;
-			if (child->gpu == gpu)
-				drv_object_destroy(model, child);
-		}
-	}
-	struct drv_gpu *state = drv_gpu_of(model, gpu);
-	state->start_ends_ns = 0;
-	state->was_running = false;
-	state->pcie_cleared = (struct sim_totals){ 0 };
-	drv_page_forget(&state->page);
-}
-
-uint64_t drv_files_tick(struct drv_model *model, uint64_t now_ns)
-{
-	uint64_t next_ns = UINT64_MAX;
-	for (struct drv_file *file = LIST_FIRST(&model->starting_files), *next; file; file = next) {
-		next = LIST_NEXT(file, among_starting);
-		uint64_t ends_ns = open_ends_ns(model, file->gpu, now_ns);
-		if (ends_ns > now_ns)
-			next_ns = MIN(next_ns, ends_ns);
-		else
-			complete_open(model, file);
-	}
-	for (uint32_t i = 0; i < model->machine->gpu_count; i++) {
-		const struct sim_gpu *gpu = &model->machine->gpus[i];
-		struct drv_gpu *state = &model->gpus[i];
-		if (state->start_ends_ns <= now_ns)
-			state->start_ends_ns = 0;
-		/* A fault or an unbind may have stopped it. */
-		if (state->was_running && !gpu->state.started)
-			stop_gpu(model, gpu);
-		state->was_running = gpu->state.started;
-	}
-	return next_ns;
-}
-
-void drv_gpu_close(struct drv_model *model, struct sim_gpu *gpu)
-{
-	sim_gpu_closed(model->machine, gpu);
-	if (!gpu->state.started)
-		stop_gpu(model, gpu);
-}
-
-static void destroy_file(struct drv_model *model, struct drv_file *file)
-{
-	for (struct drv_object *client = model->clients, *next; client; client = next) {
-		next = client->sibling;
-		if (client->root.file != file)
-			continue;
-		model->machine->stats.all_gpu_lock_calls +=
-			client->class->free_locks == ABI_GPU_LOCKS_ALL;
-		sim_wake_for_call(model->machine);
-		drv_object_destroy(model, client);
-	}
-	if (file->gpu && file->progress == FILE_READY)
-		drv_gpu_close(model, file->gpu);
-	free(file);
-}
-
-void drv_file_close(struct drv_model *model, struct drv_file *file)
-{
-	drv_file_stop_showing(file);
-	drv_uvm_close(model, file);
-	drv_os_events_end(model, file, 0);
-	if (file->progress == FILE_STARTING)
-		LIST_REMOVE(file, among_starting);
-	file->open = NULL;
-	model->machine->open_files--;
-	while (file && !--file->references) {
-		struct drv_file *control = file->control;
-		destroy_file(model, file);
-		file = control;
-	}
-}
+#include "sim/rm/core/call.h"
 
 struct drv_file *drv_owning_file(const struct drv_call *call)
 {
@@ -206,4 +28,21 @@ int drv_file_register(struct drv_call *call)
 	call->file->control = control;
 	control->references++;
 	return 0;
+}
+
+uint8_t *drv_file_share(struct drv_file *file, size_t size, bool read_only)
+{
+	int memory = file->open->memory;
+	if (ftruncate(memory, (off_t)size) < 0)
+		return NULL;
+	uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+	if (bytes == MAP_FAILED)
+		return NULL;
+	if (fcntl(memory, F_ADD_SEALS,
+		  F_SEAL_SHRINK | F_SEAL_GROW | (read_only ? F_SEAL_FUTURE_WRITE : 0)) < 0) {
+		munmap(bytes, size);
+		return NULL;
+	}
+	file->mappable_bytes = size;
+	return bytes;
 }

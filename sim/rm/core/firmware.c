@@ -2,7 +2,10 @@
 /* Messages to and from the firmware: their history, and the profiler (kernel_gsp.c, rpc.c). */
 #include <stdlib.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/rm/core/values.h"
 
 #define MAX_PROFILED (1 << 22) /* the real list has no bound */
 #define BURST_SPACING_NS (200 * (uint64_t)MICROSECOND)
@@ -80,17 +83,9 @@ void drv_firmware_event(struct drv_model *model, const struct sim_gpu *gpu, cons
 	add(model, &firmware->events, message, sim_now_ns());
 }
 
-/* Devices and subdevices send their own messages (device.c, subdevice.c). */
-static struct drv_firmware *keeper_of(struct drv_model *model, const struct drv_object *object)
-{
-	bool mirrored = object->class->gsp || object->kind == &drv_device_kind ||
-			object->kind == &drv_subdevice_kind;
-	return mirrored ? firmware_of(model, object->gpu) : NULL;
-}
-
 void drv_firmware_object_made(struct drv_model *model, const struct drv_object *object)
 {
-	struct drv_firmware *firmware = keeper_of(model, object);
+	struct drv_firmware *firmware = firmware_of(model, object->gpu);
 	if (!firmware)
 		return;
 	firmware->objects++;
@@ -101,7 +96,7 @@ void drv_firmware_object_made(struct drv_model *model, const struct drv_object *
 
 void drv_firmware_object_freed(struct drv_model *model, const struct drv_object *object)
 {
-	struct drv_firmware *firmware = keeper_of(model, object);
+	struct drv_firmware *firmware = firmware_of(model, object->gpu);
 	if (!firmware)
 		return;
 	firmware->objects -= firmware->objects > 0;
@@ -139,7 +134,7 @@ static void follow_burst(struct drv_model *model, struct drv_firmware *firmware,
 }
 
 /* Every GPU adds to the profiler's one list, and no lock guards it (rpc.c). */
-static void count_race(struct drv_model *model)
+void drv_profiler_count_race(struct drv_model *model)
 {
 	uint32_t running = 0;
 	for (uint32_t i = 0; i < model->machine->gpu_count; i++)
@@ -171,60 +166,5 @@ void drv_firmware_follow(struct drv_model *model, uint64_t now_ns)
 			follow_burst(model, firmware, atomic_exchange(&gpu->state.rpc_burst, 0),
 				     now_ns);
 	}
-	count_race(model);
+	drv_profiler_count_race(model);
 }
-
-static drv_status switch_profiler(struct drv_call *call)
-{
-	struct drv_profiler *profiler = &call->model->profiler;
-	uint64_t command = abi_get(call->params, "rpcProfileCmd");
-	if (command == abi_const(call->abi, "NV0000_CTRL_PROFILE_RPC_CMD_DISABLE")) {
-		/* The time since the last start is added even if it was off already. */
-		profiler->on = false;
-		profiler->elapsed_ns += call->now_ns - profiler->since_ns;
-	} else if (command == abi_const(call->abi, "NV0000_CTRL_PROFILE_RPC_CMD_ENABLE")) {
-		profiler->on = true;
-		profiler->since_ns = call->now_ns;
-	} else if (command == abi_const(call->abi, "NV0000_CTRL_PROFILE_RPC_CMD_RESET")) {
-		profiler->count = profiler->elapsed_ns = 0;
-	} else {
-		return DRV_INVALID_ARGUMENT;
-	}
-	count_race(call->model);
-	return DRV_OK;
-}
-
-/* The driver goes on from where it stopped whenever the offset equals the last page's size. */
-static drv_status read_profiler(struct drv_call *call)
-{
-	struct drv_profiler *profiler = &call->model->profiler;
-	size_t first = abi_get(call->params, "firstEntryOffset"), given = 0;
-	if (profiler->on)
-		return DRV_INVALID_STATE;
-	if (first > profiler->count)
-		return DRV_INVALID_ARGUMENT;
-	if (!first || first != profiler->last_page_size)
-		profiler->cursor = first;
-	uint64_t to_wall_ns = call->model->timer_offset_ns; /* these times are monotonic */
-	size_t room = abi_count(call->params, "rpcProfilerBuffer");
-	for (; profiler->cursor < profiler->count && given < room; given++) {
-		const struct drv_message *message = &profiler->entries[profiler->cursor++];
-		struct abi_view entry = abi_at(call->params, "rpcProfilerBuffer", given);
-		abi_set(entry, "startTimeInNs", message->start_us * MICROSECOND - to_wall_ns);
-		abi_set(entry, "endTimeInNs", message->end_us * MICROSECOND - to_wall_ns);
-		abi_set(entry, "rpcDataTag", message->function);
-		abi_set(entry, "rpcExtraData", 0);
-	}
-	profiler->last_page_size = given;
-	abi_set(call->params, "outputEntryCount", given);
-	abi_set(call->params, "remainingEntryCount",
-		profiler->cursor < profiler->count ? profiler->count - given - first : 0);
-	abi_set(call->params, "elapsedTimeInNs", profiler->elapsed_ns);
-	return DRV_OK;
-}
-
-const struct drv_control_handler drv_profiler_controls[] = {
-	{ "NV0000_CTRL_CMD_DIAG_PROFILE_RPC", switch_profiler },
-	{ "NV0000_CTRL_CMD_DIAG_DUMP_RPC", read_profiler },
-	{ 0 },
-};

@@ -41,6 +41,8 @@ struct drv_profiler {
 	size_t cursor, last_page_size;
 };
 
+/* Counts a race if the profiler has just come to be on while several GPUs run. */
+void drv_profiler_count_race(struct drv_model *model);
 /* Catches up with starts, stops and other programs' calls. */
 void drv_firmware_follow(struct drv_model *model, uint64_t now_ns);
 /* These do nothing for a NULL GPU or one without GSP. Names lack NV_VGPU_MSG_FUNCTION_ or EVENT_.

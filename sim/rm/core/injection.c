@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The faults that make a call fail or take long: `rm-error`, `fail-call` and `slow-call`. */
-#include "sim/rm/internal.h"
+#include "sim/rm/core/injection.h"
+#include "sim/rm/core/values.h"
 
 const char drv_injected[] = "injected";
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The locks that a call takes, and how long it keeps them (rmapi.c, alloc_free.c, control.c). */
-#include "sim/rm/internal.h"
+#include "sim/rm/core/locks.h"
+#include "lib/base/util.h"
+#include "sim/machine/wake.h"
+#include "sim/rm/core/injection.h"
 
 static struct sim_lock_set lock_set(enum abi_api_lock api, enum abi_gpu_locks gpus,
 				    const struct sim_gpu *gpu)

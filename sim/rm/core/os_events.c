@@ -2,7 +2,8 @@
 /* OS events, and the queue of the file that they lead to (osapi.c, nv.c). */
 #include <stdlib.h>
 
-#include "sim/rm/objects/events.h"
+#include "sim/rm/core/os_events.h"
+#include "sim/rm/core/values.h"
 
 struct drv_os_event *drv_os_event_find(const struct drv_model *model, uint64_t client,
 				       uint64_t number)

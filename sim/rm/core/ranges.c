@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* A treap, in which each node also knows the widest gap below it, so that room is found fast. */
-#include "sim/rm/core/ranges.h"
-
 #include <stddef.h>
 
 #include "lib/base/util.h"
+#include "sim/rm/core/ranges.h"
 
 static uint64_t priority(const struct drv_range *range)
 {

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "lib/base/text.h"
-#include "sim/rm/internal.h"
+#include "lib/base/util.h"
+#include "sim/machine/garble.h"
+#include "sim/rm/core/values.h"
 
 enum {
 	NAME_SIZE = 128
@@ -151,4 +153,9 @@ drv_status drv_answer_info_list(struct drv_call *call, const struct drv_info_lis
 		status = drv_copy_out(call, address, entries, count * type->size);
 	free(entries);
 	return status;
+}
+
+bool drv_is_escape(const struct drv_call *call, const char *name)
+{
+	return !strcmp(abi_text(call->abi, call->escape_facts->key.name), name);
 }

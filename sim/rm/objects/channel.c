@@ -1,8 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Making and ending channels (kernel_channel.c). */
-#include "sim/rm/objects/channel.h"
-
 #include <stdlib.h>
+
+#include "lib/base/text.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/processes.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/channel.h"
+#include "sim/rm/objects/memory.h"
+#include "sim/rm/objects/space.h"
 
 static bool has_flag(const struct drv_call *call, const char *flag)
 {
@@ -180,6 +186,13 @@ static drv_status construct(struct drv_call *call)
 	if (!status)
 		status = take_userd(call, channel);
 	return status ? status : enrol(call, channel);
+}
+
+void drv_channel_halt(struct drv_channel *channel)
+{
+	if (channel->running)
+		LIST_REMOVE(channel, among_running);
+	channel->running = false;
 }
 
 static void destruct(struct drv_model *model, struct drv_object *object)

@@ -2,7 +2,9 @@
 /* How a process learns that confidential computing is on (conf_compute_api.c). */
 #include <string.h>
 
-#include "sim/rm/internal.h"
+#include "lib/base/util.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/confidential.h"
 
 #define SYSTEM "NV_CONF_COMPUTE_SYSTEM_"
 

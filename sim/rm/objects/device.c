@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The objects at the top of each tree: client, device and subdevice. */
-#include "sim/rm/objects/events.h"
+#include "sim/rm/objects/device.h"
+#include "sim/rm/core/os_events.h"
 #include "sim/rm/objects/space.h"
 
 enum {

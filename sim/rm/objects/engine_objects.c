@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The objects that give a channel its engines (channel_descendant.c). */
+#include "sim/rm/objects/engine_objects.h"
+#include "lib/base/text.h"
 #include "sim/rm/objects/channel.h"
 
 #define INVALID_CLASS "NV_ERR_INVALID_CLASS"

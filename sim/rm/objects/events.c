@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Event objects, and what sets them off (event.c, subdevice_ctrl_event_kernel.c, gpu_rmapi.c). */
-#include "sim/rm/objects/events.h"
-
 #include <stdlib.h>
+
+#include "sim/rm/core/os_events.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/channel.h"
+#include "sim/rm/objects/device.h"
+#include "sim/rm/objects/events.h"
+#include "sim/rm/objects/mig.h"
 
 #define ACTION "NV2080_CTRL_EVENT_SET_NOTIFICATION_ACTION_"
 #define FIRST_BRANCH_THAT_POSTS_A_LOSS 555

@@ -1,40 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Events: from a subdevice, through an event object, into the queue of an open file. */
+/* Event objects, and what sets them off. */
 #pragma once
 
-#include "sim/rm/internal.h"
-
-/* What ALLOC_OS_EVENT makes. Event objects find it by the client and a number. */
-struct drv_os_event {
-	LIST_ENTRY(drv_os_event) among_os_events;
-	unsigned references;
-	uint32_t client, number;
-	struct drv_file *file; /* NULL once it has ended */
-};
-
-struct drv_posted {
-	struct drv_posted *next;
-	uint32_t handle, index, info32, info16;
-};
-
-/* os_events.c */
-
-struct drv_os_event *drv_os_event_find(const struct drv_model *model, uint64_t client,
-				       uint64_t number);
-void drv_os_event_release(struct drv_os_event *event);
-/* With no data, it only wakes a poll. */
-void drv_os_event_post(const struct drv_os_event *event, const struct drv_posted *data);
-/* Tells pollers which GPUs are lost. */
-void drv_os_events_tick(struct drv_model *model);
-drv_status drv_alloc_os_event(struct drv_call *call);
-drv_status drv_free_os_event(struct drv_call *call);
-drv_status drv_get_event_data(struct drv_call *call);
-/* Ends the OS events of a file, or else those of a client. */
-void drv_os_events_end(struct drv_model *model, struct drv_file *file, uint32_t client);
-
-/* events.c */
+#include "sim/rm/core/call.h"
 
 extern const struct drv_kind drv_event_kind;
+extern const struct drv_control_handler drv_event_controls[];
 
 /* Raises a non-stall interrupt, which is named as in NV2080_NOTIFIERS. */
 void drv_events_interrupt(struct drv_model *model, const struct sim_gpu *gpu, const char *name);

@@ -2,7 +2,11 @@
 /* Channel groups and context shares (kernel_channel_group_api.c, kernel_ctxshare.c). */
 #include <stdlib.h>
 
-#include "sim/rm/objects/channel.h"
+#include "sim/machine/processes.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/engines.h"
+#include "sim/rm/objects/group.h"
+#include "sim/rm/objects/space.h"
 
 /* An engine's runlist is its place in the GPU's list. Copy engines that serve GR are on GR's. */
 bool drv_engine_of_type(const struct drv_call *call, uint64_t type, struct drv_engine *engine)

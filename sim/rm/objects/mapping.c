@@ -5,7 +5,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "sim/rm/objects/memory.h"
+#include "sim/rm/core/injection.h"
+#include "sim/rm/core/locks.h"
+#include "sim/rm/core/open.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/device.h"
+#include "sim/rm/objects/mapping.h"
+#include "sim/rm/objects/windows.h"
+#include "sim/rm/page/page.h"
 
 drv_status drv_enter_mapping(struct drv_call *call)
 {

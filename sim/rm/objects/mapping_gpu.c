@@ -2,50 +2,15 @@
 /* Mapping memory for the GPU (rs_server.c, virtual_mem.c, dma.c, virt_mem_allocator_gm107.c). */
 #include <stdlib.h>
 
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/device.h"
+#include "sim/rm/objects/mapping.h"
+#include "sim/rm/objects/mapping_gpu.h"
+#include "sim/rm/objects/memory.h"
 #include "sim/rm/objects/space.h"
 
 #define FLAGS "NVOS46_FLAGS_"
 #define INVALID_OFFSET "NV_ERR_INVALID_OFFSET"
-
-static bool is_reservation(const struct drv_mapper *mapper)
-{
-	return mapper->block.range.size;
-}
-
-drv_status drv_gpu_mapping_add(struct drv_model *model, const struct drv_gpu_mapping *draft)
-{
-	struct drv_gpu_mapping *mapping = malloc(sizeof(*mapping));
-	if (!mapping)
-		return DRV_NO_MEMORY;
-	*mapping = *draft;
-	mapping->block = (struct drv_block){ .page_sizes = mapping->page_size };
-	if (!mapping->mapper || !is_reservation(mapping->mapper))
-		mapping->block.range = mapping->range;
-	if (mapping->mapper) {
-		LIST_INSERT_HEAD(&mapping->mapper->mappings, mapping, in_mapper);
-		LIST_INSERT_HEAD(&mapping->memory->gpu_mappings, mapping, of_memory);
-	}
-	drv_ranges_insert(&draft->space->pages, &mapping->range);
-	if (mapping->block.range.size)
-		drv_ranges_insert(&draft->space->blocks, &mapping->block.range);
-	drv_storage_hold(draft->storage);
-	model->gpu_mapping_count++;
-	return DRV_OK;
-}
-
-void drv_gpu_mapping_remove(struct drv_model *model, struct drv_gpu_mapping *mapping)
-{
-	if (mapping->block.range.size)
-		drv_ranges_remove(&mapping->space->blocks, &mapping->block.range);
-	drv_ranges_remove(&mapping->space->pages, &mapping->range);
-	drv_storage_release(mapping->storage);
-	if (mapping->mapper) {
-		LIST_REMOVE(mapping, in_mapper);
-		LIST_REMOVE(mapping, of_memory);
-	}
-	model->gpu_mapping_count--;
-	free(mapping);
-}
 
 /* Sets call->object to the object that is mapped into. */
 static drv_status find_mapper(struct drv_call *call)
@@ -100,7 +65,8 @@ static drv_status choose_page_size(const struct drv_call *call, struct drv_gpu_m
 
 	if (!size) {
 		size = storage->page_size;
-		if (is_reservation(draft->mapper) && address % size != draft->offset % size)
+		if (drv_mapper_is_reservation(draft->mapper) &&
+		    address % size != draft->offset % size)
 			size = MIN(size,
 				   BIT(63 - __builtin_clzll(draft->mapper->block.page_sizes)));
 	}
@@ -193,8 +159,8 @@ drv_status drv_map_dma(struct drv_call *call)
 
 	uint64_t in_page = draft.offset % draft.page_size;
 	draft.range.size = round_up(in_page + abi_get(call->escape, "length"), draft.page_size);
-	status = is_reservation(draft.mapper) ? place_in_reservation(&draft, address)
-					      : place_in_space(call, &draft, address);
+	status = drv_mapper_is_reservation(draft.mapper) ? place_in_reservation(&draft, address)
+							 : place_in_space(call, &draft, address);
 	if (status)
 		return status;
 	draft.offset -= in_page;

@@ -2,7 +2,11 @@
 /* The classes of physical memory (standard_mem.c, video_mem.c, system_mem.c, os_desc_mem.c). */
 #include <unistd.h>
 
-#include "sim/rm/objects/space.h"
+#include "sim/machine/condition.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/memory.h"
+#include "sim/rm/objects/page_tables.h"
+#include "sim/rm/objects/windows.h"
 
 #define ATTR "NVOS32_ATTR_"
 #define ATTR2 "NVOS32_ATTR2_"
@@ -283,15 +287,6 @@ static drv_status construct_caller_memory(struct drv_call *call)
 		.home = address,
 	};
 	return drv_storage_create(&draft, (struct drv_placement){ 0 }, &call->object->storage);
-}
-
-drv_status drv_alloc_memory(struct drv_call *call)
-{
-	struct abi_view request = abi_at(call->escape, "params", 0);
-	const struct abi_class *class = abi_class(call->abi, "NV01_MEMORY_SYSTEM_OS_DESCRIPTOR");
-	if (abi_get(request, "hClass") != class->id)
-		return DRV_NOT_SUPPORTED;
-	return drv_create_object(call, request, class);
 }
 
 /* Memory that is freed is unmapped (rs_client.c). */

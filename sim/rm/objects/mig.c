@@ -2,7 +2,7 @@
 /* MIG: the sessions that grant its capabilities, and what it hides from those who have none. */
 #include <string.h>
 
-#include "sim/rm/internal.h"
+#include "sim/rm/objects/mig.h"
 
 /* Being an administrator is not enough (kern_mem_sys_ctrl.c). */
 bool drv_mig_monitors(const struct drv_call *call)

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Address spaces, and the objects that stand for parts of them (gpu_vaspace.c, virtual_mem.c). */
-#include "sim/rm/objects/space.h"
-
 #include <stdlib.h>
+
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/memory.h"
+#include "sim/rm/objects/space.h"
 
 #define LOWEST_ADDRESS MIB
 /* The firmware's figure. A reservation is aligned to it unless its alignment is forced. */

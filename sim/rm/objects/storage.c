@@ -11,7 +11,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "sim/rm/objects/memory.h"
+#include "sim/machine/condition.h"
+#include "sim/rm/objects/windows.h"
+#include "sim/rm/page/page.h"
 
 #define SYSTEM_MEMORY (256 * GIB)
 /* Where video memory lies that found no room in one piece. */

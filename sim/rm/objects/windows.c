@@ -10,28 +10,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "sim/rm/objects/memory.h"
+#include "sim/rm/objects/windows.h"
 
 enum {
 	CHUNK = 64 * KIB
 };
-
-uint8_t *drv_file_share(struct drv_file *file, size_t size, bool read_only)
-{
-	int memory = file->open->memory;
-	if (ftruncate(memory, (off_t)size) < 0)
-		return NULL;
-	uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
-	if (bytes == MAP_FAILED)
-		return NULL;
-	if (fcntl(memory, F_ADD_SEALS,
-		  F_SEAL_SHRINK | F_SEAL_GROW | (read_only ? F_SEAL_FUTURE_WRITE : 0)) < 0) {
-		munmap(bytes, size);
-		return NULL;
-	}
-	file->mappable_bytes = size;
-	return bytes;
-}
 
 /* Moves `*offset` on to the next bytes of a sparse file that were written, and gives their size. */
 static size_t next_data(int fd, uint64_t *offset, uint64_t end)

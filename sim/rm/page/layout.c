@@ -2,7 +2,8 @@
 /* The layout of the telemetry page under the `page-insert` fault. Without it, nothing moves. */
 #include <string.h>
 
-#include "sim/rm/page/page.h"
+#include "lib/base/util.h"
+#include "sim/rm/page/layout.h"
 
 struct drv_page_layout drv_page_lay_out(const struct abi *abi, struct sim_page_insert insert)
 {

@@ -7,8 +7,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "sim/rm/objects/memory.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
+#include "sim/machine/attach.h"
+#include "sim/machine/condition.h"
+#include "sim/machine/garble.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/page/layout.h"
 #include "sim/rm/page/page.h"
+#include "sim/rm/page/sections.h"
 
 /* The firmware is still busy with itself after it has booted. */
 #define FIRST_POLL_AFTER (300 * MILLISECOND)

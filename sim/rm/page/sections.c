@@ -3,7 +3,11 @@
  * What each section of the telemetry page holds (cl00de.h). A section is never written if the GPU
  * has none of its readings; a single missing reading is 0.
  */
-#include "sim/rm/page/page.h"
+#include "sim/rm/page/sections.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
+#include "sim/machine/condition.h"
+#include "sim/rm/core/values.h"
 
 enum {
 	STEPS_PER_DEGREE = 256,

@@ -2,7 +2,10 @@
 /* How engines reach memory: through the page tables, and as semaphores. */
 #include <string.h>
 
-#include "sim/rm/work/work.h"
+#include "lib/base/text.h"
+#include "sim/machine/attach.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/work/access.h"
 
 bool drv_work_page_fault(struct drv_channel *channel, struct drv_target target, const char *type,
 			 bool write)

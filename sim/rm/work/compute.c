@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* GR, as far as it runs no shader: inline copies to memory, and semaphores (clc6c0.h). */
+#include "lib/base/text.h"
+#include "sim/rm/core/values.h"
 #include "sim/rm/objects/events.h"
-#include "sim/rm/work/work.h"
+#include "sim/rm/work/methods.h"
 
 #define LAUNCH "NVC6C0_LAUNCH_DMA_"
 #define REPORT "NVC6C0_SET_REPORT_SEMAPHORE_D_"

@@ -2,8 +2,10 @@
 /* The copy engine, for memory in pitch layout (clc7b5.h). */
 #include <string.h>
 
+#include "lib/base/text.h"
+#include "sim/rm/core/values.h"
 #include "sim/rm/objects/events.h"
-#include "sim/rm/work/work.h"
+#include "sim/rm/work/methods.h"
 
 #define LAUNCH "NVC7B5_LAUNCH_DMA_"
 #define REMAP "NVC7B5_SET_REMAP_COMPONENTS_"

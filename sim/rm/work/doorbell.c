@@ -5,7 +5,8 @@
  */
 #include <unistd.h>
 
-#include "sim/rm/objects/channel.h"
+#include "sim/rm/work/doorbell.h"
+#include "sim/rm/work/userd.h"
 
 #define SILENT UINT32_MAX
 

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The host's own methods, and the way of all others to their engines (clc56f.h). */
+#include "lib/base/text.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/engine_objects.h"
 #include "sim/rm/objects/events.h"
-#include "sim/rm/work/work.h"
+#include "sim/rm/work/methods.h"
+#include "sim/rm/work/userd.h"
 
 #define EXECUTE "NVC56F_SEM_EXECUTE_"
 #define OLD_EXECUTE "NVC56F_SEMAPHORED_"

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "sim/rm/objects/channel.h"
+#include "lib/base/text.h"
+#include "sim/rm/core/values.h"
 #include "sim/rm/objects/events.h"
+#include "sim/rm/work/recovery.h"
 
 /* The notifiers come last, so that whoever sees one finds the log line and the event. */
 void drv_channel_kill(struct drv_channel *channel, const char *xid_name, const char *format, ...)

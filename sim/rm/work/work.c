@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* The host engine: it takes turns between channels, and fetches their rings (clc56f.h). */
 #include "sim/rm/work/work.h"
+#include "lib/base/clock.h"
+#include "sim/machine/attach.h"
+#include "sim/rm/core/values.h"
+#include "sim/rm/objects/windows.h"
+#include "sim/rm/work/doorbell.h"
+#include "sim/rm/work/methods.h"
+#include "sim/rm/work/userd.h"
 
 #define TURN_BYTES (2 * MIB)
 /* The wait between two looks at the doorbells grows with the time since the last work. */
@@ -9,48 +16,6 @@
 #define IDLE_TIME_PER_WAIT 16
 #define HEADER "NVC56F_DMA_"
 #define BAD_STREAM "PBDMA_ERROR"
-
-static uint64_t userd_member(const struct drv_channel *channel, const char *member)
-{
-	const struct abi *abi = channel->model->abi;
-	size_t offset = 0;
-	abi_member(abi_view(abi, abi_struct(abi, "Nvc56fControl"), NULL), member, &offset);
-	return channel->userd_offset + offset;
-}
-
-/* Blackwell's USERD has only GPPut (clc96f.h). */
-void drv_userd_report(const struct drv_channel *channel, const char *member, uint32_t value)
-{
-	if (channel->gpu->chip.architecture < SIM_BLACKWELL)
-		drv_storage_write(channel->userd, userd_member(channel, member), &value,
-				  sizeof(value));
-}
-
-uint32_t drv_userd_put(const struct drv_channel *channel)
-{
-	uint32_t put = channel->stream.put;
-	drv_storage_read(channel->userd, userd_member(channel, "GPPut"), &put, sizeof(put));
-	return put;
-}
-
-/* A stopped channel does not hear its doorbell. */
-void drv_channel_wake(struct drv_channel *channel)
-{
-	if (!channel->enabled || channel->killed)
-		return;
-	channel->stream.put = drv_userd_put(channel);
-	if (channel->running || channel->stream.put == channel->stream.get)
-		return;
-	channel->running = true;
-	LIST_INSERT_HEAD(&channel->model->running, channel, among_running);
-}
-
-void drv_channel_halt(struct drv_channel *channel)
-{
-	if (channel->running)
-		LIST_REMOVE(channel, among_running);
-	channel->running = false;
-}
 
 /* An entry of no length is a control entry, and the top of its address is the opcode. */
 static enum drv_step control_entry(struct drv_channel *channel, const uint32_t entry[2])
