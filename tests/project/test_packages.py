@@ -116,6 +116,7 @@ def test_the_archive_is_complete_and_packs_itself_again_without_git(build, tmp_p
         names = {str(Path(name).relative_to(top)) for name in entries.getnames()}
     needed = files_read_by(build)
     assert {"meson.build", "include/rmtool.h", "abi/580.142.json"} <= needed
+    needed |= {"CONTRIBUTING.md", "SECURITY.md", ".editorconfig"}
     assert needed - names == set(), "git add them"
 
     output("tar", "-C", tmp_path, "-xf", archive)
