@@ -20,10 +20,15 @@ from support.installed import install  # noqa: E402
 from support.live_run import LiveRun  # noqa: E402
 from support.xid_logs import listing  # noqa: E402, F401
 
+QUICK_TESTS_PER_FILE = 3
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--outer-cases", action="store_true", help="run only each test's first and last case"
+    )
+    parser.addoption(
+        "--quick", action="store_true", help="run one case of the first tests of each file"
     )
 
 
@@ -34,13 +39,31 @@ def pytest_configure(config):
     os.environ["RMTOOL_STATE_DIR"] = state.name
 
 
+def cases_by_test(items):
+    cases = {}
+    for item in items:
+        cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
+    return cases.values()
+
+
+def outer_cases(items):
+    kept = {case for cases in cases_by_test(items) for case in (cases[0], cases[-1])}
+    return [item for item in items if item in kept or item.get_closest_marker("every_case")]
+
+
+def quick_cases(items):
+    """A file starts with the main uses of its subject, so its first tests stand for it."""
+    files = {}
+    for first, *_ in cases_by_test(item for item in items if not item.get_closest_marker("slow")):
+        files.setdefault(first.path, []).append(first)
+    return [case for cases in files.values() for case in cases[:QUICK_TESTS_PER_FILE]]
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--outer-cases"):
-        cases = {}
-        for item in items:
-            cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
-        kept = {case for group in cases.values() for case in (group[0], group[-1])}
-        items[:] = [item for item in items if item in kept or item.get_closest_marker("every_case")]
+        items[:] = outer_cases(items)
+    if config.getoption("--quick"):
+        items[:] = quick_cases(items)
 
 
 @pytest.fixture(scope="session")

@@ -20,10 +20,11 @@ import check_coverage
 from check_lint import LINTERS, lint
 from check_support import JOBS, ROOT, Tally, make, run
 
-STAGES = ("tests", "asan", "tsan", "lint", "coverage", "release")
+STAGES = ("quick", "tests", "asan", "tsan", "lint", "coverage", "release")
 WERROR_BUILD = ROOT / "build-werror"
 WERROR = "-Dwerror=true"
 SANITIZED = "-Doptimization=1 -Db_lundef=false -Db_sanitize="
+SLOW_LINTERS = ("clang-tidy", "analyzer")
 PYTEST_SECONDS = 3000
 
 
@@ -135,6 +136,14 @@ def plain_stage(tally: Tally, folder: Path | None) -> None:
         python_tests(tally, folder, [])
 
 
+def quick_stage(tally: Tally) -> None:
+    """Shares its build with the full run, so that either one leaves little to compile."""
+    if build(tally, WERROR_BUILD, WERROR):
+        meson_tests(tally, WERROR_BUILD, [])
+        python_tests(tally, WERROR_BUILD, [], "--quick")
+        lint(tally, WERROR_BUILD, [], [name for name in LINTERS if name not in SLOW_LINTERS])
+
+
 def asan_stage(tally: Tally, *options: str) -> None:
     folder = ROOT / "build-asan"
     if build(tally, folder, SANITIZED + "address,undefined"):
@@ -227,7 +236,9 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run_stage(tally: Tally, stage: str, args: argparse.Namespace) -> None:
-    if stage == "tests":
+    if stage == "quick":
+        quick_stage(tally)
+    elif stage == "tests":
         plain_stage(tally, args.build and args.build.resolve())
     elif stage == "asan":
         asan_stage(tally)

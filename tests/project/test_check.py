@@ -4,6 +4,7 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import check
 import pytest
@@ -53,3 +54,15 @@ def test_an_unknown_command_or_stage_is_refused(command):
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (2, "")
     assert "asan" in result.stderr
+
+
+@pytest.mark.slow
+def test_the_quick_stage_takes_cases_from_every_file_that_is_not_all_slow():
+    def collected(*options):
+        command = [sys.executable, "-m", "pytest", "--collect-only", "-q", *options]
+        lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+        return Counter(line.partition("::")[0] for line in lines if "::" in line)
+
+    quick = collected("--quick")
+    assert quick.keys() == collected("-m", "not slow").keys()
+    assert max(quick.values()) == 3

@@ -251,11 +251,13 @@ def test_the_manuals_examples_work(stage, page):
             type_all(stage, lines_of(block["text"]))
 
 
+@pytest.mark.slow
 def test_each_commands_example_works(stage, build):
     commands = json.loads((build / "src/programs/manual/commands.json").read_text())["commands"]
     type_all(stage, [command["example"] for command in commands])
 
 
+@pytest.mark.slow
 def test_every_line_of_the_specification_works(stage, shared):
     text = (shared / "commands.md").read_text()
     lines = [line for block in BLOCK.finditer(text) for line in lines_of(block["text"])]
@@ -275,7 +277,7 @@ def test_no_example_escapes_the_test():
 
 def test_links_lead_somewhere_and_to_every_page():
     reached = {PAGES[0]}
-    for page in PAGES:
+    for page in {*PAGES, *ROOT.glob("*.md")}:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = (page.parent / path).resolve() if path else page
             assert target.exists(), (page, path)

@@ -22,6 +22,8 @@ TOOLS = "bash sh cat cut dirname grep gzip ls mkdir mktemp mv rm sleep sort stat
 
 pytestmark = pytest.mark.as_shipped
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def archive(build, tmp_path_factory):

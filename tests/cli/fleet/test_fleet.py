@@ -193,6 +193,7 @@ def check_the_fleet(prometheus, fleet, servers):
 
 
 @pytest.mark.usefixtures("serve_is_built")
+@pytest.mark.slow
 def test_prometheus_watches_twenty_hosts(build, live, fleet, tmp_path):
     if b"libasan" in (build / "rmtool").read_bytes():
         pytest.skip("twenty hosts are too heavy under ASan")
