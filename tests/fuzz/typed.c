@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What people type: values, selectors, scripts, policies and encoder profiles. */
+/* What people type: text files, values, selectors, scripts, policies and encoder profiles. */
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -10,7 +10,9 @@
 #include "command/table.h"
 #include "features/policy/rules.h"
 #include "fuzz.h"
+#include "lib/base/input_file.h"
 #include "lib/base/text.h"
+#include "lib/base/text_decoder.h"
 #include "lib/base/util.h"
 #include "lib/gpu/encoder_profile.h"
 #include "lib/gpu/selector.h"
@@ -172,4 +174,32 @@ void fuzz_encoder_profile(struct input input)
 	require(again.settings.bits_per_second == profile.settings.bits_per_second &&
 		again.settings.codec == profile.settings.codec &&
 		again.settings.preset == profile.settings.preset);
+}
+
+/* A file that loads whole gives the same text when it comes in pieces, as from a pipe. */
+void fuzz_text(struct input input)
+{
+	struct rmt_error err;
+	char *whole = NULL;
+	if (!succeeded(input_load_text(as_file(input.bytes, input.size), GIB, &whole, &err), &err))
+		return;
+	struct text_decoder decoder = text_decoder_new("input");
+	const char *expected = whole;
+	enum rmt_status status = RMT_OK;
+	for (size_t done = 0, turn = input.size; !status && done < input.size; turn++) {
+		size_t length = MIN(1 + turn % 7, input.size - done);
+		char *piece = malloc(TEXT_DECODED_SIZE(length));
+		require(piece);
+		memcpy(piece, input.bytes + done, length);
+		done += length;
+		status = text_decode(&decoder, piece, &length, done == input.size, &err);
+		require(strncmp(expected, piece, length) == 0);
+		expected += length;
+		free(piece);
+	}
+	/* A start that is full of control bytes is refused before the rest can outweigh it. */
+	require(succeeded(status, &err) ? !*expected : decoder.controls > 1);
+	require(!decoder.converter || !*whole || text_utf8_length(whole));
+	text_decoder_reset(&decoder);
+	free(whole);
 }

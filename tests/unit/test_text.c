@@ -25,11 +25,11 @@ TEST(a_format_never_splits_a_character)
 {
 	static const char wide[] = "\u00e9\u91cd\U0001f600";
 	char text[32];
-	text_format(text, sizeof(text), "%.1s|%.2s|%d%%.4s|%.4s|%.8s|%.9s", wide, wide, 7, wide,
-		    wide, "");
-	assert_string_equal(text, "|\u00e9|7%.4s|\u00e9|\u00e9\u91cd|");
+	static const int cuts[] = { 0, 0, 2, 2, 2, 5, 5, 5, 5, 9, 9 };
+	for (size_t most = 0; most < sizeof(cuts) / sizeof(*cuts); most++)
+		assert_int_equal(text_cut_length(wide, most), cuts[most]);
 	for (size_t size = 1; size < sizeof(text); size++) {
-		text_format(text, size, "%.4s%s%.8s.", wide, wide, wide);
+		text_format(text, size, "%s%s.", wide, wide);
 		for (const char *c = text; *c; c += text_utf8_length(c))
 			assert_int_not_equal(text_utf8_length(c), 0);
 	}
@@ -38,8 +38,8 @@ TEST(a_format_never_splits_a_character)
 TEST(invalid_bytes_still_show_in_an_error)
 {
 	struct rmt_error err;
-	error_set(&err, RMT_ERR_FAILED, "'%.9s' '%.3s' '%.2s' '%.4s'", "caf\xe9", "\xe9th\xe9",
-		  "a\xff\xff", "\u91cd\u91cd");
+	error_set(&err, RMT_ERR_FAILED, "'%.9s' '%.3s' '%.2s' '%.*s'", "caf\xe9", "\xe9th\xe9",
+		  "a\xff\xff", text_cut_length("\u91cd\u91cd", 4), "\u91cd\u91cd");
 	assert_string_equal(err.message, "'caf\\xe9' '\\xe9th' 'a\\xff' '\u91cd'");
 }
 

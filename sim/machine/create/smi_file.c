@@ -4,7 +4,6 @@
 #include <expat.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "lib/base/input_file.h"
 #include "lib/base/util.h"
@@ -56,7 +55,6 @@ static size_t plain_length(const char *text)
 	const unsigned char *bytes = (const unsigned char *)text;
 	if (bytes[0] == '&')
 		return starts_reference(text);
-	/* A NUL is in no name, so it is left for the parser to refuse. */
 	if (bytes[0] < 0x80)
 		return bytes[0] >= ' ' || strchr("\t\r\n", bytes[0]);
 	size_t length = text_utf8_length(text);
@@ -161,11 +159,11 @@ static size_t name_length(const char *text)
 	return 0;
 }
 
-static void feed(XML_Parser parser, const char *text, size_t size)
+static void feed(XML_Parser parser, const char *text)
 {
 	char chunk[16384];
 	size_t used = 0, name_from = 0, name_to = 0;
-	for (size_t i = 0; i < size;) {
+	for (size_t i = 0; text[i];) {
 		if (text[i] == '<' && text_starts_with(text + i, NAME_START)) {
 			name_from = i + strlen(NAME_START);
 			name_to = name_from + name_length(text + name_from);
@@ -217,7 +215,7 @@ static int report(const struct parse *parse, const char *shown_path, struct rmt_
 /* Copies from a terminal start with the command, or with complaints about a lost GPU. */
 static size_t skip_to_markup(const char *text, unsigned long *lines)
 {
-	size_t start = text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+	size_t start = 0;
 	for (unsigned long skipped = 0;; skipped++) {
 		start += strspn(text + start, " \t\r");
 		if (text[start] == '<') {
@@ -230,8 +228,8 @@ static size_t skip_to_markup(const char *text, unsigned long *lines)
 	}
 }
 
-static int parse_document(struct sim_machine *machine, const char *text, size_t size,
-			  const char *shown_path, struct rmt_error *err)
+static int parse_document(struct sim_machine *machine, const char *text, const char *shown_path,
+			  struct rmt_error *err)
 {
 	const char *end = strstr(text, "</" ROOT ">");
 	if (end && strstr(end, "<" ROOT ">"))
@@ -249,71 +247,19 @@ static int parse_document(struct sim_machine *machine, const char *text, size_t 
 	XML_SetStartDoctypeDeclHandler(parse.parser, on_doctype);
 
 	size_t start = skip_to_markup(text, &parse.first_line);
-	feed(parse.parser, text + start, size - start);
+	feed(parse.parser, text + start);
 	int result = parse.finished ? 0 : report(&parse, shown_path, err);
 	XML_ParserFree(parse.parser);
-	return result;
-}
-
-/* PowerShell saves a command's output as UTF-16. Which byte of a unit is high, or -1. */
-static int utf16_high_byte(const char *text)
-{
-	if (text_starts_with(text, "\xff\xfe") || (text[0] && !text[1]))
-		return 1;
-	return text_starts_with(text, "\xfe\xff") || (!text[0] && text[1]) ? 0 : -1;
-}
-
-static uint32_t utf16_unit(const char *bytes, int high)
-{
-	return (uint32_t)(unsigned char)bytes[high] << 8 | (unsigned char)bytes[!high];
-}
-
-static char *put_utf8(char *out, uint32_t point)
-{
-	static const unsigned char leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-	unsigned following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-	*out++ = (char)(leads[following] | point >> 6 * following);
-	while (following--)
-		*out++ = (char)(0x80 | (point >> 6 * following & 0x3f));
-	return out;
-}
-
-/* Not iconv, whose UTF-16 module small containers leave out. */
-static int parse_utf16(struct sim_machine *machine, const char *text, size_t size,
-		       const char *shown_path, struct rmt_error *err)
-{
-	char *narrow = calloc(1, size / 2 * 3 + 1), *end = narrow;
-	if (!narrow)
-		return sim_fail_errno(err, ENOMEM, "cannot read %s", shown_path);
-	int high = utf16_high_byte(text) == 1;
-	for (size_t i = 0; i + 2 <= size; i += 2) {
-		uint32_t point = utf16_unit(text + i, high);
-		uint32_t next = i + 4 <= size ? utf16_unit(text + i + 2, high) : 0;
-		if ((point & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-			point = 0x10000 + ((point & 0x3ff) << 10 | (next & 0x3ff));
-			i += 2;
-		}
-		end = put_utf8(end, point);
-	}
-	int result = parse_document(machine, narrow, (size_t)(end - narrow), shown_path, err);
-	free(narrow);
 	return result;
 }
 
 int sim_smi_load(struct sim_machine *machine, const char *path, struct rmt_error *err)
 {
 	char shown_path[160], *text = NULL;
-	struct input_file file;
 	text_printable(shown_path, sizeof(shown_path), path);
-	if (input_file_open(&file, path, MAX_FILE_SIZE, err))
+	if (input_load_text(path, MAX_FILE_SIZE, &text, err))
 		return -1;
-	enum rmt_status status = input_file_load(&file, &text, err);
-	close(file.fd);
-	if (status)
-		return -1;
-	int result = file.size && utf16_high_byte(text) >= 0
-			     ? parse_utf16(machine, text, file.size, shown_path, err)
-			     : parse_document(machine, text, file.size, shown_path, err);
+	int result = parse_document(machine, text, shown_path, err);
 	free(text);
 	return result;
 }

@@ -207,26 +207,34 @@ static enum rmt_status check_raw_size(const struct session *session, const char 
 		    control->size, session->input.size);
 }
 
-/* A file that is not text holds the bytes themselves, and then all of them. */
+/* Raw bytes such as ff fe 00 00 look like a byte order mark, and decode to blank text. */
+static bool is_params_text(char *text, size_t file_size)
+{
+	for (const char *at = text; *at; at++)
+		if (!isprint((unsigned char)*at) && !isspace((unsigned char)*at))
+			return false;
+	return strlen(text) == file_size || *text_trim(text);
+}
+
+/* Gives the parameters as text. A file that is not ASCII text holds all their raw bytes. */
 static enum rmt_status load_params(const struct session *session, const char *control, char **text,
 				   struct rmt_error *err)
 {
 	size_t size = session->input.size;
+	enum rmt_status status = input_file_load_text(&session->input, "the file", text, err);
+	if (status ? status != RMT_ERR_ARGUMENT : is_params_text(*text, size))
+		return status;
 	char *bytes = NULL;
-	enum rmt_status status = input_file_load(&session->input, &bytes, err);
+	status = input_file_load(&session->input, &bytes, err);
 	if (status)
 		return status;
-	size_t start = text_starts_with(bytes, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-	bool is_text = true;
-	for (size_t i = start; i < size; i++)
-		is_text &= isprint((unsigned char)bytes[i]) || isspace((unsigned char)bytes[i]);
-	*text = is_text ? strdup(bytes + start) : malloc(2 * size + 1);
-	for (size_t i = 0; !is_text && *text && i < size; i++)
+	free(*text);
+	*text = malloc(2 * size + 1);
+	for (size_t i = 0; *text && i < size; i++)
 		sprintf(*text + 2 * i, "%02x", (unsigned char)bytes[i]);
 	free(bytes);
-	if (!*text)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
-	return is_text ? RMT_OK : check_raw_size(session, control, err);
+	return *text ? check_raw_size(session, control, err)
+		     : fail(err, RMT_ERR_FAILED, "out of memory");
 }
 
 static enum rmt_status call_in_holder(struct session *session, struct rmt_error *err)

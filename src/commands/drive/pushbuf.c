@@ -29,17 +29,6 @@ static const struct command_option text_option = {
 	.help = "Where to write the text",
 };
 
-/* Valid words can also be printable, so this only explains a refusal. */
-static bool looks_like_text(const char *bytes, size_t size)
-{
-	size_t offset = 0;
-	for (size_t length = 1; length && offset < size; offset += length)
-		length = bytes[offset] && strchr("\t\r\n", bytes[offset])
-				 ? 1
-				 : text_plain_length(bytes + offset);
-	return size && offset == size;
-}
-
 enum rmt_status pushbuffer_load(const char *path, bool will_run, struct input_file *file,
 				uint32_t **words, struct rmt_error *err)
 {
@@ -62,7 +51,9 @@ enum rmt_status pushbuffer_load(const char *path, bool will_run, struct input_fi
 										count, &cause);
 	if (!status)
 		return RMT_OK;
-	bool is_text = bytes && looks_like_text(bytes, file->size);
+	free(bytes);
+	/* Valid words can also be text, so this only explains a refusal. */
+	bool is_text = !input_file_load_text(file, path, &bytes, NULL) && *bytes;
 	free(bytes);
 	close(file->fd);
 	return fail(err, status, "%.180s: %s%s", path, cause.message,

@@ -15,6 +15,9 @@
 #include "lib/gpu/selector.h"
 #include "lib/objects/reservation.h"
 
+/* The two arguments of a %.*s that quotes the start of the user's text. */
+#define QUOTED(text) text_cut_length(text, 40), text
+
 #define DEFAULT_INTERVAL (5 * SECOND)
 #define DEFAULT_HOLD (60 * SECOND)
 #define LONGEST_WAIT (SECOND * 86400 * 30)
@@ -81,8 +84,8 @@ static enum rmt_status read_number(const char *text, uint64_t least, uint64_t mo
 {
 	if (parse_integer(text, out, NULL) || *out < least || *out > most)
 		return fail(err, RMT_ERR_ARGUMENT,
-			    "'%.40s' is no whole number from %" PRIu64 " to %" PRIu64, text, least,
-			    most);
+			    "'%.*s' is no whole number from %" PRIu64 " to %" PRIu64, QUOTED(text),
+			    least, most);
 	return RMT_OK;
 }
 
@@ -95,12 +98,13 @@ static enum rmt_status read_time(const char *text, int64_t least, int64_t most, 
 	if (parse_duration(text, out, err))
 		return RMT_ERR_ARGUMENT;
 	if (*out && !isalpha((unsigned char)text[strlen(text) - 1]))
-		return fail(err, RMT_ERR_ARGUMENT, "'%.40s' needs a unit, as in 2ms, 30s or 5m",
-			    text);
+		return fail(err, RMT_ERR_ARGUMENT, "'%.*s' needs a unit, as in 2ms, 30s or 5m",
+			    QUOTED(text));
 	format_duration(from, sizeof(from), least);
 	format_duration(to, sizeof(to), most);
 	if (*out < least || *out > most)
-		return fail(err, RMT_ERR_ARGUMENT, "'%.40s' is not from %s to %s", text, from, to);
+		return fail(err, RMT_ERR_ARGUMENT, "'%.*s' is not from %s to %s", QUOTED(text),
+			    from, to);
 	return RMT_OK;
 }
 
@@ -113,15 +117,15 @@ static enum rmt_status read_choice(const char *text, const char *const *names, u
 			return RMT_OK;
 		text_append(list, sizeof(list), "%s%s", *out ? ", " : "", names[*out]);
 	}
-	return fail(err, RMT_ERR_ARGUMENT, "'%.40s' is none of %s", text, list);
+	return fail(err, RMT_ERR_ARGUMENT, "'%.*s' is none of %s", QUOTED(text), list);
 }
 
 static enum rmt_status read_version(const char *text, struct rmt_error *err)
 {
 	uint64_t version = 0;
 	if (parse_integer(text, &version, NULL) || version != POLICY_VERSION)
-		return fail(err, RMT_ERR_ARGUMENT, "this rmtool reads version %d, not '%.40s'",
-			    POLICY_VERSION, text);
+		return fail(err, RMT_ERR_ARGUMENT, "this rmtool reads version %d, not '%.*s'",
+			    POLICY_VERSION, QUOTED(text));
 	return RMT_OK;
 }
 
@@ -151,7 +155,8 @@ static enum rmt_status read_memory(const char *text, uint64_t *bytes, struct rmt
 	if (parse_size(text, bytes, err))
 		return RMT_ERR_ARGUMENT;
 	if (*bytes < MIB || *bytes > BIT(48))
-		return fail(err, RMT_ERR_ARGUMENT, "'%.40s' is no size from 1M to 256T", text);
+		return fail(err, RMT_ERR_ARGUMENT, "'%.*s' is no size from 1M to 256T",
+			    QUOTED(text));
 	return RMT_OK;
 }
 
@@ -229,8 +234,8 @@ static enum rmt_status read_pair(struct parser *parser, const char *name, const 
 		if (!keys[key].actions == !parser->rule)
 			text_nearest_offer(&nearest, keys[key].name);
 	if (key == KEYS)
-		return fail(err, RMT_ERR_ARGUMENT, "unknown key '%.40s'; did you mean %s?", name,
-			    nearest.best);
+		return fail(err, RMT_ERR_ARGUMENT, "unknown key '%.*s'; did you mean %s?",
+			    QUOTED(name), nearest.best);
 	if (!keys[key].actions != !parser->rule)
 		return fail(err, RMT_ERR_ARGUMENT, "%s belongs under %s", name,
 			    parser->rule ? "[policy]" : "a [rule NAME]");
@@ -348,8 +353,8 @@ static enum rmt_status begin_section(struct parser *parser, char *line, struct r
 	size_t word = strcspn(title, " \t");
 	if (word != strlen("rule") || strncasecmp(title, "rule", word) != 0)
 		return fail(err, RMT_ERR_ARGUMENT,
-			    "after one [policy], each section is a [rule NAME], not [%.40s]",
-			    title);
+			    "after one [policy], each section is a [rule NAME], not [%.*s]",
+			    QUOTED(title));
 	if (end_section(parser, err))
 		return RMT_ERR_ARGUMENT;
 	return begin_rule(parser, without_quotes(text_trim(title + word)), err);
@@ -394,7 +399,8 @@ static enum rmt_status read_line(struct parser *parser, char *line, struct rmt_e
 	if (ini_parse_string(line, take_pair, parser) == 0)
 		return RMT_OK;
 	if (!parser->error.status)
-		return fail(err, RMT_ERR_ARGUMENT, "'%.40s' is not KEY = VALUE, on one line", line);
+		return fail(err, RMT_ERR_ARGUMENT, "'%.*s' is not KEY = VALUE, on one line",
+			    QUOTED(line));
 	*err = parser->error;
 	return RMT_ERR_ARGUMENT;
 }

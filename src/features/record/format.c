@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "lib/base/input_file.h"
@@ -116,17 +115,13 @@ static enum rmt_status take_line(struct recording_reader *reader, char *line, si
 	return status;
 }
 
-static enum rmt_status take_lines(struct recording_reader *reader, char *text, size_t size,
+static enum rmt_status take_lines(struct recording_reader *reader, char *text,
 				  struct rmt_error *err)
 {
-	/* Mail and editors add a byte order mark, other line ends and blank lines. */
-	char *line = text + (text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+	/* Mail and editors add other line ends, trailing spaces and blank lines. */
 	do {
-		char *end = line;
-		while (end < text + size && *end != '\n' && *end != '\r')
-			end++;
-		end += end[0] == '\r' && end[1] == '\n';
-		size_t length = end - line;
+		char *line = text_take_line(&text);
+		size_t length = strlen(line);
 		while (length && isspace((unsigned char)line[length - 1]))
 			length--;
 		line[length] = '\0';
@@ -134,8 +129,7 @@ static enum rmt_status take_lines(struct recording_reader *reader, char *text, s
 		enum rmt_status status = take_line(reader, line, length, err);
 		if (status)
 			return status;
-		line = end + 1;
-	} while (line < text + size);
+	} while (*text);
 	return reader->has_ended ? RMT_OK
 				 : fail(err, RMT_ERR_ARGUMENT, "the recording is cut off here");
 }
@@ -145,14 +139,9 @@ enum rmt_status recording_read(const char *path, recording_visitor *visit, void 
 {
 	struct recording_reader reader = { visit, context };
 	struct rmt_error cause;
-	struct input_file file;
 	char *text = NULL;
-	enum rmt_status status = input_file_open(&file, path, RECORDING_MAX_SIZE, err);
-	if (status)
-		return status;
-	status = input_file_load(&file, &text, err);
-	close(file.fd);
-	if (!status && take_lines(&reader, text, file.size, &cause))
+	enum rmt_status status = input_load_text(path, RECORDING_MAX_SIZE, &text, err);
+	if (!status && take_lines(&reader, text, &cause))
 		status = fail(err, never_ok(cause.status), "%.180s:%zu: %s", path,
 			      reader.line_number, cause.message);
 	free(text);

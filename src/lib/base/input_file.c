@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "lib/base/text.h"
+#include "lib/base/text_decoder.h"
 #include "lib/base/util.h"
 #include "lib/base/value.h"
 
@@ -81,9 +82,10 @@ enum rmt_status input_file_read(const struct input_file *file, uint64_t offset, 
 	return RMT_OK;
 }
 
-enum rmt_status input_file_load(const struct input_file *file, char **bytes, struct rmt_error *err)
+static enum rmt_status load(const struct input_file *file, size_t room, char **bytes,
+			    struct rmt_error *err)
 {
-	*bytes = calloc(1, file->size + 1);
+	*bytes = calloc(1, room + 1);
 	enum rmt_status status = *bytes ? input_file_read(file, 0, *bytes, file->size, err)
 					: fail(err, RMT_ERR_FAILED, "out of memory");
 	if (status) {
@@ -93,6 +95,32 @@ enum rmt_status input_file_load(const struct input_file *file, char **bytes, str
 	return status;
 }
 
+enum rmt_status input_file_load(const struct input_file *file, char **bytes, struct rmt_error *err)
+{
+	return load(file, file->size, bytes, err);
+}
+
+enum rmt_status input_file_load_text(const struct input_file *file, const char *name, char **text,
+				     struct rmt_error *err)
+{
+	size_t length = file->size;
+	enum rmt_status status = load(file, TEXT_DECODED_SIZE(length), text, err);
+	if (status)
+		return status;
+	struct text_decoder decoder = text_decoder_new(name);
+	status = text_decode(&decoder, *text, &length, true, err);
+	text_decoder_reset(&decoder);
+	if (!status && memchr(*text, '\0', length))
+		status = text_refuse(name, "it has a NUL byte", err);
+	if (status) {
+		free(*text);
+		*text = NULL;
+		return status;
+	}
+	(*text)[length] = '\0';
+	return RMT_OK;
+}
+
 enum rmt_status input_load_text(const char *path, uint64_t limit, char **text,
 				struct rmt_error *err)
 {
@@ -100,20 +128,9 @@ enum rmt_status input_load_text(const char *path, uint64_t limit, char **text,
 	enum rmt_status status = input_file_open(&file, path, limit, err);
 	if (status)
 		return status;
-	status = input_file_load(&file, text, err);
+	status = input_file_load_text(&file, path, text, err);
 	close(file.fd);
-	if (status)
-		return status;
-	size_t length = strlen(*text);
-	if (text_starts_with(*text, BYTE_ORDER_MARK))
-		memmove(*text, *text + strlen(BYTE_ORDER_MARK),
-			length - strlen(BYTE_ORDER_MARK) + 1);
-	if (length == file.size)
-		return RMT_OK;
-	free(*text);
-	*text = NULL;
-	return fail(err, RMT_ERR_ARGUMENT,
-		    "%.250s is no UTF-8 text: it has a NUL byte at offset %zu", path, length);
+	return status;
 }
 
 enum rmt_status input_load_token(const char *path, char **token, struct rmt_error *err)

@@ -3,14 +3,9 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/util.h"
-
-enum {
-	LONGEST_FORMAT = 512
-};
 
 void text_copy(char *out, size_t size, const char *text)
 {
@@ -32,50 +27,17 @@ static size_t unfinished_length(const char *text, size_t length)
 	return 0;
 }
 
-/* The length of what the format gives before `end`, which is inside no conversion. */
-__attribute__((format(printf, 1, 0))) static size_t length_before(const char *format,
-								  const char *end, va_list args)
+int text_cut_length(const char *text, size_t most)
 {
-	char start[LONGEST_FORMAT];
-	va_list copy;
-	text_copy(start, MIN((size_t)(end - format) + 1, sizeof(start)), format);
-	va_copy(copy, args);
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wformat-nonliteral"
-	int length = vsnprintf(NULL, 0, start, copy);
-#pragma GCC diagnostic pop
-	va_end(copy);
-	return (size_t)MAX(length, 0);
+	size_t length = strnlen(text, most);
+	return (int)(text[length] ? length - unfinished_length(text, length) : length);
 }
 
 void text_vformat(char *out, size_t size, const char *format, va_list args)
 {
-	va_list copy;
-	va_copy(copy, args);
-	int wanted = vsnprintf(out, size, format, copy);
-	va_end(copy);
-	if (wanted <= 0 || !size)
-		return;
-	size_t length = MIN((size_t)wanted, size - 1);
-	if (length < (size_t)wanted) {
-		length -= unfinished_length(out, length);
-		out[length] = '\0';
-	}
-	size_t dropped = 0;
-	for (const char *at = format; (at = strchr(at, '%')) && at[1]; at += 2) {
-		char *letter = NULL;
-		size_t most = at[1] == '.' ? strtoul(at + 2, &letter, 10) : 0;
-		if (!most || *letter != 's' || letter + 1 - format >= LONGEST_FORMAT)
-			continue;
-		size_t start = length_before(format, at, args) - dropped;
-		size_t end = length_before(format, letter + 1, args) - dropped;
-		if (end - start < most || end > length)
-			continue;
-		size_t surplus = unfinished_length(out + start, most);
-		memmove(out + end - surplus, out + end, length - end + 1);
-		length -= surplus;
-		dropped += surplus;
-	}
+	int wanted = vsnprintf(out, size, format, args);
+	if (size && wanted > 0 && (size_t)wanted >= size)
+		out[size - 1 - unfinished_length(out, size - 1)] = '\0';
 }
 
 void text_format(char *out, size_t size, const char *format, ...)

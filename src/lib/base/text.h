@@ -7,7 +7,9 @@
 #include <stddef.h>
 
 void text_copy(char *out, size_t size, const char *text);
-/* In these three, neither the buffer's end nor a limit such as %.40s splits a UTF-8 character. */
+/* The precision for a %.*s that prints at most `most` bytes and splits no UTF-8 character. */
+int text_cut_length(const char *text, size_t most);
+/* These three print as snprintf() does, but the buffer's end never splits a UTF-8 character. */
 __attribute__((format(printf, 3, 0))) void text_vformat(char *out, size_t size, const char *format,
 							va_list args);
 __attribute__((format(printf, 3, 4))) void text_format(char *out, size_t size, const char *format,

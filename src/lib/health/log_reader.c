@@ -11,6 +11,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "lib/base/text_decoder.h"
 #include "lib/base/util.h"
 #include "lib/host/kernel_log.h"
 
@@ -20,15 +21,7 @@ enum {
 	LONGEST_MESSAGE = 1024,
 	LONGEST_MARK = 4,
 	BLOCK = 64,
-	SNIFFED = 8,
 	LOWER_CASE = 'a' - 'A', /* the bit that sets it */
-};
-
-enum encoding {
-	ENCODING_UNKNOWN,
-	ENCODING_BYTES,
-	ENCODING_UTF16_LITTLE,
-	ENCODING_UTF16_BIG,
 };
 
 struct log_reader {
@@ -38,14 +31,12 @@ struct log_reader {
 	struct kernel_log live; /* its descriptor is -1 for a saved log */
 	bool is_file, follows, has_ended;
 	bool has_other_case; /* in a line of the driver's, whose words then cannot be trusted */
-	enum encoding encoding;
+	struct text_decoder decoder;
 	struct xid_parser parser;
 
-	size_t raw_length; /* of bytes that are not yet decoded */
-	unsigned char raw[CHUNK / 2];
 	/* Offsets into `text`. */
 	size_t searched, length;
-	char text[2 * LOG_LINE_REACH + BLOCK + CHUNK];
+	char text[2 * LOG_LINE_REACH + BLOCK + TEXT_DECODED_SIZE(CHUNK)];
 };
 
 static enum rmt_status open_saved(struct log_reader *reader, const char *path,
@@ -55,6 +46,7 @@ static enum rmt_status open_saved(struct log_reader *reader, const char *path,
 	struct stat about;
 	reader->path = is_stdin ? NULL : path;
 	reader->name = is_stdin ? "standard input" : path;
+	reader->decoder = text_decoder_new(reader->name);
 	reader->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 			      : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (reader->fd < 0 || fstat(reader->fd, &about) != 0)
@@ -87,93 +79,10 @@ void log_reader_close(struct log_reader *reader)
 		return;
 	if (reader->fd >= 0)
 		close(reader->fd);
+	text_decoder_reset(&reader->decoder);
 	kernel_log_close(&reader->live);
 	xid_causes_free(&reader->parser.causes);
 	free(reader);
-}
-
-/* NUL is no sign of it, since a crash leaves runs of that in a log. */
-static bool is_binary(const unsigned char *bytes, size_t length)
-{
-	size_t controls = 0;
-	for (size_t i = 0; i < length; i++)
-		controls += bytes[i] && bytes[i] < ' ' && !strchr("\a\b\t\n\v\f\r\033", bytes[i]);
-	return controls > length / 32 + 1;
-}
-
-static enum rmt_status sniff(struct log_reader *reader, struct rmt_error *err)
-{
-	static const char *const packed = "compressed; unpack it into --log=-";
-	const struct {
-		const char *magic, *problem;
-	} binaries[] = {
-		{ "\x1f\x8b", packed },
-		{ "\xfd\x37zXZ", packed },
-		{ "\x28\xb5\x2f\xfd", packed },
-		{ "BZh9", packed },
-		{ "PK\x03\x04", packed },
-		{ "LPKSHHRH", "a binary journal; pipe journalctl --file into --log=-" },
-		{ "\177ELF", "a program, not a log" },
-		{ "\x89PNG", "a picture, not a log" },
-	};
-	unsigned char start[SNIFFED];
-	memset(start, ' ', sizeof(start));
-	memcpy(start, reader->raw, MIN(sizeof(start), reader->raw_length));
-	for (size_t i = 0; i < COUNT(binaries); i++)
-		if (memcmp(start, binaries[i].magic, strlen(binaries[i].magic)) == 0)
-			return fail(err, RMT_ERR_ARGUMENT, "%.200s is %s", reader->name,
-				    binaries[i].problem);
-	bool has_mark = MIN(start[0], start[1]) == 0xfe && MAX(start[0], start[1]) == 0xff;
-	bool first_is_wide = !start[0] != !start[1] && !start[0] == !start[2];
-	bool second_is_wide = !start[2] != !start[3];
-	if (has_mark && !start[2] && !start[3])
-		return fail(err, RMT_ERR_ARGUMENT, "%.200s is UTF-32; convert it with iconv",
-			    reader->name);
-	if (has_mark || (first_is_wide && second_is_wide))
-		reader->encoding =
-			start[0] == 0xfe || !start[0] ? ENCODING_UTF16_BIG : ENCODING_UTF16_LITTLE;
-	else if (is_binary(reader->raw, reader->raw_length))
-		return fail(err, RMT_ERR_ARGUMENT,
-			    "%.200s is not text; save the log with dmesg or journalctl -k",
-			    reader->name);
-	else
-		reader->encoding = ENCODING_BYTES;
-	return RMT_OK;
-}
-
-/* As UTF-8. Each half of a surrogate pair becomes a replacement character. */
-static void put_unit(struct log_reader *reader, unsigned unit)
-{
-	char *text = reader->text;
-	if (unit >= 0xd800 && unit < 0xe000)
-		unit = 0xfffd;
-	if (unit < 0x80) {
-		text[reader->length++] = (char)unit;
-		return;
-	}
-	if (unit < 0x800) {
-		text[reader->length++] = (char)(0xc0 | unit >> 6);
-	} else {
-		text[reader->length++] = (char)(0xe0 | unit >> 12);
-		text[reader->length++] = (char)(0x80 | (unit >> 6 & 0x3f));
-	}
-	text[reader->length++] = (char)(0x80 | (unit & 0x3f));
-}
-
-static void decode(struct log_reader *reader)
-{
-	const unsigned char *raw = reader->raw;
-	size_t used = 0;
-	if (reader->encoding == ENCODING_BYTES) {
-		used = reader->raw_length;
-		memcpy(reader->text + reader->length, raw, used);
-		reader->length += used;
-	}
-	size_t high = reader->encoding == ENCODING_UTF16_LITTLE;
-	for (; used + 2 <= reader->raw_length; used += 2)
-		put_unit(reader, (unsigned)raw[used + high] << 8 | raw[used + !high]);
-	reader->raw_length -= used;
-	memmove(reader->raw, raw + used, reader->raw_length);
 }
 
 /* At the end of a followed file: it may have been cut short, or another put in its place. */
@@ -191,8 +100,7 @@ static void follow_rotation(struct log_reader *reader)
 		return;
 	close(reader->fd);
 	reader->fd = fd;
-	reader->encoding = ENCODING_UNKNOWN;
-	reader->raw_length = 0;
+	text_decoder_reset(&reader->decoder);
 	reader->text[reader->length++] = '\n';
 }
 
@@ -201,10 +109,8 @@ static enum rmt_status read_saved(struct log_reader *reader, struct rmt_error *e
 	struct pollfd input = { reader->fd, POLLIN, 0 };
 	if (!reader->is_file && poll(&input, 1, 0) <= 0)
 		return RMT_ERR_BUSY;
-	bool is_plain = reader->encoding == ENCODING_BYTES;
-	ssize_t length = is_plain ? read(reader->fd, reader->text + reader->length, CHUNK)
-				  : read(reader->fd, reader->raw + reader->raw_length,
-					 sizeof(reader->raw) - reader->raw_length);
+	char *text = reader->text + reader->length;
+	ssize_t length = read(reader->fd, text, CHUNK);
 	if (length < 0 && errno != EINTR && errno != EAGAIN)
 		return fail_errno(err, errno, "cannot read %.200s", reader->name);
 	bool may_grow = !length && reader->follows && reader->is_file;
@@ -213,12 +119,11 @@ static enum rmt_status read_saved(struct log_reader *reader, struct rmt_error *e
 	if (length < 0 || may_grow)
 		return RMT_ERR_BUSY;
 	reader->has_ended = !length;
-	*(is_plain ? &reader->length : &reader->raw_length) += length;
-	if (!reader->encoding && reader->raw_length < SNIFFED && !reader->has_ended)
-		return RMT_OK;
-	enum rmt_status status = reader->encoding ? RMT_OK : sniff(reader, err);
+	size_t decoded = length;
+	enum rmt_status status =
+		text_decode(&reader->decoder, text, &decoded, reader->has_ended, err);
 	if (!status)
-		decode(reader);
+		reader->length += decoded;
 	return status;
 }
 

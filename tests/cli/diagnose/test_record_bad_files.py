@@ -32,7 +32,7 @@ def check_refused(replay, line, words_of_it):
     ("change", "line", "words_of_it"),
     [
         (lambda lines: [], 1, "no recording"),
-        (lambda lines: ["\x7fELF\0\1"], 1, "no recording"),
+        (lambda lines: ["\x7fELF"], 1, "no recording"),
         (lambda lines: lines[:9], 9, "cut off"),
         (lambda lines: [*lines[:9], lines[9][:40]], 10, "cut short"),
         (lambda lines: [lines[0], lines[1].replace("0", "1"), *lines[2:]], 2, "checksum differs"),

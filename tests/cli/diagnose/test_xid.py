@@ -114,8 +114,11 @@ def test_talk_of_xids_is_no_xid(listing):
         lambda text: text.replace(" ", "\xa0").encode(),
         lambda text: text.replace("NVRM: ", "\033[33mNVRM: \033[0m\033[1m").encode(),
         lambda text: b"\0" * 5000 + text.encode(),
-        *(lambda text, name=name: text.encode(name) for name in ("utf-8-sig", "utf-16")),
-        *(lambda text, name=name: text.encode(name) for name in ("utf-16-le", "utf-16-be")),
+        *(lambda text, name=name: text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")),
+        *(
+            lambda text, name=name: f"\ufeff{text}".encode(name)
+            for name in ("utf-16-be", "utf-32-be")
+        ),
     ],
 )
 def test_the_way_of_saving_makes_no_difference(listing, save):
@@ -125,6 +128,17 @@ def test_the_way_of_saving_makes_no_difference(listing, save):
     expected = pick(listing(text).rows, *names)
     assert len(expected) == 4
     assert pick(listing(save(text)).rows, *names) == expected
+
+
+@pytest.mark.parametrize(
+    "damage", [b"\0", b"\0" * 300_001, b"\xff\xc3", b"\x01\x9b\0\x02"], ids=len
+)
+def test_a_crash_or_stray_bytes_hide_no_xid(listing, damage):
+    lines = (xid(31, f"pid={pid}, name=python3, Ch 00000008, MMU Fault") for pid in range(1, 4))
+    log = (
+        b"[    0.0" + damage + b"".join(line.encode() for line in lines) + damage + xid(79).encode()
+    )
+    assert pick(listing(log).rows, "xid", "pid") == [(31, 1), (31, 2), (31, 3), (79, None)]
 
 
 @pytest.mark.parametrize("change", [str.upper, str.lower])
@@ -226,7 +240,9 @@ def test_a_name_with_escapes_is_inert(listing):
 def test_bad_input_gets_one_line(rmtool, listing, tmp_path):
     for result, status, word in [
         (listing(gzip.compress(FAULT.encode())), 2, "compressed"),
-        (listing(FAULT.encode("utf-32")), 2, "UTF-32"),
+        (listing(FAULT.encode("utf-16-le")), 2, "not text"),
+        (listing(FAULT.encode("utf-16-be")), 2, "not text"),
+        (listing(b"\xff\xfe\0\xd8" + FAULT.encode("utf-16-le")), 2, "byte order mark"),
         (listing(random.Random(1).randbytes(9999)), 2, "not text"),
         (listing(FAULT, "-d", "0"), 2, "PCI addresses"),
         (listing(FAULT, "--follow", "--summary"), 2, "never ends"),

@@ -413,7 +413,7 @@ def test_a_bad_script_is_refused_before_any_line_runs(live):
     }.items():
         run.write("steps.txt", f"a = mem alloc -d 0 --size=4K\r\n{line}\r\n")
         run.refused("script steps.txt", 2, "steps.txt:2: ", phrase)
-    run.refused(f"script {run.write('wide.txt', 'mem list'.encode('utf-16'))}", 2, "UTF-8")
+    run.refused(f"script {run.write('wide.txt', 'mem list'.encode('utf-16-le'))}", 2, "UTF-8")
     run.refused(f"script {run.write('blank.txt', '# nothing')}", 2, "no command")
     run.refused("script /dev/zero", 2, "limit")
     run.refused("script absent.txt", 6, "absent.txt")

@@ -102,6 +102,7 @@ def test_parameters_come_by_name_as_hex_or_from_a_file(live):
             "@" + run.write("named", "\ufefftimesliceUs=2052\r\n"),
             "@" + run.write("hex", "05080000\n00000000\n"),
             "@" + run.write("raw", struct.pack("<Q", 2054)),
+            "@" + run.write("powershell", "timesliceUs=2055\r\n".encode("utf-16")),
         ),
         2048,
     ):
@@ -117,7 +118,7 @@ def test_parameters_come_by_name_as_hex_or_from_a_file(live):
         "=1": "no field",
         "123": "pairs of hex",
         "00" * 9: "have 8 bytes",
-        "@" + run.write("wide", "00".encode("utf-16")): "raw bytes",
+        "@" + run.write("wide", "00".encode("utf-16-le")): "raw bytes",
         "@" + run.write("cut", bytes(7)): "raw bytes",
         "@" + run.write("empty", ""): "empty",
         "@/dev/zero": "limit",
@@ -125,7 +126,9 @@ def test_parameters_come_by_name_as_hex_or_from_a_file(live):
         run.refused(f"{CALL} {on}={params}", 2, phrase)
     run.refused(f"{CALL} -m 0x110 --params=gpuNameStringFlags=0x100000000", 2, "does not fit")
     run.refused(f"{CALL} -m NV9074_CTRL_CMD_GET_TIME --params=a=1", 2, "as hex")
-    assert run.row("engine config -d 0 -c 0")["timeslice_us"] == 2054
+    assert run.row("engine config -d 0 -c 0")["timeslice_us"] == 2055
+    run(f"{CALL} {on}=@{run.write('like-a-mark', struct.pack('<Q', 0xFEFF))}")
+    assert run.row("engine config -d 0 -c 0")["timeslice_us"] == 0xFEFF
 
 
 def test_a_list_behind_a_pointer_is_marshalled(live):

@@ -365,7 +365,8 @@ SAVED_FORMS = {
     "one line": lambda text: text.replace("\n", "").encode(),
     "byte order mark": lambda text: text.encode("utf-8-sig"),
     "powershell": lambda text: text.encode("utf-16"),
-    "utf-16 big-endian": lambda text: text.encode("utf-16-be"),
+    "utf-16 big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
     "copied from a terminal": lambda text: f"$ nvidia-smi -q -x\n{text}$ \n".encode(),
 }
 
@@ -402,7 +403,8 @@ def with_value(path, text):
 BAD_FILES = {
     "empty": ("", "expected the XML that `nvidia-smi -q -x` writes"),
     "text report": ("====NVSMI LOG====\nDriver Version : 570.86\n", "expected the XML"),
-    "binary": (b"\x1f\x8b\x08\x00\x00\x00\x00", "expected the XML"),
+    "binary": (b"\x1f\x8b\x08\x00\x00\x00\x00", "is not text"),
+    "utf-16 with no mark": (log_xml(gpu_xml()).encode("utf-16-be"), "is not text"),
     "other xml": ("<html></html>", ":1: expected <nvidia_smi_log>"),
     "cut short": (log_xml(gpu_xml())[:-20], "the file ends before </nvidia_smi_log>"),
     "crossed tags": (log_xml(gpu_xml("<a></b>")), ":5: bad XML: mismatched tag"),
