@@ -30,8 +30,7 @@ static bool has_write_token;
 static int answer_pipe = -1;
 
 void log_nothing(const char *format, ...) __asm__("__wrap_sayf");
-enum rmt_status listen_nowhere(const struct listen_address *address,
-			       int *listener) __asm__("__wrap_address_listen");
+__typeof__(address_listen) listen_nowhere __asm__("__wrap_address_listen");
 struct MHD_Daemon *start_without_threads(unsigned flags, uint16_t port,
 					 MHD_AcceptPolicyCallback admit, void *admit_context,
 					 MHD_AccessHandlerCallback handle, void *context,
@@ -46,9 +45,11 @@ void log_nothing(const char *format, ...)
 	(void)format;
 }
 
-enum rmt_status listen_nowhere(const struct listen_address *address, int *listener)
+enum rmt_status listen_nowhere(const struct listen_address *address, const char *option,
+			       int *listener, char bound[ADDRESS_TEXT_SIZE], struct rmt_error *err)
 {
-	(void)address;
+	(void)address, (void)option, (void)err;
+	*bound = '\0';
 	int ends[2];
 	require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
 	*listener = ends[0];
