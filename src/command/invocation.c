@@ -6,6 +6,7 @@
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/monitor/monitor.h"
 #include "runtime/worker/calls.h"
 
 const char *command_name(const struct command *command, char name[COMMAND_NAME_SIZE])
@@ -30,7 +31,9 @@ size_t command_fields(const struct command *command, const struct field *out[REP
 void invocation_begin(struct invocation *call, const struct command *command,
 		      const struct front *front)
 {
-	*call = (struct invocation){ .command = command, .front = front };
+	*call = (struct invocation){ .command = command,
+				     .front = front,
+				     .caller.say = front ? front->say : NULL };
 	call->rows.fields = call->fields;
 	call->rows.field_count = command_fields(command, call->fields);
 	call->report.subject = command->subject;
@@ -73,6 +76,30 @@ struct argument argument_named(const struct invocation *call, const char *name)
 	return argument(call, command_option_named(call->command, name));
 }
 
+static void update_caller(struct invocation *call)
+{
+	struct caller *caller = &call->caller;
+	caller->devices = argument(call, &device_option).text;
+	caller->wants_hidden_gpus = argument(call, &all_option).given;
+	caller->wakes = argument(call, &wake_option).given;
+	caller->allows_untested_driver = argument(call, &untested_driver_option).given;
+	caller->is_traced = argument(call, &trace_option).given;
+	caller->skips_remake |= argument_named(call, "dry-run").given;
+	caller->limits.answer = (int64_t)argument(call, &deadline_option).number;
+	caller->limits.start = (int64_t)argument(call, &start_deadline_option).number;
+}
+
+void apply_monitor_options(const struct invocation *call, struct monitor_settings *settings)
+{
+	struct argument deadline = argument(call, &deadline_option);
+	settings->readings.sources = argument(call, &source_option).number;
+	settings->readings.wake = argument(call, &wake_option).given;
+	deadlines_begin(&settings->deadlines, (int64_t)deadline.number,
+			(int64_t)argument(call, &start_deadline_option).number);
+	if (deadline.given)
+		settings->deadlines.stuck = settings->deadlines.answer;
+}
+
 enum rmt_status invocation_give(struct invocation *call, const struct command_option *option,
 				const char *text, struct rmt_error *err)
 {
@@ -84,7 +111,9 @@ enum rmt_status invocation_give(struct invocation *call, const struct command_op
 			    option->name, slot->text, text);
 	slot->given = true;
 	slot->text = text;
-	return option_parse(option, text, &slot->number, err);
+	enum rmt_status status = option_parse(option, text, &slot->number, err);
+	update_caller(call);
+	return status;
 }
 
 static void add_column(struct invocation *call, size_t field)
@@ -167,7 +196,7 @@ enum rmt_status invocation_finish(struct invocation *call, struct rmt_error *err
 		}
 	}
 	call->report.format = argument(call, &format_option).number;
-	call->is_in_dry_run |= argument_named(call, "dry-run").given;
+	update_caller(call);
 	call->report.vertical = command->vertical;
 	/* Prometheus's format holds one instant. */
 	call->report.stream = command->streams && call->report.format != FORMAT_PROMETHEUS;
@@ -222,20 +251,4 @@ void invocation_hide(struct invocation *call, const char *field)
 		if (strcmp(call->fields[call->columns[i]]->name, field) != 0)
 			call->columns[kept++] = call->columns[i];
 	call->report.column_count = kept;
-}
-
-void remark(struct invocation *call, const struct gpu *gpu, const char *text)
-{
-	char title[GPU_TITLE_SIZE];
-	char line[GPU_TITLE_SIZE + sizeof(struct rmt_error)];
-	text_format(line, sizeof(line), "%s%s%s", gpu ? gpu_title(gpu, title) : "", gpu ? ": " : "",
-		    text);
-	call->front->say(line);
-}
-
-void complain(struct invocation *call, const struct gpu *gpu, const struct rmt_error *error)
-{
-	remark(call, gpu, error->message);
-	if ((!gpu || gpu->index >= 0) && (!call->worst || status_is_sickness(error->status)))
-		call->worst = error->status;
 }

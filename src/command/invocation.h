@@ -3,7 +3,7 @@
 #pragma once
 
 #include "command/options.h"
-#include "lib/gpu/inventory.h"
+#include "runtime/worker/caller.h"
 
 struct argument {
 	bool given;
@@ -35,8 +35,7 @@ struct invocation {
 	struct report report;
 	struct rows rows;
 	bool is_closed; /* nobody reads the stream any more */
-	bool is_in_dry_run; /* it, or a command that runs it, has --dry-run */
-	enum rmt_status worst; /* of the complaints */
+	struct caller caller; /* the common options as typed values, and the worst complaint */
 	int program_status; /* of a program that it ran; unless 0, it is the exit status */
 };
 
@@ -52,6 +51,9 @@ enum rmt_status invocation_run(struct invocation *call, struct rmt_error *err);
 /* An option that the command lacks counts as not given. */
 struct argument argument(const struct invocation *call, const struct command_option *option);
 struct argument argument_named(const struct invocation *call, const char *name);
+struct monitor_settings;
+/* Applies --source, --wake and the deadlines. With --deadline, a call that is late is stuck. */
+void apply_monitor_options(const struct invocation *call, struct monitor_settings *settings);
 /* Whether the field will be written, and so is worth reading. */
 bool invocation_wants(const struct invocation *call, const char *field);
 /* Whether any field of a table will be written. The table ends in a NULL name. */
@@ -61,7 +63,15 @@ void invocation_hide(struct invocation *call, const char *field);
 /* Hands a stream's rows to the front end, and clears them. */
 enum rmt_status invocation_emit(struct invocation *call, struct rmt_error *err);
 
-/* A failure that leaves the rest of the command going, but sets its exit status. */
-void complain(struct invocation *call, const struct gpu *gpu, const struct rmt_error *error);
-/* The same with no effect on the exit status. In both, `gpu` may be NULL. */
-void remark(struct invocation *call, const struct gpu *gpu, const char *text);
+/* Says what failed and sets the exit status, but lets the command go on. `gpu` may be NULL. */
+static inline void complain(struct invocation *call, const struct gpu *gpu,
+			    const struct rmt_error *error)
+{
+	caller_complain(&call->caller, gpu, error);
+}
+
+/* Says a line to the user, with no effect on the exit status. `gpu` may be NULL. */
+static inline void remark(struct invocation *call, const struct gpu *gpu, const char *text)
+{
+	caller_remark(&call->caller, gpu, text);
+}

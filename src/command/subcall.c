@@ -19,7 +19,7 @@ enum rmt_status subcall_begin(struct subcall *sub, struct invocation *outer,
 	sub->front = *outer->front;
 	sub->front.emit = take;
 	invocation_begin(&sub->call, command, &sub->front);
-	sub->call.is_in_dry_run = outer->is_in_dry_run;
+	sub->call.caller.skips_remake = outer->caller.skips_remake;
 	for (size_t i = 0; command->options[i]; i++) {
 		struct argument inherited = argument(outer, command->options[i]);
 		if (inherited.given && is_inherited(command->options[i]))
@@ -33,7 +33,7 @@ enum rmt_status subcall_run(struct subcall *sub, struct rmt_error *err)
 	enum rmt_status status = invocation_finish(&sub->call, err);
 	if (!status)
 		status = invocation_run(&sub->call, err);
-	if (sub->call.worst)
-		sub->outer->worst = sub->call.worst;
+	if (sub->call.caller.worst)
+		sub->outer->caller.worst = sub->call.caller.worst;
 	return status;
 }

@@ -81,6 +81,6 @@ void fuzz_holder(struct input input)
 	replies = input;
 	if (succeeded(forward_with(&call, &how, &err), &err) && call.command->subject)
 		require_printable_rows(&call);
-	require(call.worst <= RMT_ERR_BUSY);
+	require(call.caller.worst <= RMT_ERR_BUSY);
 	rows_clear(&call.rows);
 }

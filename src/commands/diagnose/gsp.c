@@ -6,10 +6,10 @@
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "command/targets.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/firmware.h"
+#include "runtime/worker/targets.h"
 
 #define HEAP_COLUMNS                                                         \
 	"heap_total_bytes,heap_used_bytes,heap_peak_bytes,heap_allocations," \
@@ -43,14 +43,14 @@ static enum rmt_status show(struct invocation *call, const struct worker_call_ki
 {
 	struct targets targets;
 	struct worker_call workers = { 0 };
-	enum rmt_status status = targets_find(call, &targets, err);
+	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	if (!status)
 		status = require_rm(&targets, err);
 	if (!status && wanted_labels(call))
-		status = targets_identify(call, &targets, targets.chosen, err);
+		status = targets_identify(&call->caller, &targets, targets.chosen, err);
 	if (status)
 		return status;
-	status = targets_run(call, &targets, targets.chosen, &workers, kind, call, err);
+	status = targets_run(&call->caller, &targets, targets.chosen, &workers, kind, call, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
 		const struct answer *answer = worker_call_result(&workers, position);
@@ -61,10 +61,10 @@ static enum rmt_status show(struct invocation *call, const struct worker_call_ki
 			fill(call, gpu, row, answer);
 		else
 			set_remaining_gaps(call, row, targets_gap(&targets, position));
-		remark_asleep(call, gpu);
+		remark_asleep(&call->caller, gpu);
 	}
 	if (!status)
-		targets_complain_briefly(call, &targets);
+		targets_complain_briefly(&call->caller, &targets);
 	worker_call_free(&workers);
 	return status;
 }

@@ -92,7 +92,7 @@ static enum rmt_status profile_once(struct window_run *run, struct rmt_error *er
 	static const struct worker_call_kind kind = { profile_in_worker,
 						      sizeof(struct rpc_summary) };
 	struct worker_call workers = { 0 };
-	const struct time_limits limits = { run->length + time_limits_of(run->call).answer };
+	const struct time_limits limits = { run->length + run->call->caller.limits.answer };
 	enum rmt_status status = worker_call_run(&workers, &kind, run, limits, err);
 	if (!status) {
 		const struct window_view view = { &run->targets.inventory, NULL,
@@ -192,9 +192,9 @@ static enum rmt_status follow_histories(struct window_run *run, struct rmt_error
 	enum rmt_status status = RMT_OK;
 	bool has_answer = false;
 	await_window(run);
-	targets_complain_briefly(run->call, targets);
+	targets_complain_briefly(&run->call->caller, targets);
 	FOR_EACH_BIT(position, targets->chosen)
-		remark_asleep(run->call, &targets->inventory.gpus[position]);
+		remark_asleep(&run->call->caller, &targets->inventory.gpus[position]);
 	mark(run);
 	FOR_EACH_BIT(position, targets->chosen)
 		has_answer |= worker_call_result(&run->pollers, position) != NULL;
@@ -209,7 +209,7 @@ static enum rmt_status follow_histories(struct window_run *run, struct rmt_error
 		tick += ((clock_now() - tick) / run->length + 1) * run->length;
 		if (!wakeup_sleep_until(tick))
 			break;
-		worker_call_ask(&run->pollers, NULL, time_limits_of(run->call));
+		worker_call_ask(&run->pollers, NULL, run->call->caller.limits);
 		uint32_t failed = await_window(run);
 		FOR_EACH_BIT(position, failed)
 			complain(run->call, &targets->inventory.gpus[position],
@@ -248,18 +248,18 @@ static enum rmt_status read_histories(struct window_run *run, bool keeps_polling
 	struct targets *targets = &run->targets;
 	run->settings = (struct history_settings){ run->reader->by_function, keeps_polling };
 	uint32_t positions = 0;
-	enum rmt_status status = wanted_labels(call)
-					 ? targets_identify(call, targets, targets->chosen, err)
-					 : RMT_OK;
+	enum rmt_status status =
+		wanted_labels(call) ? targets_identify(&call->caller, targets, targets->chosen, err)
+				    : RMT_OK;
 	if (status)
 		return status;
 	FOR_EACH_BIT(position, targets->chosen) {
-		if (can_be_asked(call, &targets->inventory.gpus[position], true))
+		if (can_be_asked(&call->caller, &targets->inventory.gpus[position], true))
 			positions |= BIT(position);
 	}
 	set_pace(run, __builtin_popcount(positions));
 	status = worker_call_start_each(&run->pollers, &history_poll_kind, &run->settings,
-					targets->inventory.gpus, positions, time_limits_of(call),
+					targets->inventory.gpus, positions, call->caller.limits,
 					err);
 	if (!status)
 		status = follow_histories(run, err);
@@ -289,7 +289,7 @@ enum rmt_status read_windows(struct invocation *call, const struct window_reader
 			    (int)(LONGEST_PROFILE / SECOND));
 	if (call->report.stream)
 		wakeup_catch_interrupts();
-	enum rmt_status status = targets_find(call, &run.targets, err);
+	enum rmt_status status = targets_find(&call->caller, &run.targets, err);
 	if (!status)
 		status = require_rm(&run.targets, err);
 	if (status)

@@ -2,8 +2,9 @@
 /* Measures the calls to the GSP in windows of time, from each GPU's history or the profiler. */
 #pragma once
 
-#include "command/targets.h"
+#include "command/invocation.h"
 #include "lib/gpu/rpc_tally.h"
+#include "runtime/worker/targets.h"
 
 extern const struct command_option window_option, poll_option, profiler_option,
 	force_profiler_option;

@@ -4,13 +4,13 @@
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "command/targets.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/files.h"
 #include "lib/host/module.h"
 #include "lib/vendor/nvml.h"
 #include "runtime/monitor/monitor.h"
+#include "runtime/worker/targets.h"
 
 #define HOLDER_SEARCH (250 * MILLISECOND)
 #define UNBIND_HOLDER_SEARCH (4 * SECOND)
@@ -225,7 +225,7 @@ static enum rmt_status find_gpus(struct examination *exam, struct rmt_error *err
 {
 	struct targets *targets = &exam->targets;
 	struct rmt_error *driver_error = &exam->driver_error;
-	enum rmt_status status = targets_find(exam->call, targets, err);
+	enum rmt_status status = targets_find(&exam->call->caller, targets, err);
 	if (status && inventory_require_gpu(&targets->inventory, NULL) == RMT_OK)
 		return status;
 	if (status) {
@@ -233,11 +233,12 @@ static enum rmt_status find_gpus(struct examination *exam, struct rmt_error *err
 		*driver_error = *err;
 		if (!targets->driver_answers && !targets->inventory.count)
 			inventory_from_host(&targets->inventory, RMT_STATE_OK);
-	} else if (!targets->driver_answers && exam->call->worst == RMT_ERR_NO_PERMISSION) {
+	} else if (!targets->driver_answers && exam->call->caller.worst == RMT_ERR_NO_PERMISSION) {
 		int errnum = -host_may_open(RM_CONTROL_NODE);
 		rm_node_error(driver_error, RM_CONTROL_NODE, errnum ? errnum : EPERM);
 	} else if (!targets->driver_answers) {
-		error_set(driver_error, exam->call->worst, RM_CONTROL_NODE " did not answer");
+		error_set(driver_error, exam->call->caller.worst,
+			  RM_CONTROL_NODE " did not answer");
 	}
 	return RMT_OK;
 }
@@ -266,7 +267,7 @@ static void give_verdicts(struct examination *exam)
 	examine_unstarted_library(exam);
 	host_check(&node->host, &node->xids, &findings);
 	add_rows(exam, NULL, NULL, &findings, true);
-	exam->call->worst = exam->failure;
+	exam->call->caller.worst = exam->failure;
 }
 
 /* A wait for the driver's lock can be as long as a start, and must not end in a verdict. */

@@ -3,11 +3,11 @@
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "command/targets.h"
 #include "features/selftest/check.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/files.h"
+#include "runtime/worker/targets.h"
 
 struct selftest {
 	struct invocation *call;
@@ -197,7 +197,7 @@ static enum rmt_status run_check(struct selftest *test, bool is_shown, struct rm
 			reason_to_skip(test, gpus ? &gpus[position] : NULL, why[position]);
 		to_run |= skips[position] ? 0 : BIT(position);
 	}
-	struct time_limits limits = time_limits_of(test->call);
+	struct time_limits limits = test->call->caller.limits;
 	limits.answer += check->duration;
 	limits.start += check->duration;
 	if (worker_call_start_each(workers, &kind, test, gpus, to_run, limits, err))
@@ -238,7 +238,7 @@ static enum rmt_status run_selftest(struct invocation *call, struct rmt_error *e
 	struct selftest test = { .call = call, .smi = argument(call, &smi_option).text };
 	if (!test.smi && host_access(SIMULATOR_MARK) != 0)
 		test.smi = "nvidia-smi";
-	enum rmt_status status = targets_find(call, &test.targets, err);
+	enum rmt_status status = targets_find(&call->caller, &test.targets, err);
 	if (status == RMT_ERR_NO_DRIVER) {
 		test.check = &driver_check;
 		add_row(&test, NULL, CHECK_FAIL, err->message, "");

@@ -215,7 +215,7 @@ static enum rmt_status list_vgpus(struct invocation *call, struct rmt_error *err
 	enum rmt_status status = vgpu_survey_take(call, wanted, &survey, err);
 	FOR_EACH_BIT(position, status ? 0 : survey->targets.chosen)
 		add_device_rows(call, survey, position);
-	if (!status && !call->rows.count && !call->worst)
+	if (!status && !call->rows.count && !call->caller.worst)
 		remark(call, NULL,
 		       "there is no SR-IOV function, mediated device or GPU that is passed "
 		       "through; rmtool vgpu info tells what each GPU offers");

@@ -38,7 +38,7 @@ static enum rmt_status find_gpus(struct invocation *call, struct targets *target
 {
 	const char *device = argument(call, &device_option).text;
 	struct pci_address address;
-	enum rmt_status status = targets_find(call, targets, err);
+	enum rmt_status status = targets_find(&call->caller, targets, err);
 	if (status && status != RMT_ERR_NO_DRIVER && status != RMT_ERR_NOT_FOUND)
 		return status;
 	if (status)
@@ -52,7 +52,8 @@ static enum rmt_status find_gpus(struct invocation *call, struct targets *target
 	}
 	if (!targets->chosen)
 		return status;
-	return wanted_labels(call) ? targets_identify(call, targets, targets->chosen, err) : RMT_OK;
+	return wanted_labels(call) ? targets_identify(&call->caller, targets, targets->chosen, err)
+				   : RMT_OK;
 }
 
 static enum rmt_status layout_in_worker(const struct worker_call_args *args, struct rmt_error *err)
@@ -70,7 +71,7 @@ static enum rmt_status read_layouts(struct invocation *call, struct vgpu_survey 
 	struct targets *targets = &survey->targets;
 	struct worker_call workers = { 0 };
 	enum rmt_status status =
-		targets_run(call, targets, targets->chosen, &workers, &kind, NULL, err);
+		targets_run(&call->caller, targets, targets->chosen, &workers, &kind, NULL, err);
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
 		const struct vgpu_layout *layout = worker_call_result(&workers, position);
 		const struct gpu *gpu = &targets->inventory.gpus[position];
@@ -80,7 +81,7 @@ static enum rmt_status read_layouts(struct invocation *call, struct vgpu_survey 
 			survey->gpus[position].layout_gap = targets_gap(targets, position);
 		if (layout && layout->is_cut_short)
 			remark(call, gpu, "it has more vGPUs or types than rmtool can list");
-		remark_asleep(call, gpu);
+		remark_asleep(&call->caller, gpu);
 	}
 	worker_call_free(&workers);
 	return status;
@@ -102,7 +103,7 @@ static enum rmt_status find_processes(struct invocation *call, struct vgpu_surve
 	static const struct worker_call_kind kind = { files_in_worker };
 	struct worker_call workers = { 0 };
 	enum rmt_status status = worker_call_start(
-		&workers, &kind, &(struct vgpu_request){ survey }, time_limits_of(call), err);
+		&workers, &kind, &(struct vgpu_request){ survey }, call->caller.limits, err);
 	if (!status)
 		worker_call_wait(&workers);
 	if (!status && !worker_call_result(&workers, 0))
@@ -155,7 +156,7 @@ static enum rmt_status read_guests(struct invocation *call, const struct vgpu_re
 	struct worker_call workers = { 0 };
 	struct rmt_error failure = { 0 };
 	if (!allow_nvml(call, &survey->targets.inventory, &failure)) {
-		if (worker_call_start(&workers, &kind, request, time_limits_of(call), err))
+		if (worker_call_start(&workers, &kind, request, call->caller.limits, err))
 			return RMT_ERR_FAILED;
 		worker_call_wait(&workers);
 		worker_call_reply(&workers, 0, &failure);
@@ -207,7 +208,7 @@ enum rmt_status vgpu_survey_take(struct invocation *call, unsigned wanted, struc
 		status = find_processes(call, survey, err);
 	if (!status && request.positions && (wanted & SURVEY_GUESTS))
 		status = read_guests(call, &request, err);
-	targets_complain(call, &survey->targets);
+	targets_complain(&call->caller, &survey->targets);
 	return status;
 }
 

@@ -2,8 +2,9 @@
 /* Gathers what sysfs, procfs and NVML know of the vGPUs, each in workers with a deadline. */
 #pragma once
 
-#include "command/targets.h"
+#include "command/invocation.h"
 #include "lib/gpu/vgpu_guests.h"
+#include "runtime/worker/targets.h"
 
 struct gpu_survey {
 	struct vgpu_layout layout;

@@ -6,7 +6,6 @@
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "command/targets.h"
 #include "commands/diagnose/xid_context.h"
 #include "commands/diagnose/xid_events.h"
 #include "commands/diagnose/xid_summary.h"
@@ -16,6 +15,7 @@
 #include "lib/health/log_reader.h"
 #include "lib/host/kernel_log.h"
 #include "lib/host/module.h"
+#include "runtime/worker/targets.h"
 #include "runtime/worker/wakeup.h"
 
 #define LOOK_PERIOD (100 * MILLISECOND)
@@ -322,7 +322,7 @@ static enum rmt_status choose_devices(struct listing *listing, struct rmt_error 
 			    "a saved log may be another machine's, so --device takes only PCI "
 			    "addresses");
 	struct targets targets;
-	enum rmt_status status = targets_find(call, &targets, err);
+	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	listing->device_count = 0;
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen)
 		listing->devices[listing->device_count++] =

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "command/targets.h"
 #include "commands/monitor/gpu_processes.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/worker/targets.h"
 
 /* Indexes shift when a GPU is bound or unbound. */
 #define SCAN_PERIOD (10 * SECOND)
@@ -37,11 +37,10 @@ static void say_nothing(const char *line)
 /* The log is read because something is wrong, so a driver that fails must not fail the listing. */
 static void scan(struct xid_context *context, const struct invocation *call)
 {
-	static const struct front silent = { .say = say_nothing };
-	struct invocation quiet = *call;
+	struct caller quiet = call->caller;
 	struct targets targets;
 	struct rmt_error ignored;
-	quiet.front = &silent;
+	quiet.say = say_nothing;
 	targets_find(&quiet, &targets, &ignored);
 	context->inventory = targets.inventory;
 	context->next_scan = targets.driver_answers ? clock_now() + SCAN_PERIOD : INT64_MAX;

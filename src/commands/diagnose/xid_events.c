@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-#include "command/targets.h"
 #include "lib/base/util.h"
 #include "lib/health/xid_parser.h"
 #include "lib/objects/event.h"
+#include "runtime/worker/targets.h"
 
 /* An event this near to a log line with its code is the same error, seen by another channel. */
 #define SAME_ERROR (500 * MILLISECOND)
@@ -92,7 +92,7 @@ enum rmt_status xid_events_start(struct invocation *call, struct xid_events **ou
 				 struct rmt_error *err)
 {
 	struct targets targets;
-	enum rmt_status status = targets_find(call, &targets, err);
+	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	if (!status)
 		status = require_rm(&targets, err);
 	if (status)

@@ -47,7 +47,7 @@ enum rmt_status vram_devices(struct invocation *call, struct rmt_error *err)
 		for (size_t device = 0; device < list.count; device++)
 			add_device(&call->rows, backends[i], device, &list.devices[device]);
 	}
-	if (call->rows.count || call->worst)
+	if (call->rows.count || call->caller.worst)
 		return RMT_OK;
 	return fail(err, RMT_ERR_NO_DRIVER, "there is no OpenCL device%s; check with clinfo",
 		    chosen ? "" : " and no NVIDIA GPU");
@@ -209,6 +209,6 @@ enum rmt_status vram_serve(struct invocation *call, struct rmt_error *err)
 	}
 	if (!server.has_said_why)
 		return status;
-	call->worst = status;
+	call->caller.worst = status;
 	return RMT_OK;
 }

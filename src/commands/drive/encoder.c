@@ -3,12 +3,12 @@
 
 #include <string.h>
 
-#include "command/targets.h"
 #include "commands/drive/forward.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/gpu/encoder_profile.h"
 #include "lib/gpu/engine.h"
+#include "runtime/worker/targets.h"
 
 static enum rmt_status check_codec(const char *text, struct rmt_error *err)
 {
@@ -111,7 +111,7 @@ static enum rmt_status show(struct invocation *call, struct rmt_error *err)
 				      : encoder_profiles_visit(show_or_complain, call, err);
 	if (!status && name)
 		add_profile(call, name, &profile);
-	if (!status && !call->rows.count && !call->worst)
+	if (!status && !call->rows.count && !call->caller.worst)
 		remark(call, NULL, "no profile is saved; --codec, --preset or --bitrate saves one");
 	return status;
 }
@@ -148,7 +148,7 @@ static enum rmt_status check_on_gpu(struct invocation *call, struct encoder_prof
 				    struct rmt_error *err)
 {
 	struct targets targets;
-	enum rmt_status status = targets_find(call, &targets, err);
+	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	if (status)
 		return status;
 	if (__builtin_popcount(targets.chosen) != 1)
@@ -160,7 +160,7 @@ static enum rmt_status check_on_gpu(struct invocation *call, struct encoder_prof
 	const struct worker_call_kind kind = { check_in_worker, sizeof(*gpu),
 					       targets.inventory.has_rm };
 	struct worker_call worker = { 0 };
-	int64_t deadline = time_limits_of(call).start;
+	int64_t deadline = call->caller.limits.start;
 	struct rmt_error cause = targets.errors[position];
 	if (!cause.status &&
 	    !worker_call_start_each(&worker, &kind, &profile->settings, gpu, BIT(0),

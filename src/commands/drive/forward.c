@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "command/table.h"
-#include "command/targets.h"
 #include "commands/drive/holder_loss.h"
 #include "commands/drive/holder_request.h"
 #include "lib/base/memory_file.h"
@@ -17,6 +16,7 @@
 #include "lib/gpu/selector.h"
 #include "runtime/holder/holder_link.h"
 #include "runtime/holder/wire.h"
+#include "runtime/worker/targets.h"
 
 /* A holder that is leaving drops those who have just connected. */
 enum {
@@ -152,8 +152,8 @@ static enum rmt_status listen_to_end(struct trip *trip, struct holder_call *hold
 	struct outcome outcome;
 	memcpy(&outcome, reply->body, sizeof(outcome));
 	outcome_make_valid(&outcome);
-	if (!trip->call->worst)
-		trip->call->worst = outcome.worst;
+	if (!trip->call->caller.worst)
+		trip->call->caller.worst = outcome.worst;
 	*err = outcome.error;
 	return err->status;
 }
@@ -220,7 +220,7 @@ static enum rmt_status find_by_scan(struct trip *trip, struct rmt_error *err)
 	struct invocation *call = trip->call;
 	enum reach reach = call->command->reach;
 	struct targets targets;
-	enum rmt_status status = targets_find(call, &targets, err);
+	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	if (!status)
 		status = require_rm(&targets, err);
 	if (status || !targets.driver_answers)
@@ -238,7 +238,7 @@ static enum rmt_status find_by_scan(struct trip *trip, struct rmt_error *err)
 		bool only_reads = reach == REACH_EACH_GPU || reach == REACH_ANY_GPU;
 		if (gpu->state == RMT_STATE_ASLEEP && only_reads &&
 		    !argument(call, &wake_option).given)
-			remark_asleep(call, gpu);
+			remark_asleep(&call->caller, gpu);
 		else
 			trip->holder_calls[trip->count++] = (struct holder_call){
 				*gpu,

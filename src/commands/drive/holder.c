@@ -19,10 +19,8 @@ static enum rmt_status run_command(const struct packet *request, FILE *result,
 	enum rmt_status status = holder_request_read(request, &front, call, err);
 	if (status)
 		return status;
-	unsigned flags =
-		(argument(call, &trace_option).given ? REQUEST_TRACED : 0) |
-		(argument(call, &untested_driver_option).given ? REQUEST_ALLOWS_UNTESTED_DRIVER
-							       : 0);
+	unsigned flags = (call->caller.is_traced ? REQUEST_TRACED : 0) |
+			 (call->caller.allows_untested_driver ? REQUEST_ALLOWS_UNTESTED_DRIVER : 0);
 	status = holder_lock(flags, &session.context, err);
 	if (status)
 		return status;
@@ -32,7 +30,7 @@ static enum rmt_status run_command(const struct packet *request, FILE *result,
 		status = fail(err, RMT_ERR_FAILED, "the holder is out of memory");
 	if (!status)
 		rows_encode(result, &call->rows);
-	outcome->worst = call->worst;
+	outcome->worst = call->caller.worst;
 	rows_clear(&call->rows);
 	return status;
 }

@@ -128,8 +128,8 @@ static enum rmt_status remake(struct invocation *call, const struct gpu *gpu,
 						 options[i][1], err);
 	if (!status)
 		status = subcall_run(&sub, err);
-	if (!status && outer.worst)
-		return fail(err, outer.worst, "its GPU cannot be used");
+	if (!status && outer.caller.worst)
+		return fail(err, outer.caller.worst, "its GPU cannot be used");
 	return status;
 }
 
@@ -160,7 +160,7 @@ static void remake_reservations(const struct lost_holder *lost, void *call)
 void holders_repair(struct invocation *call, int folder)
 {
 	struct holder_state states[RMT_MAX_GPUS];
-	if (call->command == &reservation_remake_command || call->is_in_dry_run)
+	if (call->command == &reservation_remake_command || call->caller.skips_remake)
 		return;
 	holder_states_read(folder, states, COUNT(states), tell_of_lost_holder, call);
 	holder_states_take_owed(folder, remake_reservations, call);

@@ -274,7 +274,7 @@ static enum rmt_status read_to_file(struct invocation *call, struct rmt_error *e
 	if (status)
 		return status;
 	status = forward_with(call, &(struct forwarding){ .output = output.stream }, err);
-	if (!status && !call->worst)
+	if (!status && !call->caller.worst)
 		status = output_file_commit(&output, err);
 	/* Rows would get mixed up with the bytes. */
 	call->report.started = output.is_stdout;

@@ -167,7 +167,7 @@ static enum rmt_status begin(struct migration *move, struct rmt_error *err)
 			    "process %d is stopped, and so cannot answer the driver; continue it "
 			    "with: kill -CONT %d",
 			    move->pid, move->pid);
-	enum rmt_status status = targets_find(move->call, &move->targets, err);
+	enum rmt_status status = targets_find(&move->call->caller, &move->targets, err);
 	if (!status)
 		status = require_driver(move, err);
 	if (!status)

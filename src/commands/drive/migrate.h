@@ -3,9 +3,10 @@
  */
 #pragma once
 
-#include "command/targets.h"
+#include "command/invocation.h"
 #include "features/migrate/checkpoint_call.h"
 #include "features/migrate/journal.h"
+#include "runtime/worker/targets.h"
 
 #define ROOM_UNKNOWN UINT64_MAX
 

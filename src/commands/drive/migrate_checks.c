@@ -120,8 +120,8 @@ enum rmt_status migration_survey(struct migration *move, struct rmt_error *err)
 		if (gpu->state == RMT_STATE_ASLEEP && !gpu_is_asleep(gpu))
 			gpu->state = RMT_STATE_OK;
 	}
-	enum rmt_status status =
-		targets_run(move->call, targets, targets->chosen, &workers, &kind, &move->pid, err);
+	enum rmt_status status = targets_run(&move->call->caller, targets, targets->chosen,
+					     &workers, &kind, &move->pid, err);
 	move->now = (struct placement){ .open_nodes = host_process_open_nodes(move->pid) };
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
 		const struct sighting *sighting = worker_call_result(&workers, position);
@@ -141,7 +141,8 @@ static enum rmt_status select_one(struct migration *move, const char *text, cons
 	uint32_t chosen = 0;
 	enum rmt_status status = selector_parse(text, &selector, err);
 	if (!status)
-		status = targets_identify(move->call, &move->targets, move->targets.chosen, err);
+		status = targets_identify(&move->call->caller, &move->targets, move->targets.chosen,
+					  err);
 	if (!status)
 		status = selector_apply(&selector, &move->targets.inventory, &chosen, err);
 	if (!status)

@@ -42,7 +42,7 @@ static enum rmt_status run(struct migration *move, struct request *request,
 			   const struct command *command, const char *const *options,
 			   struct rmt_error *err)
 {
-	enum rmt_status earlier = move->call->worst;
+	enum rmt_status earlier = move->call->caller.worst;
 	enum rmt_status status = subcall_begin(&request->sub, move->call, command,
 					       "id,owner,memory_bytes", take_ours, err);
 	for (; !status && *options; options += 2)
@@ -51,9 +51,9 @@ static enum rmt_status run(struct migration *move, struct request *request,
 					command_option_named(command, options[0]), options[1], err);
 	if (!status)
 		status = subcall_run(&request->sub, err);
-	move->call->worst = earlier;
-	if (!status && request->sub.call.worst)
-		return fail(err, request->sub.call.worst, "see the line above");
+	move->call->caller.worst = earlier;
+	if (!status && request->sub.call.caller.worst)
+		return fail(err, request->sub.call.caller.worst, "see the line above");
 	return status;
 }
 
@@ -70,8 +70,8 @@ static enum rmt_status rehearse(struct migration *move, struct rmt_error *err)
 	struct targets *targets = &move->targets;
 	struct worker_call workers = { 0 };
 	size_t position = move->target - targets->inventory.gpus;
-	enum rmt_status status =
-		targets_run(move->call, targets, BIT(position), &workers, &kind, move->call, err);
+	enum rmt_status status = targets_run(&move->call->caller, targets, BIT(position), &workers,
+					     &kind, move->call, err);
 	worker_call_free(&workers);
 	if (!status)
 		*err = targets->errors[position];

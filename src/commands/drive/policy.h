@@ -2,9 +2,10 @@
 /* What the parts of `policy run` share: they look at the machine, and act on it. */
 #pragma once
 
-#include "command/targets.h"
+#include "command/invocation.h"
 #include "features/policy/decide.h"
 #include "features/policy/observe_gpus.h"
+#include "runtime/worker/targets.h"
 
 extern const struct command_option dry_run_option;
 

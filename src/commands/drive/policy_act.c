@@ -40,13 +40,13 @@ enum rmt_status policy_call(struct invocation *outer, const struct command *comm
 			    struct rmt_error *err)
 {
 	struct policy_subcall policy_subcall = { .take = take, .context = context };
-	enum rmt_status worst = outer->worst;
+	enum rmt_status worst = outer->caller.worst;
 	enum rmt_status status =
 		subcall_begin(&policy_subcall.sub, outer, command, "all", take_rows, err);
 	/* A sick holder would otherwise be complained of at every look. */
 	policy_subcall.sub.front.announce = outer->front->say;
 	if (!argument(outer, &trace_option).given)
-		policy_subcall.sub.front.say = keep_remark;
+		policy_subcall.sub.call.caller.say = keep_remark;
 	text_copy(last_remark.message, sizeof(last_remark.message), "its holder did not answer");
 	for (; !status && *options; options += 2)
 		status =
@@ -54,9 +54,9 @@ enum rmt_status policy_call(struct invocation *outer, const struct command *comm
 					command_option_named(command, options[0]), options[1], err);
 	if (!status)
 		status = subcall_run(&policy_subcall.sub, err);
-	outer->worst = worst;
-	if (!status && policy_subcall.sub.call.worst)
-		return fail(err, never_ok(policy_subcall.sub.call.worst), "%s",
+	outer->caller.worst = worst;
+	if (!status && policy_subcall.sub.call.caller.worst)
+		return fail(err, never_ok(policy_subcall.sub.call.caller.worst), "%s",
 			    last_remark.message);
 	return status;
 }

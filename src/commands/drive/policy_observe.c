@@ -14,13 +14,13 @@ enum rmt_status observer_bind(struct observer *observer, struct policy *policy,
 {
 	struct invocation *call = observer->call;
 	struct targets targets;
-	enum rmt_status status = targets_find(call, &targets, err);
+	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	if (!status && !targets.driver_answers)
-		status = fail(err, never_ok(call->worst), "the GPUs cannot be listed");
+		status = fail(err, never_ok(call->caller.worst), "the GPUs cannot be listed");
 	if (!status)
 		status = require_rm(&targets, err);
 	if (!status && policy_needs_uuids(policy))
-		status = targets_identify(call, &targets, targets.chosen, err);
+		status = targets_identify(&call->caller, &targets, targets.chosen, err);
 	if (status)
 		return status;
 	targets.chosen = world_add_gpus(&observer->world, &targets.inventory, targets.chosen);

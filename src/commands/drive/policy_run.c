@@ -245,7 +245,7 @@ enum rmt_status policy_run(struct invocation *call, struct rmt_error *err)
 		wakeup_catch_interrupts();
 		status = follow_rules(run, err);
 		/* A signal is how a service ends, whatever it met on the way. */
-		call->worst =
+		call->caller.worst =
 			run->has_failed && !wakeup_was_interrupted() ? RMT_ERR_FAILED : RMT_OK;
 	}
 	monitor_close(&run->observer.monitor);

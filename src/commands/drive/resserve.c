@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "command/table.h"
-#include "command/targets.h"
 #include "commands/drive/channel.h"
 #include "commands/drive/forward.h"
 #include "lib/base/text.h"
 #include "lib/gpu/selector.h"
 #include "runtime/holder/operations.h"
+#include "runtime/worker/targets.h"
 
 static const struct field status_fields[] = {
 	{ "pid", NULL, "The holder's process", FIELD_UNSIGNED, .role = ROLE_KEY },
@@ -236,11 +236,12 @@ static enum rmt_status create_anywhere(struct invocation *call, struct rmt_error
 	struct targets targets;
 	struct worker_call workers = { 0 };
 	int64_t room[RMT_MAX_GPUS] = { 0 };
-	enum rmt_status status = targets_find(call, &targets, err);
+	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	if (!status)
 		status = require_rm(&targets, err);
 	if (!status)
-		status = targets_run(call, &targets, targets.chosen, &workers, &kind, NULL, err);
+		status = targets_run(&call->caller, &targets, targets.chosen, &workers, &kind, NULL,
+				     err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
 		const uint32_t *kib = worker_call_result(&workers, position);
 		room[position] = kib ? 2 + (int64_t)*kib
@@ -297,8 +298,8 @@ static enum rmt_status release(struct invocation *call, struct rmt_error *err)
 {
 	enum rmt_status status = forward_to_holders(call, err);
 	if (call->rows.count)
-		call->worst = RMT_OK;
-	if (status || call->rows.count || call->worst)
+		call->caller.worst = RMT_OK;
+	if (status || call->rows.count || call->caller.worst)
 		return status;
 	return reservation_not_found(argument(call, &id_option).number, err);
 }

@@ -179,8 +179,9 @@ static enum rmt_status run_words(struct script *script, char **words, bool needs
 	text_copy(script->result, sizeof(script->result), "1");
 	status = script->is_rehearsal ? RMT_OK : invocation_run(&call, err);
 	wakeup_end_stream();
-	if (!status && call.worst)
-		return fail(err, never_ok(call.worst), "%s failed", command_name(command, name));
+	if (!status && call.caller.worst)
+		return fail(err, never_ok(call.caller.worst), "%s failed",
+			    command_name(command, name));
 	return status;
 }
 

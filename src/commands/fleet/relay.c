@@ -5,13 +5,13 @@
 #include <string.h>
 
 #include "command/table.h"
-#include "command/targets.h"
 #include "lib/base/memory_file.h"
 #include "lib/base/text.h"
 #include "lib/host/process.h"
 #include "lib/telemetry/reading.h"
 #include "runtime/holder/wire.h"
 #include "runtime/report/writer.h"
+#include "runtime/worker/targets.h"
 
 const struct command *remote_command_named(const char *name)
 {
@@ -151,7 +151,7 @@ static enum rmt_status relay(struct invocation *outer, struct rmt_error *err)
 	if (!status)
 		status = invocation_run(&call, &end.error);
 	end.error.status = status;
-	end.worst = call.worst;
+	end.worst = call.caller.worst;
 	end.column_count = call.report.column_count;
 	memcpy(end.columns, call.columns, sizeof(end.columns));
 	send_frame(RELAY_END, &end, sizeof(end));

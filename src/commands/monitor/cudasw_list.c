@@ -251,10 +251,10 @@ static enum rmt_status list_untraced(struct cuda_listing *listing, struct rmt_er
 		process_list_take(call, &listing->targets, wanted, &process_list, err);
 	FOR_EACH_BIT(position, status ? 0 : listing->targets.chosen) {
 		add_untraced(listing, process_list, position);
-		remark_asleep(call, &listing->targets.inventory.gpus[position]);
+		remark_asleep(&call->caller, &listing->targets.inventory.gpus[position]);
 	}
 	if (!status)
-		targets_complain(call, &listing->targets);
+		targets_complain(&call->caller, &listing->targets);
 	process_list_free(process_list);
 	return status;
 }
@@ -282,7 +282,7 @@ static enum rmt_status list_objects(struct invocation *call, enum object_kind ki
 				    struct rmt_error *err)
 {
 	struct cuda_listing listing = { call, kind };
-	enum rmt_status status = targets_find(call, &listing.targets, err);
+	enum rmt_status status = targets_find(&call->caller, &listing.targets, err);
 	if (!status)
 		status = tables_visit((pid_t)argument(call, &pid_option).number, list_table,
 				      &listing, err);

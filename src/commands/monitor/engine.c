@@ -7,10 +7,10 @@
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "command/targets.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/gpu/mig.h"
+#include "runtime/worker/targets.h"
 
 #define CAPABILITY_FAMILY "NV2080_CTRL_CE_CAPS_CE_*"
 
@@ -290,12 +290,12 @@ static enum rmt_status show_engines(struct invocation *call, struct rmt_error *e
 
 	struct targets targets;
 	struct worker_call workers = { 0 };
-	enum rmt_status status = targets_find(call, &targets, err);
+	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	if (!status)
 		status = require_rm(&targets, err);
 	if (!status)
-		status =
-			targets_run(call, &targets, targets.chosen, &workers, &kind, &request, err);
+		status = targets_run(&call->caller, &targets, targets.chosen, &workers, &kind,
+				     &request, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
 		const struct engine_report *report = worker_call_result(&workers, position);
@@ -304,10 +304,10 @@ static enum rmt_status show_engines(struct invocation *call, struct rmt_error *e
 		else
 			set_remaining_gaps(call, add_gpu_row(call, &targets.inventory, gpu, NULL),
 					   targets_gap(&targets, position));
-		remark_asleep(call, gpu);
+		remark_asleep(&call->caller, gpu);
 	}
 	if (!status) {
-		targets_complain(call, &targets);
+		targets_complain(&call->caller, &targets);
 		status = invocation_emit(call, err);
 	}
 	worker_call_free(&workers);

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 
 #include "command/table.h"
-#include "command/targets.h"
 #include "commands/monitor/watch.h"
 #include "lib/base/util.h"
 #include "lib/health/node.h"
+#include "runtime/worker/targets.h"
 
 static void explain_failed_start(struct node *node, struct gpu *gpu, struct rmt_error *err)
 {
@@ -39,16 +39,16 @@ static void find_failed_starts(struct targets *targets)
 static enum rmt_status list_gpus(struct invocation *call, struct rmt_error *err)
 {
 	struct targets targets;
-	enum rmt_status status = targets_find(call, &targets, err);
+	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	/* Identifying a GPU also shows whether it is hung. */
 	if (!status && (wanted_labels(call) || invocation_wants(call, "state")))
-		status = targets_identify(call, &targets, targets.chosen, err);
+		status = targets_identify(&call->caller, &targets, targets.chosen, err);
 	if (status)
 		return status;
 	find_failed_starts(&targets);
 	FOR_EACH_BIT(position, targets.chosen)
 		add_gpu_row(call, &targets.inventory, &targets.inventory.gpus[position], NULL);
-	targets_complain(call, &targets);
+	targets_complain(&call->caller, &targets);
 	return RMT_OK;
 }
 

@@ -56,9 +56,9 @@ static enum rmt_status ask_rm(struct invocation *call, struct targets *targets,
 	struct worker_call workers = { 0 };
 	bool uses_rm = targets->inventory.has_rm &&
 		       argument(call, &source_option).number != RMT_SOURCES_NVML;
-	enum rmt_status status =
-		uses_rm ? targets_run(call, targets, targets->chosen, &workers, &kind, request, err)
-			: RMT_OK;
+	enum rmt_status status = uses_rm ? targets_run(&call->caller, targets, targets->chosen,
+						       &workers, &kind, request, err)
+					 : RMT_OK;
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
 		const struct gpu *gpu = &targets->inventory.gpus[position];
 		const struct gpu_users *users = worker_call_result(&workers, position);
@@ -201,7 +201,7 @@ static void ask_nvml(struct invocation *call, struct targets *targets,
 	struct worker_call workers = { 0 };
 	struct rmt_error *failure = &process_list->nvml_error;
 	if (!allow_nvml(call, &targets->inventory, failure))
-		worker_call_run(&workers, &kind, request, time_limits_of(call), failure);
+		worker_call_run(&workers, &kind, request, call->caller.limits, failure);
 	const struct nvml_answer *answers = worker_call_result(&workers, 0);
 	FOR_EACH_BIT(position, left_to_nvml(request))
 		take_answer(targets, request, position, answers ? answers + position : NULL,
@@ -242,7 +242,7 @@ static enum rmt_status name_pids(const struct invocation *call, uint32_t *pids, 
 		return count ? fail(err, RMT_ERR_FAILED, "out of memory") : RMT_OK;
 	struct worker_call workers = { 0 };
 	enum rmt_status status =
-		worker_call_start(&workers, &kind, process_list, time_limits_of(call), err);
+		worker_call_start(&workers, &kind, process_list, call->caller.limits, err);
 	if (!status)
 		worker_call_wait(&workers);
 	worker_call_free(&workers);

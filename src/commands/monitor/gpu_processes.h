@@ -2,9 +2,10 @@
 /* The processes and MIG devices of the chosen GPUs: from RM, and from NVML where RM cannot tell. */
 #pragma once
 
-#include "command/targets.h"
+#include "command/invocation.h"
 #include "lib/gpu/users.h"
 #include "lib/host/process.h"
+#include "runtime/worker/targets.h"
 
 enum {
 	LIST_PROCESSES = 1, /* pid, memory, kind and instance */

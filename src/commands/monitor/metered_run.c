@@ -61,7 +61,7 @@ enum rmt_status metered_run_open(struct metered_run *run, struct invocation *cal
 		watch_open(&run->watch, call, (struct monitor_settings){ readings }, 0, err);
 	run->gpu_count = run->watch.monitor.gpu_count;
 	if (!status && !prepare_meters(run))
-		status = fail(err, never_ok(call->worst), "%.200s was not started, since %s",
+		status = fail(err, never_ok(call->caller.worst), "%.200s was not started, since %s",
 			      *call->operands,
 			      wakeup_was_interrupted() ? "a signal came first"
 						       : "no GPU can be read");

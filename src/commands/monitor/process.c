@@ -218,7 +218,7 @@ static void report(struct invocation *call, const struct targets *targets,
 	FOR_EACH_BIT(position, targets->chosen) {
 		const struct gpu_process_list *found = &process_list->gpus[position];
 		add_rows(call, &targets->inventory, process_list, position);
-		remark_asleep(call, &targets->inventory.gpus[position]);
+		remark_asleep(&call->caller, &targets->inventory.gpus[position]);
 		lacks_devices |= found->users.has_mig && found->devices_gap;
 	}
 	if (lacks_devices && process_list->nvml_error.status) {
@@ -230,7 +230,7 @@ static void report(struct invocation *call, const struct targets *targets,
 	if (call->report.format == FORMAT_TABLE)
 		hide_dull_columns(call, targets, process_list);
 	mention_blind_spots(call, process_list);
-	targets_complain(call, targets);
+	targets_complain(&call->caller, targets);
 }
 
 static enum rmt_status list_processes(struct invocation *call, struct rmt_error *err)
@@ -244,11 +244,11 @@ static enum rmt_status list_processes(struct invocation *call, struct rmt_error 
 		wanted |= LIST_UTILIZATION;
 	if (invocation_wants_any(call, mig_device_fields) || argument(call, &idle_option).given)
 		wanted |= LIST_MIG_DEVICES;
-	enum rmt_status status = targets_find(call, &targets, err);
+	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	if (!status && argument(call, &source_option).number == RMT_SOURCES_RM)
 		status = require_rm(&targets, err);
 	if (!status && wanted_labels(call))
-		status = targets_identify(call, &targets, targets.chosen, err);
+		status = targets_identify(&call->caller, &targets, targets.chosen, err);
 	if (!status)
 		status = process_list_take(call, &targets, wanted, &process_list, err);
 	if (!status) {

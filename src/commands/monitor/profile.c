@@ -235,7 +235,7 @@ static void mention_losses(struct invocation *call, const struct collector *coll
 		remark(call, NULL, line);
 	remark_if_unheard(call, collector);
 	if (collector->trouble)
-		call->worst = collector->trouble;
+		call->caller.worst = collector->trouble;
 }
 
 static enum rmt_status conclude(struct invocation *call, struct profiling *profiling,

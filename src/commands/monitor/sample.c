@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "command/table.h"
-#include "command/targets.h"
 #include "commands/monitor/watch.h"
 #include "lib/base/util.h"
 #include "lib/gpu/engine.h"
+#include "runtime/worker/targets.h"
 #include "runtime/worker/wakeup.h"
 
 /* Copy engines have no public measure. */
@@ -53,7 +53,7 @@ static void await_driver(struct invocation *call)
 	if (!call->report.stream || argument(call, &count_option).given)
 		return;
 	wakeup_catch_interrupts();
-	targets_await_driver(call);
+	targets_await_driver(&call->caller);
 }
 
 static enum rmt_status sample_columns(struct invocation *call, struct rmt_error *err)

@@ -5,11 +5,11 @@
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "command/targets.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/gpu/nvlink.h"
 #include "lib/host/pci.h"
+#include "runtime/worker/targets.h"
 
 enum {
 	MAX_NICS = 32
@@ -182,20 +182,20 @@ static enum rmt_status show_topology(struct invocation *call, struct rmt_error *
 	if (!topology)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	struct targets *targets = &topology->targets;
-	enum rmt_status status = targets_find(call, targets, err);
+	enum rmt_status status = targets_find(&call->caller, targets, err);
 	if (!status && needs_nvlinks(call, targets)) {
 		if (targets->inventory.has_rm)
-			status = targets_run(call, targets, targets->chosen, &topology->workers,
-					     &kind, NULL, err);
+			status = targets_run(&call->caller, targets, targets->chosen,
+					     &topology->workers, &kind, NULL, err);
 		excuse_driver(call, targets);
 	}
 	if (!status && wanted_labels(call))
-		status = targets_identify(call, targets, targets->chosen, err);
+		status = targets_identify(&call->caller, targets, targets->chosen, err);
 	if (!status) {
 		add_gpus(call, topology);
 		add_nics(call, topology);
 		fill_matrix(call, topology);
-		targets_complain(call, targets);
+		targets_complain(&call->caller, targets);
 		status = invocation_emit(call, err);
 	}
 	worker_call_free(&topology->workers);

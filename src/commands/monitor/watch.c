@@ -47,7 +47,7 @@ static void mention_troubles(struct watch *watch, size_t index, const struct vie
 	if (now.error && now.error != before.error)
 		complain_once(watch, view, error);
 	if (now.asleep && !before.asleep && !now.resting)
-		remark_asleep(call, &view->gpu);
+		remark_asleep(&call->caller, &view->gpu);
 	if (now.resting && !before.resting)
 		remark(call, &view->gpu,
 		       "it is idle, so it is let go to fall asleep; --wake keeps reading it");
@@ -66,7 +66,7 @@ enum rmt_status watch_open(struct watch *watch, struct invocation *call,
 	struct targets *targets = &watch->targets;
 	*watch = (struct watch){ .call = call };
 	apply_monitor_options(call, &settings);
-	enum rmt_status status = targets_find(call, targets, err);
+	enum rmt_status status = targets_find(&call->caller, targets, err);
 	if (!status && settings.readings.sources == RMT_SOURCES_RM)
 		status = require_rm(targets, err);
 	if (status)

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "command/gpu_rows.h"
-#include "command/targets.h"
 #include "runtime/monitor/monitor.h"
+#include "runtime/worker/targets.h"
 
 struct watch {
 	struct invocation *call;

@@ -249,7 +249,7 @@ static enum rmt_status run_smi(struct invocation *call, struct rmt_error *err)
 		status = invocation_give(&request, &device_option, devices, err);
 	if (!status)
 		status = answer(call, &request, &query, err);
-	call->worst = request.worst;
+	call->caller.worst = request.caller.worst;
 	return status;
 }
 

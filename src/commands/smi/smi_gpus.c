@@ -119,7 +119,7 @@ static enum rmt_status append_by_serial(struct invocation *call, const char *ser
 					size_t size, struct rmt_error *err)
 {
 	struct serial_search search = { 0 };
-	enum rmt_status before = call->worst;
+	enum rmt_status before = call->caller.worst;
 	enum rmt_status status =
 		subcall_begin(&search.sub, call, &reading_command, "serial", keep_serials, err);
 	if (!status)
@@ -133,9 +133,10 @@ static enum rmt_status append_by_serial(struct invocation *call, const char *ser
 			text_append(out, size, "%s%s", found++ ? "," : "", search.addresses[i]);
 	/* It may be that of a sick GPU, which a script must not take for absent. */
 	if (!found)
-		return fail(err, call->worst ? never_ok(call->worst) : RMT_ERR_NOT_FOUND,
+		return fail(err,
+			    call->caller.worst ? never_ok(call->caller.worst) : RMT_ERR_NOT_FOUND,
 			    "no GPU that answers has the serial number %s", serial);
-	call->worst = before;
+	call->caller.worst = before;
 	return RMT_OK;
 }
 

@@ -40,9 +40,10 @@ static enum rmt_status read_labels(struct invocation *call, struct process_query
 	struct worker_call workers = { 0 };
 	enum rmt_status status = RMT_OK;
 	if (wanted_labels(call) & ~BIT(LABEL_SERIAL))
-		status = targets_identify(call, targets, targets->chosen, err);
+		status = targets_identify(&call->caller, targets, targets->chosen, err);
 	if (!status && invocation_wants(call, "serial") && targets->inventory.has_rm)
-		status = targets_run(call, targets, targets->chosen, &workers, &kind, NULL, err);
+		status = targets_run(&call->caller, targets, targets->chosen, &workers, &kind, NULL,
+				     err);
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
 		const struct labels *labels = worker_call_result(&workers, position);
 		labels_clear(&state->labels[position], RMT_GAP_NO_SOURCE);
@@ -83,7 +84,7 @@ static void mention_troubles(struct invocation *call, struct process_query *stat
 		complain(call, gpu, error);
 	state->said_error[position] = error->status;
 	if (gpu->state == RMT_STATE_ASLEEP && !(state->said_asleep & BIT(position))) {
-		remark_asleep(call, gpu);
+		remark_asleep(&call->caller, gpu);
 		state->said_asleep |= BIT(position);
 	}
 }
@@ -119,7 +120,7 @@ static enum rmt_status list_processes(struct invocation *call, struct rmt_error 
 {
 	struct process_query *state = (struct process_query *)call;
 	int64_t interval = state->query->interval;
-	enum rmt_status status = targets_find(call, &state->targets, err);
+	enum rmt_status status = targets_find(&call->caller, &state->targets, err);
 	call->report.stream = interval && state->targets.driver_answers;
 	if (call->report.stream)
 		wakeup_catch_interrupts();
@@ -187,15 +188,15 @@ static enum rmt_status list_gpus(struct invocation *call, struct rmt_error *err)
 {
 	struct targets targets;
 	struct process_list *process_list = NULL;
-	enum rmt_status status = targets_find(call, &targets, err);
+	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	if (!status)
-		status = targets_identify(call, &targets, targets.chosen, err);
+		status = targets_identify(&call->caller, &targets, targets.chosen, err);
 	if (!status)
 		status = process_list_take(call, &targets, LIST_MIG_DEVICES, &process_list, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
 		print_gpu(call, &targets.inventory, gpu, &process_list->gpus[position].devices);
-		remark_asleep(call, gpu);
+		remark_asleep(&call->caller, gpu);
 	}
 	if (!status && process_list->nvml_error.status) {
 		char line[sizeof(struct rmt_error) + 32];
@@ -206,7 +207,7 @@ static enum rmt_status list_gpus(struct invocation *call, struct rmt_error *err)
 	process_list_free(process_list);
 	if (status)
 		return status;
-	targets_complain(call, &targets);
+	targets_complain(&call->caller, &targets);
 	return invocation_emit(call, err);
 }
 

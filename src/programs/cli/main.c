@@ -114,5 +114,5 @@ int main(int count, char **words)
 	free(operands);
 	if (call.program_status)
 		return call.program_status;
-	return exit_status_of(status ? status : call.worst);
+	return exit_status_of(status ? status : call.caller.worst);
 }

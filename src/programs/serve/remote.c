@@ -61,7 +61,7 @@ static void log_outcome(const struct remote_request *request, struct remote_repl
 	const char *name = reply->call.command->result;
 	const struct value *made =
 		name && rows->count ? row_value(rows, rows->items[0], name) : NULL;
-	if (reply->error.status || reply->call.worst)
+	if (reply->error.status || reply->call.caller.worst)
 		text_format(outcome, sizeof(outcome), "%s: %s",
 			    reply->refusal ? "refused" : "failed",
 			    reply->error.status ? reply->error.message : reply->remarks);
@@ -95,8 +95,8 @@ void remote_call(const struct remote_request *request, struct remote_reply *repl
 		runner_run(request, reply);
 	}
 	/* No GPU could do it, so the complaint is the whole outcome. */
-	if (!reply->error.status && reply->call.worst && !reply->call.rows.count)
-		error_set(&reply->error, reply->call.worst, "%.*s",
+	if (!reply->error.status && reply->call.caller.worst && !reply->call.rows.count)
+		error_set(&reply->error, reply->call.caller.worst, "%.*s",
 			  (int)strcspn(reply->remarks, "\n"), reply->remarks);
 	if (changes && (!reply->refusal || reply->refusal == REFUSAL_BUSY || may_log_refusal()))
 		log_outcome(request, reply);

@@ -12,7 +12,7 @@ enum {
 	REMOTE_COMMAND_SECONDS = 30,
 };
 
-struct caller {
+struct remote_caller {
 	const char *transport; /* for the log: "http" or "grpc" */
 	const char *peer; /* for the log */
 	const char *authorization; /* "Bearer TOKEN", or NULL */
@@ -26,7 +26,7 @@ struct remote_option {
 };
 
 struct remote_request {
-	struct caller caller;
+	struct remote_caller caller;
 	const char *command; /* "gpu list" */
 	const struct remote_option *options;
 	size_t option_count;

@@ -206,7 +206,7 @@ static bool take_frame(struct relay_header header, char *body, struct remote_rep
 	struct outcome outcome = { end.error, end.worst };
 	outcome_make_valid(&outcome);
 	reply->error = outcome.error;
-	call->worst = outcome.worst;
+	call->caller.worst = outcome.worst;
 	call->report.column_count = end.column_count;
 	memcpy(call->columns, end.columns, sizeof(call->columns));
 	return true;

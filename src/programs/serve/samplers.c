@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <string.h>
 
-#include "command/targets.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/gpu/selector.h"
@@ -14,6 +13,7 @@
 #include "programs/serve/observations.h"
 #include "programs/serve/runner.h"
 #include "programs/serve/server.h"
+#include "runtime/worker/targets.h"
 
 #define LOOK_PERIOD (2 * SECOND)
 #define LOG_PATIENCE (100 * MILLISECOND)

@@ -218,5 +218,5 @@ int main(int count, char **words)
 		say(err.message);
 	watch_close(&top.overview.watch);
 	free(operands);
-	return exit_status_of(status ? status : call.worst);
+	return exit_status_of(status ? status : call.caller.worst);
 }

@@ -57,7 +57,7 @@ enum rmt_status overview_open(struct overview *overview, struct invocation *call
 		.verdicts = VERDICTS_OF_HOST,
 		.log_patience = LOG_PATIENCE,
 	};
-	targets_await_driver(call);
+	targets_await_driver(&call->caller);
 	enum rmt_status status = watch_open(&overview->watch, call, settings, 0, err);
 	overview->is_simulated = host_access(SIMULATOR_MARK) == 0;
 	for (size_t i = 0; i < overview->watch.monitor.gpu_count; i++) {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
 worker_library = static_library('worker',
-  files('calls.c', 'capture.c', 'worker_call.c', 'wakeup.c', 'worker.c'),
+  files('caller.c', 'calls.c', 'capture.c', 'targets.c', 'wakeup.c', 'worker.c', 'worker_call.c'),
   dependencies: core)
 worker = declare_dependency(link_with: worker_library, dependencies: core)

@@ -138,5 +138,5 @@ void reply_encode(const struct remote_reply *reply, struct pb_buffer *out)
 	}
 	pb_put_varint(out, REPLY_SIMULATED, report->simulated);
 	put_parts(out, REPLY_MESSAGES, reply->remarks, "\n");
-	pb_put_varint(out, REPLY_EXIT_STATUS, exit_status_of(reply->call.worst));
+	pb_put_varint(out, REPLY_EXIT_STATUS, exit_status_of(reply->call.caller.worst));
 }

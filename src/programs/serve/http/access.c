@@ -147,7 +147,7 @@ static const char *bearer_token(const char *authorization)
 	return authorization + strspn(authorization, " ");
 }
 
-enum token token_of(const struct caller *caller)
+enum token token_of(const struct remote_caller *caller)
 {
 	const char *offered = bearer_token(caller->authorization);
 	bool reads = matches(offered, credentials.read_token);
@@ -163,7 +163,7 @@ static enum refusal refuse(enum refusal refusal, const char *why, struct rmt_err
 	return refusal;
 }
 
-enum refusal access_check(const struct caller *caller, enum privilege privilege,
+enum refusal access_check(const struct remote_caller *caller, enum privilege privilege,
 			  struct rmt_error *err)
 {
 	bool has_a_token = credentials.read_token || credentials.write_token;

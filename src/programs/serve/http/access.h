@@ -32,9 +32,9 @@ enum token {
 	TOKEN_WRITE,
 };
 
-enum token token_of(const struct caller *caller);
+enum token token_of(const struct remote_caller *caller);
 /* A refusal is counted, and explained in `err`. */
-enum refusal access_check(const struct caller *caller, enum privilege privilege,
+enum refusal access_check(const struct remote_caller *caller, enum privilege privilege,
 			  struct rmt_error *err);
 
 /* What rmtool_serve_refusals_total counts. */

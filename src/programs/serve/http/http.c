@@ -218,7 +218,7 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *http, con
 	if (!exchange)
 		return MHD_NO;
 	*exchange = (struct http_exchange){ http, connection_of(http), path };
-	exchange->caller = (struct caller){
+	exchange->caller = (struct remote_caller){
 		.transport = "http",
 		.peer = exchange->peer,
 		.authorization = header(exchange, MHD_HTTP_HEADER_AUTHORIZATION),

@@ -13,7 +13,7 @@ struct http_exchange {
 	struct connection *connection;
 	const char *path;
 	bool is_get, is_post; /* HEAD counts as GET */
-	struct caller caller;
+	struct remote_caller caller;
 	char peer[ADDRESS_TEXT_SIZE];
 	size_t body_size;
 	char body[]; /* with a NUL after it, unless it is empty */

@@ -103,7 +103,8 @@ static bool write_reply(FILE *out, void *context)
 	const struct rows *rows = &reply->call.rows;
 	report->format = FORMAT_JSON;
 	fprintf(out, "{\"schema\": %d, \"simulated\": %s, \"status\": \"%s\", \"remarks\": [",
-		JSON_SCHEMA, report->simulated ? "true" : "false", status_names[reply->call.worst]);
+		JSON_SCHEMA, report->simulated ? "true" : "false",
+		status_names[reply->call.caller.worst]);
 	for (const char *line = reply->remarks, *end; (end = strchr(line, '\n')); line = end + 1) {
 		fputs(line == reply->remarks ? "" : ", ", out);
 		put_json_string(out, line, end - line);

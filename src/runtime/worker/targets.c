@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "command/targets.h"
+#include "runtime/worker/targets.h"
 
 #include <string.h>
 
@@ -14,30 +14,13 @@
 
 #define DRIVER_CHECK (200 * MILLISECOND)
 
-struct time_limits time_limits_of(const struct invocation *call)
-{
-	return (struct time_limits){ (int64_t)argument(call, &deadline_option).number,
-				     (int64_t)argument(call, &start_deadline_option).number };
-}
-
-void apply_monitor_options(const struct invocation *call, struct monitor_settings *settings)
-{
-	struct argument deadline = argument(call, &deadline_option);
-	settings->readings.sources = argument(call, &source_option).number;
-	settings->readings.wake = argument(call, &wake_option).given;
-	deadlines_begin(&settings->deadlines, (int64_t)deadline.number,
-			(int64_t)argument(call, &start_deadline_option).number);
-	if (deadline.given)
-		settings->deadlines.stuck = settings->deadlines.answer;
-}
-
 static enum rmt_status scan_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
 	return inventory_scan(args->result, err);
 }
 
 /* procfs still tells which node is whose, and so which GPUs are this container's. */
-static void identify_denied(struct invocation *call, struct targets *targets)
+static void identify_denied(struct caller *caller, struct targets *targets)
 {
 	struct inventory *inventory = &targets->inventory;
 	for (size_t i = 0; i < inventory->count; i++) {
@@ -45,19 +28,18 @@ static void identify_denied(struct invocation *call, struct targets *targets)
 		inventory->gpus[i].can_suspend = gpu_is_asleep(&inventory->gpus[i]);
 	}
 	struct rmt_error ignored;
-	targets_identify(call, targets, UINT32_MAX, &ignored);
+	targets_identify(caller, targets, UINT32_MAX, &ignored);
 	for (size_t i = 0; i < inventory->count; i++)
 		inventory->gpus[i].is_unreachable = true;
 	inventory_number(inventory);
 }
 
-static enum rmt_status scan(struct invocation *call, struct targets *targets, struct rmt_error *err)
+static enum rmt_status scan(struct caller *caller, struct targets *targets, struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { scan_in_worker, sizeof(struct inventory) };
 	struct worker_call worker = { 0 };
 	struct rmt_error failure;
-	targets->driver_answers =
-		!worker_call_run(&worker, &kind, NULL, time_limits_of(call), &failure);
+	targets->driver_answers = !worker_call_run(&worker, &kind, NULL, caller->limits, &failure);
 	if (targets->driver_answers)
 		targets->inventory = *(const struct inventory *)worker_call_result(&worker, 0);
 	worker_call_free(&worker);
@@ -67,40 +49,39 @@ static enum rmt_status scan(struct invocation *call, struct targets *targets, st
 	enum rmt_state state = state_of_status(failure.status);
 	if (state != RMT_STATE_OK)
 		inventory_from_host(&targets->inventory, state);
-	if (!targets->inventory.count) {
+	if (!targets->inventory.count || caller->needs_driver) {
 		*err = failure;
 		return failure.status;
 	}
 	if (state == RMT_STATE_DENIED)
-		identify_denied(call, targets);
-	complain(call, NULL, &failure);
+		identify_denied(caller, targets);
+	caller_complain(caller, NULL, &failure);
 	return RMT_OK;
 }
 
-bool can_be_asked(const struct invocation *call, const struct gpu *gpu, bool opens)
+bool can_be_asked(const struct caller *caller, const struct gpu *gpu, bool opens)
 {
 	if (gpu->state == RMT_STATE_ASLEEP)
-		return argument(call, &wake_option).given && gpu->index >= 0;
+		return caller->wakes && gpu->index >= 0;
 	if (gpu->is_unreachable)
 		return false;
 	if (opens)
 		return gpu->index >= 0 && gpu->state == RMT_STATE_OK;
-	return !gpu->can_suspend || argument(call, &wake_option).given || !gpu_is_asleep(gpu);
+	return !gpu->can_suspend || caller->wakes || !gpu_is_asleep(gpu);
 }
 
-enum rmt_status targets_run(struct invocation *call, struct targets *targets, uint32_t positions,
+enum rmt_status targets_run(struct caller *caller, struct targets *targets, uint32_t positions,
 			    struct worker_call *workers, const struct worker_call_kind *kind,
 			    const void *context, struct rmt_error *err)
 {
 	struct gpu *gpus = targets->inventory.gpus;
 	FOR_EACH_BIT(position, positions) {
-		if (!can_be_asked(call, &gpus[position], kind->opens_gpu))
+		if (!can_be_asked(caller, &gpus[position], kind->opens_gpu))
 			positions &= ~BIT(position);
 	}
 	if (!positions)
 		return RMT_OK;
-	if (worker_call_start_each(workers, kind, context, gpus, positions, time_limits_of(call),
-				   err))
+	if (worker_call_start_each(workers, kind, context, gpus, positions, caller->limits, err))
 		return RMT_ERR_FAILED;
 	worker_call_wait(workers);
 	FOR_EACH_BIT(position, positions) {
@@ -132,8 +113,8 @@ static enum rmt_status identify_in_worker(const struct worker_call_args *args,
 	return RMT_OK;
 }
 
-enum rmt_status targets_identify(struct invocation *call, struct targets *targets,
-				 uint32_t positions, struct rmt_error *err)
+enum rmt_status targets_identify(struct caller *caller, struct targets *targets, uint32_t positions,
+				 struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { identify_in_worker, sizeof(struct gpu) };
 	struct worker_call workers = { 0 };
@@ -142,7 +123,8 @@ enum rmt_status targets_identify(struct invocation *call, struct targets *target
 		if (position >= targets->inventory.count || gpus[position].identified)
 			positions &= ~BIT(position);
 	}
-	enum rmt_status status = targets_run(call, targets, positions, &workers, &kind, NULL, err);
+	enum rmt_status status =
+		targets_run(caller, targets, positions, &workers, &kind, NULL, err);
 	FOR_EACH_BIT(position, status ? 0 : positions) {
 		const struct gpu *identified = worker_call_result(&workers, position);
 		enum rmt_state state = gpus[position].state;
@@ -164,12 +146,11 @@ static uint32_t positions_here(const struct inventory *inventory, bool and_elsew
 	return positions;
 }
 
-static enum rmt_status choose(struct invocation *call, struct targets *targets,
-			      struct rmt_error *err)
+static enum rmt_status choose(struct caller *caller, struct targets *targets, struct rmt_error *err)
 {
 	const struct inventory *inventory = &targets->inventory;
-	const char *devices = argument(call, &device_option).text;
-	bool wants_all = argument(call, &all_option).given;
+	const char *devices = caller->devices;
+	bool wants_all = caller->wants_hidden_gpus;
 	struct selector selector;
 	targets->chosen = positions_here(inventory, wants_all);
 	if (!targets->chosen || (devices && !positions_here(inventory, false)))
@@ -178,7 +159,7 @@ static enum rmt_status choose(struct invocation *call, struct targets *targets,
 		return RMT_OK;
 	enum rmt_status status = selector_parse(devices, &selector, err);
 	if (!status && selector_needs_uuids(&selector))
-		status = targets_identify(call, targets, positions_here(inventory, false), err);
+		status = targets_identify(caller, targets, positions_here(inventory, false), err);
 	return status ? status : selector_apply(&selector, inventory, &targets->chosen, err);
 }
 
@@ -211,9 +192,9 @@ static void mark_shunned(struct targets *targets)
 	}
 }
 
-void targets_await_driver(struct invocation *call)
+void targets_await_driver(struct caller *caller)
 {
-	int64_t patience = (int64_t)argument(call, &start_deadline_option).number;
+	int64_t patience = caller->limits.start;
 	int64_t until = clock_now() + patience;
 	char limit[32];
 	char message[128];
@@ -222,7 +203,7 @@ void targets_await_driver(struct invocation *call)
 	format_duration(limit, sizeof(limit), patience);
 	text_format(message, sizeof(message),
 		    "the driver is not loaded; waiting for it for %s (--start-deadline)", limit);
-	remark(call, NULL, message);
+	caller_remark(caller, NULL, message);
 	/* The nodes come after the module, and the GPUs' after the control node. */
 	for (bool is_ready = false;
 	     !is_ready && clock_now() < until && !wakeup_was_interrupted();) {
@@ -231,34 +212,33 @@ void targets_await_driver(struct invocation *call)
 	}
 }
 
-enum rmt_status targets_find(struct invocation *call, struct targets *targets,
-			     struct rmt_error *err)
+enum rmt_status targets_find(struct caller *caller, struct targets *targets, struct rmt_error *err)
 {
 	struct inventory *inventory = &targets->inventory;
 	*targets = (struct targets){ 0 };
-	enum rmt_status status = scan(call, targets, err);
+	enum rmt_status status = scan(caller, targets, err);
 	mark_shunned(targets);
 	/* An old driver tells which node is whose only in procfs. */
 	if (!status && targets->driver_answers && !inventory->has_rm) {
-		status = targets_identify(call, targets, UINT32_MAX, err);
+		status = targets_identify(caller, targets, UINT32_MAX, err);
 		inventory_number(inventory);
 	}
 	for (size_t i = 0; !status && targets->driver_answers && i < inventory->count; i++)
 		if (!targets->errors[i].status)
 			gpu_explain_state(&inventory->gpus[i], &targets->errors[i]);
-	return status ? status : choose(call, targets, err);
+	return status ? status : choose(caller, targets, err);
 }
 
-void targets_complain(struct invocation *call, const struct targets *targets)
+void targets_complain(struct caller *caller, const struct targets *targets)
 {
 	FOR_EACH_BIT(position, targets->chosen) {
 		if (targets->errors[position].status)
-			complain(call, &targets->inventory.gpus[position],
-				 &targets->errors[position]);
+			caller_complain(caller, &targets->inventory.gpus[position],
+					&targets->errors[position]);
 	}
 }
 
-void targets_complain_briefly(struct invocation *call, const struct targets *targets)
+void targets_complain_briefly(struct caller *caller, const struct targets *targets)
 {
 	const struct rmt_error *shared = NULL;
 	bool is_shared = __builtin_popcount(targets->chosen) > 1;
@@ -269,15 +249,15 @@ void targets_complain_briefly(struct invocation *call, const struct targets *tar
 		shared = error;
 	}
 	if (is_shared && shared)
-		complain(call, NULL, shared);
+		caller_complain(caller, NULL, shared);
 	else
-		targets_complain(call, targets);
+		targets_complain(caller, targets);
 }
 
-void remark_asleep(struct invocation *call, const struct gpu *gpu)
+void remark_asleep(struct caller *caller, const struct gpu *gpu)
 {
 	if (gpu->state == RMT_STATE_ASLEEP && gpu->index >= 0)
-		remark(call, gpu, "it is asleep, and was not opened; --wake wakes it");
+		caller_remark(caller, gpu, "it is asleep, and was not opened; --wake wakes it");
 }
 
 enum rmt_status require_rm(const struct targets *targets, struct rmt_error *err)

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+/* What the runtime and the features need to know about whoever they work for. */
+#pragma once
+
+#include "runtime/worker/worker_call.h"
+
+struct caller {
+	const char *devices; /* the GPUs that it is about, for selector_parse(); NULL for all */
+	bool wants_hidden_gpus; /* also those that this container or job was not given */
+	bool wakes; /* a sleeping GPU may be woken */
+	bool needs_driver; /* a driver that lists no GPUs is a failure, and not only a complaint */
+	bool allows_untested_driver;
+	bool is_traced; /* holders report each driver call as a remark */
+	bool skips_remake; /* reservations that a logout took are left for a later caller to remake
+			    */
+	struct time_limits limits;
+
+	void (*say)(const char *line);
+	enum rmt_status worst; /* of the complaints so far */
+};
+
+/* Says a line to the user. It starts with the GPU's title, unless `gpu` is NULL. */
+void caller_remark(const struct caller *caller, const struct gpu *gpu, const char *text);
+/* Remarks on a failure that leaves the rest of the work going, and counts it in `worst`. */
+void caller_complain(struct caller *caller, const struct gpu *gpu, const struct rmt_error *error);
