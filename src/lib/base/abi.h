@@ -190,13 +190,13 @@ struct abi_view {
 };
 
 struct abi_view abi_view(const struct abi *abi, const struct abi_struct *type, void *bytes);
-/* Needs no bytes. `offset` may be NULL. */
+/* Looks a member up, or returns NULL. The view needs no bytes, and `offset` may be NULL. */
 const struct abi_member *abi_member(struct abi_view view, const char *path, size_t *offset);
 bool abi_has(struct abi_view view, const char *path);
 size_t abi_count(struct abi_view view, const char *path);
 /* Element `index` of a nested struct or an array of them. */
 struct abi_view abi_at(struct abi_view view, const char *path, size_t index);
-/* Signed members are sign-extended. */
+/* Reads a member as a number. A signed member is sign-extended. */
 uint64_t abi_get(struct abi_view view, const char *path);
 uint64_t abi_get_at(struct abi_view view, const char *path, size_t index);
 void abi_set(struct abi_view view, const char *path, uint64_t value);

@@ -23,7 +23,7 @@
 
 #define cell_publish(cell, value) \
 	cell_publish_bytes(&(cell)->sequence, (cell)->slots, value, sizeof(*(value)))
-/* False if nothing was published yet, or if the writer overtook every attempt. */
+/* Copies the latest value. False if there is none yet, or if the writer overtook every attempt. */
 #define cell_take(cell, value) \
 	cell_take_bytes(&(cell)->sequence, (cell)->slots, value, sizeof(*(value)))
 

@@ -2,7 +2,7 @@
 #pragma once
 
 /*
- * Closes all from `first` on, and points the standard three at /dev/null. A stuck child would
- * otherwise keep the reader of our output waiting for its end.
+ * Closes every descriptor from `first` on, and points stdin, stdout and stderr at /dev/null. A
+ * stuck child would otherwise keep the reader of our output waiting for its end.
  */
 void drop_descriptors(unsigned first);

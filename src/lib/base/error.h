@@ -4,13 +4,13 @@
 
 #include "rmtool.h"
 
-/* Each returns the status that it stored, and accepts a NULL `err`. */
+/* Stores a status and a message in `err`, which may be NULL. */
 __attribute__((format(printf, 3, 4))) void error_set(struct rmt_error *err, enum rmt_status status,
 						     const char *format, ...);
-/* A macro, so that analysers see that a failure is returned. */
+/* Calls error_set() and gives `status`. It is a macro so that analysers see the failure. */
 #define fail(err, status, ...) (error_set(err, status, __VA_ARGS__), (enum rmt_status)(status))
 
-/* Appends ": " and the text of `errnum`, from which it also takes the status. */
+/* Stores a message that ends in the text of `errnum`, and the status that `errnum` stands for. */
 __attribute__((format(printf, 3, 4))) void error_set_errno(struct rmt_error *err, int errnum,
 							   const char *format, ...);
 enum rmt_status status_of_errno(int errnum);

@@ -14,25 +14,25 @@
 #include "lib/base/clock.h"
 
 struct eventcount {
-	_Atomic uint32_t rings;
+	_Atomic uint32_t count;
 };
 
 static inline uint32_t eventcount_read(const struct eventcount *eventcount)
 {
-	return atomic_load(&eventcount->rings);
+	return atomic_load(&eventcount->count);
 }
 
-/* Safe in a signal handler. */
+/* Adds one to the count and wakes every waiter. Safe in a signal handler. */
 static inline void eventcount_signal(struct eventcount *eventcount)
 {
-	atomic_fetch_add(&eventcount->rings, 1);
-	syscall(SYS_futex, &eventcount->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+	atomic_fetch_add(&eventcount->count, 1);
+	syscall(SYS_futex, &eventcount->count, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
-/* Returns at `until`, on a ring, or on a signal. */
+/* Sleeps until the count differs from `count`, a signal arrives, or the time is `until`. */
 static inline void eventcount_wait(struct eventcount *eventcount, uint32_t count, int64_t until)
 {
 	struct timespec time = clock_timespec(until);
-	syscall(SYS_futex, &eventcount->rings, FUTEX_WAIT_BITSET, count, &time, NULL,
+	syscall(SYS_futex, &eventcount->count, FUTEX_WAIT_BITSET, count, &time, NULL,
 		FUTEX_BITSET_MATCH_ANY);
 }

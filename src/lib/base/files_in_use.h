@@ -11,8 +11,8 @@ struct file_uses {
 };
 
 /*
- * Keeps the outputs of this process, and of every rmtool that it starts, off a file, until this
- * process ends. The file need not exist yet. It changes the environment.
+ * Forbids this process, and every rmtool that it starts, to write output to `path` for as long as
+ * this process runs. The file need not exist yet. The call changes the environment.
  */
 void file_reserve(const char *path);
 /*
@@ -20,5 +20,5 @@ void file_reserve(const char *path);
  * the file behind stdin, stdout or stderr.
  */
 enum rmt_status file_check_unused(const char *path, struct file_uses uses, struct rmt_error *err);
-/* The same for output that is added to an open descriptor: only `input` is in its way. */
+/* RMT_ERR_ARGUMENT if output that is appended to `fd` would go into the file `input`. */
 enum rmt_status descriptor_check_unused(int fd, const char *input, struct rmt_error *err);

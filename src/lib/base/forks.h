@@ -4,7 +4,7 @@
 
 #include "lib/base/error.h"
 
-/* How many forks lie between the program's start and this process. An object keeps its maker's. */
+/* Counts the forks between the program's start and this process. Store it with each new object. */
 unsigned fork_depth(void);
 /* RMT_ERR_ARGUMENT if an object that was made at this depth belongs to an ancestor. */
 enum rmt_status refuse_inherited(unsigned depth, struct rmt_error *err);

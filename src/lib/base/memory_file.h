@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* NULL if out of memory. `*text` and `*size` are whole, and terminated, only once it is closed. */
+/* Returns a stream, or NULL without memory. `*text` and `*size` are valid after close_memory(). */
 FILE *open_memory(char **text, size_t *size);
-/* If the file lost any output, frees `*text`, sets it to NULL and returns false. */
+/* Closes the stream. If it lost any output, frees `*text`, sets it to NULL and returns false. */
 bool close_memory(FILE *file, char **text);

@@ -12,7 +12,7 @@ struct output_file {
 	FILE *stream;
 	bool is_stdout, is_nameless;
 	bool is_in_place;
-	bool has_program; /* which could write the same file meanwhile */
+	bool has_program; /* the command runs a program, which could write the same file */
 	bool keeps_older; /* set it before the commit if the new file may be worth less */
 	struct stat older; /* zeroed if there was none */
 	char path[PATH_MAX];
@@ -22,19 +22,22 @@ struct output_file {
 
 struct output_options {
 	struct file_uses uses;
-	/* An older file is overwritten, for readers that hold it open. Write it only when complete.
+	/*
+	 * Overwrites an older file instead of replacing it, for readers that hold it open. The
+	 * caller should then write only once it has the whole output.
 	 */
 	bool in_place;
 };
 
 /*
- * "-" is stdout, and names such as /dev/stderr and /dev/fd/3 add to that descriptor. A link is
- * followed, and an older file's mode is kept. A file that is in use is refused.
+ * Opens a draft that output_file_commit() will move to `path`. "-" is stdout, and names such as
+ * /dev/stderr and /dev/fd/3 append to that descriptor. A link is followed, and an older file's mode
+ * is kept. A file that is in use (see files_in_use.h) is refused.
  */
 enum rmt_status output_file_open_with(struct output_file *file, const char *path,
 				      struct output_options options, struct rmt_error *err);
 enum rmt_status output_file_open(struct output_file *file, const char *path, struct rmt_error *err);
-/* A pipe whose reader has gone is no failure. */
+/* Flushes the draft and puts it in place. A pipe whose reader has gone is no failure. */
 enum rmt_status output_file_commit(struct output_file *file, struct rmt_error *err);
-/* Removes the draft, unless it was committed. */
+/* Closes the file, and removes the draft unless it was committed. */
 void output_file_close(struct output_file *file);

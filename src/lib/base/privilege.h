@@ -5,5 +5,5 @@
 #include <stdbool.h>
 
 bool is_administrator(void);
-/* Turns it on or off for this thread, which stays free to turn it back. */
+/* Turns CAP_SYS_ADMIN on or off for this thread. It stays permitted, so it can be turned back. */
 bool set_administrator(bool in_effect);

@@ -44,9 +44,9 @@ struct tap_event {
 /* `result` is an errno, or NVML's code. An answer follows its request on the same thread. */
 typedef void tap_listener(const struct tap_event *event, bool is_answer, int result);
 
-/* Call before any thread starts. */
+/* Sets the one listener. Call it before any thread starts. */
 void tap_listen(tap_listener *listener);
 bool tap_is_on(void);
-/* Both keep errno. */
+/* These two show the listener a request and its answer. Neither changes errno. */
 void tap_request(const struct tap_event *event);
 void tap_answer(const struct tap_event *event, int result);

@@ -29,7 +29,7 @@ void text_plain_spaces(char *line);
 
 /* The length of the valid UTF-8 character at `text`, or 0. */
 size_t text_utf8_length(const char *text);
-/* The same, but also 0 for a character that a terminal would obey instead of showing. */
+/* The length of the printable UTF-8 character at `text`; 0 for a control or an invalid one. */
 size_t text_plain_length(const char *text);
 /* Spells control characters and invalid UTF-8 as \xNN, so that a terminal shows them inert. */
 void text_printable(char *out, size_t size, const char *text);

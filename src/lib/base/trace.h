@@ -14,10 +14,10 @@ struct trace_span {
 
 typedef void trace_listener(struct trace_span *span);
 
-/* Call before any thread starts. The listener hears of each span as it begins and as it ends. */
+/* Sets the listener, which hears each span begin and end. Call it before any thread starts. */
 void trace_listen(trace_listener *listener);
 
 struct trace_span trace_begin(const char *call, const char *subject);
-/* Both keep errno. */
+/* These two end a span with a result or with an errno. Neither changes errno. */
 void trace_end(struct trace_span *span, const char *result);
 void trace_end_errno(struct trace_span *span, int errnum);

@@ -4,16 +4,16 @@
 
 #include "lib/base/error.h"
 
-/* Decimal or 0x. */
+/* Parses a decimal number, or a hexadecimal one after 0x. */
 enum rmt_status parse_integer(const char *text, uint64_t *out, struct rmt_error *err);
-/* Binary multiples: 512M, 1g, 1.5GiB, 1GB. */
+/* Parses a size such as 512M, 1g, 1.5GiB or 1GB. Every multiple is binary. */
 enum rmt_status parse_size(const char *text, uint64_t *bytes, struct rmt_error *err);
-/* 100ms, 1s, 5m; a bare number is milliseconds. At most a year. */
+/* Parses a duration of at most a year, such as 100ms, 1s or 5m. A bare number is milliseconds. */
 enum rmt_status parse_duration(const char *text, int64_t *nanoseconds, struct rmt_error *err);
 
-/* "79.6 GiB". */
+/* Writes a size for people, such as "79.6 GiB". */
 void format_size(char *out, size_t size, uint64_t bytes);
-/* "2 s", "150 ms". */
+/* Writes a duration for people, such as "2 s" or "150 ms". */
 void format_duration(char *out, size_t size, int64_t nanoseconds);
 
 struct pci_address {
@@ -25,8 +25,8 @@ enum {
 	PCI_ADDRESS_SIZE = sizeof("00000000:00:00.0")
 };
 
-/* [DOMAIN:]BUS:DEVICE.FUNCTION, or DOMAIN:BUS:DEVICE as the kernel log has it. */
+/* Parses [DOMAIN:]BUS:DEVICE.FUNCTION, or DOMAIN:BUS:DEVICE as the kernel log has it. */
 bool parse_pci_address(const char *text, struct pci_address *out);
-/* As in sysfs. */
+/* Writes the address as sysfs spells it, such as "0000:3b:00.0". */
 void format_pci_address(char out[PCI_ADDRESS_SIZE], struct pci_address address);
 int compare_pci_addresses(struct pci_address a, struct pci_address b);

@@ -16,11 +16,11 @@ struct graphics_units {
 
 enum rmt_status graphics_units_read(const struct rm_device *device, struct graphics_units *out,
 				    struct rmt_error *err);
-/* RM lets a user read only the registers on its allow-list. */
+/* Reads a 32-bit register. RM lets a user read only those on its allow-list. */
 enum rmt_status register_read(const struct rm_device *device, uint32_t offset, uint32_t *value,
 			      struct rmt_error *err);
 
-/* A bit for each unit. They have no public names. */
+/* The units that support ECC and that have it on, a bit for each. They have no public names. */
 struct ecc_units {
 	uint64_t supported, enabled;
 };

@@ -34,15 +34,17 @@ struct class_list {
 	uint32_t ids[MAX_CLASSES];
 };
 
-/* "ce" stands for any copy engine, and "ce2" for one. Leaves `type` 0. */
+/* Parses "ce", which is any copy engine, or "ce2", which is one. It leaves `type` 0. */
 enum rmt_status engine_parse(const char *text, struct engine *out, struct rmt_error *err);
 bool engine_matches(const struct engine *pattern, const struct engine *engine);
 
-/* By kind and instance. Fails while there are MIG instances, unless mig_see_whole_gpu() came first.
+/*
+ * Lists the engines, sorted by kind and instance. While there are MIG instances it fails, unless
+ * mig_see_whole_gpu() was called.
  */
 enum rmt_status engines_list(const struct rm_device *device, struct engine out[MAX_ENGINES],
 			     size_t *count, struct rmt_error *err);
-/* The engine must be a listed one: another trips an assertion in the driver. */
+/* Lists an engine's classes. Pass only one from engines_list(): others trip a driver assertion. */
 enum rmt_status engine_classes(const struct rm_device *device, const struct engine *engine,
 			       struct class_list *out, struct rmt_error *err);
 enum rmt_status gpu_classes(const struct rm_device *device, struct class_list *out,
@@ -55,6 +57,6 @@ struct engine_capabilities {
 
 enum rmt_status engine_capabilities(const struct rm_device *device, const struct engine *engine,
 				    struct engine_capabilities *out, struct rmt_error *err);
-/* Only a copy engine's capabilities have public names. Takes one such as "NV2080_..._CE_GRCE". */
+/* Tests a capability such as "NV2080_..._CE_GRCE". Only those of copy engines have public names. */
 bool engine_has_capability(const struct abi *abi, const struct engine_capabilities *capabilities,
 			   const char *name);

@@ -11,7 +11,9 @@ struct gsp_features {
 	bool is_default; /* this GPU uses the GSP unless told not to */
 };
 
-/* RMT_ERR_NOT_SUPPORTED, in plain words, if no such firmware runs. Ask this before the others. */
+/*
+ * Call it first: it fails with RMT_ERR_NOT_SUPPORTED and a clear message if no GSP firmware runs.
+ */
 enum rmt_status gsp_read_features(const struct rm_device *device, struct gsp_features *out,
 				  struct rmt_error *err);
 
@@ -37,10 +39,10 @@ struct wpr {
 	struct wpr_region regions[2];
 };
 
-/* The write-protected regions. Needs an administrator. */
+/* Reads where the write-protected regions of video memory are. Needs an administrator. */
 enum rmt_status gsp_read_wpr(const struct rm_device *device, struct wpr *out,
 			     struct rmt_error *err);
 
-/* Needs an administrator. */
+/* Reads the driver's history of its latest RPCs. Needs an administrator. */
 enum rmt_status gsp_read_history(const struct rm_device *device, struct rpc_history *out,
 				 struct rmt_error *err);

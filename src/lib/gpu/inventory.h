@@ -29,8 +29,7 @@ struct gpu {
 	bool is_alone; /* the driver has no other GPU of its model, here or elsewhere */
 	bool is_withheld; /* its node is here, but the device rules keep it for other jobs */
 	bool is_unreachable; /* asking has hung or was denied, so nobody should ask again */
-	bool is_only_slow; /* another caller waits for it, but not yet for long enough to be stuck
-			    */
+	bool is_only_slow; /* another caller is waiting for it, but too briefly to call it stuck */
 
 	/* From gpu_identify(); empty if unknown. */
 	char uuid[GPU_TEXT_SIZE], name[GPU_TEXT_SIZE], vbios[32];
@@ -44,21 +43,21 @@ struct inventory {
 	struct gpu gpus[RMT_MAX_GPUS]; /* in PCI order */
 };
 
-/* Asks the control node. May hang. */
+/* Lists the GPUs by asking the driver's control node. May hang. */
 enum rmt_status inventory_scan(struct inventory *inventory, struct rmt_error *err);
-/* What sysfs and procfs tell when the control node cannot be asked. GPUs get `state`. */
+/* Lists the GPUs from sysfs and procfs, for when the control node fails. Each GPU gets `state`. */
 void inventory_from_host(struct inventory *inventory, enum rmt_state state);
 /* Sorts the GPUs, and numbers those that were given to this container or job. */
 void inventory_number(struct inventory *inventory);
-/* RMT_ERR_NO_DRIVER or RMT_ERR_NOT_FOUND, with what to check, unless some GPU has an index. */
+/* Fails with advice, as RMT_ERR_NO_DRIVER or RMT_ERR_NOT_FOUND, unless some GPU has an index. */
 enum rmt_status inventory_require_gpu(const struct inventory *inventory, struct rmt_error *err);
 
 /*
- * Reads the driver's procfs entry, or asks a running GPU where a sandbox hides that. It wakes a
- * suspended GPU and may hang, but starts none.
+ * Reads the GPU's UUID, name and VBIOS from procfs, or from the running GPU where a sandbox hides
+ * that. It wakes a suspended GPU and may hang, but starts none.
  */
 void gpu_identify(struct gpu *gpu);
-/* Finds its node again, since a GPU that is bound anew may get another. May hang. */
+/* Looks up the GPU's device node again, since one that is bound anew may get another. May hang. */
 void gpu_find_node(struct gpu *gpu);
 bool gpu_is_asleep(const struct gpu *gpu);
 
@@ -66,19 +65,19 @@ bool gpu_is_asleep(const struct gpu *gpu);
 #define UNBIND_CHECK (900 * MILLISECOND)
 
 /*
- * RMT_ERR_GPU_LOST if the GPU is being unbound, which waits until its last user has closed it. It
- * looks only once the time in `next_look` has come, and moves that on.
+ * Fails with RMT_ERR_GPU_LOST if the GPU is being unbound; the kernel then waits for its last user
+ * to close it. The check is made only once `*next_look` has come, and sets the time of the next.
  */
 enum rmt_status gpu_check_binding(const struct gpu *gpu, int64_t *next_look, struct rmt_error *err);
-/* Whether its unbind has begun, and the driver still waits for its users. */
+/* Whether the GPU's unbind has begun, and the driver still waits for its users. */
 bool gpu_awaits_unbind(const struct gpu *gpu);
 
 /* Sets `loss` for a GPU whose node does not open. Wakes it, if it is suspended. */
 void gpu_find_loss(struct gpu *gpu);
-/* One line on why a GPU is lost or denied, as inventory_scan() found it. */
+/* Describes in `err` why inventory_scan() found a GPU lost or denied. RMT_OK for any other. */
 enum rmt_status gpu_explain_state(const struct gpu *gpu, struct rmt_error *err);
 
-/* "GPU 2 (0000:3b:00.0)". */
+/* gpu_title() names a GPU for messages, as in "GPU 2 (0000:3b:00.0)". */
 enum {
 	GPU_TITLE_SIZE = 48
 };

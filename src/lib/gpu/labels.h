@@ -32,7 +32,7 @@ extern const char *const label_names[LABEL_COUNT];
 
 void labels_clear(struct labels *labels, enum rmt_gap gap);
 void labels_replace_gaps(struct labels *labels, enum rmt_gap before, enum rmt_gap after);
-/* Empty text is RMT_GAP_NOT_SUPPORTED. */
+/* Sets one label. An empty text sets RMT_GAP_NOT_SUPPORTED instead. */
 void labels_set(struct labels *labels, enum label label, const char *text, enum rmt_origin origin);
 /* Adds what gpu_identify() found, where nothing is known yet. */
 void labels_add_identity(struct labels *labels, const struct gpu *gpu);
@@ -40,6 +40,6 @@ void labels_add_identity(struct labels *labels, const struct gpu *gpu);
 bool labels_lack_identity(const struct labels *labels, unsigned wanted);
 /* Whether the driver gives that text for LABEL_VIRTUALIZATION. */
 bool virtualization_is(const struct rm_device *device, const char *mode);
-/* Returns the failure that says most about the GPU's state, or RMT_OK. */
+/* Reads the wanted labels. A refusal becomes a gap, and only a lost or hung GPU fails the call. */
 enum rmt_status labels_read(const struct rm_device *device, unsigned wanted, struct labels *labels,
 			    struct rmt_error *err);

@@ -3,11 +3,11 @@
 
 #include "lib/rm/device.h"
 
-/* The mode as the driver states it. RMT_ERR_NOT_SUPPORTED on a GPU that has no MIG. */
+/* Asks the driver whether MIG is on. RMT_ERR_NOT_SUPPORTED on a GPU that has no MIG. */
 enum rmt_status mig_read_mode(const struct rm_device *device, bool *enabled, struct rmt_error *err);
 /*
- * The same, but where the driver refuses that query, its list of instances decides. After any
- * failure but RMT_ERR_NOT_SUPPORTED the mode is unknown, and must not be taken for off.
+ * As mig_read_mode(), but where the driver refuses that query, its list of instances decides. After
+ * any failure but RMT_ERR_NOT_SUPPORTED the mode is unknown, and must not be taken for off.
  */
 enum rmt_status mig_is_enabled(const struct rm_device *device, bool *enabled,
 			       struct rmt_error *err);

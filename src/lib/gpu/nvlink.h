@@ -24,12 +24,12 @@ struct nvlinks {
 	struct nvlink links[MAX_NVLINKS];
 };
 
-/* RMT_ERR_NOT_SUPPORTED if no link answers: there is none, none is ready, or MIG is on. */
+/* Reads each link's state. RMT_ERR_NOT_SUPPORTED if there is none, none is ready, or MIG is on. */
 enum rmt_status nvlinks_read(const struct rm_device *device, struct nvlinks *out,
 			     struct rmt_error *err);
 unsigned nvlinks_active(const struct nvlinks *links);
 unsigned nvlinks_connected(const struct nvlinks *links);
-/* The errors of all links since the GPU started. It clears no counter, and locks no other GPU. */
+/* Sums all links' errors since the GPU started. It clears no counter, and locks no other GPU. */
 enum rmt_status nvlinks_count_errors(const struct rm_device *device, uint64_t *count,
 				     struct rmt_error *err);
 /* How many links carry traffic from one GPU to the other, directly or through switches. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What RM tells about the processes that use a GPU. Those outside our PID namespace are not listed.
- */
+/* What RM tells of the processes that use a GPU. It lists only those in our PID namespace. */
 #pragma once
 
 #include "lib/rm/device.h"
@@ -27,18 +26,19 @@ struct gpu_processes {
 	struct gpu_process items[MAX_PROCESSES];
 };
 
-/* All that have the GPU open but this one. */
+/* Lists the pids of all other processes that have the GPU open. */
 enum rmt_status processes_attached(const struct rm_device *device, uint32_t pids[MAX_PROCESSES],
 				   size_t *count, struct rmt_error *err);
-/* The same, with their memory. */
+/* Lists all other processes that have the GPU open, with the video memory of each. */
 enum rmt_status processes_list(const struct rm_device *device, struct gpu_processes *out,
 			       struct rmt_error *err);
+/* Adds to each process the classes of its engine objects. */
 enum rmt_status processes_add_classes(const struct rm_device *device,
 				      struct gpu_processes *processes, struct rmt_error *err);
-/* Those with an object of this class. */
+/* Lists the pids of the processes that have an object of this class. */
 enum rmt_status processes_holding(const struct rm_device *device, uint32_t class_id,
 				  uint32_t pids[MAX_PROCESSES], size_t *count,
 				  struct rmt_error *err);
-/* On the whole GPU, whoever has them. */
+/* Counts the channel groups that all processes together have on the GPU. */
 enum rmt_status channel_groups_count(const struct rm_device *device, uint32_t *count,
 				     struct rmt_error *err);

@@ -25,6 +25,8 @@ struct rpc_history {
 	struct rpc_ring calls, events;
 };
 
-/* RMT_ERR_FAILED if it is malformed, and RMT_ERR_NOT_SUPPORTED if it has no part about the GSP. */
+/*
+ * Decodes a dump. RMT_ERR_FAILED if it is malformed; RMT_ERR_NOT_SUPPORTED if it has no GSP part.
+ */
 enum rmt_status rpc_dump_decode(const struct abi *abi, const uint8_t *bytes, size_t size,
 				struct rpc_history *out, struct rmt_error *err);

@@ -56,12 +56,12 @@ struct rpc_tally {
 
 void rpc_tally_add(struct rpc_tally *tally, struct rpc_sample sample);
 /*
- * Adds what is new since the history before; of the first, all. The calls that dumps make are left
- * out.
+ * Adds the entries that the previous history lacked, or all of the first history. It leaves out the
+ * RPCs that the dumps themselves make.
  */
 void rpc_tally_add_history(struct rpc_tally *tally, const struct abi *abi,
 			   const struct rpc_history *history);
-/* Ends the window, and begins the next. */
+/* Sums up the current window in `out`, and begins the next. */
 enum rmt_status rpc_tally_sum_up(struct rpc_tally *tally, struct rpc_summary *out,
 				 struct rmt_error *err);
 void rpc_tally_free(struct rpc_tally *tally);

@@ -20,9 +20,9 @@ struct selector {
 	struct selector_item items[RMT_MAX_GPUS];
 };
 
-/* Checks the spelling, and touches nothing. */
+/* Parses a list of GPUs. It checks only the spelling, and touches no GPU. */
 enum rmt_status selector_parse(const char *text, struct selector *out, struct rmt_error *err);
-/* If so, the GPUs must be identified before it is applied. */
+/* Whether the selector has a UUID, so that the GPUs must be identified before it is applied. */
 bool selector_needs_uuids(const struct selector *selector);
 /* Sets a bit for each chosen position in the inventory. */
 enum rmt_status selector_apply(const struct selector *selector, const struct inventory *inventory,

@@ -14,7 +14,7 @@ enum {
 
 /* The ring's layout, with no bytes. It has no type if this driver lacks the ring. */
 struct abi_view use_ring_layout(const struct abi *abi);
-/* Gives that layout its bytes, which the caller frees whatever the outcome. */
+/* Reads the ring into a view from use_ring_layout(). Free `ring->bytes` even after a failure. */
 enum rmt_status use_ring_read(const struct rm_device *device, struct abi_view *ring,
 			      struct rmt_error *err);
 bool use_ring_locks_all_gpus(const struct abi *abi);
@@ -35,5 +35,5 @@ struct use_history {
 /* Replaces the samples with the ring's. Returns why it cannot, or RMT_GAP_NONE. */
 enum rmt_gap use_history_read(struct use_history *history, const struct rm_device *device,
 			      bool in_first_namespace, int64_t now);
-/* Adds the new ones from a copy of the page's section, which has the latest five. */
+/* Adds the new samples from a copy of the telemetry page's section, which has the latest five. */
 void use_history_add(struct use_history *history, struct abi_view section, int64_t now);

@@ -44,8 +44,11 @@ struct mig_devices {
 
 /* Start it zeroed, and keep it for as long as the device is open. */
 struct users_reader {
-	bool skips_kinds; /* the caller may set it: then they are asked only to tell who is a user
-			   */
+	/*
+	 * If the caller sets it, `is_compute` and `is_graphics` are read only where they decide who
+	 * is a user.
+	 */
+	bool skips_kinds;
 	bool is_prepared, has_mig;
 	struct rmt_error monitor_error;
 	uint64_t pid_sum; /* of the processes that had the GPU open at the last reading */
@@ -57,27 +60,35 @@ struct users_reader {
 	} classes[64];
 };
 
-/* Leaves utilisation as RMT_GAP_NOT_SUPPORTED. Every call here may hang. */
+/* Lists the GPU's users, with utilisation as RMT_GAP_NOT_SUPPORTED. Any call here may hang. */
 enum rmt_status users_read(const struct rm_device *device, struct users_reader *reader,
 			   struct gpu_users *out, struct rmt_error *err);
-/* With one call, and so with one hold of every GPU's lock. True after a failure too. */
+/*
+ * Whether the pids differ from those at the last users_read(), or cannot be listed. It makes one
+ * call, and so takes every GPU's lock only once.
+ */
 bool users_may_have_changed(const struct rm_device *device, const struct users_reader *reader);
-/* `in_first_namespace` tells whether our pids are the host's. A failure becomes a gap. */
+/*
+ * Adds each user's utilisation, or a gap. `in_first_namespace` tells that our pids are the host's.
+ */
 void users_add_utilization(const struct rm_device *device, bool in_first_namespace,
 			   struct gpu_users *users);
-/* Gives each its part of the samples, or else `gap` if that is not RMT_GAP_NONE. */
+/* Sets each user's utilisation from the samples, or sets `gap` if that is not RMT_GAP_NONE. */
 void users_share_out(struct gpu_users *users, const struct use_history *history, enum rmt_gap gap);
-/* Touches only as much memory as the processes take. */
+/* Copies only the entries in use, so that the pages of the others stay untouched. */
 void users_copy(struct gpu_users *to, const struct gpu_users *from);
-/* NULL if there is none. */
+/* Returns the user with this pid, or NULL. */
 struct gpu_user *users_find(struct gpu_users *users, uint32_t pid);
 void users_sort(struct gpu_users *users);
 
 enum rmt_status users_read_nvml(const struct nvml *nvml, nvml_device device, struct gpu_users *out,
 				struct rmt_error *err);
-/* Gives none if MIG is off. RM tells only an administrator, and never the UUIDs. */
+/*
+ * Lists the MIG devices, or none if MIG is off. It uses NVML, since RM tells only an administrator,
+ * and never the UUIDs.
+ */
 enum rmt_status mig_devices_read(const struct nvml *nvml, nvml_device device,
 				 struct mig_devices *out, struct rmt_error *err);
-/* NULL if the process is in none of them. */
+/* Returns the MIG device in which the process runs, or NULL. */
 const struct mig_device *mig_device_of(const struct mig_devices *devices,
 				       const struct gpu_user *user);

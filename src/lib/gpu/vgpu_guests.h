@@ -28,10 +28,12 @@ struct vgpu_guests {
 	struct vgpu_guest items[MAX_VGPU_DEVICES];
 };
 
-/* RMT_ERR_NOT_SUPPORTED unless this is a vGPU host. `out` must be zeroed. May hang. */
+/*
+ * Lists the guests in a zeroed `out`. RMT_ERR_NOT_SUPPORTED unless this is a vGPU host. May hang.
+ */
 enum rmt_status vgpu_guests_read(const struct nvml *nvml, nvml_device device,
 				 struct vgpu_guests *out, struct rmt_error *err);
-/* Leaves `name` alone if NVML does not know it. */
+/* Writes the name of a vGPU type. It leaves `name` alone if NVML does not know the type. */
 void vgpu_name_type(const struct nvml *nvml, uint32_t id, char name[VGPU_TEXT_SIZE]);
 /* The guest that runs on this device of the layout, or NULL unless that is certain. */
 const struct vgpu_guest *vgpu_guest_of(const struct vgpu_guests *guests,

@@ -11,8 +11,8 @@ struct cuda_view {
 	uint32_t opened; /* those whose nodes it has open; 0 if that is unknown */
 };
 
-/* Those that the list names, if CUDA finds only the GPUs in `found`. They must be identified. */
+/* Returns the GPUs that `view->list` names if CUDA finds only `found`. Identify the GPUs first. */
 uint32_t visible_devices_listed(const struct inventory *inventory, const struct cuda_view *view,
 				uint32_t found);
-/* Where the view can be read in two ways, it gives the GPUs that both allow. */
+/* Returns the GPUs that the process may use. If the view is ambiguous, only those that are sure. */
 uint32_t visible_devices(const struct inventory *inventory, const struct cuda_view *view);

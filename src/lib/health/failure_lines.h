@@ -14,7 +14,7 @@ enum failure_stage {
 
 struct failure_kind {
 	const char *name; /* as the fault journal stores it */
-	const char *words; /* that its lines have */
+	const char *words; /* the text by which its lines are recognised */
 	enum failure_stage stage;
 	enum verdict verdict; /* of a GPU or host that otherwise works */
 	const char *cause, *action;
@@ -36,18 +36,21 @@ struct failure_lines {
 	struct failure_line items[2 * RMT_MAX_GPUS];
 };
 
-/* Takes one message of the kernel. False if it reports no failure. */
+/* Keeps a message of the kernel if it reports a failure, and returns whether it does. */
 bool failure_lines_read(struct failure_lines *lines, int64_t uptime, const char *message);
 void failure_lines_add(struct failure_lines *lines, const struct failure_line *line);
-/* NULL if there is none of that name. */
+/* Returns the kind of failure that has this name, or NULL. */
 const struct failure_kind *failure_kind_named(const char *name);
-/* The most telling line of the latest failure at that stage, or NULL. `address` may be NULL. */
+/*
+ * Returns the line that best explains the latest failure at that stage, or NULL if there is none. A
+ * NULL `address` stands for any GPU.
+ */
 const struct failure_line *failure_lines_explain(const struct failure_lines *lines,
 						 enum failure_stage stage,
 						 const struct pci_address *address);
-/* Gives the finding that line's cause and action. Its status stays. */
+/* Concludes the finding with the line's cause and action. A status that it already has stays. */
 void failure_line_conclude(const struct failure_line *line, enum verdict verdict,
 			   struct finding *finding);
 bool failure_ends_with_reset(const struct failure_kind *kind);
-/* The first PCI address in a message. */
+/* Finds the first PCI address in a message, and returns whether there is one. */
 bool message_find_address(const char *message, struct pci_address *address);

@@ -9,10 +9,13 @@
 
 #include "lib/health/history.h"
 
-/* Adds to the history. Only before the log is first read does it vouch for the log's lost lines. */
+/*
+ * Adds the saved faults to the history. Call it before the log is first read: only then can the
+ * journal stand in for lines that the kernel has overwritten.
+ */
 void fault_journal_load(struct xid_history *history);
 void fault_journal_save(const struct xid_history *history);
 
-/* Its text. A line that is not understood is skipped, and so is the journal of another boot. */
+/* Parses a journal's text. It skips unknown lines, and the whole journal of another boot. */
 void fault_journal_read(FILE *in, const char *boot, struct xid_history *history);
 void fault_journal_write(FILE *out, const char *boot, const struct xid_history *history);

@@ -19,7 +19,9 @@ struct finding {
 	char cause[96]; /* empty if it is ok */
 	char evidence[sizeof(struct rmt_error)];
 	const char *action;
-	/* It is unknown, but other evidence rules the fault out, so a sum counts it as ok. */
+	/*
+	 * The verdict is unknown, but other evidence rules the fault out, so a sum counts it as ok.
+	 */
 	bool is_covered;
 };
 
@@ -32,15 +34,16 @@ struct findings {
 	struct finding items[MAX_FINDINGS];
 };
 
-/* The first of the gravest, with the causes of other troubles added to its evidence. */
+/* Returns the first of the gravest findings, with the others' causes added to its evidence. */
 struct finding findings_sum_up(const struct findings *findings);
-/* Adds one that is ok so far. */
+/* Appends a finding for this check, with the verdict ok, and returns it. */
 struct finding *findings_add(struct findings *findings, const char *check);
 void finding_conclude(struct finding *finding, enum verdict verdict, const char *cause,
 		      const char *action);
-/* The same, but only if this verdict is graver than the finding's own. */
+/* As finding_conclude(), but only if this verdict is graver than the finding's own. */
 void finding_raise(struct finding *finding, enum verdict verdict, const char *cause,
 		   const char *action);
+/* Appends to the finding's evidence. */
 __attribute__((format(printf, 2, 3))) void finding_note(struct finding *finding, const char *format,
 							...);
 const char *verdict_name(enum verdict verdict);

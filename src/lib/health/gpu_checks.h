@@ -7,7 +7,7 @@
 struct finding;
 struct findings;
 
-/* What a board must read. A check whose fields it leaves out is unknown. */
+/* The fields that the checks need. A check whose fields are not read has the verdict unknown. */
 #define HEALTH_FIELDS                                                                             \
 	(FIELD(CLOCKS_EVENT_REASONS) | FIELD(TEMPERATURE_C) | FIELD(MEM_TEMPERATURE_C) |          \
 	 FIELD(MEM_MAX_TEMPERATURE_C) | FIELD(PSTATE) | FIELD(GPU_UTILIZATION_PERCENT) |          \
@@ -19,5 +19,5 @@ struct findings;
 	 FIELD(INFOROM_CORRUPTED) | RM_DECIDES_FIELDS)
 #define HEALTH_LABELS (BIT(LABEL_NAME) | BIT(LABEL_VBIOS))
 
-/* Adds a finding for each check. Those of a GPU that cannot be read repeat `response`. */
+/* Adds a finding for each check. If the GPU cannot be read, each has the cause of `response`. */
 void readings_check(const struct view *view, const struct finding *response, struct findings *out);

@@ -5,13 +5,13 @@
 #include "lib/health/failure_lines.h"
 #include "lib/health/log_reader.h"
 
-/* How long an error that only calls for a look counts, as in `health` without --since. */
+/* How long an Xid that only warns keeps counting, as in `health` without --since. */
 #define RECENT_XIDS (3600 * SECOND)
 
 struct xid_tally {
 	uint64_t count; /* 0 if it is only remembered */
 	struct xid last;
-	/* The latest that called for each remedy, since one code may call for several. */
+	/* The latest Xid for each remedy, since one code may call for several remedies. */
 	struct xid_sighting {
 		bool was_seen;
 		int64_t uptime;
@@ -22,8 +22,9 @@ struct xid_tally {
 /* When something last happened to a GPU; 0 if it never did. */
 enum gpu_event {
 	EVENT_LISTED, /* the driver had it */
-	EVENT_ASKED_FOR_RESET, /* the driver still did after the log's lines of before this time */
-	EVENT_PEERS_RECOVERED, /* that cures no fault which needs a reset */
+	/* The driver still asked for a reset after all log lines before this time. */
+	EVENT_ASKED_FOR_RESET,
+	EVENT_PEERS_RECOVERED, /* this does not cure a fault that needs a reset */
 	EVENT_RESET,
 	EVENT_ACKNOWLEDGED,
 	EVENT_COUNT
@@ -43,7 +44,7 @@ struct xid_history {
 	struct rmt_error error; /* why the log could not be read */
 	int64_t since; /* if not 0, every fault that is older than this has expired */
 	int64_t now; /* when the log was last read */
-	int64_t clock_lead; /* of the log's uptime over clock_now() */
+	int64_t clock_lead; /* how far the log's uptime is ahead of clock_now() */
 	int64_t whole_from; /* before this, the kernel overwrote lines that were never read */
 	uint64_t next_sequence; /* of the first record that was not read yet */
 	int64_t driver_loaded, all_acknowledged;
@@ -56,11 +57,13 @@ struct xid_history {
 };
 
 void xid_history_add(struct xid_history *history, const struct xid *xid);
-/* Adds what the live log has gained to the history. A failure is kept in it. */
+/* Adds the live log's new lines to the history. A failure to read is kept in `history->error`. */
 void xid_history_update(struct xid_history *history, struct log_reader *reader, int64_t until);
-/* Just after all that is known of the log. Its stamps drift away from every clock. */
+/*
+ * Returns a time just after the last known line. The log's stamps drift, so no clock can tell it.
+ */
 int64_t history_end(const struct xid_history *history);
-/* Keeps the later of this time and the one that it has. */
+/* Notes the time of an event, unless the history has a later one for that event and GPU. */
 void history_note(struct xid_history *history, struct pci_address address, enum gpu_event event,
 		  int64_t time);
 int64_t history_time_of(const struct xid_history *history, struct pci_address address,
@@ -68,7 +71,9 @@ int64_t history_time_of(const struct xid_history *history, struct pci_address ad
 
 /* In the rest, a NULL address stands for the host and its switches. */
 
-/* A fault from before this time is cured. */
+/*
+ * Returns the time of the last reset, driver load or acknowledgement, which cures earlier faults.
+ */
 int64_t history_cured_until(const struct xid_history *history, const struct pci_address *address);
 bool history_line_is_cured(const struct xid_history *history, const struct failure_line *line);
 int64_t history_acknowledged_until(const struct xid_history *history,
@@ -76,7 +81,7 @@ int64_t history_acknowledged_until(const struct xid_history *history,
 /* Whether a fault of that time and verdict is too old to count, even without a cure. */
 bool history_has_expired(const struct xid_history *history, int64_t time, enum verdict verdict);
 enum verdict verdict_of_remedy(enum remedy remedy);
-/* Whether that tally's error which called for `remedy` was seen, and is not cured. */
+/* Whether the tally has an Xid that called for `remedy` and has not been cured since. */
 bool history_is_uncured(const struct xid_history *history, const struct xid_tally *tally,
 			enum remedy remedy);
 

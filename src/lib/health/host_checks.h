@@ -22,9 +22,14 @@ struct host_facts {
 	bool gpus_are_withheld; /* from this job, by its device rules */
 	bool nodes_are_missing; /* the driver is loaded, but /dev lacks its nodes */
 	bool rules_deny_access; /* a refused node was refused by device rules, not by its mode */
-	bool answers_for_strays; /* a container that was given some of the host's GPUs does not */
+	/*
+	 * GPUs that the driver lacks count against this host; false in a container that was given
+	 * only some.
+	 */
+	bool answers_for_strays;
 	bool has_listed_bus;
-	size_t listed_count, here_count; /* the second are those with a node here */
+	/* The GPUs that the driver lists, and those of them with a node here. */
+	size_t listed_count, here_count;
 	struct pci_address listed[RMT_MAX_GPUS];
 	uint32_t lost_at_survey; /* a bit for each of them */
 	size_t stray_count;
@@ -40,17 +45,18 @@ struct host_facts {
 };
 
 /*
- * Reads what sysfs has cached, and so wakes nothing. `driver_error` is why the inventory is
- * incomplete, or NULL.
+ * Gathers the facts that sysfs has cached, and so wakes nothing. `driver_error` is why the
+ * inventory is incomplete, or NULL.
  */
 void host_survey(const struct inventory *inventory, const struct rmt_error *driver_error,
 		 struct host_facts *facts);
 /* Adds the GPUs that this boot has had, and that are now gone from the bus. */
 void host_find_vanished(const struct xid_history *xids, struct host_facts *facts);
+/* Clears the facts that host_learn() added, before a new round of views. */
 void host_forget_views(struct host_facts *facts, bool uses_nvml);
 /* Adds what one GPU's view tells of the host. */
 void host_learn(const struct view *view, struct host_facts *facts);
-/* After the views: adds what nvml_compare_versions() gave. */
+/* Adds the result of nvml_compare_versions(). Call it after host_learn() has had every view. */
 void host_learn_library(const struct rmt_error *comparison, struct host_facts *facts);
 /* How many GPUs are here and not lost, and how many there should be. */
 size_t host_present_count(const struct host_facts *facts);

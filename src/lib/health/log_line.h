@@ -8,7 +8,7 @@ enum {
 	LOG_LINE_REACH = 8192 /* how far before and after a message's start its wrapping counts */
 };
 
-/* It points into the log's text. */
+/* One line of a log. Its pointers point into the log's text. */
 struct log_line {
 	bool is_live;
 	const char *message;
@@ -23,9 +23,12 @@ static inline bool log_ends_line(char letter)
 	return letter == '\n' || letter == '\r' || letter == '\0';
 }
 
-/* For the message at `mark`. False if its entry may go on after the `length` bytes of `text`. */
+/* Describes the line of the message at `mark`. False if it may go on beyond `length` bytes. */
 bool log_line_find(const char *text, size_t mark, size_t length, struct log_line *line);
-/* Without colour codes and runs of blanks. `out` has room for all before `end`, and one more. */
+/*
+ * Copies the message up to `end`, without colour codes and runs of blanks. `out` needs room for
+ * those bytes and a NUL.
+ */
 void log_line_copy_message(const struct log_line *line, const char *end, char *out);
 /* Whether the message is not the kernel's own, but quoted by a program or a person. */
 bool log_line_is_quotation(const struct log_line *line);

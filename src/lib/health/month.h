@@ -4,5 +4,5 @@
 
 #include <stddef.h>
 
-/* From 1. It is 0 for an unknown word, and for one that means different months in two languages. */
+/* Returns the month, from 1, or 0 if the word is unknown or differs between two languages. */
 unsigned month_from_name(const char *name, size_t length);

@@ -30,7 +30,7 @@ struct peers {
 	struct peer items[RMT_MAX_GPUS];
 };
 
-/* The view needs HEALTH_FIELDS and HEALTH_LABELS. A GPU that cannot be read is left out. */
+/* Adds a GPU, unless it cannot be read. The view needs HEALTH_FIELDS and HEALTH_LABELS. */
 void peers_add(struct peers *peers, const struct view *view);
 /* Warns unless the GPU agrees with more than half of its model. It need not be in `peers`. */
 void peers_check(const struct peers *peers, const struct view *view, struct finding *finding);

@@ -7,10 +7,11 @@
 
 #include <stdbool.h>
 
-/* Whether syslog gives the kernel's messages that name. It may go on with a pid or a colon. */
+/* Whether syslog tags the kernel's messages with this name. A pid or a colon may follow it. */
 bool is_kernel_tag(const char *tag);
 /*
- * `prefix` is what stands before the driver's words. With `is_kernels` it is known to be part of
- * a record of the kernel. With `trusts_root`, a record that root wrote counts as the kernel's.
+ * Whether `prefix`, the text before the driver's words, shows that the line is only a quotation.
+ * With `is_kernels` it is known to be part of a record of the kernel. With `trusts_root`, a record
+ * that root wrote counts as the kernel's.
  */
 bool prefix_quotes(const char *prefix, bool is_kernels, bool trusts_root);

@@ -22,7 +22,10 @@ void pcie_check(const struct view *view, struct finding *finding);
 
 /* Whether the GPU or its driver does not have the feature, as opposed to not telling of it. */
 bool lacks(const struct view *view, enum rmt_field field);
-/* False without all the fields. The finding becomes unknown then, unless the GPU lacks them. */
+/*
+ * Whether all the fields have values. If not, the verdict becomes unknown, unless the GPU simply
+ * does not have the feature. `what` names the fields in the finding.
+ */
 bool can_judge(const struct view *view, field_set fields, const char *what,
 	       struct finding *finding);
 
@@ -31,7 +34,7 @@ static inline bool has(const struct view *view, enum rmt_field field)
 	return view->reading.gap[field] == RMT_GAP_NONE;
 }
 
-/* 0 where there is none. */
+/* Returns the field's value, or 0 if it has a gap. */
 static inline int64_t value_of(const struct view *view, enum rmt_field field)
 {
 	return has(view, field) ? view->reading.value[field] : 0;
@@ -47,7 +50,10 @@ static inline bool is_readable(const struct view *view)
 	return view->gpu.state == RMT_STATE_OK && view->gpu.index >= 0;
 }
 
-/* Drivers from 565 state an action, which takes in the reset status that all drivers have. */
+/*
+ * Returns the field that says how to recover. Drivers from 565 on state an action, which includes
+ * the reset status that all drivers have.
+ */
 static inline enum rmt_field recovery_field(const struct view *view)
 {
 	enum rmt_gap gap = view->reading.gap[RMT_RECOVERY_ACTION];

@@ -7,22 +7,22 @@
 #include "lib/health/history.h"
 #include "lib/health/peer_check.h"
 
-/* One finding for each check. With a NULL `xids` or `peers`, their checks are left out. */
+/* Adds a finding for each check. A NULL `xids` or `peers` leaves out the checks that need it. */
 void gpu_check(const struct view *view, const struct xid_history *xids, const struct peers *peers,
 	       struct findings *out);
 
-/* Whether the GPU is there, and answers. `xids` may be NULL. */
+/* Judges whether the GPU is there and answers. `xids` may be NULL. */
 void response_check(const struct view *view, const struct xid_history *xids,
 		    struct finding *finding);
 void loss_conclude(enum loss loss, struct finding *finding);
-/* The Xids of one GPU, or with a NULL address those of all NVSwitches. */
+/* Judges the Xids of one GPU, or with a NULL address those of all NVSwitches. */
 void xids_check(const struct xid_history *xids, const struct pci_address *address,
 		struct finding *finding);
-/* The driver's other failures: those of one GPU, or with a NULL address those that name none. */
+/* Judges logged failures without an Xid: one GPU's, or with a NULL address those that name none. */
 void failure_lines_check(const struct xid_history *xids, const struct pci_address *address,
 			 struct finding *finding);
 
-/* What the driver itself says of a GPU. */
+/* Whether the driver itself says that a GPU needs a reset. */
 enum reset_need {
 	RESET_UNKNOWN,
 	RESET_NOT_NEEDED,

@@ -65,11 +65,13 @@ struct xid_meaning {
 	bool is_known;
 };
 
-/* Codes from XID_FIRST_OF_SWITCH on are SXids. */
+/* Returns what a code means. Codes from XID_FIRST_OF_SWITCH on are SXids. */
 struct xid_meaning xid_meaning(uint32_t code);
-/* From its code and what its message says. */
+/* Chooses the remedy from the Xid's code and message. */
 enum remedy xid_remedy(const struct xid *xid);
-/* What a clean-up after that Xid calls for, where the Xid's own line is not in the log. */
+/*
+ * Returns the remedy for a clean-up that names this code as its cause, when the log lacks that Xid.
+ */
 enum remedy xid_presumed_remedy(uint32_t code);
 /* Whether the process on its line is only the one in whose call the driver noticed the fault. */
 bool xid_names_a_bystander(const struct xid *xid);
@@ -77,7 +79,7 @@ bool xid_names_a_bystander(const struct xid *xid);
 bool xid_follows(uint32_t code, uint32_t earlier);
 const char *remedy_text(enum remedy remedy);
 bool xids_share_a_device(const struct xid *a, const struct xid *b);
-/* Orders cards, whatever their functions, as strcmp() does. */
+/* Orders two addresses as strcmp() does, ignoring their PCI functions. */
 int compare_slots(struct pci_address a, struct pci_address b);
 /* Whether two addresses name one card, whatever their functions. */
 bool is_same_slot(struct pci_address a, struct pci_address b);

@@ -17,10 +17,13 @@ struct xid_causes {
 	bool has_guessed; /* a cause rests on the order of lines that have no time */
 };
 
-/* Sets the Xid's cause and remedy. False if it only adds to the error before it. */
+/* Sets the Xid's cause and remedy. Returns false if its line only continues the previous error. */
 bool xid_causes_add(struct xid_causes *causes, struct xid *xid);
-/* A bus loss in three lines has its address in the first, which `note` stands for. */
+/*
+ * Remembers the address in `note` for the bus loss that follows. Of the three lines that report
+ * one, only the first has the address.
+ */
 void xid_causes_announce(struct xid_causes *causes, const struct xid *note);
-/* The host has loaded the driver, so nothing from before is a cause any more. */
+/* Forgets a host's errors. Call it when that host loads the driver, which ends every cause. */
 void xid_causes_forget_host(struct xid_causes *causes, const char *name);
 void xid_causes_free(struct xid_causes *causes);

@@ -7,13 +7,13 @@
 
 /* Start it zeroed, and free its `causes`. */
 struct xid_parser {
-	int64_t driver_loaded; /* the uptime at which it last was, or 0 */
+	int64_t driver_loaded; /* the uptime at which the driver was last loaded, or 0 */
 	bool is_rate_limited; /* the driver said that it leaves errors out */
 	struct xid_causes causes;
 };
 
-/* `text` is one message of `line`. False unless it reports a new error: some take several. */
+/* Parses one message of `line`. False unless it begins a new error, which may take several. */
 bool xid_parse(struct xid_parser *parser, const struct log_line *line, const char *text,
 	       struct xid *xid);
-/* An Xid of which nothing is known yet. */
+/* Returns an Xid of which nothing is known yet. */
 struct xid xid_blank(void);

@@ -16,16 +16,16 @@ struct workload {
 	char sluid[16];
 };
 
-/* Takes the text of /proc/PID/cgroup, of version 1 or 2, and cuts it up. */
+/* Parses the text of /proc/PID/cgroup, of version 1 or 2. It modifies `text`. */
 void cgroup_parse(char *text, struct workload *out);
 
 enum {
 	WORKLOAD_TITLE_SIZE = 48
 };
 
-/* The widest of them in short, as in "slurm:280678" or "docker:2fa3e04b676d". May be empty. */
+/* Names the job, else the pod, else the container, as in "slurm:280678". Empty if there is none. */
 const char *workload_title(const struct workload *workload, char title[WORKLOAD_TITLE_SIZE]);
-/* Empty under any other scheduler. */
+/* Returns the id of the Slurm job, or "" under any other scheduler. */
 const char *workload_slurm_job(const struct workload *workload);
-/* Orders them by job and pod, as strcmp() does. Steps and containers make no difference. */
+/* Orders two workloads by job and pod, as strcmp() does. It ignores steps and containers. */
 int workload_compare_owners(const struct workload *a, const struct workload *b);

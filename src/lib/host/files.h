@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The one door to sysfs and procfs. Each call returns 0 or a negative errno. */
+/* All reading of sysfs and procfs goes through here. Each call returns 0 or a negative errno. */
 #pragma once
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
-/* It exists only inside the simulator. */
+/* A file that exists only inside the simulator. */
 #define SIMULATOR_MARK "/proc/rmtool-sim"
 
 /*

@@ -11,8 +11,7 @@
 
 #define KERNEL_LOG "/dev/kmsg"
 #define KERNEL_LOG_DRIVER_LOADS "NVRM: loading NVIDIA"
-/* Linux says this of each NVIDIA function that it finds, at boot or after a removal and a rescan.
- */
+/* Linux logs this for each NVIDIA function that it finds, at boot or in a rescan. */
 #define KERNEL_LOG_FINDS_NVIDIA ": [10de:"
 #define KERNEL_LOG_ACKNOWLEDGES "rmtool: an administrator has acknowledged the faults of "
 
@@ -23,12 +22,12 @@ enum {
 struct kernel_log {
 	int fd;
 	bool has_lost_records; /* the kernel overwrote some before they were read */
-	bool is_roots; /* root wrote the latest record that was read, and not the kernel */
+	bool is_roots; /* root, and not the kernel, wrote the record that was read last */
 	int64_t whole_from; /* the uptime from which no record is lost */
 	int64_t booted; /* the wall time at uptime 0 */
-	int64_t clock_lead; /* of the log's uptime over clock_now(), as in a recording */
+	int64_t clock_lead; /* how far the log's uptime is ahead of clock_now(), as in a replay */
 	uint64_t next_sequence; /* may be set before the first read, if earlier records are known */
-	/* May be set, and is then told each of those records' messages. */
+	/* If set, it is called with the message of each NVIDIA record that is read. */
 	void (*listen)(void *listener, int64_t uptime, const char *message);
 	void *listener;
 
@@ -40,14 +39,14 @@ struct kernel_log {
 	char buffer[2 * KERNEL_RECORD_SIZE];
 };
 
-/* At the oldest record that the kernel still has. */
+/* Opens the log at the oldest record that the kernel still has. */
 enum rmt_status kernel_log_open(struct kernel_log *log, struct rmt_error *err);
-/* Never waits: `*length` is 0 if there is no further record yet. */
+/* Reads the next record without waiting. `*length` is 0 if there is none yet. */
 enum rmt_status kernel_log_read(struct kernel_log *log, char record[KERNEL_RECORD_SIZE],
 				size_t *length, struct rmt_error *err);
-/* Also after a failed open. */
+/* Closes the log. Safe after kernel_log_open() has failed. */
 void kernel_log_close(struct kernel_log *log);
-/* As `clock_lead` is when the log is opened. */
+/* Returns how far /proc/uptime is ahead of this process's clock; 0 except in a replay. */
 int64_t kernel_log_clock_lead(void);
-/* Logs one line, which only root may. */
+/* Writes one line to the kernel log. Only root may. */
 enum rmt_status kernel_log_write(const char *line, struct rmt_error *err);

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 uint64_t host_memory_room(void);
-/* Within the limits of the process's control group, and of those above it. */
+/* How many more bytes the limits of the process's control group, and of those above, allow. */
 uint64_t process_memory_room(uint32_t pid);
-/* The same from the text of /proc/PID/cgroup, which it cuts up, and the groups' mount point. */
+/* As process_memory_room(), given the mount point and the text of /proc/PID/cgroup to modify. */
 uint64_t cgroup_memory_room(const char *mount, char *groups);

@@ -10,7 +10,10 @@ enum module_presence {
 	MODULE_PROXIED, /* a sandbox such as gVisor passes on only the calls that it knows */
 };
 
-/* Ask before opening a node or starting NVML, since both make the kernel load an absent module. */
+/*
+ * Tells whether NVIDIA's module is loaded. Call it before opening a node or starting NVML, since
+ * both make the kernel load an absent module.
+ */
 enum module_presence module_find(void);
 
 /*
@@ -18,5 +21,8 @@ enum module_presence module_find(void);
  * large host has too many open files to look at, so the search ends at `until`.
  */
 void module_describe_holders(char *out, size_t size, int64_t until);
-/* The same for the processes that have this device node open, or with NULL any of NVIDIA's. */
+/*
+ * Names the processes that have `node` open, or any of NVIDIA's nodes if that is NULL. The search
+ * ends at `until`.
+ */
 void device_describe_holders(const char *node, char *out, size_t size, int64_t until);

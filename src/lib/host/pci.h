@@ -21,16 +21,16 @@ struct pci_function {
 	size_t bridge_count;
 };
 
-/* Reads only what the kernel has cached, so it never wakes a suspended device. */
+/* Describes a function from what the kernel has cached, so it never wakes a suspended device. */
 int pci_describe(struct pci_address address, struct pci_function *out);
 
 struct pci_link {
 	unsigned generation, width;
 };
 
-/* The best link of the port right above the function. -ENOENT if there is none, or it has none. */
+/* Reads the fastest link that the port above the function supports. -ENOENT if that is unknown. */
 int pci_read_port_limits(struct pci_address address, struct pci_link *out);
-/* As host_read(). Some attributes, such as config and current_link_speed, wake the device. */
+/* Reads a sysfs attribute as host_read() does. Some, such as config, wake the device. */
 int pci_read(struct pci_address address, const char *attribute, char *out, size_t size);
 
 /*
@@ -40,7 +40,7 @@ int pci_read(struct pci_address address, const char *attribute, char *out, size_
 bool pci_is_unbound(struct pci_address address);
 /* Whether NVIDIA made the function, at the cost of one read. */
 bool pci_is_nvidias(struct pci_address address);
-/* Whether some NVIDIA GPU on the bus has no driver yet, or that of NVIDIA. */
+/* Whether some NVIDIA GPU on the bus is bound to NVIDIA's driver, or to none yet. */
 bool pci_has_gpu_for_nvidia(void);
 /* Whether it is a "3D controller", as data-centre GPUs are, and not a VGA one. */
 bool pci_is_3d_controller(struct pci_address address);
@@ -57,7 +57,7 @@ struct pci_nic {
 	struct pci_function function;
 };
 
-/* Stores the first physical functions in PCI order, and returns how many it stored. */
+/* Lists network cards' physical functions in PCI order, and returns how many it stored. */
 size_t pci_list_nics(struct pci_nic *out, size_t capacity);
 
 /*

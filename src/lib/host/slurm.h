@@ -14,6 +14,6 @@
 void slurm_find_job_numbers(struct host_process *processes, size_t count,
 			    const struct host_process *earlier, size_t earlier_count,
 			    struct scan_progress progress);
-/* Gives each job the name that it has in `earlier`, be that its number or its SLUID. */
+/* Gives each job the name that it has in `earlier`, number or SLUID, so that no name changes. */
 void slurm_keep_job_names(struct host_process *processes, size_t count,
 			  const struct host_process *earlier, size_t earlier_count);

@@ -17,17 +17,17 @@ enum {
 	BOOT_ID_SIZE = 40
 };
 
-/* Opens this user's, and makes it if asked to. RMT_ERR_NOT_FOUND only if it was not asked to. */
+/* Opens this user's folder. If it is absent, makes it with `create`, else RMT_ERR_NOT_FOUND. */
 enum rmt_status state_folder_open(bool create, int *folder, struct rmt_error *err);
-/* Only root can open another user's. */
+/* As state_folder_open(), for any user. Only root can open another user's folder. */
 enum rmt_status state_folder_open_for(uid_t user, bool create, int *folder, struct rmt_error *err);
 /*
  * Opens a plain file of the folder's owner, with the `flags` of open(). One that O_CREAT makes is
  * spared by systemd's cleaning of old files. Returns the descriptor, or a negative errno.
  */
 int state_file_open(int folder, const char *name, int flags);
-/* Has the cleaning spare something else in the folder, such as a socket. */
+/* Keeps systemd's cleaning of old files away from another entry, such as a socket. */
 void state_file_keep(int folder, const char *name);
 
-/* It is new after each boot, and empty if the kernel does not tell it. */
+/* Reads the kernel's id for this boot. It is empty if the kernel does not tell it. */
 void host_boot_id(char id[BOOT_ID_SIZE]);

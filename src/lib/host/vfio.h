@@ -14,7 +14,7 @@ struct vfio_file {
 	uint32_t pid;
 	char name[16]; /* a group's "12", or a device's "vfio3" */
 	char process[20];
-	_Atomic bool has_machine; /* only then are the next two settled; empty if it is no QEMU */
+	_Atomic bool has_machine; /* the next two were read; they stay empty if it is no QEMU */
 	char vm_name[VGPU_TEXT_SIZE], vm_uuid[40];
 };
 
@@ -26,11 +26,17 @@ struct vfio_files {
 	struct vfio_file items[MAX_VFIO_FILES];
 };
 
+/* Searches /proc for open VFIO files. */
 void vfio_find_files(struct vfio_files *out);
-/* This hangs on a process that is stuck while it holds the lock of its memory. */
+/*
+ * Reads each virtual machine's name and UUID from its process's arguments. It hangs on a process
+ * that is stuck with its memory locked.
+ */
 void vfio_add_machines(struct vfio_files *files);
-/* NULL if none was seen. */
+/* Returns the open file of that device, or NULL if none was seen. */
 const struct vfio_file *vfio_file_of(const struct vfio_files *files,
 				     const struct vgpu_device *device);
-/* From QEMU's arguments, each of which ends in a zero byte; an empty one ends them. */
+/*
+ * Finds the machine's name and UUID in QEMU's NUL-separated arguments, which end in an empty one.
+ */
 void vfio_parse_arguments(const char *arguments, struct vfio_file *out);

@@ -45,7 +45,7 @@ struct vgpu_layout {
 	struct vgpu_device devices[MAX_VGPU_DEVICES]; /* functions in order, then mediated ones */
 };
 
-/* `out` must be zeroed. */
+/* Reads a GPU's virtual functions, mediated devices and types into a zeroed `out`. */
 void vgpu_read_layout(struct pci_address gpu, struct vgpu_layout *out);
-/* NVIDIA's GPUs that are bound to a VFIO driver as a whole. Returns how many it stored. */
+/* Lists the GPUs that are bound to a VFIO driver as a whole, and returns how many it stored. */
 size_t vgpu_list_passed_through(struct pci_address *out, size_t capacity);

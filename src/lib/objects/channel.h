@@ -53,7 +53,7 @@ struct rmt_channel {
 /* As rmt_channel_create(), but it gets no number and is not listed among the caller's. */
 enum rmt_status channel_create(struct rmt_context *context, enum rmt_channel_type type,
 			       int instance, struct rmt_channel **out, struct rmt_error *err);
-/* Asks no questions. Accepts NULL. */
+/* Destroys a channel, even one that has work or is part of a reservation. Accepts NULL. */
 void channel_destroy(struct rmt_channel *channel);
 /* Makes `count` listed channels, or none. `out` has room for them. */
 enum rmt_status channels_create(struct rmt_context *context, enum rmt_channel_type type,
@@ -61,7 +61,8 @@ enum rmt_status channels_create(struct rmt_context *context, enum rmt_channel_ty
 				struct rmt_error *err);
 enum rmt_status channel_get_timeslice(const struct rmt_channel *channel, uint64_t *microseconds,
 				      struct rmt_error *err);
+/* Writes the channel's token to the GPU's doorbell, which makes the GPU look for new work. */
 void channel_ring(struct rmt_channel *channel);
-/* RMT_ERR_BUSY if some channel has work to do, which may use this mapped memory. */
+/* RMT_ERR_BUSY if a channel outside `except` has unfinished work, which may use this memory. */
 enum rmt_status channels_check_idle(const struct rmt_memory *memory,
 				    const struct rmt_reservation *except, struct rmt_error *err);

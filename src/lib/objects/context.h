@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* An open GPU with its address space, and the books on all that we have made in it. */
+/* An open GPU with its address space, and the indexes of all objects that we have made in it. */
 #pragma once
 
 #include <stdatomic.h>
@@ -47,20 +47,20 @@ struct rmt_context {
 	int event_fd;
 };
 
-/* For calls that reach the GPU or wait for it without an escape, which would refuse by itself. */
+/* Fails in a forked child. Escapes check that themselves, so only calls without one need this. */
 static inline enum rmt_status context_check_process(const struct rmt_context *context,
 						    struct rmt_error *err)
 {
 	return refuse_inherited(context->device.rm.fork_depth, err);
 }
 
-/* `watch` may be NULL. */
+/* Opens a GPU for making objects, and starts it if it is not running. `watch` may be NULL. */
 enum rmt_status context_open(const struct gpu *gpu, const struct rm_start_watch *watch,
 			     struct rmt_context **out, struct rmt_error *err);
-/* The refusals of context_prepare() alone. */
+/* Refuses an untested driver, MIG and confidential computing, as context_prepare() does. */
 enum rmt_status context_check_gpu(const struct rm_device *device, bool allows_untested_driver,
 				  struct rmt_error *err);
-/* Before memory or a channel is made: refuses with a reason, or sets the address space up. */
+/* Checks the GPU and sets up the address space. Call it before making memory or a channel. */
 enum rmt_status context_prepare(struct rmt_context *context, struct rmt_error *err);
 /* Whether the caller has made anything that is still there. */
 bool context_holds_objects(const struct rmt_context *context);

@@ -16,11 +16,14 @@ struct control_params {
 	uint8_t *items;
 };
 
-/* Refuses a control with a pointer that we cannot follow. Free it even after a failure. */
+/*
+ * Sets up zeroed parameters, but refuses a control with a pointer that we cannot follow. Call
+ * control_params_free() even after a failure.
+ */
 enum rmt_status control_params_create(struct control_params *params, const struct abi *abi,
 				      const struct abi_control *control, struct rmt_error *err);
 void control_params_free(struct control_params *params);
-/* Takes "field=value,..." or hex. */
+/* Fills in the parameters from "field=value,..." or from hexadecimal bytes. */
 enum rmt_status control_params_parse(struct control_params *params, const char *text,
 				     struct rmt_error *err);
 /* Whether a member, flag or index asks to clear or reset, which makes any control a change. */
@@ -31,7 +34,7 @@ enum rmt_status control_params_report(const struct control_params *params,
 				      const struct rmt_control_request *request,
 				      struct rmt_error *err);
 
-/* For both directions: a member seen as an array, which for the pointer is the list. */
+/* A member seen as an array, for parsing and for replies. For the pointer member it is the list. */
 struct member_array {
 	const struct abi_struct *type;
 	uint8_t *bytes;

@@ -4,6 +4,6 @@
 
 #include "lib/objects/channel.h"
 
-/* For a caller that knows its ranges to be mapped, and apart. */
+/* As rmt_channel_copy(), for a caller that knows its ranges to be mapped and not to overlap. */
 enum rmt_status channel_copy_unchecked(struct rmt_channel *channel, uint64_t to, uint64_t from,
 				       uint64_t size, uint64_t *ticket, struct rmt_error *err);

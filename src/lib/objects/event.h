@@ -13,19 +13,23 @@ struct subscription {
 	uint32_t handle;
 	uint64_t received, taken, dropped;
 	uint32_t dropped_unreported;
-	/* A holder's: it ends with the last command that waits, if none subscribed. */
+	/*
+	 * In a holder, the commands that wait for this event. If none has subscribed to it, the
+	 * subscription ends with the last of them.
+	 */
 	unsigned waiters;
 	bool is_only_awaited;
 	struct rmt_event ring[EVENT_RING_SIZE];
 };
 
-/* Takes a number or a name such as "RC_ERROR". A refusal names the nearest real ones. */
+/* Parses an event's number, or a name such as "RC_ERROR". A refusal names the nearest real ones. */
 enum rmt_status event_parse(const struct abi *abi, const char *text, uint32_t *index,
 			    struct rmt_error *err);
-/* Without its family's prefix; "" if it has no name. */
+/* Returns the event's name without its family's prefix, or "" if it has none. */
 const char *event_name(const struct abi *abi, uint32_t index);
-/* Moves what has come into the rings. Never waits. */
+/* Moves the events in the driver's queue into their subscriptions' rings. It never waits. */
 enum rmt_status events_drain(struct rmt_context *context, struct rmt_error *err);
 /* Fires the software event, index 0, for every listener on this GPU. */
 enum rmt_status event_trigger(struct rmt_context *context, struct rmt_error *err);
+/* Ends every subscription of the context. */
 void events_close(struct rmt_context *context);

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* It stands for the keys from `first` to `last`, and is part of the object. */
+/* An object's place in an index, for the keys from `first` to `last`. Embed it in the object. */
 struct index_entry {
 	uint64_t first, last;
 	void *object;
@@ -17,14 +17,14 @@ struct index {
 	size_t count;
 };
 
-/* False if memory ran out, or if another entry overlaps. */
+/* Adds an object. Returns false if memory ran out, or if another entry overlaps its keys. */
 bool index_add(struct index *index, struct index_entry *entry, uint64_t first, uint64_t last,
 	       void *object);
-/* Does nothing if it was never added. */
+/* Removes an entry. Does nothing if the entry was never added. */
 void index_remove(struct index *index, struct index_entry *entry);
 /* An object with a key in this range, or NULL. */
 void *index_find(const struct index *index, uint64_t first, uint64_t last);
 void *index_any(const struct index *index);
-/* `visit` must not change the index. */
+/* Calls `visit` for each object, in the order of the keys. It must not change the index. */
 void index_visit(const struct index *index, void (*visit)(void *object, void *context),
 		 void *context);

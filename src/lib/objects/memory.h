@@ -30,17 +30,19 @@ struct rmt_memory {
 enum rmt_status memory_create(struct rmt_context *context, enum rmt_memory_type type, uint64_t size,
 			      bool is_for_a_channel, struct rmt_memory **out,
 			      struct rmt_error *err);
-/* Asks no questions. Accepts NULL. */
+/* Frees memory, even if it is pinned or in use. Accepts NULL. */
 void memory_destroy(struct rmt_memory *memory);
-/* RMT_ERR_BUSY with the reason why it cannot be freed. The channels of `except` do not count. */
+/*
+ * RMT_ERR_BUSY, with the reason, if the memory cannot be freed. Channels of `except` do not count.
+ */
 enum rmt_status memory_check_unused(const struct rmt_memory *memory,
 				    const struct rmt_reservation *except, struct rmt_error *err);
 enum rmt_status memory_check_range(const struct rmt_memory *memory, uint64_t offset, size_t size,
 				   struct rmt_error *err);
-/* Maps all of it for the CPU, for as long as it lives. */
+/* Maps the whole memory for the CPU as `window`, until the memory is freed. */
 enum rmt_status memory_open_window(struct rmt_memory *memory, struct rmt_error *err);
 enum rmt_status memory_erase(struct rmt_memory *memory, struct rmt_error *err);
-/* Asks RM where it lies. */
+/* Asks RM whether the memory lies where its type says. */
 enum rmt_status memory_is_resident(const struct rmt_memory *memory, bool *resident,
 				   struct rmt_error *err);
 
@@ -55,6 +57,6 @@ struct page_entry {
 
 enum rmt_status mapping_read_entry(const struct rmt_memory *memory, struct page_entry *entry,
 				   struct rmt_error *err);
-/* The physical address of the page table that holds that entry. */
+/* Finds the physical address of the page table that maps the memory's first page. */
 enum rmt_status mapping_find_table(const struct rmt_memory *memory, uint64_t *address,
 				   struct rmt_error *err);

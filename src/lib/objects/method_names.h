@@ -14,12 +14,14 @@ extern const char *const subchannel_names[SUBCHANNEL_COUNT];
 /* The word before a method that is not in MODE_INCREMENT. */
 extern const char *const mode_names[MODE_NONE];
 
-/* The full name, such as "NVC7B5_LAUNCH_DMA", or NULL. Every subchannel takes host methods. */
+/*
+ * Returns a method's name, such as "NVC7B5_LAUNCH_DMA", or NULL. Any subchannel has host methods.
+ */
 const char *method_at(unsigned subchannel, uint32_t offset);
 const char *method_without_class(const char *method);
-/* Takes a name without its class. If there is none, `nearest` gets a suggestion. */
+/* Finds a method by its name without the class. If there is none, `nearest` gets a suggestion. */
 bool method_find(unsigned subchannel, const char *name, uint32_t *offset, const char **nearest);
 /* Steps through the fields of a method. Start with `after` NULL. */
 const struct abi_bitfield *method_next_field(const char *method, const struct abi_bitfield *after);
-/* The name of a field's value, without the field's, or NULL. */
+/* Returns the name of a field's value, without the field's name in front, or NULL. */
 const char *field_value_name(const struct abi_bitfield *field, uint32_t value);

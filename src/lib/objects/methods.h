@@ -59,7 +59,7 @@ static inline uint32_t bits_put(struct bits bits, uint64_t value)
 	return (uint32_t)(value & bits.mask) << bits.shift;
 }
 
-/* For MODE_IMMEDIATE, `count` is the value. */
+/* Returns a method header. For MODE_IMMEDIATE, `count` is the value itself. */
 static inline uint32_t header_encode(const struct encoding *encoding, enum method_mode mode,
 				     unsigned subchannel, uint32_t offset, uint32_t count)
 {
@@ -77,14 +77,14 @@ enum {
 	COPY_WORDS = 9
 };
 
-/* Copies before the last may overlap in time, and only the last one flushes. */
+/* Writes the methods of one copy. Copies before the last may overlap in time; the last flushes. */
 void copy_encode(const struct encoding *encoding, uint32_t words[COPY_WORDS], uint64_t to,
 		 uint64_t from, uint32_t size, bool is_last);
 
-/* Refuses one that is empty, too long or cut off, and names the byte offset. */
+/* Refuses a pushbuffer that is empty, too long or cut off, and names the byte offset. */
 enum rmt_status pushbuffer_check_whole(const struct encoding *encoding, const uint32_t *words,
 				       size_t count, struct rmt_error *err);
-/* The same, and also one that would copy by physical address. */
+/* As pushbuffer_check_whole(), but it also refuses a copy by physical address. */
 enum rmt_status pushbuffer_check(const struct encoding *encoding, const uint32_t *words,
 				 size_t count, struct rmt_error *err);
 

@@ -24,5 +24,5 @@ enum rmt_status reservation_create(struct rmt_context *context, uint64_t id,
 				   enum rmt_channel_type type, int instance, size_t channels,
 				   uint64_t video_bytes, struct rmt_reservation **out,
 				   struct rmt_error *err);
-/* Destroys its channels. Memory that cannot be freed now stays, as ordinary memory. */
+/* Ends a reservation and destroys its channels. Memory that is in use stays, as ordinary memory. */
 void reservation_dissolve(struct rmt_reservation *reservation);

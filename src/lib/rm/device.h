@@ -15,19 +15,19 @@ struct rm_device {
 	uint32_t gpu_id, device, subdevice;
 };
 
-/* Told before a GPU that is not yet running starts, which can take seconds, and again after. */
+/* A callback before and after the start of a GPU that was not running, which can take seconds. */
 struct rm_start_watch {
 	void (*notify)(void *context, bool starting);
 	void *context;
 };
 
 void rm_node_path(char path[RM_NODE_SIZE], uint32_t minor);
-/* Needs rm_connect(). Starts nothing. */
+/* Whether the GPU is running. `rm` must be connected. The call starts no GPU. */
 bool rm_is_running(const struct rm *rm, uint32_t gpu_id);
-/* The same, through a client of its own. */
+/* As rm_is_running(), but it opens and closes a client of its own. */
 bool rm_gpu_is_running(uint32_t gpu_id);
 
-/* `watch` may be NULL. */
+/* Opens a GPU, and starts it if it is not running. `watch` may be NULL. */
 enum rmt_status rm_device_open(struct rm_device *device, uint32_t gpu_id, uint32_t minor,
 			       const struct rm_start_watch *watch, struct rmt_error *err);
 void rm_device_close(struct rm_device *device);
@@ -47,11 +47,11 @@ enum {
 	RM_MAX_INFO_INDICES = 15
 };
 
-/* Asks the subdevice. One index that the driver refuses fails them all. */
+/* Asks the subdevice for a word for each index. If the driver refuses one index, all fail. */
 enum rmt_status rm_get_info(const struct rm_device *device, const struct rm_info_control *form,
 			    const char *const *indices, size_t count, uint32_t *words,
 			    struct rmt_error *err);
-/* The same for any object. */
+/* As rm_get_info(), but asks `object` instead of the subdevice. */
 enum rmt_status rm_get_info_of(const struct rm *rm, uint32_t object,
 			       const struct rm_info_control *form, const char *const *indices,
 			       size_t count, uint32_t *words, struct rmt_error *err);

@@ -47,7 +47,9 @@ enum rmt_status rm_list_cards(const struct rm *rm, struct rm_card cards[RMT_MAX_
 
 struct rm_card rm_decode_card(struct abi_view card);
 
-/* Returns a descriptor, or -errno. `label` is a static name for traces. */
+/*
+ * Opens a device node and returns its descriptor, or -errno. `label` is a static name for traces.
+ */
 int rm_open_node(const char *path, const char *label);
 int rm_open_capability(const char *path);
 /* Describes why a node did not open. */
@@ -63,13 +65,16 @@ struct rm_escape {
 	_Alignas(8) uint8_t bytes[3072];
 };
 
-/* Returns the zeroed parameters. */
+/* Sets up the escape of this name, and returns its zeroed parameters for the caller to fill. */
 struct abi_view rm_escape_prepare(struct rm_escape *escape, const struct rm *rm, const char *name);
-/* Points a member at memory, or only declares memory that is reached through an earlier one. */
+/*
+ * Points `member` at the memory and shows that to recordings. With a NULL `member` it does only the
+ * latter, for memory that is reached through an earlier pointer.
+ */
 void rm_escape_attach(struct rm_escape *escape, const char *member, struct tap_part memory);
 /*
- * Sends it to `fd`, and checks both errno and the status member. `subject` is a static name for
- * traces and errors, such as the control's.
+ * Sends the escape to `fd`, and checks both errno and the status member. `subject` is a static name
+ * for traces and errors, such as the control's.
  */
 enum rmt_status rm_escape_send(struct rm_escape *escape, int fd, const char *subject,
 			       struct rmt_error *err);

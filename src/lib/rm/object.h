@@ -4,7 +4,7 @@
 
 #include "lib/rm/driver.h"
 
-/* Allocates the client. It belongs to `rm->fd`, and dies with it. */
+/* Allocates the client, which RM frees when `rm->fd` is closed. */
 enum rmt_status rm_connect(struct rm *rm, struct rmt_error *err);
 enum rmt_status rm_free(const struct rm *rm, uint32_t parent, uint32_t handle,
 			struct rmt_error *err);
@@ -18,10 +18,10 @@ struct rm_allocation {
 	_Alignas(8) uint8_t bytes[4096];
 };
 
-/* Returns the zeroed parameters. */
+/* Sets up an allocation of this class, and returns its zeroed parameters to fill in. */
 struct abi_view rm_allocation_prepare(struct rm_allocation *allocation, const struct rm *rm,
 				      const char *class_name);
-/* RM chooses the handle if `*handle` is 0. */
+/* Allocates the prepared object below `parent`. RM chooses the handle if `*handle` is 0. */
 enum rmt_status rm_allocate(struct rm_allocation *allocation, uint32_t parent, uint32_t *handle,
 			    struct rmt_error *err);
 
@@ -39,18 +39,18 @@ struct rm_control {
 	_Alignas(8) uint8_t bytes[16384];
 };
 
-/* Returns the zeroed parameters. */
+/* Sets up the control of this name, and returns its zeroed parameters for the caller to fill. */
 struct abi_view rm_control_prepare(struct rm_control *control, const struct rm *rm,
 				   const char *name);
 /* Points a member at a buffer. Recordings see only the buffers that were given in this way. */
 void rm_control_point(struct rm_control *control, const char *member, void *buffer, size_t size);
 enum rmt_status rm_control_send(struct rm_control *control, uint32_t object, struct rmt_error *err);
-/* For parameters that do not fit struct rm_control, or whose layout is unknown. */
+/* Sends a control whose parameters do not fit struct rm_control, or have no known layout. */
 enum rmt_status rm_control_bytes(const struct rm *rm, uint32_t object, uint32_t id,
 				 const char *name, void *params, size_t size,
 				 struct rmt_error *err);
 
-/* The same, where `memory` holds the parameters and then the buffers that they point to. */
+/* As rm_control_bytes(). `memory` lists the parameters and then the buffers that they point to. */
 enum rmt_status rm_control_parts(const struct rm *rm, uint32_t object, uint32_t id,
 				 const char *name, const struct tap_part *memory, size_t count,
 				 struct rmt_error *err);
@@ -58,8 +58,8 @@ enum rmt_status rm_control_parts(const struct rm *rm, uint32_t object, uint32_t 
 /* Whether a sandbox kept the control from the driver, so that its answer is unknown. */
 bool rm_sandbox_refused(const struct rmt_error *err);
 /*
- * A control whose list lies behind a pointer keeps its size in every driver, so it is preferred.
- * This tells where its _V2 form must serve instead, as under gVisor.
+ * Whether a control's _V2 form, which has its list inline, must be used, as under gVisor. The form
+ * with a pointer is otherwise preferred, since it keeps its size in every driver.
  */
 bool rm_needs_inline_form(const struct rm *rm, const char *pointer_form);
 /* Whether this control makes every other GPU's calls wait. */
@@ -83,5 +83,5 @@ struct rm_host_pages {
 
 struct rm_host_pages rm_host_pages_of(const struct rm_mapping *mapping, size_t host_page);
 enum rmt_status rm_map(const struct rm *rm, struct rm_mapping *mapping, struct rmt_error *err);
-/* Does nothing if it is not mapped. */
+/* Undoes rm_map(). Does nothing if the memory is not mapped. */
 void rm_unmap(const struct rm *rm, struct rm_mapping *mapping);
