@@ -34,7 +34,7 @@ struct fleet_totals {
 	char warning[300]; /* empty, or a line to show */
 };
 
-/* The module's one function. `totals` start zeroed. */
+/* The module's one function: it queries Prometheus, and fills the rows and the zeroed `totals`. */
 typedef enum rmt_status fleet_surveyor(const struct fleet_request *request, struct rows *rows,
 				       struct fleet_totals *totals, struct rmt_error *err);
 fleet_surveyor fleet_survey;

@@ -15,15 +15,15 @@ struct prometheus {
 	char curl_error[CURL_ERROR_SIZE];
 };
 
-/* Close it even after a failure. */
+/* Prepares the connection. Call prometheus_close() even after a failure. */
 enum rmt_status prometheus_open(struct prometheus *server, const struct fleet_request *request,
 				struct rmt_error *err);
-/* Gives an array of series, for json_object_put(). */
+/* Runs a query, and gives an array of series that the caller frees with json_object_put(). */
 enum rmt_status prometheus_query(struct prometheus *server, const char *query, json_object **series,
 				 struct rmt_error *err);
 void prometheus_close(struct prometheus *server);
 
-/* Empty if it has none, which is the same to Prometheus. */
+/* Returns a label's value, or "" if the series lacks it, which is the same to Prometheus. */
 const char *series_label(json_object *series, const char *name);
-/* NAN unless it is a number. */
+/* Returns the series' value, or NAN if that is not a number. */
 double series_value(json_object *series);

@@ -29,5 +29,5 @@ struct busy {
 void busy_add(struct busy *busy, struct span span);
 /* The time in which any span ran. */
 int64_t busy_time(struct busy *busy);
-/* The gaps between spans, longest first. Returns how many. */
+/* Lists the longest gaps between spans, longest first, and returns how many it stored. */
 size_t busy_long_gaps(struct busy *busy, struct span gaps[BUSY_LONG_GAPS]);

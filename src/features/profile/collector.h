@@ -12,7 +12,7 @@ enum {
 	MAX_CALLERS = 32,
 };
 
-/* Called on the collector's thread. Without `take`, no records are made. */
+/* The callbacks, which run on the collector's thread. Without `take`, no records are made. */
 struct sink {
 	void *context;
 	void (*say)(void *context, const char *line);
@@ -32,15 +32,17 @@ struct collector {
 	/* To be read after collector_close(). */
 	size_t processes;
 	uint64_t dropped;
-	bool has_uncounted_loss; /* so `dropped` is not the whole of it */
+	bool has_uncounted_loss; /* more records were lost than `dropped` counts */
 	enum rmt_status
 		trouble; /* why some process was not traced throughout; that has been said */
 };
 
-/* Sets the environment that programs then inherit. `cupti` may be NULL. */
+/*
+ * Opens the listener, and sets the environment that traced programs inherit. `cupti` may be NULL.
+ */
 enum rmt_status collector_open(struct collector *collector, struct sink sink, const char *cupti,
 			       struct rmt_error *err);
-/* Until then, callers queue and rings fill. */
+/* Starts the collector's thread. Until then, processes wait to be accepted and their rings fill. */
 void collector_start(struct collector *collector);
-/* Takes what is left. Call it even after a failure. */
+/* Drains the rings a last time and ends the thread. Call it even if collector_open() failed. */
 void collector_close(struct collector *collector);

@@ -21,14 +21,17 @@ struct trace_feed {
 /* One piece of work, checked. */
 struct work {
 	struct record record;
-	const char *name; /* a kernel's is valid only until the next */
+	const char *name; /* a kernel's name is valid only until the next piece of work */
 	uint64_t name_hash;
 };
 
 typedef void work_taker(void *context, struct trace_feed *feed, const struct work *work);
 
-/* Takes over the region. NULL without memory. */
+/* Makes a feed that owns the region. Returns NULL if memory ran out. */
 struct trace_feed *feed_create(pid_t pid, struct region *region);
-/* Returns whether there was anything. Records wait for their GPUs' addresses, unless `is_last`. */
+/*
+ * Passes new records to `take`, and returns whether there were any. Unless `is_last`, records wait
+ * until their GPUs' addresses are known.
+ */
 bool feed_drain(struct trace_feed *feed, bool is_last, work_taker *take, void *context);
 void feed_free(struct trace_feed *feed);

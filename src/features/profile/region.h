@@ -36,7 +36,7 @@ enum {
 	RING_BYTES = 16 << 20,
 };
 
-/* Stands for any of the 32-bit numbers below. */
+/* Marks any of the 32-bit numbers below as unknown. */
 #define UNKNOWN UINT32_MAX
 
 enum object_kind {
@@ -117,7 +117,10 @@ static inline uint64_t hash_text(const char *text, size_t length)
 	return hash;
 }
 
-/* 0 on real GPUs. A process on a simulated machine must show nowhere else. */
+/*
+ * Returns an id for the simulated machine, or 0 on real GPUs, so that a process shows only on its
+ * own.
+ */
 static inline uint64_t region_machine(void)
 {
 	char mark[PATH_MAX];
@@ -129,7 +132,9 @@ static inline uint64_t region_machine(void)
 	return hash_text(mark, length > 0 ? length : 0) | 1;
 }
 
-/* An abstract address leaves no file behind. Returns its length. */
+/*
+ * Fills in the collector's abstract address, which leaves no file behind, and returns its length.
+ */
 static inline socklen_t collector_address(const char *name, struct sockaddr_un *address)
 {
 	size_t length = MIN(strlen(name), sizeof(address->sun_path) - 1);
@@ -138,7 +143,7 @@ static inline socklen_t collector_address(const char *name, struct sockaddr_un *
 	return offsetof(struct sockaddr_un, sun_path) + 1 + length;
 }
 
-/* The pid at the other end, or -1 if that is another user's. */
+/* Returns the pid at the socket's other end, or -1 if that process is another user's. */
 static inline pid_t own_peer(int socket)
 {
 	struct ucred peer;

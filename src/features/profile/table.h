@@ -15,12 +15,12 @@ struct table {
 	struct cuda_object *objects; /* oldest first */
 };
 
-/* NULL unless the file is a whole region that cannot shrink under the mapping. */
+/* Maps a region. Returns NULL unless the file is a whole one and is sealed against shrinking. */
 struct region *region_map(int fd, bool is_writable);
 void region_unmap(struct region *region);
-/* All but the objects. */
+/* Fills in the table from the region, except for its objects. */
 void table_describe(struct table *table, pid_t pid, const struct region *region);
-/* NULL if it is not known. */
+/* Returns the address of the GPU that has this CUDA ordinal, or NULL if that is unknown. */
 const struct pci_address *table_device(const struct table *table, uint32_t ordinal);
 
 typedef void table_visitor(const struct table *table, void *context);

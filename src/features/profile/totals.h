@@ -24,5 +24,5 @@ struct totals {
 };
 
 void totals_add(struct totals *totals, const struct work *work);
-/* Puts them first, by kind and then by falling time. Nothing may be added afterwards. */
+/* Sorts the used items to the front, by kind and then falling time. Add nothing afterwards. */
 void totals_rank(struct totals *totals);

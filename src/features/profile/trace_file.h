@@ -17,16 +17,19 @@ struct trace_file {
 extern const char *const record_kind_names[];
 
 void trace_file_begin(struct trace_file *trace, FILE *out, bool is_simulated);
-/* `gpu` names the GPU in a new track's title. Only one thread may call these two. */
+/*
+ * Writes a kernel, copy or fill. `gpu` goes in a new track's title. Only one thread may call this
+ * and trace_end_feed().
+ */
 void trace_work(struct trace_file *trace, struct trace_feed *feed, const struct work *work,
 		const char *gpu);
 void trace_end_feed(struct trace_feed *feed);
 
-/* Each GPU's readings are a process of their own in the trace. */
+/* Names the process under which the trace shows this GPU's readings. */
 void trace_name_gpu(const struct trace_file *trace, unsigned position, const char *title);
 void trace_reading(const struct trace_file *trace, unsigned position, const char *name,
 		   int64_t time, int64_t value);
 void trace_condition(const struct trace_file *trace, unsigned position, const char *name,
 		     struct span span);
-/* `dropped` is NULL if it is unknown. */
+/* Ends the trace. `dropped` counts the lost records, and is NULL if that is unknown. */
 void trace_file_end(const struct trace_file *trace, const uint64_t *dropped);

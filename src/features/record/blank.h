@@ -10,5 +10,5 @@ enum recording_omission {
 	OMIT_NAMES = 1 << 2, /* binary UUIDs and the like, which have no stand-in */
 };
 
-/* Zeroes them in each whole struct of a row of `size` bytes. The view may have no type. */
+/* Zeroes the omitted members in an array of structs of `size` bytes. The view may have no type. */
 void recording_blank(struct abi_view first, size_t size, unsigned omissions);

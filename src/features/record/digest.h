@@ -34,17 +34,20 @@ struct digest {
 
 /* Steps through the log. Start with `*offset` 0. */
 bool digest_next_event(const struct digest *digest, size_t *offset, struct event *event);
-/* Set the first four members. Returns how many entries there are. */
+/*
+ * Digests the log, and returns how many entries it gave. The caller first sets `log`, `log_size`,
+ * `keeps_names` and `ended`.
+ */
 size_t digest_read(struct digest *digest);
 void digest_write(const struct digest *digest, char *const *command, FILE *out);
 void digest_free(struct digest *digest);
 
 /* For the digesters below */
 
-/* Remembered of each process that wrote to the log. */
+/* The key under which each process that wrote to the log is remembered. */
 #define PROCESS_KEY "process %d"
 
-/* A request with its answer. Either may be NULL: a call that hung, or news without a request. */
+/* A request with its answer. A call that hung has no answer, and a page's update has no request. */
 struct logged_call {
 	struct event *request, *answer;
 };
@@ -54,11 +57,12 @@ json_object *entry_begin(const char *kind);
 void entry_finish(struct digest *digest, json_object *entry, const struct logged_call *exchange,
 		  json_object *answer);
 void put_number(json_object *object, const char *name, int64_t number);
-/* Null for NULL. */
+/* Adds a string member, or JSON's null if `text` is NULL. */
 void put_text(json_object *object, const char *name, const char *text);
+/* Stores a value in `memory`, under the key that the format spells. */
 __attribute__((format(printf, 3, 4))) void remember(struct digest *digest, json_object *value,
 						    const char *format, ...);
-/* NULL if unknown. */
+/* Returns what remember() stored under this key, or NULL. */
 __attribute__((format(printf, 2, 3))) json_object *recall(const struct digest *digest,
 							  const char *format, ...);
 
@@ -67,14 +71,14 @@ void digest_open(struct digest *digest, const struct logged_call *exchange);
 void digest_escape(struct digest *digest, const struct logged_call *exchange);
 void digest_page(struct digest *digest, const struct logged_call *exchange);
 void digest_nvml(struct digest *digest, const struct logged_call *exchange);
-/* Sets `driver` and `abi`. */
+/* Finds the driver's version in the log, and sets `driver` and `abi`. */
 void digest_find_driver(struct digest *digest);
 /* The serial number in an answer, or NULL. */
 char *digest_find_serial(const struct digest *digest, const struct event *event, size_t *size);
 
 /* Replaces UUIDs, serial numbers and MAC addresses throughout the log. */
 void names_replace_in_log(struct digest *digest);
-/* The same for a word of the command, and also this user's and this host's name. */
+/* Returns a word of the command with those names replaced, and also the user's and the host's. */
 json_object *names_replace_in_word(const struct digest *digest, const char *word);
 /* The text of a file, with the names that it is known to hold replaced. */
 json_object *names_replace_in_file(struct digest *digest, const char *path, const char *text,

@@ -18,12 +18,12 @@
 void recording_write_line(FILE *out, json_object *object);
 
 /*
- * Gets the first line and then each entry, and may keep it with json_object_get(). Its error is
- * reported with the file's name and the line's number in front.
+ * Is called with the first line and then each entry, and may keep one with json_object_get(). Its
+ * error is reported with the file's name and the line's number in front.
  */
 typedef enum rmt_status recording_visitor(json_object *line, void *context, struct rmt_error *err);
 
-/* Checks the size, the version, each checksum and the end. */
+/* Reads a recording and visits its lines. It checks the size, version, checksums and end. */
 enum rmt_status recording_read(const char *path, recording_visitor *visit, void *context,
 			       struct rmt_error *err);
 
@@ -31,8 +31,10 @@ enum rmt_status recording_read(const char *path, recording_visitor *visit, void 
 bool recording_admits_path(const char *path);
 
 json_object *recording_encode_bytes(const uint8_t *bytes, size_t size);
-/* False if it is malformed, or reaches past `size`. With NULL `bytes` it only checks. */
+/*
+ * Decodes `runs`; false if they are malformed or exceed `size`. With NULL `bytes` it only checks.
+ */
 bool recording_decode_bytes(const char *runs, uint8_t *bytes, size_t size);
 json_object *recording_encode_text(const char *text, size_t length);
-/* The result is terminated, and the caller frees it. NULL if it is no such text. */
+/* Decodes a text into a terminated string, which the caller frees. NULL if it is malformed. */
 char *recording_decode_text(json_object *text, size_t *length);

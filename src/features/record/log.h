@@ -8,12 +8,12 @@
 #include "lib/base/tap.h"
 #include "lib/base/util.h"
 
-/* Holds the log's path. */
+/* The environment variable that holds the log's path. */
 #define LOG_VARIABLE "RMTOOL_RECORD_LOG"
-/* Past this, appends fail. */
+/* Appends fail once the log has reached this size. */
 #define LOG_MAX_SIZE (256 * MIB)
 
-/* The parts' bytes follow it, each padded to a multiple of 8. */
+/* The start of each event. The parts' bytes follow it, each padded to a multiple of 8. */
 struct log_header {
 	uint32_t size; /* with the parts */
 	int32_t process, thread;

@@ -32,7 +32,7 @@ struct check {
 	const char *name;
 	/* A failure in `err` fails the check, unless it is "not supported", which skips it. */
 	enum rmt_status (*run)(const struct probe *probe);
-	int64_t duration; /* that it may take on top of the deadline */
+	int64_t duration; /* how long it may take on top of the deadline */
 	bool of_host;
 	bool needs_rm;
 	bool opens_gpu;
@@ -41,20 +41,21 @@ struct check {
 	bool needs_one_gpu; /* with several GPUs, it runs only if --check names it */
 };
 
-/* Harmless ones first; ends in NULL. */
+/* All checks, the harmless ones first. The list ends in NULL. */
 extern const struct check *const checks[];
 
-/* Settles the finding, and returns RMT_OK. */
+/* Sets the check's result and its reason, and returns RMT_OK. */
 __attribute__((format(printf, 3, 4))) enum rmt_status
 conclude(const struct probe *probe, enum check_result result, const char *format, ...);
+/* Adds a "name=value" fact to the check's evidence. */
 __attribute__((format(printf, 2, 3))) void note(const struct probe *probe, const char *format, ...);
 /* Notes the fields' values, or their gaps, as PREFIX.FIELD. */
 void note_reading(const struct probe *probe, const char *prefix, const struct rmt_reading *reading,
 		  field_set fields);
-/* Sorts them. */
+/* Returns the median, and leaves the values sorted. */
 int64_t median_of(int64_t *values, size_t count);
 
-/* Opens the GPU for telemetry around `body`. */
+/* Opens the GPU's telemetry source, runs `body` with it, and closes it again. */
 enum rmt_status with_source(const struct probe *probe,
 			    enum rmt_status (*body)(const struct probe *, struct rm_source *));
 

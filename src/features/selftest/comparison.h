@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Holds RM's readings against another source's. */
+/* Compares RM's readings with another source's. */
 #pragma once
 
 #include "features/selftest/check.h"
@@ -12,6 +12,6 @@ struct witness {
 	int64_t byte_rounding; /* of the sizes that it reports */
 };
 
-/* Concludes the check. */
+/* Reads both sources, and concludes the check by whether they agree. */
 enum rmt_status compare_with(const struct probe *probe, struct rm_source *source,
 			     const struct witness *witness);

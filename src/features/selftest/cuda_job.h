@@ -4,7 +4,7 @@
 
 #include "lib/vendor/cuda.h"
 
-/* PTX, given its name. The driver compiles it for any later GPU. */
+/* A format for the PTX of an empty kernel, given its name. The driver compiles it for any GPU. */
 #define EMPTY_KERNEL \
 	".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry %s()\n{\n\tret;\n}\n"
 
@@ -21,8 +21,11 @@ struct cuda_job {
 
 #define cuda_job_call(job, err, ...) CUDA_CALL(&(job)->cuda, err, __VA_ARGS__)
 
-/* A NULL address is CUDA's first device. RMT_ERR_NOT_SUPPORTED if CUDA lacks it, or is absent. */
+/*
+ * Loads an empty kernel of this name on a GPU, or with a NULL address on CUDA's first.
+ * RMT_ERR_NOT_SUPPORTED if CUDA is absent or lacks that GPU.
+ */
 enum rmt_status cuda_job_open(struct cuda_job *job, const char *pci_address, const char *kernel,
 			      struct rmt_error *err);
-/* Waits for them too. */
+/* Launches the kernel `count` times, and waits until all launches are done. */
 enum rmt_status cuda_job_launch(const struct cuda_job *job, size_t count, struct rmt_error *err);

@@ -6,7 +6,10 @@
 #include "lib/base/util.h"
 
 #define SLAB_SIZE (2 * MIB)
-/* Each lane's pinned buffer, where one is used, and so the most that a batch moves. */
+/*
+ * A lane is one of the device's queues, which run batches side by side. This is the size of each
+ * lane's pinned buffer, where one is used, and so the most that a batch moves.
+ */
 #define STAGING_SIZE (4 * MIB)
 
 enum {
@@ -38,7 +41,7 @@ struct backend_options {
 
 struct transfer {
 	void *slab;
-	uint32_t offset, size; /* within it */
+	uint32_t offset, size; /* within the slab */
 	uint8_t *bytes;
 	bool writes;
 	int error; /* the back end sets an errno here if it fails */
@@ -47,24 +50,24 @@ struct transfer {
 /* A back end's own struct starts with this. */
 struct backend {
 	const struct backend_type *type;
-	uint8_t *staging[MAX_LANES]; /* if set, every transfer's bytes lie in its lane's */
+	uint8_t *staging[MAX_LANES]; /* if set, a transfer's bytes lie in its lane's buffer */
 };
 
 struct backend_type {
 	const char *name;
-	/* Both start the vendor's driver, after which a fork is not safe. */
+	/* `list` and `open` start the vendor's driver, after which a fork is not safe. */
 	enum rmt_status (*list)(struct device_list *list, struct rmt_error *err);
 	enum rmt_status (*open)(const struct backend_options *options, struct backend **out,
 				struct rmt_error *err);
 	void (*close)(struct backend *backend);
 
-	/* Called one at a time. The memory really exists; else the result is ENOSPC or EIO. */
+	/* Allocates a slab that is really backed, or returns ENOSPC or EIO. Calls never overlap. */
 	int (*create_slab)(struct backend *backend, void **slab);
 	void (*destroy_slab)(struct backend *backend, void *slab);
-	/* Submits them all, and returns once they are done. Lanes run side by side. */
+	/* Submits the transfers, and returns once they are done. Lanes may run at once. */
 	void (*run)(struct backend *backend, unsigned lane, struct transfer *transfers,
 		    size_t count);
-	/* Fills in the sizes that `list` left out, or NULL. */
+	/* Fills in the sizes that `list` left out. May be NULL. */
 	enum rmt_status (*measure)(size_t device, struct device_facts *facts,
 				   struct rmt_error *err);
 };

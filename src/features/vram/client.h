@@ -12,6 +12,8 @@ struct disk_facts {
 	bool has_count[DISK_COUNTER_COUNT]; /* a server of another version may lack one */
 };
 
-/* Fails early if `stop_fd`, which may be -1, is readable while the disk has yet to speak. */
+/*
+ * Reads a disk's facts. It gives up if `stop_fd` (-1 for none) is readable before the disk answers.
+ */
 enum rmt_status disk_ask(const struct endpoint *endpoint, int64_t patience, int stop_fd,
 			 struct disk_facts *facts, struct rmt_error *err);

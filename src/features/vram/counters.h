@@ -41,5 +41,5 @@ static inline void tally(struct counters *counters, enum disk_counter counter, i
 	atomic_fetch_add_explicit(&counters->values[counter], change, memory_order_relaxed);
 }
 
-/* A description is this word, then name=value for each, then "device=" and the rest of it. */
+/* An export's description is this word, name=value for each counter, and "device=NAME" last. */
 #define DESCRIPTION_MARK "rmvram"

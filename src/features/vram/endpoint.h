@@ -18,10 +18,10 @@ struct endpoint {
 };
 
 enum rmt_status endpoint_of_path(const char *path, struct endpoint *out, struct rmt_error *err);
-/* HOST:PORT or [HOST]:PORT. */
+/* Parses a TCP address, written HOST:PORT or [HOST]:PORT. */
 enum rmt_status endpoint_of_port(const char *text, struct endpoint *out, struct rmt_error *err);
-/* Only this user may open a Unix socket. One that a dead server left behind is replaced. */
+/* Opens the listener. A Unix socket is for this user alone, and replaces a dead server's. */
 enum rmt_status endpoint_listen(struct endpoint *endpoint, int *listener, struct rmt_error *err);
 void endpoint_remove(const struct endpoint *endpoint);
-/* Commands for a shell: the NBD URI, quoted, and the arguments that nbd-client takes instead. */
+/* Spells the endpoint for a shell: as a quoted NBD URI, and as arguments for nbd-client. */
 void endpoint_spell(const struct endpoint *endpoint, char *uri, char *arguments, size_t size);

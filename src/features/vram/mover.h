@@ -22,5 +22,5 @@ struct mover {
 
 void mover_init(struct mover *mover, struct backend *backend, unsigned lanes,
 		struct counters *counters);
-/* Returns 0 or the first errno, once all are done. They must fit one batch. */
+/* Runs transfers that fit one batch, and waits for them. Returns 0 or the first errno. */
 int mover_run(struct mover *mover, const struct transfer *transfers, size_t count);

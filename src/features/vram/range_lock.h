@@ -7,7 +7,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* On its holder's stack; set the first three members. */
+/*
+ * A run of pages to lock. The caller sets `first`, `last` and `changes`, and keeps it until
+ * unlocked.
+ */
 struct range {
 	uint64_t first, last;
 	bool changes;
@@ -27,6 +30,6 @@ struct range_locks {
 	}
 
 void range_lock(struct range_locks *locks, struct range *range);
-/* False, and not locked, if it would have to wait. */
+/* Locks the range and returns true, or returns false if that would mean waiting. */
 bool range_try_lock(struct range_locks *locks, struct range *range);
 void range_unlock(struct range_locks *locks, struct range *range);

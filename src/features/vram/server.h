@@ -21,11 +21,13 @@ enum {
 	MAX_PARAMETERS = 16
 };
 
-/* Comes before server_start(), and before anything that looks for a device. */
+/* Sets `plugin`. Call it before server_start(), and before anything that looks for a device. */
 enum rmt_status server_find_plugin(struct disk_server *server, struct rmt_error *err);
-/* Returns once the disk answers, or a signal has stopped it. `parameters` end in NULL. */
+/*
+ * Starts nbdkit, and waits until the disk answers or a signal stops it. `parameters` end in NULL.
+ */
 enum rmt_status server_start(struct disk_server *server, const char *const *parameters,
 			     bool is_swap, struct rmt_error *err);
-/* Returns once a signal has stopped it, or it has died. */
+/* Waits until a signal has stopped nbdkit, or nbdkit has died. */
 enum rmt_status server_attend(struct disk_server *server, void (*say)(const char *line),
 			      struct rmt_error *err);

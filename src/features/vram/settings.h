@@ -17,10 +17,10 @@ void settings_init(struct settings *settings);
 enum rmt_status settings_set(struct settings *settings, const char *key, const char *value,
 			     struct rmt_error *err);
 /*
- * Chooses the device and the size, and tries them out. Vendors' drivers do not survive a fork, and
- * nbdkit reports no failure after its own, so this and the next happen in a short-lived child.
+ * Chooses the device and the size, and with `tries` tries them out. This runs in a short-lived
+ * child, since vendors' drivers do not survive a fork and nbdkit reports no failure after its own.
  */
 enum rmt_status settings_settle(struct settings *settings, bool tries, struct rmt_error *err);
-/* With `measures`, it also starts the devices whose size is otherwise unknown. */
+/* Lists a back end's devices, in a child. With `measures` it starts those of unknown size. */
 enum rmt_status devices_list(const struct backend_type *backend, bool measures,
 			     struct device_list *list, struct rmt_error *err);

@@ -36,23 +36,23 @@ struct slots {
 	bool keeps_slabs;
 };
 
-/* Room for this many pages. With `keeps_slabs` all device memory is taken now, and for good. */
+/* Makes room for `pages` pages. With `keeps_slabs` all device memory is taken now, and kept. */
 enum rmt_status slots_init(struct slots *slots, struct backend *backend, uint64_t pages,
 			   bool keeps_slabs, struct counters *counters, struct rmt_error *err);
 void slots_free(struct slots *slots);
 
-/* Takes one for each page, in a row where it can, or none. Returns 0, ENOSPC or EIO. */
+/* Takes a slot for each page, adjacent if possible. Returns 0, or ENOSPC or EIO and takes none. */
 int slots_take(struct slots *slots, const uint32_t *pages, size_t count, uint32_t *out);
 void slots_release(struct slots *slots, const uint32_t *list, size_t count);
 
-/* False if too little is wasted, or if another thread is at it. Else it picks the emptiest slab. */
+/* Picks the emptiest slab to drain. False if little is wasted, or another thread is draining. */
 bool slots_begin_draining(struct slots *slots, size_t *slab);
-/* NO_PAGE if the slot is free. */
+/* Returns the page that lies in the slot, or NO_PAGE if the slot is free. */
 uint32_t slots_page_in(struct slots *slots, uint32_t slot);
-/* Returns whether the slab went. */
+/* Ends the draining, and returns whether the slab was emptied and given back. */
 bool slots_end_draining(struct slots *slots);
 
-/* The slot must be taken, and stay so. */
+/* Describes a transfer to or from a slot, which must stay taken until the transfer is done. */
 static inline struct transfer slot_transfer(const struct slots *slots, uint32_t slot,
 					    uint32_t offset, uint32_t size, const void *bytes,
 					    bool writes)

@@ -9,7 +9,7 @@
 /* The table has 31 bits for a slot. */
 #define MAX_DISK_SIZE BIT(42)
 
-/* A page's entry is 0 for a hole, or else its slot plus one, and maybe this. */
+/* A page's entry is 0 for a hole, or else its slot plus one. This flag marks a slot of zeros. */
 #define READS_AS_ZERO UINT32_C(0x80000000)
 
 struct store {
@@ -46,16 +46,16 @@ static inline bool has_data(uint32_t entry)
 	return entry && !(entry & READS_AS_ZERO);
 }
 
-/* `size` is a multiple of the page. Close it even after a failure. */
+/* Opens a disk whose size is a multiple of DISK_PAGE. Call store_close() even after a failure. */
 enum rmt_status store_open(struct store *store, struct backend *backend, unsigned lanes,
 			   uint64_t size, bool keeps_slabs, struct rmt_error *err);
 void store_close(struct store *store);
 
-/* Each returns 0, ENOSPC or EIO, and only after the device has done its part. */
+/* The next three return 0, ENOSPC or EIO, and only after the device has done its part. */
 int store_read(struct store *store, void *bytes, uint64_t size, uint64_t offset);
-/* Pages of zeros become holes. */
+/* Writes to the disk. Pages of zeros become holes. */
 int store_write(struct store *store, const void *bytes, uint64_t size, uint64_t offset);
-/* Without `may_trim` the pages keep memory, or get it. */
+/* Zeroes a range. Without `may_trim` its pages keep their device memory, or are given some. */
 int store_zero(struct store *store, uint64_t size, uint64_t offset, bool may_trim);
 
 enum extent_kind {
@@ -70,5 +70,5 @@ uint64_t store_extent(const struct store *store, uint64_t offset, uint64_t limit
 
 /* Moves pages out of thinly used slabs, so that those can be given back. */
 void store_compact(struct store *store);
-/* Appends a transfer, or extends the last one if it runs on. */
+/* Appends a transfer to the list, or extends the last one if the new one continues it. */
 void add_transfer(struct transfer *list, size_t *count, struct transfer transfer);

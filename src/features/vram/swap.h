@@ -2,7 +2,10 @@
 /* A server that backs swap must never need memory in order to free some. */
 #pragma once
 
-/* Call after any fork and before any thread starts. `warn` hears of what is not permitted. */
+/*
+ * Asks the kernel to treat this process as one that swap depends on. Call it after any fork and
+ * before any thread starts. `warn` is told what was not permitted.
+ */
 void swap_claim_privileges(void (*warn)(const char *text));
-/* Call once the device is open, and has been used. */
+/* Locks the process's memory. Call it once the device is open and has been used. */
 void swap_lock_memory(void (*warn)(const char *text));

@@ -23,20 +23,20 @@ struct tracer {
 /* CUPTI's buffer callbacks take no context. */
 extern struct tracer tracer;
 
-/* NULL on failure. */
+/* Creates and maps the memory that is shared with rmtool. Returns NULL on failure. */
 struct region *region_create(void);
 bool region_has_listener(void);
 /* Hands the region, or the lack of one, to the rmtool that started the program, if it listens. */
 void region_announce(void);
 void region_leave_to_parent(void);
 
-/* These return CUPTI's result. */
+/* These two ask CUPTI for objects' callbacks and for activity records, and return its result. */
 unsigned objects_follow(void);
 unsigned records_begin(void);
 
 /* Fetches the buffers whose work is done. It calls nothing while CUPTI has none of ours. */
 void records_flush(void);
-/* Fetches all the rest, as the process exits. */
+/* Fetches all remaining records, as the process exits. */
 void records_end(void);
 
 void launches_follow(void);

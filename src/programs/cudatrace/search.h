@@ -7,5 +7,5 @@
 /* Returns true to end the search. A name without a slash is for the loader to find. */
 typedef bool cupti_visitor(const char *path, void *context);
 
-/* Offers the likeliest first, and loads none. */
+/* Offers each candidate to `visit`, the likeliest first. It loads none of them. */
 void cupti_search(cupti_visitor *visit, void *context);

@@ -4,7 +4,9 @@
 
 #include "runtime/monitor/monitor.h"
 
-/* Of NVML's file with the module, which a package upgrade can part at any time. */
+/*
+ * Compares NVML's file with the loaded module, since a package upgrade can part them at any time.
+ */
 struct version_comparison {
 	char driver_version[64];
 	struct rmt_error result;

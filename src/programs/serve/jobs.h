@@ -17,13 +17,13 @@ struct job_account {
 
 /* Start it zeroed. */
 struct job_book {
-	bool is_current; /* if not, only the energies count */
+	bool is_current; /* the processes are known; if false, only the energies are valid */
 	bool may_miss_jobs; /* the driver hides those outside our PID namespace */
 	size_t process_count;
 	size_t count, capacity;
 	struct job_account *jobs; /* in order, for a binary search */
 
-	/* The first is always the sum of the others and of the jobs' shares. */
+	/* `observed_mj` is always the sum of the other two and of the jobs' shares. */
 	uint64_t observed_mj, idle_mj, finished_mj;
 	bool has_energy;
 
@@ -34,7 +34,7 @@ struct job_book {
 	bool has_waited;
 };
 
-/* On every tick. */
+/* Adds the energy that the GPU has used since its previous reading. Call it on every tick. */
 void job_book_meter(struct job_book *book, const struct rmt_reading *reading, int64_t now);
 /* Takes the tasks of the GPU with this index. `users` is NULL if they are unknown. */
 void job_book_update(struct job_book *book, const struct user_watch *users, int gpu, int64_t now);

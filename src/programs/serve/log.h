@@ -4,9 +4,9 @@
 
 #include "lib/base/error.h"
 
-/* Until then, and if it fails, each line is written by its caller. */
+/* Starts the thread. Before that, or if it fails, each caller writes its own lines. */
 enum rmt_status log_start(struct rmt_error *err);
-/* From any thread. A line that finds too many others waiting is dropped, and counted. */
+/* Logs a line, from any thread. If too many are waiting, it is dropped and counted. */
 void say(const char *line);
 __attribute__((format(printf, 1, 2))) void sayf(const char *format, ...);
 uint64_t log_dropped_lines(void);

@@ -9,17 +9,17 @@
 #include "programs/serve/remote.h"
 #include "programs/serve/snapshot.h"
 
-/* All of it is safe from any thread, and lasts as long as the process. */
+/* What the server offers a module. All of it is thread-safe, and lasts as long as the process. */
 struct serve_host {
 	/* An option of `rmtool serve`, by name. */
 	struct argument (*argument)(const char *name);
 	void (*say)(const char *line);
 	const char *name; /* of this machine */
-	/* PEM, or NULL without TLS. */
+	/* The certificate and key as PEM, or NULL without TLS. */
 	const char *tls_certificate, *tls_key;
 	/* Counts a caller that the module itself turned away. */
 	void (*note_rebuff)(enum rebuff rebuff);
-	/* Copies the latest. It is too large for a small stack. */
+	/* Copies the latest snapshot, which is too large for a small stack. */
 	void (*take_snapshot)(struct snapshot *out);
 
 	/* As in remote.h. Calls and streams return early once the server stops. */
@@ -32,7 +32,7 @@ struct serve_host {
 	void (*stream_close)(struct sample_stream *stream);
 };
 
-/* Series of one name are listed together. */
+/* A module's own metric. A module must list the series of one name together. */
 struct module_counter {
 	const char *name, *help; /* a name that ends in _total is a counter, any other a gauge */
 	const char *labels; /* such as target="otlp", or NULL */
@@ -46,11 +46,14 @@ enum {
 struct serve_module {
 	/* Reads its options before any GPU is opened, so that a mistake shows at once. */
 	enum rmt_status (*prepare)(const struct serve_host *host, struct rmt_error *err);
-	/* Once the first readings are there. */
+	/* Starts the module's work. It is called once the first readings are there. */
 	enum rmt_status (*start)(struct rmt_error *err);
-	/* Returns by `until`, a monotonic time. The process then ends without exit handlers. */
+	/*
+	 * Stops the module by the monotonic time `until`. The process then ends without exit
+	 * handlers.
+	 */
 	void (*stop)(int64_t until);
-	/* For each scrape, from any thread; it must not wait. May be NULL. */
+	/* Gives the counters for a scrape, on any thread and without waiting. May be NULL. */
 	size_t (*counters)(struct module_counter out[MODULE_MAX_COUNTERS]);
 };
 

@@ -17,7 +17,7 @@ extern const enum rmt_field window_fields[WINDOW_COUNT];
 struct gpu_record {
 	struct label_list labels, description, dcgm_labels, health_labels;
 	bool has_said_gaps;
-	uint32_t earlier_read_errors; /* of the crews before this one */
+	uint32_t earlier_read_errors; /* from before the monitor was last restarted */
 	struct window windows[WINDOW_COUNT];
 	struct job_book jobs;
 };
@@ -31,17 +31,20 @@ struct observations {
 };
 
 enum rmt_status observations_start(struct rmt_error *err);
-/* Returns when it is next due. `has_news` after a signal, as when a worker has ended. */
+/*
+ * Does the main thread's work, and returns when it is next due. Pass `has_news` after a signal, as
+ * when a worker has ended.
+ */
 int64_t observations_tick(int64_t now, bool has_news);
 /* Whether the first readings are there, or overdue. */
 bool observations_have_settled(void);
 void observations_release(bool is_released);
 void observations_stop(void);
 
-/* For any thread. Hold it briefly, since the main thread waits meanwhile. */
+/* Locks the observations, from any thread. Unlock them soon, since the main thread waits. */
 const struct observations *observations_lock(void);
 void observations_unlock(void);
-/* False if the main thread has stalled, so that all is old. */
+/* Returns false if the main thread has stalled, so that all observations are old. */
 bool observations_are_fresh(const struct observations *observations);
-/* If they are not, all readings are gaps. */
+/* Copies the latest snapshot. If the observations are not fresh, all its readings are gaps. */
 void observations_take_snapshot(struct snapshot *out);

@@ -9,7 +9,7 @@
 
 #include "runtime/monitor/user_watch.h"
 
-/* Each is empty if it is unknown. */
+/* A container's names. Each is empty if it is unknown. */
 struct pod_names {
 	char pod[NAME_MAX + 1], namespace[64], container[64];
 };

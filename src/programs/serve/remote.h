@@ -20,7 +20,7 @@ struct remote_caller {
 	bool is_encrypted;
 };
 
-/* Spelled as on the command line, without dashes. A flag takes "", "true" or "false". */
+/* An option as the command line spells it, without dashes. A flag takes "", "true" or "false". */
 struct remote_option {
 	const char *name, *value;
 };
@@ -40,7 +40,7 @@ enum refusal {
 	REFUSAL_BUSY,
 };
 
-/* It points into itself, and into the request's strings, so it is never copied. */
+/* A command's result. It points into itself and into the request's strings, so never copy it. */
 struct remote_reply {
 	enum refusal refusal;
 	struct rmt_error error; /* of the whole; the rows count only if its status is RMT_OK */
@@ -54,7 +54,7 @@ struct remote_reply {
 
 /* Authorises, logs and runs a command. Blocks for at most REMOTE_COMMAND_SECONDS. */
 void remote_call(const struct remote_request *request, struct remote_reply *reply);
-/* Needed after every call and every stream. */
+/* Frees a reply. Call it after every remote_call() and every stream. */
 void remote_reply_free(struct remote_reply *reply);
 
 /*
@@ -63,7 +63,7 @@ void remote_reply_free(struct remote_reply *reply);
  */
 struct sample_stream;
 
-/* NULL if it is refused; the reply then tells why. */
+/* Opens a stream. Returns NULL if the request is refused, and the reply then tells why. */
 struct sample_stream *sample_stream_open(const struct remote_request *request,
 					 struct remote_reply *reply);
 /*

@@ -4,7 +4,7 @@
 
 #include "programs/serve/remote.h"
 
-/* From any thread, for a request that was allowed and whose options are in `reply->call`. */
+/* Runs an authorised request, on any thread. Its options must be in `reply->call`. */
 void runner_run(const struct remote_request *request, struct remote_reply *reply);
 bool runner_is_idle(void);
 /* Reaps the commands that have ended. Returns how many have answered, but have not ended. */

@@ -4,7 +4,7 @@
 
 #include "lib/health/verdict.h"
 
-/* The first five are enum rmt_state. */
+/* A GPU's state in the server is an enum rmt_state, or one of these. */
 enum {
 	STATE_STALLED = RMT_STATE_DENIED + 1, /* its sampler has died, was stopped, or is stuck */
 	STATE_STARTING,
@@ -50,7 +50,7 @@ struct snapshot {
 	struct gpu_snapshot gpus[RMT_MAX_GPUS];
 };
 
-/* One that is starting or released is neither up nor down. */
+/* Whether a GPU in this state is down. One that is starting or released is neither up nor down. */
 static inline bool state_is_down(unsigned state)
 {
 	return state == RMT_STATE_LOST || state == RMT_STATE_HUNG || state == RMT_STATE_DENIED ||

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Tells which GPUs' samplers have stopped working, which their readings show only by growing old.
- */
+/* Finds the GPUs whose samplers have stopped working, which readings show only by growing old. */
 #pragma once
 
 #include "runtime/monitor/sampler_pool.h"
@@ -10,10 +9,10 @@ struct watched_source {
 	int64_t due; /* when it counts as stalled without another sign of life */
 };
 
-/* Zero it for each new crew. */
+/* Zero it whenever the sampler pool is started anew. */
 struct watchdog {
 	struct watched_source rm[RMT_MAX_GPUS], nvml[RMT_MAX_GPUS];
-	uint32_t stalled; /* a bit for each station */
+	uint32_t stalled; /* a bit for each GPU slot */
 };
 
 void watchdog_update(struct watchdog *watchdog, const struct sampler_pool *pool, int64_t now);

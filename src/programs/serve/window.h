@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* It moves on by a slice at a time, so it reaches back up to one slice more than its span. */
+/* A window moves a slice at a time, so it reaches back up to one slice more than its span. */
 enum {
 	WINDOW_SLICES = 12
 };
@@ -23,5 +23,5 @@ struct window {
 /* Forgets what is older than `span`. */
 void window_advance(struct window *window, int64_t span, int64_t now);
 void window_add(struct window *window, int64_t value);
-/* Its count is 0 if the window is empty. */
+/* Combines the window's slices. The count is 0 if the window is empty. */
 struct tally window_sum_up(const struct window *window);

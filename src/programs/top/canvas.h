@@ -22,9 +22,9 @@ struct pen {
 enum rmt_status canvas_open(bool only_ascii, struct rmt_error *err);
 void canvas_close(void);
 
-/* A negative width aligns the text to the right. */
+/* Draws text in a field of `width` columns. A negative width aligns it to the right. */
 __attribute__((format(printf, 4, 5))) void draw_text(struct pen *pen, int width, enum style style,
 						     const char *format, ...);
 void draw_bar(struct pen *pen, int width, int percent, enum style style);
-/* `history` has the latest first, and negative gaps. The plot grows down from the pen. */
+/* Draws a plot below the pen. `history` has the latest value first; a negative one is a gap. */
 void draw_plot(struct pen *pen, int width, int height, const int8_t *history, size_t length);

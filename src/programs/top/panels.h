@@ -4,24 +4,24 @@
 
 #include "programs/top/overview.h"
 
-/* A heading, and a line for each GPU. It scrolls to keep the chosen one among its `rows`. */
+/* Draws a heading and a line for each GPU. It scrolls to keep the chosen one among its `rows`. */
 void draw_gpus(const struct overview *overview, size_t chosen, int y, int rows, int width);
-/* Two lines about one GPU, the second of them headings over plots that are `height` high. */
+/* Draws two lines about one GPU, the second with the headings of plots that are `height` high. */
 void draw_details(const struct watched_gpu *gpu, int y, int height, int width);
 
 struct table_state {
 	int key; /* the letter of the column that it is sorted by */
 	bool is_reversed;
-	long first; /* drawing brings it into range */
+	long first; /* the first row shown; drawing brings it into range */
 };
 
-/* Returns whether the letter is a column's. */
+/* Sorts the table by the column with this letter, and returns false if there is none. */
 bool table_sort_by(struct table_state *state, int key);
-/* A heading, and up to `rows` processes. */
+/* Draws a heading and up to `rows` processes. */
 void draw_processes(struct user_watch *users, struct table_state *state, int y, int rows,
 		    int width);
 
-/* "68.6G", in at most five columns. */
+/* short_size() writes a size in at most five columns, such as "68.6G". */
 enum {
 	SHORT_SIZE = 16
 };

@@ -50,21 +50,23 @@ struct grpc_call {
 
 	atomic_int owners;
 	atomic_bool is_abandoned;
-	pthread_mutex_t lock; /* of the rest */
+	pthread_mutex_t lock; /* guards the members below */
 	struct pb_buffer unsent;
-	bool is_finished; /* from then on, these two stay as they are: */
+	bool is_finished; /* once it is set, `status` and `message` no longer change */
 	enum grpc_status status;
 	char message[sizeof(struct rmt_error)];
 };
 
-/* NULL when memory runs out. */
+/* Makes an empty call for the connection to fill in. Returns NULL if memory ran out. */
 struct grpc_call *call_new(struct grpc_server *server, const char *peer);
-/* Once the request is whole. */
+/* Starts the thread that answers the call. The whole request must have arrived. */
 void call_start(struct grpc_call *call);
 void call_finish(struct grpc_call *call, enum grpc_status status, const char *message);
 /* Moves out the next bytes of the replies. `is_last` tells that the status follows them. */
 size_t call_take(struct grpc_call *call, uint8_t *bytes, size_t size, bool *is_last);
 /* Whether there are bytes or a status to send. */
 bool call_has_news(struct grpc_call *call);
-/* The connection is done with it. A stream stops; a command runs to its end unheard. */
+/*
+ * Gives up the connection's share of the call. A stream stops; a command runs to its end unheard.
+ */
 void call_abandon(struct grpc_call *call);

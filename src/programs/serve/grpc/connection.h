@@ -8,14 +8,14 @@
 
 struct grpc_connection;
 
-/* Takes the socket over. NULL when memory runs out. */
+/* Makes a connection that owns the socket. Returns NULL if memory ran out. */
 struct grpc_connection *connection_open(struct grpc_server *server, int fd, const char *peer);
 void connection_close(struct grpc_connection *connection);
 
 struct pollfd connection_poll(const struct grpc_connection *connection);
-/* Does all that is possible now. False if it is over, or out of time. */
+/* Reads and writes what it can without waiting. False once the connection is over or overdue. */
 bool connection_serve(struct grpc_connection *connection, bool has_events);
-/* When it runs out of time; NEVER while it waits for a call of ours. */
+/* Returns when the connection times out, or NEVER while it waits for a call of ours. */
 int64_t connection_due(const struct grpc_connection *connection);
-/* When one of its calls is to be cancelled, by the client's own timeout; or NEVER. */
+/* Returns when the client's own timeout next cancels one of the connection's calls, or NEVER. */
 int64_t connection_next_deadline(const struct grpc_connection *connection);

@@ -11,7 +11,10 @@ struct given_options {
 	struct remote_option items[COMMAND_MAX_OPTIONS];
 };
 
-/* An unknown field is refused: to skip an option could turn a change into another. */
+/*
+ * Decodes a request's options. An unknown field is refused, since skipping an option could turn one
+ * change into another.
+ */
 enum rmt_status request_decode(const struct command *command, struct pb_reader message,
 			       struct given_options *options, struct rmt_error *err);
 void given_options_free(struct given_options *options);

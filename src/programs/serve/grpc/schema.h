@@ -21,9 +21,9 @@ enum {
 /* The streaming call, in the form of a command. */
 extern const struct command stream_samples_command;
 
-/* "GpuList". */
+/* Writes and returns the command's method name, such as "GpuList". */
 const char *schema_method_name(const struct command *command, char name[COMMAND_NAME_SIZE]);
-/* The remote command of "/rmtool.v1.Rmtool/GpuList", or NULL. */
+/* Returns the remote command for a path such as "/rmtool.v1.Rmtool/GpuList", or NULL. */
 const struct command *schema_find_method(const struct command *const *table, const char *path);
-/* Of an option or field. It depends on the name alone, so no addition can move it. */
+/* Returns an option's or field's number. It depends only on the name, so no addition changes it. */
 uint32_t schema_number(const char *name);

@@ -9,14 +9,16 @@
 	"NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-KX-ALL:+ECDHE-ECDSA:+ECDHE-RSA:-MAC-ALL:+" \
 	"AEAD"
 
-/* Each is NULL if its option is not given. */
+/* The server's secrets. Each is NULL if its option is not given. */
 extern struct credentials {
 	char *read_token, *write_token;
 	char *tls_certificate, *tls_key;
 } credentials;
 
 enum rmt_status credentials_load(struct rmt_error *err);
-/* Names the secrets that only a folder above them protects. Loading refuses those that none does.
+/*
+ * Warns of each secret file that only a folder above it protects. credentials_load() refuses one
+ * that nothing protects.
  */
 void credentials_warn_of_exposure(void);
 
@@ -33,7 +35,7 @@ enum token {
 };
 
 enum token token_of(const struct remote_caller *caller);
-/* A refusal is counted, and explained in `err`. */
+/* Decides whether the caller has the privilege. A refusal is counted, and explained in `err`. */
 enum refusal access_check(const struct remote_caller *caller, enum privilege privilege,
 			  struct rmt_error *err);
 

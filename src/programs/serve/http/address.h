@@ -16,7 +16,7 @@ struct listen_address {
 	bool is_loopback;
 };
 
-/* HOST:PORT, where HOST is an IP address, localhost, or empty. */
+/* Parses HOST:PORT, where HOST is an IP address, localhost, or empty. */
 enum rmt_status address_parse(const char *text, struct listen_address *out, struct rmt_error *err);
 /* Opens a listener, and stores its address and port in `bound`. A failure names --`option`. */
 enum rmt_status address_listen(const struct listen_address *address, const char *option,

@@ -22,12 +22,15 @@ enum phase {
 
 struct connection;
 
-/* When there are too many, the one that has kept us waiting longest is cut off. May be NULL. */
+/*
+ * Begins to track a socket, and may return NULL. If there are too many connections, it cuts off the
+ * one that has kept us waiting longest.
+ */
 struct connection *connection_add(int socket);
-/* Cuts that one off now, since descriptors are running out. */
+/* Cuts off the connection that has kept us waiting longest, for when descriptors run out. */
 void connections_make_room(void);
-/* Each accepts NULL. */
+/* These two note a connection's new phase and its end. Both accept NULL. */
 void connection_enter(struct connection *connection, enum phase phase);
 void connection_remove(struct connection *connection);
-/* Cuts off those that are overdue. */
+/* Cuts off the connections that have stayed too long in one phase. */
 void connections_sweep(int64_t now);

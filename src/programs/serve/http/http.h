@@ -19,16 +19,16 @@ struct http_exchange {
 	char body[]; /* with a NUL after it, unless it is empty */
 };
 
-/* Takes the address, so that a mistake shows before any GPU is opened. */
+/* Opens the listener. Call it before any GPU is opened, so that a wrong address shows at once. */
 enum rmt_status http_listen(struct rmt_error *err);
 enum rmt_status http_start(struct rmt_error *err);
 
-/* Takes over the response, which may be NULL. */
+/* Sends a response and frees it. It may be NULL, if making it has failed. */
 enum MHD_Result http_send(struct http_exchange *exchange, unsigned code, const char *type,
 			  struct MHD_Response *response);
-/* As a JSON object. */
+/* Sends the error as a JSON object. */
 enum MHD_Result http_send_error(struct http_exchange *exchange, unsigned code,
 				const struct rmt_error *error);
-/* `allowed` is as in "GET, POST". */
+/* Answers 405, with the methods that are allowed, such as "GET, POST". */
 enum MHD_Result http_refuse_method(struct http_exchange *exchange, const char *allowed);
 unsigned http_code_of(enum refusal refusal, enum rmt_status status);

@@ -5,5 +5,5 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* It fits rest_response_of(). */
+/* Writes the document. It has the signature that rest_response_of() takes. */
 bool openapi_write(FILE *out, void *unused);

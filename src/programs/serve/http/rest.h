@@ -9,9 +9,9 @@
 
 enum MHD_Result rest_answer(struct http_exchange *exchange);
 
-/* Both give NULL if memory runs out. `write` returns false if it does. */
+/* These two make a response, or NULL if memory runs out. `write` returns false in that case. */
 struct MHD_Response *rest_response_of(bool (*write)(FILE *out, void *context), void *context);
 struct MHD_Response *rest_error_response(const struct rmt_error *error);
 
-/* In the order of enum rmt_status, ending in NULL. */
+/* The names of the statuses, in the order of enum rmt_status and ending in NULL. */
 extern const char *const status_names[];

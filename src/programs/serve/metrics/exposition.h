@@ -8,7 +8,9 @@
 
 #define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* Spelled `a="x",b="y",`. Its length is kept, since measuring it took a fifth of a scrape. */
+/*
+ * Labels spelled `a="x",b="y",`. The length is kept, since measuring it took a fifth of a scrape.
+ */
 struct label_list {
 	const char *text; /* NULL if memory ran out */
 	size_t length;
@@ -17,7 +19,7 @@ struct label_list {
 #define NO_LABELS SPELLED("")
 #define SPELLED(text) ((struct label_list){ text, strlen(text) })
 
-/* Takes names and texts in turn, and leaves out those that are empty. */
+/* Makes a list from alternating names and texts, and leaves out the labels that are empty. */
 struct label_list labels_of(const char *const *pairs);
 void labels_free(struct label_list labels);
 
@@ -38,9 +40,12 @@ struct exposition {
 	bool has_heading;
 };
 
-/* Its heading is written with its first series. The strings must last until the next family. */
+/*
+ * Begins a family, whose heading is written with its first series. Its strings must last until the
+ * next family begins.
+ */
 void exposition_begin(struct exposition *out, struct family family);
-/* A series, with a number in the field's unit. */
+/* Writes a series of the current family. `number` is in the field's unit. */
 void exposition_put_field(struct exposition *out, struct label_list labels, struct label_list more,
 			  const struct field *field, uint64_t number);
 void exposition_put(struct exposition *out, struct label_list labels, struct label_list more,

@@ -9,8 +9,8 @@ struct body {
 	size_t size;
 };
 
-/* Before any scrape. */
+/* Prepares what all scrapes share. Call it once, before the first. */
 void metrics_prepare(void);
-/* From any thread. Never calls the driver. Give the body to metrics_free(). */
+/* Renders the body, on any thread and without calling the driver. Free it with metrics_free(). */
 enum rmt_status metrics_render(struct body *out, struct rmt_error *err);
 void metrics_free(void *bytes);

@@ -6,7 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Zeroed, it is empty. Once memory has run out it takes nothing more, so check only at the end. */
+/*
+ * A growing buffer, empty when zeroed. Once memory has run out it takes nothing more, so it is
+ * enough to check `out_of_memory` at the end.
+ */
 struct pb_buffer {
 	uint8_t *bytes;
 	size_t size, capacity;
@@ -23,7 +26,7 @@ void pb_put_fixed64(struct pb_buffer *out, uint32_t field, uint64_t value);
 void pb_put_double(struct pb_buffer *out, uint32_t field, double value);
 /* Decoders refuse a whole message over invalid UTF-8, so such bytes become U+FFFD. */
 void pb_put_string(struct pb_buffer *out, uint32_t field, const char *text);
-/* What is put between the two calls is the nested message. */
+/* Whatever is put between pb_begin() and pb_end() becomes a nested message. */
 size_t pb_begin(struct pb_buffer *out, uint32_t field);
 void pb_end(struct pb_buffer *out, size_t begun);
 
@@ -47,5 +50,5 @@ struct pb_field {
 	struct pb_reader content; /* of the other types */
 };
 
-/* False at the end, and at a field that is malformed. */
+/* Reads the next field. Returns false at the end, and at a malformed field. */
 bool pb_next(struct pb_reader *reader, struct pb_field *field);

@@ -15,8 +15,8 @@ struct post_reply {
 };
 
 /*
- * `suffix` is appended to the URL's path. `source` names the option or variable in messages,
- * which never quote the URL: it may hold a secret by mistake.
+ * Prepares posts to `url`, with `suffix` appended to its path. `source` names the option or
+ * variable in messages, which never quote the URL: it may hold a secret by mistake.
  */
 enum rmt_status post_new(const char *url, const char *suffix, const char *source,
 			 struct http_post **out, struct rmt_error *err);
@@ -26,19 +26,19 @@ void post_free(struct http_post *post);
 /* Whether the URL's query has this parameter, with this value unless that is NULL. */
 bool post_has_parameter(const struct http_post *post, const char *name, const char *value);
 bool post_path_ends_with(const struct http_post *post, const char *suffix);
-/* "https://host:port", which is safe to log. */
+/* Returns the URL's origin, such as "https://host:port", which is safe to log. */
 const char *post_origin(const struct http_post *post);
 
-/* False for a name or value that HTTP does not allow. */
+/* Adds a header to every post. Returns false for a name or value that HTTP does not allow. */
 bool post_add_header(struct http_post *post, const char *name, const char *value);
-/* The same for a value that post_quotes_secret() is to know. */
+/* As post_add_header(), and post_quotes_secret() will recognise the value. */
 bool post_add_secret_header(struct http_post *post, const char *name, const char *value);
-/* "USER:PASSWORD", for basic authentication. */
+/* Sets "USER:PASSWORD" for basic authentication. */
 bool post_set_login(struct http_post *post, const char *login);
-/* A server's complaint may repeat what it was sent. */
+/* Whether the text contains a secret, as a server's complaint may if it repeats the request. */
 bool post_quotes_secret(const struct http_post *post, const char *text);
 void post_set_timeout(struct http_post *post, int64_t timeout);
-/* PEM files; each may be NULL. SSL_CERT_FILE stands in for `authority`. */
+/* Names the PEM files for TLS. Each may be NULL; SSL_CERT_FILE then stands in for `authority`. */
 void post_set_tls(struct http_post *post, const char *authority, const char *certificate,
 		  const char *key);
 

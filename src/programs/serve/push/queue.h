@@ -17,9 +17,9 @@ struct queue {
 	size_t size;
 };
 
-/* To be freed. NULL when memory runs out. */
+/* Copies bytes into a parcel, which the caller frees. Returns NULL if memory ran out. */
 struct parcel *parcel_new(const void *bytes, size_t size, size_t points);
 /* Takes the parcel over. Drops the oldest to make room, and returns how many points they had. */
 size_t queue_add(struct queue *queue, struct parcel *parcel);
-/* NULL if it is empty. */
+/* Removes and returns the oldest parcel, or NULL if the queue is empty. */
 struct parcel *queue_take(struct queue *queue);

@@ -6,14 +6,14 @@
 
 struct sender;
 
-/* The target must outlive it. */
+/* Starts a sender's thread. The target must outlive the sender. */
 enum rmt_status sender_start(const struct push_target *target, void (*say)(const char *line),
 			     struct sender **out, struct rmt_error *err);
-/* Copies the body. Neither of these waits for the network. */
+/* Queues a copy of the body. Neither this nor sender_tally() waits for the network. */
 void sender_add(struct sender *sender, const struct pb_buffer *body, size_t points);
 struct push_counts sender_tally(struct sender *sender);
 
-/* It gives what is queued one more try, unless the server has asked for a pause. */
+/* Tells the sender to try its queue once more and end, unless the server has asked for a pause. */
 void sender_begin_stop(struct sender *sender);
-/* Gives up at `until`, and says what was not sent. The tally stays readable. */
+/* Waits for the sender until `until`, and logs what was not sent. sender_tally() still works. */
 void sender_finish(struct sender *sender, int64_t until);
