@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* --query-compute-apps and -L, which both rest on a census. */
+/* --query-compute-apps and -L, which both rest on a process list. */
 #include <inttypes.h>
 
 #include "commands/monitor/gpu_processes.h"

@@ -17,7 +17,7 @@ enum decision_kind {
 
 enum {
 	NO_GPU = RMT_MAX_GPUS,
-	MAX_DECISIONS = 1024, /* any more are made at the next look */
+	MAX_DECISIONS = 1024, /* any more are made at the next evaluation */
 };
 
 struct decision {
@@ -41,7 +41,7 @@ struct decisions {
 	struct decision items[MAX_DECISIONS];
 };
 
-/* How long something has been true at every look. Zeroed, it is not. */
+/* How long something has been true at every evaluation. Zeroed, it is not. */
 struct streak {
 	bool runs;
 	int64_t since;
@@ -64,7 +64,7 @@ struct reservation_memo {
 	uint64_t id;
 	int64_t first_seen, retry_at;
 	bool has_submitted, has_told_of_delay;
-	uint64_t submitted; /* by all its channels, at the last look */
+	uint64_t submitted; /* by all its channels, at the last evaluation */
 	uint32_t told_of_gap; /* a bit for each rule */
 	struct streak when[MAX_RULES];
 };

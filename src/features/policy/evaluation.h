@@ -11,7 +11,7 @@ struct evaluation {
 	int64_t now;
 	struct decisions *out;
 	struct decision overflow;
-	uint64_t promised[RMT_MAX_GPUS]; /* bytes that earlier rules reserve in this look */
+	uint64_t promised[RMT_MAX_GPUS]; /* bytes that earlier rules reserve in this evaluation */
 };
 
 struct decision *evaluation_decide(struct evaluation *evaluation, enum decision_kind kind,

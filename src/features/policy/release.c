@@ -66,7 +66,7 @@ static enum truth watch_activity(const struct world *world,
 		submitted += channel->submitted;
 		has_work |= channel->has_work;
 	}
-	/* Work may have come and gone between two looks, so the first tells nothing. */
+	/* Work may have come and gone between two evaluations, so the first tells nothing. */
 	has_work |= !memo->has_submitted || submitted != memo->submitted;
 	memo->has_submitted = channels && world->gpus[reservation->gpu].knows_channels;
 	memo->submitted = submitted;

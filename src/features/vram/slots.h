@@ -11,7 +11,6 @@
 #include "features/vram/counters.h"
 
 #define DISK_PAGE 4096
-#define NO_SLOT UINT32_MAX
 #define NO_PAGE UINT32_MAX
 
 enum {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A board, fed by threads of this process. */
+/* A reading store that threads of this process feed. */
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The loops that keep a board's lanes fresh. Each runs until the board stops, and may hang. */
+/* The loops that keep a reading store fresh. Each runs until the store stops, and may hang. */
 #pragma once
 
 #include <pthread.h>
@@ -15,23 +15,27 @@ struct poll_hook {
 	void *context;
 };
 
-/* One for each station that has a driver: its page, its controls and its state. */
+/* Runs one GPU slot that has a driver: its page, its controls and its state. */
 void rm_feed_run(struct reading_store *store, struct gpu_slot *slot, struct poll_hook poll_hook);
 
 /* Whether some field or label has been left to NVML. */
 bool nvml_feed_is_needed(const struct reading_store *store);
 /* NVML starts every GPU that is not running, even one that we were not asked about. */
 bool nvml_starts_a_gpu(const struct inventory *inventory);
-/* One for the board. It loads NVML only once that is needed, unless `table` stands in. */
+/*
+ * Runs NVML for the whole store. It loads NVML only once that is needed, unless `table` stands in.
+ */
 void nvml_feed_run(struct reading_store *store, const struct nvml *table);
 
-/* Lets another thread give a lane more threads. Initialise the lock, and leave the rest zeroed. */
+/*
+ * Lets another thread give a source more threads. Initialise the lock, and leave the rest zeroed.
+ */
 struct source_relief {
 	pthread_mutex_t lock;
 	struct schedule *schedule;
 };
 
-/* How one source serves its lane. */
+/* How one source fills its slot. */
 struct source_service {
 	struct reading_store *store;
 	struct gpu_slot *slot;
@@ -48,15 +52,15 @@ struct source_service {
 };
 
 /*
- * Reads what the lane needs, each field at its pace and just ahead of the ticks. Returns when the
- * board stops or the service ends, or with the state of a GPU that turned out lost or hung.
+ * Reads the fields left to this source, each at its pace and just ahead of the ticks. Returns when
+ * the store stops or the service ends, or with the state of a GPU that turned out lost or hung.
  */
 enum rmt_state source_serve(const struct source_service *service);
-/* Adds a thread if a slow call holds each that the lane has. Call it a few times a second. */
+/* Adds a thread if slow calls hold all that the source has. Call it a few times a second. */
 void source_relieve(struct source_relief *relief);
 /* How long to leave alone a call that gave this gap, after `pause` the last time. 0 for a value. */
 int64_t pause_after_gap(enum rmt_gap gap, int64_t pause);
-/* Returns early, and false, if the board stops. */
+/* Sleeps until that time. Returns early, and false, if the store stops. */
 bool reading_store_sleep_until(struct reading_store *store, int64_t time);
 /* The next moment that is `lead` ahead of a tick. */
 int64_t reading_store_next_turn(const struct reading_store *store, int64_t now, int64_t lead);

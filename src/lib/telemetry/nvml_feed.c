@@ -37,7 +37,7 @@ struct reader {
 	pthread_t thread;
 	bool has_thread;
 
-	/* The lane's threads share these. */
+	/* The source's threads share these. */
 	_Atomic(nvml_device) device;
 	_Atomic bool has_worked[RMT_FIELD_COUNT];
 	_Atomic int64_t failing_since[RMT_FIELD_COUNT];
@@ -305,7 +305,7 @@ static void *run_reader(void *context)
 	}
 }
 
-/* NVML holds every GPU open, whether it is on the board or not, and knows only those of its start.
+/* NVML holds every GPU open, whether it is in the store or not, and knows only those of its start.
  */
 static bool bindings_have_changed(struct nvml_run *run)
 {
@@ -418,7 +418,7 @@ static enum rmt_status start(struct reading_store *store, struct nvml *nvml,
 	return status;
 }
 
-/* A GPU that turns late rings no bell. */
+/* Nothing signals the eventcount when a GPU turns late. */
 static int64_t next_check(const struct reading_store *store)
 {
 	int64_t now = clock_now();

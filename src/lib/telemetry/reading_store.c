@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Setting a board up, and the sources' side of it. */
+/* Setting up a reading store, and the sources' side of it. */
 #include "lib/telemetry/reading_store.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
  * Where sources leave their latest readings, and readers merge them without a lock. It holds no
  * pointers: the library's threads and the commands' worker processes use it alike.
  *
- * Each GPU has a station, and each of its sources a lane with one writer.
+ * Each GPU has a gpu_slot, and in it each source has a source_slot with one writer.
  */
 #pragma once
 
@@ -98,7 +98,7 @@ struct reading_store {
 	struct gpu_slot slots[RMT_MAX_GPUS];
 };
 
-/* Returns NULL when the board is full. Add all stations before any source runs. */
+/* Adds a GPU, or returns NULL if the store is full. Add all GPUs before any source runs. */
 struct gpu_slot *reading_store_add(struct reading_store *store, const struct gpu *gpu,
 				   bool has_driver);
 void reading_store_start_ticking(struct reading_store *store, int64_t first_tick);
@@ -109,7 +109,7 @@ bool reading_store_uses_rm(const struct reading_store *store);
 bool reading_store_uses_nvml(const struct reading_store *store);
 
 /*
- * Some calls take every GPU's lock, and so stall all programs on the host. A board's GPUs take
+ * Some calls take every GPU's lock, and so stall all programs on the host. A store's GPUs take
  * turns at them, which keeps them under two a second however many GPUs there are.
  */
 enum lock_use {
@@ -184,12 +184,12 @@ field_set gpu_slot_doubts(const struct gpu_slot *slot);
 /* The fields and labels that the more trusted sources have left to this one. */
 field_set source_slot_needs(const struct gpu_slot *slot, enum source_id source);
 unsigned gpu_slot_nvml_labels(const struct reading_store *store, const struct gpu_slot *slot);
-/* The lane's own latest reading; all that it covers is pending at first. */
+/* Copies the source's own latest reading; all that it covers is pending at first. */
 void source_slot_take(const struct gpu_slot *slot, enum source_id source,
 		      struct rmt_reading *reading);
 void source_slot_publish(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 			 const struct rmt_reading *reading);
-/* Drops the lane's values, but keeps its count of errors. */
+/* Drops the source's values, but keeps its count of errors. */
 void source_slot_clear(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 		       enum rmt_gap gap);
 /* Before calls that may hang. */
@@ -198,7 +198,7 @@ void note_take(const struct gpu_slot *slot, enum source_id source, struct note *
 void note_publish(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 		  const struct note *note);
 void gpu_slot_set_state(struct reading_store *store, struct gpu_slot *slot, enum rmt_state state);
-/* Closes the lane of a source that is dead or will never run. `why` may be NULL. */
+/* Closes the slot of a source that is dead or will never run. `why` may be NULL. */
 void gpu_slot_abandon(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 		      enum rmt_state state, const struct rmt_error *why);
 /* The latest value of a field, however old. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* One GPU's life on a board: opened, read, let go to sleep, and tried again after a failure. */
+/* Samples one GPU: opens it, reads it, lets it sleep, and tries it again after a failure. */
 #include <string.h>
 
 #include "lib/base/thread.h"

@@ -33,7 +33,7 @@ struct schedule {
 	pthread_cond_t thread_ended;
 	unsigned threads, calls;
 	field_set in_calls, slow; /* being read now; slow the last time */
-	bool has_news; /* that the bell has not told */
+	bool has_news; /* that the eventcount has not signalled yet */
 	struct rmt_reading reading;
 	int64_t asked[RMT_FIELD_COUNT];
 	int64_t pauses[RMT_FIELD_COUNT]; /* after a failed or slow read; 0 otherwise */
@@ -129,7 +129,7 @@ static void publish_oldest_call(const struct schedule *schedule)
 	service->slot->sources[service->source].oldest_call = oldest;
 }
 
-/* The lane is late once no call has come back for a whole deadline. Returns the call's place. */
+/* The source is late once no call has come back for a whole deadline. Returns the call's place. */
 static size_t begin_call(struct schedule *schedule)
 {
 	const struct source_service *service = schedule->service;

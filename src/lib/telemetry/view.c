@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The readers' side of a board: what the lanes amount to at one moment. */
+/* The readers' side of a reading store: what its sources amount to at one moment. */
 #include <string.h>
 
 #include "lib/base/util.h"
@@ -170,7 +170,7 @@ static enum response gpu_response(const struct reading_store *store, const struc
 	const struct deadlines *deadlines = &store->deadlines;
 	const struct gpu *gpu = &slot->gpu;
 	if (gpu->is_unreachable && gpu->state == RMT_STATE_HUNG) {
-		/* The call that made it so began at least one deadline before this board did. */
+		/* The call that made it so began at least one deadline before this store did. */
 		int64_t silence = now - deadlines->first_due + 2 * deadlines->answer;
 		return gpu->is_only_slow || silence < deadlines->stuck ? RESPONSE_SLOW
 								       : RESPONSE_STUCK;
@@ -267,6 +267,6 @@ int64_t reading_store_unsettled_until(const struct reading_store *store, int64_t
 				next_due = MIN(next_due, due);
 		}
 	}
-	/* Look again when a lane turns late, since that rings no bell. */
+	/* Look again when a source turns late, since nothing signals that. */
 	return until >= now ? MIN(until, next_due) + 1 : 0;
 }

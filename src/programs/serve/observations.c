@@ -93,7 +93,9 @@ static bool is_in_store(const struct reading_store *store, const struct gpu *gpu
 	return false;
 }
 
-/* Puts the GPUs in the order of a new crew's stations. Those that stay keep their counters. */
+/*
+ * Puts the GPUs in the order of a restarted monitor's slots. Those that stay keep their counters.
+ */
 static void follow_restart(const struct reading_store *store)
 {
 	struct snapshot *snapshot = &seen.snapshot;

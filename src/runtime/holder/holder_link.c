@@ -111,7 +111,7 @@ enum rmt_status holder_link(const struct link_request *request, int *socket, str
 			return status;
 		}
 		if (state != -EAGAIN)
-			return fail(err, RMT_ERR_FAILED, "cannot open its holder's ledger: %s",
+			return fail(err, RMT_ERR_FAILED, "cannot open its holder's state file: %s",
 				    strerror(-state));
 		if (clock_now() > request->until)
 			return fail(

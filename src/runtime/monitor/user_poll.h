@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Keeps one GPU's list of processes fresh, from within that GPU's worker. Listing processes takes
- * every GPU's lock, so it is done when the heap changes, and otherwise only in the board's turns.
+ * every GPU's lock, so it is done when the heap changes, and otherwise only in the store's turns.
  */
 #pragma once
 

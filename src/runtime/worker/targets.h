@@ -34,13 +34,13 @@ enum rmt_status targets_identify(struct caller *caller, struct targets *targets,
 enum rmt_status targets_run(struct caller *caller, struct targets *targets, uint32_t positions,
 			    struct worker_call *workers, const struct worker_call_kind *kind,
 			    const void *context, struct rmt_error *err);
-/* Why a GPU lacks what a job would have given. */
+/* Why a GPU lacks what a worker call would have given. */
 enum rmt_gap targets_gap(const struct targets *targets, size_t position);
 /* Complains of each chosen GPU that has an error. */
 void targets_complain(struct caller *caller, const struct targets *targets);
 /* The same, but a failure that all of them share is told once. */
 void targets_complain_briefly(struct caller *caller, const struct targets *targets);
-/* Whether a job may be run on it. One that `opens` the GPU needs its node. */
+/* Whether a worker call may be made on it. One that `opens` the GPU needs its node. */
 bool can_be_asked(const struct caller *caller, const struct gpu *gpu, bool opens);
 void remark_asleep(struct caller *caller, const struct gpu *gpu);
 enum rmt_status require_rm(const struct targets *targets, struct rmt_error *err);
