@@ -173,7 +173,7 @@ static enum rmt_status take_words(struct invocation *call, struct command_line *
 	return invocation_finish(call, err);
 }
 
-/* Help is asked for with no verb, or with only the first of its two words. */
+/* Whether help is asked for with no verb, or with only the first of its two words. */
 static bool asks_about_noun(char **words, const struct command_line *request)
 {
 	char start[COMMAND_NAME_SIZE];

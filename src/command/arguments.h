@@ -15,8 +15,8 @@ struct command_line {
 };
 
 /*
- * `words` end in NULL, and `operands` has room for as many. The invocation is ready to run if the
- * request says so.
+ * Parses `words`, which end in NULL; `operands` needs room for as many. If `request` then says
+ * REQUEST_RUN, `call` is ready for invocation_run().
  */
 enum rmt_status arguments_parse(char **words, char **operands, const struct front *front,
 				struct command_line *request, struct invocation *call,

@@ -24,7 +24,7 @@ struct command_option {
 	uint64_t least, most; /* `most` is 0 for no limit */
 	bool required, repeats;
 	bool is_local; /* never taken from the network, even by a remote command */
-	/* Checks the spelling of text, and touches nothing. */
+	/* Checks the syntax of a text value, without looking at the machine. May be NULL. */
 	enum rmt_status (*check)(const char *text, struct rmt_error *err);
 };
 
@@ -34,9 +34,9 @@ struct session;
 /* Which GPUs a command that runs in holders is about. */
 enum reach {
 	REACH_OWN_OBJECTS, /* one GPU, whose holder must be running */
-	REACH_ONE_GPU, /* it is never guessed among several, and is woken */
+	REACH_ONE_GPU, /* one GPU, which must be named if there are several; it is woken */
 	REACH_EACH_GPU,
-	REACH_ANY_GPU, /* all would give the same answer */
+	REACH_ANY_GPU, /* any one GPU, since all give the same answer */
 };
 
 /*
@@ -64,18 +64,18 @@ struct command {
 	bool runs_a_program; /* then the first operand ends the options */
 	bool takes_raw_words; /* `run` parses them itself, in the syntax of another tool */
 
-	const char *subject; /* of its metrics; NULL if it prints no rows */
+	const char *subject; /* names its metrics; NULL if it prints no rows */
 	const struct field *const *fields; /* arrays that each end in a NULL name; ends in NULL */
 	const char
 		*columns; /* those shown without --fields; NULL for all that are not on request */
-	const char *table_columns; /* the same for tables, where they differ */
+	const char *table_columns; /* replaces `columns` in the table format, or NULL */
 	bool vertical;
 	bool streams;
 	enum remote_use remote;
 	bool is_hidden; /* only rmtool itself runs it */
 	const char *result; /* the field that a script can keep in a variable, or NULL */
 
-	/* Returns a failure of the whole command. It reports one of a single GPU as a complaint. */
+	/* The handler. It returns a failure of the whole command, and complain()s of one GPU. */
 	enum rmt_status (*run)(struct invocation *call, struct rmt_error *err);
 	/* The part that `run` forwards to holders, or NULL. */
 	enum rmt_status (*in_holder)(struct session *session, struct rmt_error *err);
@@ -85,17 +85,17 @@ struct command {
 #define OPTIONS(...) ((const struct command_option *const[]){ __VA_ARGS__, NULL })
 #define FIELD_GROUPS(...) ((const struct field *const[]){ __VA_ARGS__, NULL })
 
-/* In the order of the help; ends in NULL. */
+/* Every command, in the order of the help. The list ends in NULL. */
 extern const struct command *const commands[];
 
-/* "gpu list". */
 enum {
 	COMMAND_NAME_SIZE = 48
 };
+/* Writes the noun and verb, as in "gpu list", and returns `name`. */
 const char *command_name(const struct command *command, char name[COMMAND_NAME_SIZE]);
-/* Stores them in order, and returns how many there are. */
+/* Stores the command's fields in order, and returns how many there are. */
 size_t command_fields(const struct command *command, const struct field *out[REPORT_MAX_FIELDS]);
-/* NULL if it has none of that name. */
+/* Returns the command's option of that name, or NULL. */
 const struct command_option *command_option_named(const struct command *command, const char *name);
-/* Whether a caller on the network may give it. */
+/* Whether a caller on the network may give this option to the command. */
 bool option_is_remote(const struct command *command, const struct command_option *option);

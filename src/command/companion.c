@@ -18,7 +18,7 @@
 /* A program that ends later than this after a signal did not end because of it. */
 #define SIGNAL_MEMORY (10 * SECOND)
 
-/* As in a shell. */
+/* The exit statuses that a shell uses. */
 enum {
 	CANNOT_RUN = 126,
 	NOT_FOUND = 127,
@@ -27,7 +27,7 @@ enum {
 
 static const int passed_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
 
-/* Signal handlers take no context. */
+/* The state is static, since signal handlers take no context. */
 static struct {
 	struct sigaction inherited[COUNT(passed_signals)], inherited_for_children;
 	pid_t front, pid;
@@ -65,7 +65,7 @@ static void pass_on(int signal, siginfo_t *info, void *context)
 {
 	(void)context;
 	int saved_errno = errno;
-	/* But of a hang-up it tells only the session's leader. */
+	/* A hang-up is the exception: the terminal sends it only to the session's leader. */
 	bool has_reached_it =
 		info->si_code == SI_KERNEL && (signal != SIGHUP || getsid(0) != companion.front);
 	if (!has_reached_it && info->si_pid != companion.pid && getpid() == companion.front)
@@ -85,7 +85,7 @@ static void mark_end(void)
 	hurry_if_told_to_end();
 }
 
-/* It leaves the program unreaped, so that pass_on() never meets a reused pid. */
+/* Waits for the end but does not reap, so that pass_on() never meets a reused pid. */
 static void *note_end(void *context)
 {
 	siginfo_t info;
@@ -166,7 +166,7 @@ int companion_finish(void)
 						  : WEXITSTATUS(companion.wait_status);
 }
 
-/* A shell stops its script at Ctrl-C only if its child died of that. */
+/* A shell stops its script at Ctrl-C only if its child died of SIGINT. */
 void companion_share_fate(void)
 {
 	if (!WIFSIGNALED(companion.wait_status))

@@ -198,7 +198,7 @@ enum rmt_status invocation_finish(struct invocation *call, struct rmt_error *err
 	call->report.format = argument(call, &format_option).number;
 	update_caller(call);
 	call->report.vertical = command->vertical;
-	/* Prometheus's format holds one instant. */
+	/* Prometheus's format holds only one sample, so it never streams. */
 	call->report.stream = command->streams && call->report.format != FORMAT_PROMETHEUS;
 	enum rmt_status status = check_operands(call, err);
 	return status ? status : choose_columns(call, err);

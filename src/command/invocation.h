@@ -13,12 +13,13 @@ struct argument {
 
 /* What a front end does with the results. */
 struct front {
-	/* Takes the rows so far. RMT_OK with `is_closed` set ends a stream quietly. */
+	/* Writes the rows so far. To end a stream quietly, it sets `is_closed` and succeeds. */
 	enum rmt_status (*emit)(struct invocation *call, struct rmt_error *err);
+	/* Shows a remark or an error message. */
 	void (*say)(const char *line);
-	/* Each line replaces the one before, and an empty one ends them. */
+	/* Shows a progress line in place of the one before. An empty line removes it. */
 	void (*show_progress)(const char *line);
-	/* For a line that must get out although `say` holds lines back. NULL for `say`. */
+	/* Shows a line at once, where `say` would hold it back. If NULL, `say` is used. */
 	void (*announce)(const char *line);
 };
 
@@ -39,17 +40,20 @@ struct invocation {
 	int program_status; /* of a program that it ran; unless 0, it is the exit status */
 };
 
-/* For front ends: begin, give each option, then finish, which checks the whole. */
+/* Prepares a run of the command. A front end then gives each option, and finishes. */
 void invocation_begin(struct invocation *call, const struct command *command,
 		      const struct front *front);
+/* Checks and stores the value of one option. `text` must outlive the invocation. */
 enum rmt_status invocation_give(struct invocation *call, const struct command_option *option,
 				const char *text, struct rmt_error *err);
+/* Applies defaults, checks required options and operands, and chooses the columns. */
 enum rmt_status invocation_finish(struct invocation *call, struct rmt_error *err);
 /* Runs the command, and emits the rows that it leaves. */
 enum rmt_status invocation_run(struct invocation *call, struct rmt_error *err);
 
-/* An option that the command lacks counts as not given. */
+/* Returns an option's value. An option that the command lacks counts as not given. */
 struct argument argument(const struct invocation *call, const struct command_option *option);
+/* As argument(), for the option with this long name. */
 struct argument argument_named(const struct invocation *call, const char *name);
 struct monitor_settings;
 /* Applies --source, --wake and the deadlines. With --deadline, a call that is late is stuck. */

@@ -8,7 +8,7 @@ extern const struct command_option format_option, fields_option;
 extern const struct command_option device_option, all_option, wake_option;
 extern const struct command_option deadline_option, start_deadline_option, trace_option;
 extern const struct command_option source_option, interval_option, count_option, engine_option;
-extern const struct command_option untested_driver_option, timeout_option;
+extern const struct command_option untested_driver_option, timeout_option, expect_option;
 
 #define OUTPUT_OPTIONS &format_option, &fields_option
 #define WAITING_OPTIONS &wake_option, &deadline_option, &start_deadline_option, &trace_option
@@ -16,10 +16,9 @@ extern const struct command_option untested_driver_option, timeout_option;
 #define READING_OPTIONS GPU_OPTIONS, &source_option
 #define SAMPLE_OPTIONS &interval_option, &count_option, READING_OPTIONS
 
-/* Checks a value, and gives its number. */
+/* Checks an option's value, and stores what it means as a number. */
 enum rmt_status option_parse(const struct command_option *option, const char *text,
 			     uint64_t *number, struct rmt_error *err);
-/* "table|json|csv". */
+/* Writes the choices with `separator` between them, as in "table|json|csv". */
 void option_list_choices(const struct command_option *option, const char *separator, char *out,
 			 size_t size);
-extern const struct command_option expect_option;

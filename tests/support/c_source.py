@@ -91,9 +91,13 @@ def preprocess(build):
         words = shlex.split(entry["command"])
         command = [*words[: words.index("-MD")], "-E", entry["file"]]
         text = subprocess.run(command, cwd=build, check=True, capture_output=True, text=True).stdout
-        pieces, by_file = LINE_MARKER.split(text), {}
+        pieces, by_file, depth = LINE_MARKER.split(text), {}, 0
         for name, piece in zip(pieces[1::2], pieces[2::2], strict=True):
-            by_file[name] = by_file.get(name, "") + piece
+            # A file that is included in the middle of a table is part of that table.
+            owner = entry["file"] if depth else name
+            by_file[owner] = by_file.get(owner, "") + piece
+            if owner == entry["file"]:
+                depth += sum((token == "{") - (token == "}") for token in TOKEN.findall(piece))
         sources[str(path.relative_to(ROOT))] = by_file.pop(entry["file"])
         headers |= {name: text for name, text in by_file.items() if not name.startswith("/usr")}
     return sources, "".join(headers.values())

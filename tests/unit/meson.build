@@ -33,6 +33,7 @@ unit_tests = {
   'vgpu': {'dependencies': core},
   'visible_devices': {'sources': files('../../src/lib/gpu/visible_devices.c')},
   'wire': {'sources': files('../../src/runtime/holder/wire.c'), 'dependencies': report},
+  'worker_call': {'dependencies': worker},
 }
 
 if has_disk

@@ -1,18 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* A child runs CUDA with our library in it, and what it did is compared with what was reported. */
-#include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "features/profile/collector.h"
 #include "features/selftest/check.h"
 #include "features/selftest/cuda_job.h"
 #include "lib/base/text.h"
 #include "lib/vendor/cupti.h"
-#include "runtime/worker/worker.h"
+#include "runtime/worker/worker_call.h"
 
 #define KERNEL "rmtool_selftest"
 #define CUDA_TIME (30 * SECOND)
@@ -24,17 +20,15 @@ enum {
 	COPY_BYTES = 65536,
 };
 
-/* Shared with the child. */
+/* What the traced process made, and when it launched its kernels and saw them end. */
 struct deeds {
-	struct eventcount done, may_end;
-	struct rmt_error error;
 	uint64_t context, stream, event, destroyed_event;
 	int64_t began, ended;
 };
 
 struct trace_observer {
 	const struct probe *probe;
-	struct deeds *deeds;
+	struct deeds deeds;
 	char said[sizeof(((struct rmt_error *)0)->message)];
 	size_t counts[OBJECT_EVENT + 1]; /* of the objects that are as they were made */
 	bool has_table, has_ghost, has_channel;
@@ -42,10 +36,9 @@ struct trace_observer {
 	int64_t first, last;
 };
 
-static enum rmt_status act(const struct gpu *gpu, struct deeds *deeds)
+static enum rmt_status act(const struct gpu *gpu, struct deeds *deeds, struct rmt_error *err)
 {
 	static const char zeros[COPY_BYTES];
-	struct rmt_error *err = &deeds->error;
 	struct cuda_job job = { 0 };
 	char address[PCI_ADDRESS_SIZE];
 	void *events[2] = { 0 };
@@ -71,14 +64,12 @@ static enum rmt_status act(const struct gpu *gpu, struct deeds *deeds)
 	return status;
 }
 
-static _Noreturn void be_traced(const struct gpu *gpu, struct deeds *deeds)
+/* Replies once its work is done, and keeps its objects until the next request. */
+static enum rmt_status be_traced(const struct worker_call_args *args, struct rmt_error *err)
 {
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	act(gpu, deeds);
-	eventcount_signal(&deeds->done);
-	for (int64_t until = clock_now() + CUDA_TIME;
-	     !eventcount_read(&deeds->may_end) && clock_now() < until;)
-		eventcount_wait(&deeds->may_end, 0, until);
+	err->status = act(args->context, args->result, err);
+	worker_reply(args, err);
+	worker_await_request(args, NEVER);
 	exit(0); /* which flushes the records */
 }
 
@@ -92,7 +83,7 @@ static bool is_on_the_gpu(const struct trace_observer *witness, const struct tab
 static void count_objects(const struct table *table, void *context)
 {
 	struct trace_observer *witness = context;
-	const struct deeds *deeds = witness->deeds;
+	const struct deeds *deeds = &witness->deeds;
 	witness->has_table = !table->trouble.status;
 	memset(witness->counts, 0, sizeof(witness->counts));
 	for (size_t i = 0; i < table->count; i++) {
@@ -133,51 +124,49 @@ static void keep_notice(void *context, const char *line)
 	text_copy(witness->said, sizeof(witness->said), line);
 }
 
-static bool has_ended(pid_t child)
-{
-	siginfo_t info = { 0 };
-	return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
-}
-
 /* The library names the GPUs on a thread of its own, so the table may take a moment. */
-static enum rmt_status watch_child(struct trace_observer *witness, pid_t child)
+static enum rmt_status read_table(struct trace_observer *witness, pid_t child,
+				  struct rmt_error *err)
 {
-	struct deeds *deeds = witness->deeds;
-	enum rmt_status status = RMT_OK;
-	while (!eventcount_read(&deeds->done) && !has_ended(child))
-		eventcount_wait(&deeds->done, 0, clock_now() + 20 * MILLISECOND);
-	for (int i = 0; !status && !deeds->error.status && i < 100; i++) {
-		status = tables_visit(child, count_objects, witness, witness->probe->err);
-		if (witness->counts[OBJECT_CONTEXT] || !witness->has_table)
-			break;
+	for (int i = 0; i < 100; i++) {
+		enum rmt_status status = tables_visit(child, count_objects, witness, err);
+		if (status || witness->counts[OBJECT_CONTEXT] || !witness->has_table)
+			return status;
 		clock_sleep_until(clock_now() + 20 * MILLISECOND);
 	}
-	int how = 0;
-	eventcount_signal(&deeds->may_end);
-	TEMP_FAILURE_RETRY(waitpid(child, &how, 0));
-	if (how)
-		return fail(witness->probe->err, RMT_ERR_FAILED,
-			    "the traced process failed (wait status 0x%x)", how);
-	if (deeds->error.status)
-		*witness->probe->err = deeds->error;
-	return status ? status : deeds->error.status;
+	return RMT_OK;
+}
+
+static enum rmt_status run_traced(struct trace_observer *witness, struct rmt_error *err)
+{
+	static const struct worker_call_kind kind = { be_traced, sizeof(struct deeds) };
+	struct worker_call child = { 0 };
+	if (worker_call_start(&child, &kind, witness->probe->gpu, PARENTS_LIMITS, err))
+		return RMT_ERR_FAILED;
+	worker_call_wait(&child);
+	const struct deeds *deeds = worker_call_reply(&child, 0, err);
+	enum rmt_status status = err->status;
+	if (!status) {
+		witness->deeds = *deeds;
+		status = read_table(witness, child.workers[0].pid, err);
+	}
+	worker_call_ask(&child, NULL, PARENTS_LIMITS);
+	worker_call_wait(&child);
+	if (child.workers[0].wait_status)
+		status = fail(err, RMT_ERR_FAILED, "the traced process failed (wait status 0x%x)",
+			      child.workers[0].wait_status);
+	worker_call_free(&child);
+	return status;
 }
 
 static enum rmt_status observe(struct trace_observer *witness, work_taker *take)
 {
 	struct rmt_error *err = witness->probe->err;
 	struct collector collector;
-	witness->deeds = shared_allocate(sizeof(*witness->deeds));
-	if (!witness->deeds)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
 	enum rmt_status status =
 		collector_open(&collector, (struct sink){ witness, keep_notice, take }, NULL, err);
-	pid_t child = status ? -1 : fork();
-	if (child == 0)
-		be_traced(witness->probe->gpu, witness->deeds);
 	if (!status)
-		status = child < 0 ? fail(err, RMT_ERR_FAILED, "cannot start a process")
-				   : watch_child(witness, child);
+		status = run_traced(witness, err);
 	collector_close(&collector);
 	if (!status && collector.trouble)
 		return fail(err, RMT_ERR_NOT_SUPPORTED, "%.300s", witness->said);
@@ -191,7 +180,6 @@ static enum rmt_status check_objects(const struct probe *probe)
 {
 	struct trace_observer witness = { probe };
 	enum rmt_status status = observe(&witness, NULL);
-	shared_free(witness.deeds, sizeof(*witness.deeds));
 	if (status)
 		return status;
 	const size_t *counts = witness.counts;
@@ -209,11 +197,10 @@ static enum rmt_status check_records(const struct probe *probe)
 {
 	struct trace_observer witness = { probe };
 	enum rmt_status status = observe(&witness, count_work);
-	int64_t lead = status ? 0 : witness.first - witness.deeds->began;
-	int64_t lag = status ? 0 : witness.deeds->ended - witness.last;
-	shared_free(witness.deeds, sizeof(*witness.deeds));
 	if (status)
 		return status;
+	int64_t lead = witness.first - witness.deeds.began;
+	int64_t lag = witness.deeds.ended - witness.last;
 	note(probe, "kernels=%zu copies=%zu has_channel=%d", witness.kernels, witness.copies,
 	     witness.has_channel);
 	if (witness.kernels != LAUNCHES || witness.copies != 1)

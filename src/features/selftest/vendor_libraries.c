@@ -105,19 +105,18 @@ static enum rmt_status carry_child(const struct probe *probe, const struct gpu *
 				   unsigned first_branch)
 {
 	static const struct worker_call_kind kind = { be_subject, .awaits_exit = true };
-	/* The check runs in a worker itself, and that worker's deadline applies. */
-	const struct time_limits limits = { NEVER / 2 };
 	struct worker_call subject = { 0 };
 	if (strtoul(probe->inventory->driver_version, NULL, 10) < first_branch)
 		return conclude(probe, CHECK_SKIP, "it needs driver %u or newer", first_branch);
-	enum rmt_status status = worker_call_run(&subject, &kind, probe->gpu, limits, probe->err);
+	enum rmt_status status =
+		worker_call_run(&subject, &kind, probe->gpu, PARENTS_LIMITS, probe->err);
 	pid_t pid = subject.workers[0].pid;
 	if (!status)
 		status = take_steps(probe, target, pid);
 	if (!status && target != probe->gpu)
 		status = require_presence(probe, target, pid);
 	if (!status) {
-		worker_call_ask(&subject, NULL, limits);
+		worker_call_ask(&subject, NULL, PARENTS_LIMITS);
 		worker_call_wait(&subject);
 		worker_call_reply(&subject, 0, probe->err);
 		status = probe->err->status;

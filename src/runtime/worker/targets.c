@@ -19,7 +19,7 @@ static enum rmt_status scan_in_worker(const struct worker_call_args *args, struc
 	return inventory_scan(args->result, err);
 }
 
-/* procfs still tells which node is whose, and so which GPUs are this container's. */
+/* Without access to the driver, procfs still maps nodes to GPUs, and so shows which are here. */
 static void identify_denied(struct caller *caller, struct targets *targets)
 {
 	struct inventory *inventory = &targets->inventory;
@@ -204,7 +204,7 @@ void targets_await_driver(struct caller *caller)
 	text_format(message, sizeof(message),
 		    "the driver is not loaded; waiting for it for %s (--start-deadline)", limit);
 	caller_remark(caller, NULL, message);
-	/* The nodes come after the module, and the GPUs' after the control node. */
+	/* The control node appears after the module, and one more pause lets the GPUs' appear. */
 	for (bool is_ready = false;
 	     !is_ready && clock_now() < until && !wakeup_was_interrupted();) {
 		is_ready = module_find() != MODULE_ABSENT && host_access(RM_CONTROL_NODE) == 0;
@@ -218,7 +218,7 @@ enum rmt_status targets_find(struct caller *caller, struct targets *targets, str
 	*targets = (struct targets){ 0 };
 	enum rmt_status status = scan(caller, targets, err);
 	mark_shunned(targets);
-	/* An old driver tells which node is whose only in procfs. */
+	/* An old driver maps device nodes to GPUs only in procfs. */
 	if (!status && targets->driver_answers && !inventory->has_rm) {
 		status = targets_identify(caller, targets, UINT32_MAX, err);
 		inventory_number(inventory);

@@ -49,7 +49,7 @@ void wakeup_catch_interrupts(void)
 
 void wakeup_when_unread(void)
 {
-	/* Files and terminals keep their reader, and are spared the looks. */
+	/* Only a pipe or socket can lose its reader, so files and terminals are never checked. */
 	watches_reader =
 		watches_reader || (lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0 && !isatty(STDOUT_FILENO));
 }
@@ -63,11 +63,11 @@ void wakeup_end_stream(void)
 
 bool wakeup_was_interrupted(void)
 {
-	static int64_t next_look;
+	static int64_t next_check;
 	static bool is_unread;
-	if (watches_reader && !is_unread && clock_now() >= next_look) {
+	if (watches_reader && !is_unread && clock_now() >= next_check) {
 		is_unread = output_is_unread(stdout);
-		next_look = clock_now() + READER_PERIOD / 4;
+		next_check = clock_now() + READER_PERIOD / 4;
 	}
 	return interrupted || (watches_reader && is_unread);
 }

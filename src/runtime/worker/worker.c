@@ -13,8 +13,8 @@
 #include "lib/base/util.h"
 #include "runtime/worker/wakeup.h"
 
-/* The last close of a GPU can take a second, and the kernel finishes that without us. */
-#define FAREWELL (250 * MILLISECOND)
+/* How long to wait for exits. The last close of a GPU can take longer, and ends without us. */
+#define EXIT_PATIENCE (250 * MILLISECOND)
 
 void *shared_allocate(size_t size)
 {
@@ -108,7 +108,7 @@ static bool any_is_leaving(struct worker *workers, size_t count)
 void workers_finish(struct worker *workers, size_t count)
 {
 	struct eventcount eventcount = { 0 };
-	int64_t until = clock_now() + FAREWELL;
+	int64_t until = clock_now() + EXIT_PATIENCE;
 	wakeup_use(&eventcount);
 	for (;;) {
 		uint32_t rings = eventcount_read(&eventcount);

@@ -26,7 +26,7 @@ struct worker_call_kind {
 	enum rmt_status (*run)(const struct worker_call_args *args, struct rmt_error *err);
 	size_t result_size;
 	bool opens_gpu;
-	/* Once the handler returns, the front also waits for the exit, which frees all it took. */
+	/* The front waits for the worker's exit too, which frees all that the handler took. */
 	bool awaits_exit;
 	/* Bytes of context that each request copies; with 0, the context is as at the fork. */
 	size_t request_size;
@@ -37,6 +37,9 @@ struct time_limits {
 	int64_t answer;
 	int64_t start; /* applies instead while a GPU starts or wakes */
 };
+
+/* For a worker that a worker starts. It has no limit of its own, and dies with its parent. */
+#define PARENTS_LIMITS ((struct time_limits){ NEVER / 2 })
 
 /* The front's side. A zeroed one is idle, and so is one that has been freed. */
 struct worker_call {
