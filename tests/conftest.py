@@ -2,11 +2,14 @@
 """Where the tests find the build and the third-party data."""
 
 import contextlib
+import functools
+import json
 import os
 import tempfile
 from pathlib import Path
 
 import pytest
+import table_files
 
 from support.consumers import Influx, influx_server
 from support.paths import ROOT
@@ -92,6 +95,21 @@ def live(rmtool, tmp_path):
             return runs.enter_context(contextlib.closing(run))
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def facts_of(tmp_path_factory):
+    """Gives a file with all that abi/ has on a driver."""
+    tables = table_files.add_extras(table_files.load())
+
+    @functools.cache
+    def find(driver):
+        (facts,) = (facts for facts in tables if facts["tag"] == driver)
+        path = tmp_path_factory.mktemp("facts") / f"{driver}.json"
+        path.write_text(json.dumps(facts))
+        return path
+
+    return find
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
 from .driving import drive, gpu
-from .remote import facts_of, rm, start
+from .remote import rm, start
 
-__all__ = ["drive", "facts_of", "gpu", "rm", "start"]
+__all__ = ["drive", "gpu", "rm", "start"]

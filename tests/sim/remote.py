@@ -3,7 +3,6 @@
 
 import ast
 import functools
-import json
 import pickle
 import subprocess
 import sys
@@ -11,7 +10,6 @@ import time
 from pathlib import Path
 
 import pytest
-import table_files
 
 from . import raw_driver
 
@@ -107,23 +105,6 @@ def wait_for(find, patience=30):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return found
-
-
-@pytest.fixture(scope="session")
-def facts_of(shared, tmp_path_factory):
-    """The file with a driver's facts: the independent extraction if there is one, or ours."""
-    tables = functools.cache(table_files.load)
-
-    @functools.cache
-    def find(driver):
-        path = shared / "rm-abi" / f"{driver}.json"
-        if not path.exists():
-            (facts,) = (facts for facts in tables() if facts["tag"] == driver)
-            path = tmp_path_factory.mktemp("facts") / path.name
-            path.write_text(json.dumps(facts))
-        return path
-
-    return find
 
 
 @pytest.fixture

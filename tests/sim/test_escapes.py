@@ -182,8 +182,8 @@ def test_information_file_wakes_a_sleeping_gpu(start):
     wait_for(lambda: rm.runtime_status()[1] == "suspended")
 
 
-def test_driver_older_than_the_tables_has_no_rm(start, shared):
-    rm = start(driver="470.82.01", facts=shared / "rm-abi" / f"{DRIVERS[0]}.json")
+def test_driver_older_than_the_tables_has_no_rm(start, facts_of):
+    rm = start(driver="470.82.01", facts=facts_of(DRIVERS[0]))
     assert check_version(rm, "QUERY") == ("OK", "470.82.01")
     assert len(rm.cards()[1]) == 8
     assert rm.connected == "NOT_SUPPORTED"

@@ -116,9 +116,8 @@ def test_a_user_has_the_profiler_and_the_files_only(rm):
         ("595.45.04", "595.45.04", {0x20801362: "INVALID_ARGUMENT", 0x20801364: "OK"}, "OK"),
     ],
 )
-def test_each_version_has_its_own_numbers(start, shared, driver, facts, answers, history):
-    facts = shared / "rm-abi" / f"{facts}.json"
-    rm = start("--admin", "--machine=b200", driver=driver, facts=facts).use()
+def test_each_version_has_its_own_numbers(start, facts_of, driver, facts, answers, history):
+    rm = start("--admin", "--machine=b200", driver=driver, facts=facts_of(facts)).use()
     for number in (0x20801362, 0x20801364):
         request = {"hClient": rm.client, "hObject": rm.subdevice, "cmd": number, "paramsSize": 40}
         verdict, _ = rm.escape("RM_CONTROL", request | {"params": rm.buffer(bytes(40))})

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """What RM refuses of any allocation, free or control."""
 
+import json
+
 import pytest
 
 from .remote import DRIVERS
@@ -136,13 +138,9 @@ def test_control_privileges(start, admin):
     assert rm.verdict("GR_GET_CTX_BUFFER_INFO") == "INSUFFICIENT_PERMISSIONS"
 
 
-@pytest.mark.parametrize("driver", [*DRIVERS, "999.10"])
-@pytest.mark.parametrize("machine", ["h100-x8", "gb10"])
-def test_every_subdevice_control_answers_by_its_privilege(start, build, driver, machine):
-    facts = build / "sim/rm/future_driver.json" if driver == "999.10" else None
-    rm = start(f"--machine={machine}", driver=driver, facts=facts).use()
+def check_privileges(rm, controls):
     zeros = rm.buffer(bytes(1 << 20))
-    for name, control in rm.facts.data["controls"].items():
+    for name, control in controls.items():
         if control.get("on") != ["Subdevice"] or "passthrough" in control:
             continue
         if not control["id"] & 0x3FFF or not 0 < control["size"] <= 1 << 20:
@@ -157,3 +155,25 @@ def test_every_subdevice_control_answers_by_its_privilege(start, build, driver, 
             assert (verdict == "INSUFFICIENT_PERMISSIONS") == guarded, name
         if verdict == "OK":
             zeros = rm.buffer(bytes(1 << 20))
+
+
+@pytest.mark.parametrize("driver", [*DRIVERS, "999.10"])
+@pytest.mark.parametrize("machine", ["h100-x8", "gb10"])
+def test_every_subdevice_control_answers_by_its_privilege(start, build, driver, machine):
+    facts = build / "sim/rm/future_driver.json" if driver == "999.10" else None
+    rm = start(f"--machine={machine}", driver=driver, facts=facts).use()
+    check_privileges(rm, rm.facts.data["controls"])
+
+
+@pytest.mark.parametrize("machine", ["h100-x8", "gb10"])
+def test_controls_that_only_the_full_extraction_has_answer_by_their_privilege(
+    start, shared, machine
+):
+    paths = sorted((shared / "rm-abi").glob("*.json"))
+    assert paths
+    for path in paths:
+        rm = start(f"--machine={machine}", driver=path.stem).use()
+        full = json.loads(path.read_text())["controls"]
+        left_out = full.keys() - rm.facts.data["controls"].keys()
+        assert left_out
+        check_privileges(rm, {name: full[name] for name in left_out})

@@ -1,27 +1,16 @@
 # SPDX-License-Identifier: MIT
 """The part of UVM that owns an address space."""
 
-import json
-from pathlib import Path
-
 import pytest
-import table_files
 
 from .channels import GR, GROUP, SCHEDULE, SHARE
 from .driving import MIB, SPACE, VIDEO
-from .raw_driver import Facts
-
-EXTRA = Path(__file__).parents[2] / "abi/extra/uvm.json"
 
 
 class Uvm:
-    def __init__(self, gpu, shared):
+    def __init__(self, gpu):
         self.gpu, self.fd = gpu, gpu.open("/dev/nvidia-uvm")
-        self.facts = Facts(shared / "rm-abi/580.142.json")
-        for group in json.loads(EXTRA.read_text()):
-            if table_files.group_holds_for(group, {"tag": "580.142"}):
-                for section in ("structs", "constants"):
-                    self.facts.data[section] |= group.get(section, {})
+        self.facts = gpu.facts
 
     def __call__(self, name, **values):
         layout = f"UVM_{name}_PARAMS"
@@ -32,8 +21,8 @@ class Uvm:
 
 
 @pytest.fixture
-def uvm(gpu, shared):
-    return Uvm(gpu, shared)
+def uvm(gpu):
+    return Uvm(gpu)
 
 
 def give_space(gpu, uvm):

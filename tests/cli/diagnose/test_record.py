@@ -295,11 +295,11 @@ def h100(rmtool, tmp_path_factory):
 
 
 @pytest.fixture
-def raw(build, shared):
+def raw(build, facts_of):
     remotes = []
 
     def start(option, facts="580.142"):
-        remotes.append(Remote(build / "sim/rmtool-sim", option, shared / f"rm-abi/{facts}.json"))
+        remotes.append(Remote(build / "sim/rmtool-sim", option, facts_of(facts)))
         return remotes[-1]
 
     yield start

@@ -32,9 +32,9 @@ def test_a_cleanup_asks_for_no_more_than_its_cause_did(listing):
     ]
 
 
-def test_every_channel_error_of_the_driver_is_explained(rmtool, shared):
+def test_every_channel_error_of_the_driver_is_explained(rmtool, facts_of):
     known = {row["xid"] for row in rmtool.on_host("xid explain --format=json").rows}
-    constants = json.loads((shared / "rm-abi/595.45.04.json").read_text())["constants"]
+    constants = json.loads(facts_of("595.45.04").read_text())["constants"]
     codes = {
         code
         for name, code in constants.items()
