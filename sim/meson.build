@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
 subdir('machine')
-subdir('vendor')
 subdir('supervisor')
 subdir('rm')
 subdir('replay')
+subdir('vendor')
 
 simulator = declare_dependency(dependencies: [sim_rm, sim_replay, sim_faults, sim_create])
 

@@ -4,6 +4,9 @@
 A folder of src/ may include only folders that Meson enters before it, so the subdir() calls in
 src/meson.build and in each layer's meson.build are the one list of the order. Deeper folders, such
 as programs/serve/http, count as part of the folder above them.
+
+The same holds for sim/, where every folder counts, and takes its place in the order when its
+meson.build first declares something to link.
 """
 
 import argparse
@@ -22,6 +25,7 @@ STRING_OR_COMMENT = re.compile(
     r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|/\*.*?\*/|//[^\n]*""", re.S
 )
 INCLUDE = re.compile(r'^#\s*include "(.*)"', re.M)
+SUBDIR_OR_TARGET = re.compile(r"\bsubdir\('(.*?)'\)|\b(?:\w+_library|shared_module|executable)\(")
 STRUCT = re.compile(r"\b(?:struct|union)\s+(\w+)\s*\{")
 FORK = re.compile(
     r"(?<![.>])\b(v?fork|_Fork|clone3?|posix_spawnp?|system|popen|daemon|exec[lv]p?e?)\s*\("
@@ -91,6 +95,25 @@ def simulator_includes(sources: list[Source], order: list[str]) -> Iterator[str]
                 yield f"{place}: the simulator may not share {header} with the client"
 
 
+def simulator_order(root: Path, folder: Path = Path("sim")) -> list[Path]:
+    order = []
+    for name in SUBDIR_OR_TARGET.findall((root / folder / "meson.build").read_text()):
+        order += simulator_order(root, folder / name) if name else [folder]
+    return order
+
+
+def wrong_simulator_includes(sources: list[Source], order: list[Path]) -> Iterator[str]:
+    for source in sources:
+        folder = source.name.parent
+        if folder not in order:
+            yield f"{source.name}: no subdir() gives its folder a place in the order"
+            continue
+        allowed = order[: order.index(folder) + 1]
+        for place, header in source.matches(INCLUDE):
+            if header.startswith("sim/") and Path(header).parent not in allowed:
+                yield f"{place}: {folder} may include only itself and earlier folders, not {header}"
+
+
 def crowded_folders(sources: list[Source]) -> Iterator[str]:
     for folder, count in Counter(source.name.parent for source in sources).items():
         if count > MAX_FILES:
@@ -121,9 +144,10 @@ def main() -> None:
     findings = [
         *wrong_includes(client, order),
         *simulator_includes(simulator, order),
+        *wrong_simulator_includes(simulator, simulator_order(root)),
         *crowded_folders(client + simulator),
         *forks_and_prints(client),
-        *repeated_structs(client),
+        *repeated_structs(client + simulator),
     ]
     for finding in findings:
         print(finding)

@@ -22,7 +22,13 @@ SOUND = {
         tap->write(2); hooks->fork();
     """,
     "src/command/table.c": '#include "lib/gpu/deep/chip.h"\nfork(); printf("a");\n',
-    "sim/main.c": '#include "lib/base/text.h"\n#include "sim/run.h"\nstruct text {\n};\n',
+    "sim/main.c": '#include "lib/base/text.h"\n#include "sim/rm/core/call.h"\n',
+    "sim/meson.build": "subdir('machine')\nsubdir('rm')\nexecutable('sim')\n",
+    "sim/machine/meson.build": "static_library('machine')\nsubdir('host')\n",
+    "sim/machine/host/meson.build": "static_library('host')\n",
+    "sim/machine/host/tree.c": '#include "sim/machine/gpu.h"\n',
+    "sim/rm/meson.build": "subdir('core')\nstatic_library('rm')\n",
+    "sim/rm/core/meson.build": "static_library('core')\n",
     **{f"sim/rm/{number}.c": "" for number in range(40)},
 }
 
@@ -51,6 +57,10 @@ def test_a_sound_tree_passes(tmp_path):
         ("src/command/a.c", '#include "sim/run.h"', "not sim/run.h"),
         ("src/lib/old/a.c", "", "no subdir() gives its folder a place"),
         ("sim/a.c", '#include "lib/gpu/chip.h"', "the simulator may not share"),
+        ("sim/machine/a.c", '#include "sim/machine/host/tree.h"', "sim/machine may include only"),
+        ("sim/rm/core/a.c", '#include "sim/rm/alloc.h"', "sim/rm/core may include only"),
+        ("sim/old/a.c", "", "no subdir() gives its folder a place"),
+        ("sim/a.c", "struct text {\n};", "also defined at src/lib/base/text.h:2"),
         ("sim/rm/a.h", "", "sim/rm: 41 source files"),
         ("src/lib/gpu/a.c", "/*\n*/\npid = fork();", "a.c:3: src/lib never forks"),
         ("src/lib/gpu/a.c", "posix_spawnp(&pid);", "may not use posix_spawnp"),
