@@ -14,6 +14,6 @@ struct run_options {
 	char **command;
 };
 
-/* `err` must not be NULL. */
+/* Runs the command in a simulation, and cleans up after it. `err` must not be NULL. */
 enum rmt_status run_command(const struct run_options *options, int *exit_status,
 			    struct rmt_error *err);

@@ -46,7 +46,7 @@ struct sim_cuda_process {
 	_Atomic uint64_t busy_ns[SIM_MAX_GPUS]; /* kernel time not yet shown as utilisation */
 
 	pthread_mutex_t asking; /* robust; guards `request` */
-	_Atomic uint32_t asked, answered; /* counts, and futexes */
+	_Atomic uint32_t asked, answered; /* count requests and answers; also futexes */
 	struct sim_cuda_request request;
 	int answer;
 };
@@ -64,12 +64,12 @@ struct sim_cuda_fault {
 	_Atomic enum sim_cuda_effect effect;
 	int code;
 	uint32_t gpus; /* a mask that a restore's destinations must meet; 0 for any call */
-	uint64_t first, end; /* it strikes while `seen` is in this range */
+	uint64_t first, end; /* the fault applies while `seen` is in this range */
 	_Atomic uint64_t seen;
 };
 
 struct sim_cuda {
-	_Atomic bool no_cuda, no_cupti, no_nvenc, cupti_taken; /* faults, down to `faults` */
+	_Atomic bool no_cuda, no_cupti, no_nvenc, cupti_taken; /* faults set all down to `faults` */
 	_Atomic bool cupti_always_flushes;
 	_Atomic uint32_t records_to_drop, records_to_leave_untimed;
 	_Atomic bool sessions_limited;
@@ -88,14 +88,12 @@ struct sim_cuda_counts {
 	uint64_t contexts, locked, checkpointed, held_calls;
 };
 
-/* cuda_processes.c */
-
 void sim_cuda_start(struct sim_cuda *cuda);
 /* Gives the calling thread a slot until it ends, or NULL if all are taken. */
 struct sim_cuda_process *sim_cuda_claim(struct sim_machine *machine);
 /* Frees the slots, and the video memory, of processes that have ended. */
 void sim_cuda_reap(struct sim_machine *machine);
-/* The process's entry on that GPU, listed or not. */
+/* Returns the process's entry on that GPU, whether or not it is listed there. */
 struct sim_process *sim_cuda_entry(struct sim_machine *machine,
 				   const struct sim_cuda_process *process, struct sim_gpu *gpu);
 /* Takes the process off that GPU, with its memory. */

@@ -11,14 +11,14 @@
 /* Makes an NVML function fail or take long. The fault `clear` sets `code` and `delay_ms` to 0. */
 struct sim_nvml_error {
 	char call[64];
-	uint32_t gpu; /* or SIM_ANY_GPU, which takes in calls on no GPU */
+	uint32_t gpu; /* or SIM_ANY_GPU, which also matches calls on no GPU */
 	_Atomic int code;
 	_Atomic uint32_t delay_ms;
 };
 
 struct sim_rm_call {
 	enum {
-		SIM_RM_NOTHING, /* a call of other drivers than this one */
+		SIM_RM_NOTHING, /* a call that only other driver versions have */
 		SIM_RM_ESCAPE,
 		SIM_RM_CLASS,
 		SIM_RM_CONTROL
@@ -61,7 +61,8 @@ struct sim_faults {
 	_Atomic bool probe_fails; /* the module does not stay loaded */
 	_Atomic bool no_nodes; /* the module is loaded, but /dev has none of its nodes */
 	_Atomic bool kmsg_denied, steady, host_pids, hidden_pids;
-	_Atomic uint32_t stranger_pid; /* see host_processes.c */
+	_Atomic uint32_t
+		stranger_pid; /* under `host-pids`, a local process that has a listed pid */
 	_Atomic bool no_scrub; /* new memory is not cleared */
 	_Atomic bool no_nvml, nvml_mismatch;
 	_Atomic bool no_mig_monitor; /* the capability's node is missing */
@@ -70,12 +71,12 @@ struct sim_faults {
 	_Atomic bool pcie_clear; /* someone else keeps clearing RM's PCIe counters */
 	_Atomic bool foreign_stamps; /* the page's stamps are not the GPU's timer */
 	_Atomic bool confidential; /* confidential computing is on */
-	_Atomic bool protected_pcie; /* in its mode for several GPUs */
+	_Atomic bool protected_pcie; /* confidential computing is in its mode for several GPUs */
 	_Atomic bool no_temperature_threshold; /* NVML has withdrawn that function */
 	_Atomic bool nvml_skew; /* NVML's readings are far from the driver's */
 	_Atomic uint32_t calls_until_failure; /* the `fail-call` fault; 0: none is to fail */
-	_Atomic uint32_t copies_until_failure; /* likewise, `fail-copy` */
-	_Atomic bool call_failed, copy_failed; /* the latest of each has struck */
+	_Atomic uint32_t copies_until_failure; /* the `fail-copy` fault; 0: none is to fail */
+	_Atomic bool call_failed, copy_failed; /* `fail-call` or `fail-copy` has taken effect */
 	_Atomic enum sim_firmware_file firmware_file;
 	_Atomic uint32_t busy_dumps; /* the `dump-busy` fault */
 	_Atomic uint32_t garble_percent;

@@ -96,7 +96,7 @@ struct sim_nvlink {
 	uint32_t peer_link;
 };
 
-/* What started a process, which its cgroup shows. */
+/* What started a process. Its cgroup shows this. */
 enum sim_job {
 	SIM_JOB_NONE,
 	SIM_JOB_SLURM,
@@ -112,8 +112,7 @@ struct sim_process {
 	bool mps, mps_only; /* in NVML's list of MPS clients, and then not in its compute list */
 	bool ended; /* by `exit`; the entry stays, so that readers never see others move */
 	bool hidden; /* outside the caller's PID namespace */
-	bool real; /* a CUDA process of the run: it has its own /proc, and counts in `video_bytes`
-		    */
+	bool real; /* a CUDA process of the run, with a real /proc; counted in `video_bytes` */
 	bool has_percent; /* a process without one shares what the others leave of the load */
 	uint8_t percent;
 	uint8_t further_clients; /* of RM, beyond its first */
@@ -171,16 +170,16 @@ enum sim_nvml_diagnosis {
 #define SIM_FIRST_RECOVERY_BRANCH 565
 
 struct sim_gpu_state {
-	_Atomic bool lost, hung; /* faults */
-	_Atomic bool remap_pending, remap_failed, init_fails; /* likewise, down to `recovery` */
+	_Atomic bool lost, hung; /* this member and those down to `recovery` are set by faults */
+	_Atomic bool remap_pending, remap_failed, init_fails;
 	_Atomic bool overheated, hot, braked, power_capped;
 	_Atomic bool ticks_while_hung; /* the firmware still writes the page */
 	_Atomic int64_t ecc_errors[2][2]; /* by [in SRAM][corrected] */
-	_Atomic int64_t volatile_ecc_errors[2][2]; /* those since the last reset or reload */
+	_Atomic int64_t volatile_ecc_errors[2][2]; /* since the last reset or reload */
 	_Atomic uint32_t remapped_rows[2]; /* by [corrected] */
-	/* These end the machine's own volatile counts, and what it has pending. */
+	/* A restart drops the machine's initial volatile counts; a reset, its pending repairs. */
 	_Atomic bool restarted, was_reset;
-	_Atomic uint32_t retired_pages[2]; /* likewise */
+	_Atomic uint32_t retired_pages[2]; /* by [corrected] */
 	_Atomic bool retirement_pending, sram_threshold_exceeded, memory_hot;
 	/* The `differs` fault. */
 	_Atomic bool ecc_off, has_other_vbios;
@@ -191,28 +190,29 @@ struct sim_gpu_state {
 	_Atomic uint32_t nvlinks_down, nvlinks_unused;
 	_Atomic bool nvlinks_asleep, first_nvlink_disabled;
 	_Atomic uint32_t link_generation, link_width; /* limits of a degraded link, or 0 */
-	_Atomic uint32_t slot_generation, slot_width; /* likewise, of the port above */
+	_Atomic uint32_t slot_generation, slot_width; /* limits of the port above, or 0 */
 	struct sim_link_errors link_errors;
 	_Atomic bool load_held;
 	_Atomic uint32_t load_percent;
 	_Atomic enum sim_recovery recovery;
 	_Atomic bool own_processes_gone;
 	_Atomic uint32_t added_process_count;
-	_Atomic int64_t process_bytes; /* the video memory that those two take or give back */
+	_Atomic int64_t
+		process_bytes; /* video memory of added processes, less that of ended ones */
 	_Atomic enum sim_binding binding;
 	_Atomic uint64_t unbind_check_ns; /* when a waiting unbind looks again; 0: none waits */
 	_Atomic bool node_left; /* the node outlives the binding */
 	_Atomic bool persistence_off; /* by a fault, whatever the machine says */
 	_Atomic bool vgpu_guest;
-	_Atomic bool uuid_logged; /* the first Xid does that */
+	_Atomic bool uuid_logged; /* the GPU's first Xid logs its UUID */
 	_Atomic int32_t last_caller; /* the process of the run that last called RM about it */
 	_Atomic int64_t withheld_bytes; /* of video memory, by `vram-limit` */
 	_Atomic bool page_frozen; /* the `frozen-page` fault */
 	_Atomic bool no_gsp;
 	_Atomic uint32_t rpc_rate,
-		rpc_burst; /* other programs' calls: each second; still to come */
+		rpc_burst; /* other programs' calls: per second, and in one burst */
 	_Atomic bool asleep; /* runtime suspended */
-	_Atomic bool woken; /* and the host tree does not show it yet */
+	_Atomic bool woken; /* it has woken, and the host tree does not show that yet */
 	_Atomic bool forced_to_sleep; /* the `asleep` fault: it suspends whenever it is idle */
 	_Atomic bool started, ever_started;
 	_Atomic uint32_t slow_start_ms, slow_shutdown_ms; /* the faults of those names */
@@ -273,7 +273,7 @@ struct sim_gpu {
 	uint32_t nvlink_mbytes_per_s; /* of one link, one way */
 	struct sim_nvlink nvlinks[SIM_MAX_NVLINKS];
 	struct sim_fabric fabric;
-	/* The machine's own come first, then those that faults add, a gap, and the real ones. */
+	/* The machine's own processes, then added ones, a gap, and the run's CUDA processes. */
 	uint32_t own_process_count;
 	struct sim_process processes[SIM_FIRST_CUDA_PROCESS + SIM_MAX_CUDA_PROCESSES];
 	char process_names[SIM_MAX_OWN_PROCESSES][256];

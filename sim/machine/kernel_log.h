@@ -16,7 +16,7 @@
 struct sim_gpu;
 struct sim_machine;
 
-/* Keeps the latest entries. One is complete once its number, from 1, is in its slot. */
+/* Indexes the latest entries. An entry is complete once its slot holds its position plus 1. */
 struct sim_ring {
 	_Atomic uint32_t count, numbers[SIM_LOG_LENGTH];
 };
@@ -50,7 +50,7 @@ struct sim_log {
 struct sim_xid {
 	uint32_t gpu, code;
 	uint64_t age_ns;
-	bool unlogged, unposted; /* kept from /dev/kmsg; from events */
+	bool unlogged, unposted; /* it gets no line in the log; it gets no event */
 	int32_t pid; /* 0 if no process is known */
 	char process[16];
 	char instance[24]; /* " GPU-I:05", or empty */
@@ -64,7 +64,7 @@ static inline uint32_t sim_ring_start(const struct sim_ring *ring)
 	return count > SIM_LOG_LENGTH ? count - SIM_LOG_LENGTH : 0;
 }
 
-/* The slot of a position, which moves past any that were overwritten. -1 at the end. */
+/* Returns the slot of `*position`, after moving that past overwritten entries. -1 at the end. */
 static inline int sim_ring_slot(const struct sim_ring *ring, uint32_t *position)
 {
 	uint32_t start = sim_ring_start(ring);
@@ -74,9 +74,9 @@ static inline int sim_ring_slot(const struct sim_ring *ring, uint32_t *position)
 	return ring->numbers[slot] == *position + 1 ? (int)slot : -1;
 }
 
-/* The simulated host's. It is ahead of the real one, so that a line of any age has a stamp. */
+/* Returns the simulated uptime. It exceeds the real one, so that a line of any age has a stamp. */
 uint64_t sim_uptime_ns(void);
-/* At the priority that the driver's lines get. */
+/* Logs a line at the priority that the driver's lines have. */
 __attribute__((format(printf, 2, 3))) void sim_log(struct sim_machine *machine, const char *format,
 						   ...);
 /* Logs a line with a stamp that lies `age_ns` in the past. */

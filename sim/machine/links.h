@@ -73,7 +73,7 @@ enum sim_pcie_error {
 	SIM_PCIE_ERROR_KINDS,
 };
 
-/* Those that show an error until they are read. */
+/* The status registers, which show an error until they are read. */
 enum sim_pcie_register {
 	SIM_PCIE_GPU_STATUS,
 	SIM_PCIE_ROOT_STATUS,
@@ -106,14 +106,14 @@ struct sim_link_errors {
 int64_t sim_counter_read(const struct sim_counter *counter);
 /* Adds to the count, and sets how it rises from now on. */
 void sim_counter_change(struct sim_counter *counter, int64_t more, uint32_t per_second);
-/* As the GPU counts them: since they were last cleared. */
+/* Returns the GPU's own count of a PCIe error, which starts anew when it is cleared. */
 int64_t sim_pcie_errors(const struct sim_gpu *gpu, enum sim_pcie_error kind);
-/* SIM_NA where the GPU does not count them. */
+/* Returns the count of PCIe replays, or SIM_NA if the GPU does not count them. */
 int64_t sim_pcie_replays(const struct sim_gpu *gpu);
 /* Puts what the GPU has counted back to 0. Linux's own counts stay. */
 void sim_link_errors_restart(struct sim_gpu *gpu);
-/* Gives the clique, the cluster and the health only after a probe that succeeded. */
+/* Returns the fabric's state. It has a clique, cluster and health only after a successful probe. */
 struct sim_fabric sim_gpu_fabric(const struct sim_gpu *gpu);
-/* False for a link that the board does not use. */
+/* Whether the board uses this link at all. */
 bool sim_nvlink_used(const struct sim_gpu *gpu, uint32_t link);
 bool sim_nvlink_active(const struct sim_gpu *gpu, uint32_t link);

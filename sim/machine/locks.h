@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * RM's locks: one over its whole API, which readers share, and one for each GPU (rmapi.c, locks.c).
- * Whoever holds one knows for how long, so each is the time at which it is free again.
+ * A holder knows in advance how long it needs, so a lock is stored as the time when it is free.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct sim_machine;
 
 struct sim_locks {
 	_Atomic uint64_t api_read_ns, api_write_ns, gpu_ns[SIM_MAX_GPUS];
-	_Atomic uint32_t busy_ms; /* `driver-busy`, until the first call sets it off */
+	_Atomic uint32_t busy_ms; /* the length of `driver-busy`, which the next call starts */
 };
 
 struct sim_lock_set {
@@ -33,5 +33,5 @@ struct sim_lock_set {
 uint64_t sim_locks_wait(struct sim_machine *machine, struct sim_lock_set set, uint64_t now_ns);
 void sim_locks_hold(struct sim_machine *machine, struct sim_lock_set set, uint64_t until_ns);
 void sim_locks_release(struct sim_machine *machine);
-/* What a GPU's start holds for most of its time. */
+/* Returns the locks that the driver holds during most of a GPU's start. */
 struct sim_lock_set sim_start_locks(const struct sim_machine *machine, const struct sim_gpu *gpu);

@@ -7,7 +7,7 @@
 struct sim_gpu;
 struct sim_machine;
 
-/* The page and NVML use the same bits. */
+/* Why the clocks are down. The telemetry page and NVML use these same bits. */
 enum sim_clock_reason {
 	SIM_REASON_IDLE = 1 << 0,
 	SIM_REASON_APPLICATION_CLOCKS = 1 << 1,
@@ -46,7 +46,7 @@ struct sim_reading {
 /* Running totals since the driver was loaded: exact integrals of the readings. */
 struct sim_totals {
 	sim_value energy_mj, pcie_tx_bytes, pcie_rx_bytes;
-	int64_t capped_ns, idle_ns; /* by a load that moves; see sim_read_throttling() */
+	int64_t capped_ns, idle_ns; /* time that a varying load spends power-capped, and idle */
 };
 
 /* What keeps the clocks down. The first six are in the order of NVML's performance policies. */

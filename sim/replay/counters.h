@@ -4,6 +4,6 @@
 
 #include "sim/replay/state.h"
 
-/* Raises the counters in the entry's current reply by the time that has passed since it. */
+/* Sets the counters in `params` so that they rise at the rate recorded up to this reply. */
 int counters_advance(struct replay *replay, struct replay_entry *entry,
 		     const struct replay_reply *reply, struct abi_view params);

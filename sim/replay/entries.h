@@ -43,17 +43,17 @@ struct replay_reply {
 };
 
 struct replay_entry {
-	/* The kind and all that must be equal for a match; the bytes are compared apart. */
+	/* The kind of request, and all that must be equal for a match, except its bytes. */
 	const char *key;
 	const char *gpu, *class; /* "-" for none */
 	const char *path;
 	struct replay_item in;
 	struct replay_item *buffers;
 	size_t buffer_count;
-	struct replay_reply *replies; /* never none, and by rising `began` */
+	struct replay_reply *replies; /* at least one, sorted by `began` */
 	size_t reply_count;
 	bool was_asked;
-	void *state; /* of the file that serves this kind */
+	void *state; /* belongs to the source file that replays this kind of entry */
 };
 
 /* Returns the first entry with the formatted key, or NULL. */

@@ -69,8 +69,8 @@ static int dispatch(struct replay_request *request, uint32_t number)
 		int (*answer)(const struct replay_request *request);
 	} handlers[] = {
 		{ "NV_ESC_RM_CONTROL", control_answer },
-		{ "NV_ESC_RM_ALLOC", object_allocate },
-		{ "NV_ESC_RM_FREE", object_free },
+		{ "NV_ESC_RM_ALLOC", alloc_answer },
+		{ "NV_ESC_RM_FREE", free_answer },
 		{ "NV_ESC_RM_MAP_MEMORY", mapping_prepare },
 		{ "NV_ESC_RM_UNMAP_MEMORY", mapping_release },
 		{ "NV_ESC_CARD_INFO", list_cards },

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* A recording could name any size, so only this table says how much of a caller's memory to fill.
+/*
+ * The arguments of each NVML function that can be replayed. A recording could name any size, so
+ * only this table says how much of a caller's memory to fill.
  */
 #pragma once
 

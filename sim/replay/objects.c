@@ -102,7 +102,7 @@ static int allocate(const struct replay_request *request, const struct replay_ob
 	return result || reply->status ? result : add_object(request, parent, entry);
 }
 
-int object_allocate(const struct replay_request *request)
+int alloc_answer(const struct replay_request *request)
 {
 	const struct abi *abi = request->replay->abi;
 	uint32_t id = (uint32_t)abi_get(request->escape, "hClass");
@@ -154,7 +154,7 @@ static void remove_objects(struct replay *replay, const struct replay_object *to
 	}
 }
 
-int object_free(const struct replay_request *request)
+int free_answer(const struct replay_request *request)
 {
 	uint64_t client = abi_get(request->escape, "hRoot");
 	const struct replay_object *object =

@@ -17,6 +17,6 @@ struct replay_object *object_find(const struct replay *replay, uint64_t client, 
 int object_refuse(const struct replay_request *request, uint64_t client);
 /* Returns " on GPU ADDRESS" for a message, or an empty text if there is no GPU. */
 const char *object_place(const char *gpu, char text[64]);
-int object_allocate(const struct replay_request *request);
-int object_free(const struct replay_request *request);
+int alloc_answer(const struct replay_request *request);
+int free_answer(const struct replay_request *request);
 void objects_close_file(struct replay *replay, const struct sim_file *file);

@@ -6,7 +6,7 @@
 #include "sim/machine/machine.h"
 #include "sim/supervisor/driver.h"
 
-/* Reads and checks the whole file. */
+/* Reads and checks a whole recording, and gives the driver that replays it. */
 enum rmt_status replay_load(const char *path, struct sim_driver **out, struct rmt_error *err);
 /*
  * Gives the run a machine with no GPU, which only keeps its totals and says which NVML to install.

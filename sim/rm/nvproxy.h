@@ -10,7 +10,7 @@ extern const char *const nvproxy_escapes[], *const nvproxy_classes[], *const nvp
 
 /* nvproxy.c */
 
-/* False if the proxy fails the ioctl with EINVAL. */
+/* Whether the proxy passes the ioctl on. If not, the ioctl fails with EINVAL. */
 bool nvproxy_accepts(const struct drv_call *call);
-/* The status that the proxy answers with itself, or DRV_OK if the call goes on to the driver. */
+/* Returns the status with which the proxy refuses the call, or DRV_OK if it passes it on. */
 drv_status nvproxy_refusal(const struct drv_call *call);

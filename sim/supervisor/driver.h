@@ -39,7 +39,7 @@ enum sim_poll {
 	SIM_POLL_HUNG_UP
 };
 
-/* See pollable.c. */
+/* The pipe that replaces a file's descriptor once the file has to be polled. */
 struct sim_pipe {
 	char target[32]; /* how /proc shows it; empty if there is no pipe */
 	int reader, writer, watch;
@@ -50,7 +50,7 @@ struct sim_pipe {
 struct sim_file {
 	struct sim_node node;
 	int memory; /* an empty memfd: whatever the driver puts in it is what mmap shows */
-	void *state; /* the driver's */
+	void *state; /* belongs to the driver */
 	bool nonblocking; /* as it was when it was made pollable */
 
 	struct sim_file *next;
@@ -113,13 +113,13 @@ struct sim_driver;
 
 /* Host files and device nodes that a driver brings along, in place of the machine's. */
 struct sim_host {
-	/* Paths are absolute, and have no "." or "..". */
+	/* Whether the driver serves the path. Every path here is absolute, without "." or "..". */
 	bool (*owns)(struct sim_driver *driver, const char *path);
-	/* Where it leads now, or NULL if it is no link. */
+	/* Returns where the path leads now, or NULL if it is not a link. */
 	const char *(*follow)(struct sim_driver *driver, const char *path);
 	int (*find)(struct sim_driver *driver, struct sim_caller *caller, const char *path,
 		    enum sim_intent intent, struct sim_found *found);
-	/* A name in a folder, or NULL past the last. */
+	/* Returns the name at an index in a folder, or NULL past the last. */
 	const char *(*list)(struct sim_driver *driver, const char *path, size_t index);
 };
 
@@ -127,7 +127,7 @@ struct sim_host {
 #define SIM_LIBRARY_CALL _IO('F', 0)
 
 struct sim_driver {
-	/* These two may be NULL. */
+	/* `host` and `library_call` may be NULL. */
 	const struct sim_host *host;
 	int (*library_call)(struct sim_driver *driver, struct sim_caller *caller,
 			    uint64_t argument);
@@ -137,12 +137,12 @@ struct sim_driver {
 		    int flags);
 	int (*ioctl)(struct sim_driver *driver, struct sim_caller *caller, struct sim_file *file,
 		     uint32_t request, uint64_t argument);
-	/* 0 lets the kernel map file->memory. */
+	/* Checks an mmap. If it returns 0, the kernel maps file->memory. */
 	int (*mmap)(struct sim_driver *driver, struct sim_caller *caller, struct sim_file *file,
 		    const struct sim_mmap *request);
-	/* The last descriptor and the last mapping are gone. */
+	/* Is called once the file's last descriptor and last mapping are gone. */
 	void (*close)(struct sim_driver *driver, struct sim_file *file);
-	/* Comes before a file of the host tree is opened. */
+	/* Is called before a file of the host tree is opened, and may hold that open. */
 	int (*read_host_file)(struct sim_driver *driver, struct sim_caller *caller,
 			      const char *path);
 	/* Does what is due, and returns when it next wants to run. Also runs after every call. */
@@ -155,11 +155,11 @@ struct sim_driver {
 bool sim_caller_read(const struct sim_caller *caller, uint64_t address, void *bytes, size_t size);
 bool sim_caller_write(const struct sim_caller *caller, uint64_t address, const void *bytes,
 		      size_t size);
-/* The process that the thread belongs to, or 0 if it is gone. */
+/* Returns the process that the thread belongs to, or 0 if it is gone. */
 pid_t sim_caller_process(const struct sim_caller *caller);
-/* What one of the caller's descriptors refers to, or NULL if it is none of our nodes. */
+/* Returns the open node behind one of the caller's descriptors, or NULL if it is not one. */
 struct sim_file *sim_caller_file(const struct sim_caller *caller, int fd);
 bool sim_caller_has_open(const struct sim_caller *caller, const struct sim_gpu *gpu);
-/* Inside an ioctl on the file: from now on, that descriptor polls as sim_file_set_poll() says. */
+/* Makes the descriptor of the current ioctl poll as sim_file_set_poll() says, from now on. */
 bool sim_file_make_pollable(const struct sim_caller *caller, struct sim_file *file);
 void sim_file_set_poll(struct sim_file *file, enum sim_poll state);

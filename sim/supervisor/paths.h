@@ -6,14 +6,14 @@
 
 struct resolved_path {
 	enum {
-		PLACE_ELSEWHERE, /* the kernel's business */
+		PLACE_ELSEWHERE, /* not simulated: the kernel answers */
 		PLACE_FILE, /* served from `backing`, which may not exist */
 		PLACE_NODE,
 		PLACE_FD_LINK, /* /proc/PID/fd/N of an open node, not followed */
 		PLACE_PID_NAMESPACE, /* /proc/PID/ns/pid, followed */
 		PLACE_PID_NAMESPACE_LINK,
 		PLACE_STATS,
-		PLACE_TEXT, /* these two come from a struct sim_host */
+		PLACE_TEXT, /* this and PLACE_LINK come from a struct sim_host */
 		PLACE_LINK,
 		PLACE_HELD,
 		PLACE_ERROR,

@@ -8,7 +8,7 @@
 
 /* Inside a run, this file holds the totals so far, as `--stats` writes them. */
 #define SIM_STATS_FILE "/proc/rmtool-sim-stats"
-/* This one exists only inside a replay, and holds the same. */
+/* This file exists only inside a replay, and holds the same totals. */
 #define SIM_REPLAY_FILE "/proc/rmtool-sim-replay"
 
 /* The exit statuses of a command that could not be started, as in a shell. */

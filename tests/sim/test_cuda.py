@@ -95,7 +95,7 @@ def test_structs(cc):
 
 def test_functions(cc):
     source = "".join(path.read_text() for path in sorted(OURS.glob("*.c")))
-    functions = re.findall(r"^(?:API\(\w+,|CUPTI\(|NVENC\()\s*(\w+),(.*?)\n{", source, re.S | re.M)
+    functions = re.findall(r"^(?:CUDA\(\w+,|CUPTI\(|NVENC\()\s*(\w+),(.*?)\n{", source, re.S | re.M)
     listed = re.findall(r"X\((\w+)", (ROOT / "sim/machine/cuda_calls.h").read_text())
     assert {name for name, _ in functions} | {"cuCtxSynchronize", "cuptiFinalize"} == set(listed)
     claims = []

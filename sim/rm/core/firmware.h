@@ -22,7 +22,7 @@ struct drv_history {
 	struct drv_message ring[DRV_HISTORY_DEPTH];
 };
 
-/* Of one GPU; zero while it is stopped. */
+/* The state of one GPU's firmware. It is all zeros while the GPU is stopped. */
 struct drv_firmware {
 	bool booted;
 	struct drv_history calls, events;
@@ -31,7 +31,7 @@ struct drv_firmware {
 	uint32_t objects, peak_objects; /* that the run's clients have there */
 };
 
-/* One for the whole driver (rpc.c). */
+/* The profiler of the firmware's messages. All GPUs share one (rpc.c). */
 struct drv_profiler {
 	bool on, racing;
 	uint64_t races;
@@ -43,13 +43,14 @@ struct drv_profiler {
 
 /* Counts a race if the profiler has just come to be on while several GPUs run. */
 void drv_profiler_count_race(struct drv_model *model);
-/* Catches up with starts, stops and other programs' calls. */
+/* Brings each GPU's history up to date with starts, stops and other programs' calls. */
 void drv_firmware_follow(struct drv_model *model, uint64_t now_ns);
-/* These do nothing for a NULL GPU or one without GSP. Names lack NV_VGPU_MSG_FUNCTION_ or EVENT_.
- */
+/* Records the call NV_VGPU_MSG_FUNCTION_`function`, unless the GPU is NULL or has no GSP. */
 void drv_firmware_call(struct drv_model *model, const struct sim_gpu *gpu, const char *function,
 		       uint64_t data0, uint64_t data1);
+/* Records the event NV_VGPU_MSG_EVENT_`event`, unless the GPU is NULL or has no GSP. */
 void drv_firmware_event(struct drv_model *model, const struct sim_gpu *gpu, const char *event,
 			uint64_t data0, uint64_t data1);
+/* Counts an object that the firmware also keeps, and records the call that makes it there. */
 void drv_firmware_object_made(struct drv_model *model, const struct drv_object *object);
 void drv_firmware_object_freed(struct drv_model *model, const struct drv_object *object);

@@ -25,7 +25,7 @@ struct drv_page {
 	struct drv_heaps {
 		sim_value free_bytes, instance_free_bytes[SIM_MAX_MIG_INSTANCES];
 		uint64_t changes;
-	} heaps; /* when the kernel last wrote */
+	} heaps; /* as they were when the kernel last wrote the page */
 	uint32_t shown_instance; /* the position of the MIG instance whose heap changed last */
 	uint64_t next_poll_ns; /* 0 while nobody asks for polling */
 	_Alignas(uint64_t) uint8_t bytes[DRV_PAGE_SIZE];
@@ -35,7 +35,7 @@ struct drv_page {
 struct drv_page_layout {
 	size_t size;
 	struct sim_page_insert insert;
-	size_t cut_offset, cut_bytes; /* members that have made room */
+	size_t cut_offset, cut_bytes; /* the members that were dropped to keep the size */
 };
 
 /* What the driver keeps about a GPU while it runs. */
@@ -43,7 +43,7 @@ struct drv_gpu {
 	uint64_t start_ends_ns; /* 0 unless it is starting or waking */
 	bool was_running; /* at the last tick */
 	struct sim_totals pcie_cleared;
-	struct drv_ranges video_heap, groups, channels; /* the last two by their numbers */
+	struct drv_ranges video_heap, groups, channels; /* groups and channels by their ids */
 	LIST_HEAD(, drv_event) listeners;
 	struct drv_page page;
 	struct drv_firmware firmware;

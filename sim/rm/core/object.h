@@ -39,7 +39,7 @@ struct drv_object {
 	LIST_HEAD(, drv_dependency) dependants;
 	struct drv_dependency needs[2];
 	union {
-		void *state; /* the next ones, for drv_object_state() */
+		void *state; /* any of the pointers below, as drv_object_state() sets it */
 		struct drv_storage *storage;
 		struct drv_space *space;
 		struct drv_mapper *mapper;
@@ -47,7 +47,7 @@ struct drv_object {
 		struct drv_share *share;
 		struct drv_channel *channel;
 		struct drv_event *event;
-		unsigned *engine_count; /* an engine object: its channel's count of such */
+		unsigned *engine_count; /* an engine object: where its channel counts it */
 		bool write_only; /* the usermode page */
 		struct {
 			unsigned event_count;
@@ -60,7 +60,7 @@ struct drv_object {
 		struct {
 			struct drv_file *file;
 			pid_t process;
-			bool admin; /* when it was made */
+			bool admin; /* an administrator made it */
 			uint32_t handles_made;
 			struct drv_ranges handles;
 		} root;
@@ -77,9 +77,9 @@ struct drv_kind {
 	const char *name;
 	const char *alias; /* its base type, or its name in later drivers */
 	bool in_class_list; /* only a GPU that lists the class has it */
-	/* call->object is the new object, not yet in the tree. */
+	/* Sets up call->object, which is not yet in the tree. */
 	drv_status (*construct)(struct drv_call *call);
-	/* Also follows a construct() that failed. */
+	/* Releases what the object holds. It is also called after construct() has failed. */
 	void (*destruct)(struct drv_model *model, struct drv_object *object);
 	uint64_t (*mappable_bytes)(const struct drv_call *call);
 	/* Makes an mmap of the mapping's file show call->object. */

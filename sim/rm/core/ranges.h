@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A member of whatever it describes. Its end must not pass 2^63. */
+/* One range, embedded in the struct that it belongs to. Its end must not pass 2^63. */
 struct drv_range {
 	uint64_t start, size;
 
@@ -28,12 +28,12 @@ static inline uint64_t drv_range_end(const struct drv_range *range)
 	return range->start + range->size;
 }
 
-/* The range's place must be free. */
+/* Inserts a range, which must not overlap any in the set. */
 void drv_ranges_insert(struct drv_ranges *ranges, struct drv_range *range);
 void drv_ranges_remove(struct drv_ranges *ranges, struct drv_range *range);
-/* The first range that ends above `point`, or NULL. */
+/* Returns the first range that ends above `point`, or NULL. */
 struct drv_range *drv_ranges_from(const struct drv_ranges *ranges, uint64_t point);
-/* The first range that overlaps these bytes, or NULL. */
+/* Returns the first range that overlaps these bytes, or NULL. */
 struct drv_range *drv_ranges_overlap(const struct drv_ranges *ranges, uint64_t start,
 				     uint64_t size);
 /* Finds room for `range`, and inserts it. */

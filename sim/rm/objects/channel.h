@@ -36,7 +36,7 @@ struct drv_channel {
 	uint64_t userd_offset, ring_address;
 	uint32_t ring_entries;
 
-	bool has_runlist, has_context; /* the second is UVM's doing, in a space that it owns */
+	bool has_runlist, has_context; /* in a space that UVM owns, UVM provides the context */
 	bool enabled, running, waiting, killed;
 	bool privileged, may_copy_physically, may_manage_mmu;
 	struct drv_engine copy_engine;

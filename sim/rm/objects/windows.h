@@ -11,7 +11,7 @@ struct drv_window {
 	struct drv_storage *storage;
 	struct drv_file *file;
 	uint8_t *bytes;
-	/* Only if another window came first: what both held when they were last reconciled. */
+	/* NULL, unless this mirrors an earlier window: then what both held when last reconciled. */
 	uint8_t *agreed;
 	LIST_ENTRY(drv_window) among_mirrors;
 };
