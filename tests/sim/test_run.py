@@ -210,8 +210,8 @@ def test_signal_reaches_the_command_and_the_run_cleans_up(program, scratch):
 
 def test_moved_copy_runs_without_privilege(program, scratch):
     shutil.copy(program, scratch)
-    (scratch / "vendor").mkdir()
-    shutil.copy(program.parent / "vendor/libnvidia-ml.so.1", scratch / "vendor")
+    (scratch / "stand-ins").mkdir()
+    shutil.copy(program.parent / "stand-ins/libnvidia-ml.so.1", scratch / "stand-ins")
     scratch.chmod(0o755)
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.getuid() == 0 else {}
     script = ": </dev/nvidia0; ls /dev | grep -c nvidia; ls ${LD_LIBRARY_PATH%%:*} | grep -c ml"
