@@ -60,25 +60,19 @@ def figures_in(text: str) -> dict[str, float]:
     return {name: float(value) for name, value in map(str.split, text.splitlines())}
 
 
-def build_released_library(folder: Path) -> Path:
+def build_released_bench(folder: Path) -> str:
     archive = subprocess.run(["git", "archive", RELEASE], stdout=subprocess.PIPE, check=True)
     subprocess.run(["tar", "-xC", folder], input=archive.stdout, check=True)
     output_of("meson", "setup", str(folder / "build"), str(folder))
-    output_of("meson", "compile", "-C", str(folder / "build"), "rmtool:shared_library")
-    return next(folder.glob("build/**/librmtool.so.0"))
+    output_of("meson", "compile", "-C", str(folder / "build"), "rmtool-bench")
+    return str(folder / "build/bench/rmtool-bench")
 
 
 def page() -> Iterator[Figure]:
-    """The same program alternates between today's library and the released one."""
+    """The same loop alternates between today's library and the released one."""
     with tempfile.TemporaryDirectory() as folder:
-        released = f'LD_PRELOAD="$LD_PRELOAD {build_released_library(Path(folder))}" "$0" page'
-        pairs = [
-            [
-                figures_in(simulated("sh", "-c", script, BENCH)[0])
-                for script in ('"$0" page', released)
-            ]
-            for _ in range(15)
-        ]
+        programs = BENCH, build_released_bench(Path(folder))
+        pairs = [[figures_in(simulated(bench, "page")[0]) for bench in programs] for _ in range(15)]
     figures = pairs[0][0]
     nanoseconds = statistics.median(ours["ns"] for ours, _ in pairs)
     ratio = statistics.median(ours["ns"] / theirs["ns"] for ours, theirs in pairs)

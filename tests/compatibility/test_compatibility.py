@@ -60,12 +60,12 @@ def breaks_of_edit(folder, *edits):
         text = text.replace(old, new, 1)
     header, source, library = folder / "rmtool.h", folder / "empty.c", folder / "librmtool.so"
     header.write_text(text)
-    functions = re.findall(r"^(\w[\w *]*\brmt_\w+\([^;]*\));", text, re.M)
+    functions = re.findall(r"^(?!static)(\w[\w *]*\brmt_\w+\([^;]*\));", text, re.M)
     source.write_text('#include "rmtool.h"\n' + "".join(f"{head} {{}}\n" for head in functions))
     (folder / "exports").write_text(
         (ROOT / "src/lib/api/exports.map").read_text() + "RMTOOL_NEXT { rmt_novelty; };"
     )
-    link = f"-Wl,-soname,librmtool.so.0,--version-script={folder}/exports"
+    link = f"-Wl,-soname,librmtool.so.1,--version-script={folder}/exports"
     output(program("cc"), "-g", "-w", "-shared", "-fPIC", link, "-o", library, source)
     return abi_breaks(abi_of(library, header), folder)
 
@@ -77,7 +77,9 @@ def test_additions_pass_the_abi_guard(tmp_path):
             "const char *rmt_version(void);",
             "const char *rmt_version(void);\nint rmt_novelty(void);",
         ),
-        ("RMT_FIELD_COUNT", "RMT_NOVEL_FIELD, RMT_FIELD_COUNT"),
+        ("RMT_FIELD_COUNT", "".join(f"RMT_NOVEL_{n}, " for n in range(200)) + "RMT_FIELD_COUNT"),
+        ("unsigned : 32,", "unsigned novelty; unsigned"),
+        ("void *context;", "void *context; int novelty;"),
         ("own_source_count;", "own_source_count; int novelty;"),
         ("uint64_t reserved[6];", "uint64_t novelty, reserved[5];"),
     )
@@ -89,7 +91,9 @@ def test_additions_pass_the_abi_guard(tmp_path):
         ("void rmt_sampler_wait(struct rmt_sampler *sampler);", "", "rmt_sampler_wait"),
         ("uint64_t microseconds,", "uint32_t microseconds,", "rmt_channel_set_timeslice"),
         ("RMT_POWER_MW,", "RMT_NOVEL_FIELD, RMT_POWER_MW,", "RMT_POWER_MW"),
-        ("RMT_MAX_FIELDS 96", "RMT_MAX_FIELDS 128", "rmt_reading"),
+        ("uint32_t read_errors;", "uint32_t novelty, read_errors;", "rmt_reading"),
+        ("unsigned : 32,", "unsigned novelty; unsigned : 32,", "rmt_error"),
+        ("const char *uuid;", "int novelty; const char *uuid;", "rmt_source"),
         ("int64_t interval_ns;", "int64_t novelty, interval_ns;", "interval_ns"),
         ("uint64_t reserved[6];", "uint64_t novelty, reserved[6];", "rmt_heap_info"),
     ],
@@ -100,7 +104,8 @@ def test_the_abi_guard_catches_a_break(tmp_path, old, new, named):
 
 def test_the_headers_constants_keep_their_values(tmp_path):
     """abidiff sees no macro, nor an enumeration that no function names."""
-    names = set(re.findall(r"\bRMT_[A-Z0-9_]+", declarations())) - {"RMT_FIELD_COUNT"}
+    growing = {"RMT_FIELD_COUNT", "RMT_MAX_FIELDS"}
+    names = set(re.findall(r"\bRMT_[A-Z0-9_]+", declarations())) - growing
     prints = "".join(f'printf("constants: {name}=%d\\n", {name});' for name in names)
     source = f'#include <stdio.h>\n#include "{HEADER}"\nint main(void) {{ {prints} }}'
     output(program("cc"), "-xc", "-", "-o", tmp_path / "constants", input=source)

@@ -17,7 +17,7 @@ def test_destdir_stages_the_same_files(build, tree, tmp_path):
     assert {
         "bin/rmtool",
         "include/rmtool.h",
-        "lib/librmtool.so.0",
+        "lib/librmtool.so.1",
         "lib/pkgconfig/rmtool.pc",
     } <= files
 
@@ -44,7 +44,9 @@ def test_the_library_exports_the_headers_functions_and_no_more(tree):
     listing = output(program("nm"), "--dynamic", "--defined-only", tree / "lib/librmtool.so")
     exported = set(re.findall(r" [^A] (\S+)", listing))
     assert all("@RMTOOL_" in name for name in exported)
-    assert {name.split("@")[0] for name in exported} == set(re.findall(r"(rmt_\w+)\(", header))
+    inline = set(re.findall(r"static __inline__[^(]*(rmt_\w+)\(", header))
+    declared = set(re.findall(r"(rmt_\w+)\(", header)) - inline
+    assert {name.split("@")[0] for name in exported} == declared
 
 
 @pytest.mark.as_shipped

@@ -93,7 +93,7 @@ def test_the_packages_have_the_programs_version_and_symbols(rmtool):
     name, version = rmtool.on_host("--version").out.split()
     assert (DEBIAN / "changelog").read_text().startswith(f"{name} ({version}) ")
     nodes = re.findall(r"^RMTOOL_\S+", (ROOT / "src/lib/api/exports.map").read_text(), re.M)
-    assert re.findall(r"RMTOOL_\S+", (DEBIAN / "librmtool0.symbols").read_text()) == nodes
+    assert re.findall(r"RMTOOL_\S+", (DEBIAN / "librmtool1.symbols").read_text()) == nodes
 
 
 def files_read_by(build):

@@ -68,8 +68,14 @@ def without_room_to_grow(old, new):
     limits = {}
     for name, struct in before.items():
         size = struct.get("size-in-bits")
-        if members(struct).get("size") == 0:
+        if members(struct).get("size") == 0 or name == "rmt_source":
             limits[name] = int(size), size
+        elif name == "rmt_reading":
+            # The arrays' length is an argument of each call; test_other_releases.py covers them.
+            limits[name] = members(struct)["gap"], size
+        elif name == "rmt_error":
+            # Its room has no name, and follows the message.
+            limits[name] = members(struct)["message"] + 1, None
         elif "reserved" in members(struct):
             limits[name] = members(struct)["reserved"], None
     for corpus in old, new:

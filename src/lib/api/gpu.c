@@ -6,6 +6,7 @@
 #include "lib/gpu/selector.h"
 #include "lib/objects/context.h"
 #include "lib/telemetry/rm_source.h"
+#include "lib/telemetry/sized_reading.h"
 
 struct rmt_gpu {
 	struct rm_source source;
@@ -57,20 +58,13 @@ void rmt_gpu_close(struct rmt_gpu *gpu)
 	free(gpu);
 }
 
-enum rmt_status rmt_gpu_read(struct rmt_gpu *gpu, const enum rmt_field *fields, size_t count,
-			     struct rmt_reading *reading, struct rmt_error *err)
+static enum rmt_status read_fields(struct rmt_gpu *gpu, field_set wanted,
+				   struct rmt_reading *reading, struct rmt_error *err)
 {
 	struct rmt_reading parts[2];
 	struct rmt_reading *page = &parts[0];
 	struct rmt_reading *controls = &parts[1];
 	struct rmt_error failure = { 0 };
-	field_set wanted = NO_FIELDS;
-	reading_clear(reading, RMT_GAP_NO_SOURCE);
-	enum rmt_status status = refuse_inherited(gpu->source.device.rm.fork_depth, err);
-	if (!status)
-		status = field_set_of(fields, count, ALL_FIELDS, &wanted, err);
-	if (status)
-		return status;
 	reading_clear(page, RMT_GAP_NO_SOURCE);
 	reading_clear(controls, RMT_GAP_NO_SOURCE);
 	page_advance_trial(&gpu->source);
@@ -92,11 +86,38 @@ enum rmt_status rmt_gpu_read(struct rmt_gpu *gpu, const enum rmt_field *fields, 
 	return failure.status;
 }
 
-void rmt_gpu_read_page(struct rmt_gpu *gpu, struct rmt_reading *reading)
+enum rmt_status rmt_gpu_read_sized(struct rmt_gpu *gpu, const enum rmt_field *fields, size_t count,
+				   struct rmt_reading *reading, size_t capacity,
+				   struct rmt_error *err)
+{
+	struct rmt_reading own;
+	field_set wanted = NO_FIELDS;
+	reading_clear(&own, RMT_GAP_NO_SOURCE);
+	enum rmt_status status = refuse_inherited(gpu->source.device.rm.fork_depth, err);
+	if (!status)
+		status = sized_reading_fields(capacity, fields, count, ALL_FIELDS, &wanted, err);
+	if (!status)
+		status = read_fields(gpu, wanted, &own, err);
+	sized_reading_copy(reading, capacity, &own, RMT_MAX_FIELDS);
+	return status;
+}
+
+static void read_page(struct rmt_gpu *gpu, struct rmt_reading *reading)
 {
 	gpu->source.page.wait_until = 0;
 	page_read(&gpu->source.page, clock_now(), reading);
 	reading->read_errors = gpu->read_errors;
+}
+
+void rmt_gpu_read_page_sized(struct rmt_gpu *gpu, struct rmt_reading *reading, size_t capacity)
+{
+	if (capacity == RMT_MAX_FIELDS) {
+		read_page(gpu, reading);
+		return;
+	}
+	struct rmt_reading own = { 0 };
+	read_page(gpu, &own);
+	sized_reading_copy(reading, capacity, &own, RMT_MAX_FIELDS);
 }
 
 enum rmt_status rmt_context_open(const char *which, unsigned flags, struct rmt_context **out,

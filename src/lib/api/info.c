@@ -33,14 +33,14 @@ enum rmt_status gpus_find(struct inventory *inventory, bool identify, struct rmt
 	return inventory_require_gpu(inventory, err);
 }
 
-enum rmt_status rmt_gpu_list(struct rmt_gpu_info gpus[RMT_MAX_GPUS], size_t *count,
-			     struct rmt_error *err)
+enum rmt_status rmt_gpu_list_sized(struct rmt_gpu_info *gpus, size_t capacity, size_t *count,
+				   struct rmt_error *err)
 {
 	struct inventory inventory;
 	enum rmt_status status = gpus_find(&inventory, true, err);
 	*count = 0;
 	for (size_t i = 0; !status && i < inventory.count; i++)
-		if (inventory.gpus[i].index >= 0)
+		if (inventory.gpus[i].index >= 0 && *count < capacity)
 			gpu_info_fill(&gpus[(*count)++], &inventory.gpus[i],
 				      inventory.driver_version);
 	return status;

@@ -10,8 +10,7 @@ shared_rmtool = shared_library('rmtool',
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
               '-Wl,-z,nodelete'],
   link_depends: 'exports.map',
-  version: meson.project_version(),
-  soversion: 0,
+  version: '1.0.0',
   install: true)
 librmtool = declare_dependency(link_with: shared_rmtool,
   include_directories: include_directories('../../../include'))

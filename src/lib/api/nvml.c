@@ -5,6 +5,7 @@
 
 #include "lib/base/forks.h"
 #include "lib/telemetry/nvml_source.h"
+#include "lib/telemetry/sized_reading.h"
 
 struct rmt_nvml {
 	struct nvml nvml;
@@ -59,24 +60,26 @@ static enum rmt_status find_position(const struct nvml *nvml, const char *which,
 	return fail(err, RMT_ERR_NOT_FOUND, "NVML has no device '%.96s'", which);
 }
 
-enum rmt_status rmt_nvml_read(struct rmt_nvml *nvml, const char *which,
-			      const enum rmt_field *fields, size_t count,
-			      struct rmt_reading *reading, struct rmt_error *err)
+enum rmt_status rmt_nvml_read_sized(struct rmt_nvml *nvml, const char *which,
+				    const enum rmt_field *fields, size_t count,
+				    struct rmt_reading *reading, size_t capacity,
+				    struct rmt_error *err)
 {
+	struct rmt_reading own;
 	size_t position = 0;
 	field_set wanted = NO_FIELDS;
-	reading_clear(reading, RMT_GAP_NO_SOURCE);
+	reading_clear(&own, RMT_GAP_NO_SOURCE);
 	enum rmt_status status = refuse_inherited(nvml->fork_depth, err);
 	if (!status)
-		status = field_set_of(fields, count, ALL_FIELDS, &wanted, err);
+		status = sized_reading_fields(capacity, fields, count, ALL_FIELDS, &wanted, err);
 	if (!status)
 		status = find_position(&nvml->nvml, which ? which : "", &position, err);
-	if (status)
-		return status;
-	nvml_read_fields(&nvml->nvml, nvml->nvml.devices[position].handle, wanted,
-			 &nvml->lessons[position], reading);
-	reading_set_gaps(reading, ALL_FIELDS & ~wanted, RMT_GAP_NO_SOURCE);
-	reading->read_errors +=
-		atomic_fetch_add(&nvml->read_errors[position], reading->read_errors);
-	return RMT_OK;
+	if (!status) {
+		nvml_read_fields(&nvml->nvml, nvml->nvml.devices[position].handle, wanted,
+				 &nvml->lessons[position], &own);
+		reading_set_gaps(&own, ~wanted, RMT_GAP_NO_SOURCE);
+		own.read_errors += atomic_fetch_add(&nvml->read_errors[position], own.read_errors);
+	}
+	sized_reading_copy(reading, capacity, &own, RMT_MAX_FIELDS);
+	return status;
 }

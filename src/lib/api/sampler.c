@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A reading store that threads of this process feed. */
+/* The public sampler: a reading store that threads of this process keep fresh. */
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -10,6 +10,7 @@
 #include "lib/base/thread.h"
 #include "lib/base/util.h"
 #include "lib/telemetry/feed.h"
+#include "lib/telemetry/sized_reading.h"
 #include "lib/vendor/nvml.h"
 
 #define DEFAULT_INTERVAL (100 * MILLISECOND)
@@ -20,12 +21,14 @@ struct sampler_thread {
 	void (*run)(struct sampler_thread *task);
 	struct gpu_slot *slot;
 	struct rmt_source source;
+	struct rmt_reading *sized; /* what an own source fills, in the caller's layout */
 	pthread_t thread;
 };
 
 struct rmt_sampler {
 	struct reading_store store;
 	unsigned fork_depth; /* a forked child has none of the threads */
+	size_t capacity; /* of the readings that own sources fill */
 	bool has_nvml_table;
 	struct nvml nvml_table;
 	size_t task_count;
@@ -33,10 +36,17 @@ struct rmt_sampler {
 	_Atomic size_t users; /* the caller, and each thread */
 };
 
+static void free_sampler(struct rmt_sampler *sampler)
+{
+	for (size_t i = 0; i < COUNT(sampler->tasks); i++)
+		free(sampler->tasks[i].sized);
+	free(sampler);
+}
+
 static void release(struct rmt_sampler *sampler)
 {
 	if (atomic_fetch_sub(&sampler->users, 1) == 1)
-		free(sampler);
+		free_sampler(sampler);
 }
 
 static void *run_task(void *context)
@@ -63,10 +73,11 @@ static void ask_caller(void *context, field_set fields, struct rmt_reading *read
 	const struct sampler_thread *task = context;
 	if (!any_field(fields))
 		return;
-	uint32_t read_errors = reading->read_errors;
+	size_t capacity = task->sampler->capacity;
 	reading_clear(reading, RMT_GAP_NO_SOURCE);
-	enum rmt_status status = task->source.read(task->source.context, reading);
-	reading->read_errors += read_errors;
+	sized_reading_copy(task->sized, capacity, reading, RMT_MAX_FIELDS);
+	enum rmt_status status = task->source.read(task->source.context, task->sized);
+	sized_reading_copy(reading, RMT_MAX_FIELDS, task->sized, capacity);
 	if (reading->state > RMT_STATE_DENIED)
 		reading->state = RMT_STATE_OK;
 	if (status)
@@ -107,7 +118,18 @@ static enum rmt_status check_time(const char *name, int64_t *time, int64_t other
 	return RMT_OK;
 }
 
-static enum rmt_status take_options(const struct rmt_sampler_options *given,
+/* The caller's struct rmt_source has `size` bytes, which may be fewer or more than ours. */
+static struct rmt_source own_source(const struct rmt_sampler_options *options, size_t size,
+				    size_t index)
+{
+	struct rmt_source source = { 0 };
+	if (options->own_sources)
+		memcpy(&source, (const char *)options->own_sources + index * size,
+		       MIN(size, sizeof(source)));
+	return source;
+}
+
+static enum rmt_status take_options(const struct rmt_sampler_options *given, size_t source_size,
 				    struct rmt_sampler_options *options, struct rmt_error *err)
 {
 	*options = (struct rmt_sampler_options){ 0 };
@@ -118,9 +140,9 @@ static enum rmt_status take_options(const struct rmt_sampler_options *given,
 	if ((unsigned)options->sources > RMT_SOURCES_CALLER)
 		return fail(err, RMT_ERR_ARGUMENT, "%d is no choice of sources", options->sources);
 	for (size_t i = 0; i < options->own_source_count; i++) {
-		const struct rmt_source *source = options->own_sources;
-		if (!source || !source[i].uuid || !*source[i].uuid || !source[i].read ||
-		    strlen(source[i].uuid) >= GPU_TEXT_SIZE)
+		struct rmt_source source = own_source(options, source_size, i);
+		if (!source.uuid || !*source.uuid || !source.read ||
+		    strlen(source.uuid) >= GPU_TEXT_SIZE)
 			return fail(err, RMT_ERR_ARGUMENT,
 				    "own source %zu needs a read function, and a UUID of 1 to %d "
 				    "bytes",
@@ -154,30 +176,31 @@ static enum rmt_status add_gpus(struct rmt_sampler *sampler, bool has_own_source
 	return RMT_OK;
 }
 
-static enum rmt_status add_own_source(struct rmt_sampler *sampler, const struct rmt_source *source,
+static enum rmt_status add_own_source(struct rmt_sampler *sampler, struct rmt_source source,
 				      struct rmt_error *err)
 {
 	struct reading_store *store = &sampler->store;
 	struct gpu_slot *slot = NULL;
 	for (size_t i = 0; i < store->slot_count && !slot; i++)
-		if (strcasecmp(store->slots[i].gpu.uuid, source->uuid) == 0)
+		if (strcasecmp(store->slots[i].gpu.uuid, source.uuid) == 0)
 			slot = &store->slots[i];
 	if (slot && any_field(slot->sources[SOURCE_CALLER].covers))
-		return fail(err, RMT_ERR_ARGUMENT, "two own sources have the UUID %s",
-			    source->uuid);
+		return fail(err, RMT_ERR_ARGUMENT, "two own sources have the UUID %s", source.uuid);
 	struct gpu gpu = { .index = (int)store->slot_count, .minor = -1 };
-	text_copy(gpu.uuid, sizeof(gpu.uuid), source->uuid);
+	text_copy(gpu.uuid, sizeof(gpu.uuid), source.uuid);
 	if (!slot)
 		slot = reading_store_add(store, &gpu, false);
 	if (!slot)
 		return fail(err, RMT_ERR_ARGUMENT, "a sampler has at most %d GPUs", RMT_MAX_GPUS);
 	slot->sources[SOURCE_CALLER].covers = slot->wanted;
-	add_task(sampler, feed_from_caller, slot)->source = *source;
-	return RMT_OK;
+	struct sampler_thread *task = add_task(sampler, feed_from_caller, slot);
+	task->source = source;
+	task->sized = malloc(sized_reading_size(sampler->capacity));
+	return task->sized ? RMT_OK : fail(err, RMT_ERR_FAILED, "out of memory");
 }
 
 static enum rmt_status plan(struct rmt_sampler *sampler, const struct rmt_sampler_options *options,
-			    struct rmt_error *err)
+			    size_t source_size, struct rmt_error *err)
 {
 	struct reading_store *store = &sampler->store;
 	store->settings = (struct store_settings){ .labels = BIT(LABEL_UUID) | BIT(LABEL_NAME),
@@ -187,14 +210,16 @@ static enum rmt_status plan(struct rmt_sampler *sampler, const struct rmt_sample
 	sampler->has_nvml_table = options->nvml != NULL;
 	if (options->nvml)
 		nvml_bind(&sampler->nvml_table, options->nvml);
-	enum rmt_status status = field_set_of(options->fields, options->field_count, CORE_FIELDS,
-					      &store->settings.fields, err);
+	enum rmt_status status =
+		sized_reading_fields(sampler->capacity, options->fields, options->field_count,
+				     CORE_FIELDS, &store->settings.fields, err);
 	if (!status && !any_field(store->settings.fields))
-		return fail(err, RMT_ERR_ARGUMENT, "the list of fields names none");
+		return fail(err, RMT_ERR_ARGUMENT,
+			    "the list of fields names none that this library has");
 	if (!status && options->sources != RMT_SOURCES_CALLER)
 		status = add_gpus(sampler, options->own_source_count > 0, err);
 	for (size_t i = 0; !status && i < options->own_source_count; i++)
-		status = add_own_source(sampler, &options->own_sources[i], err);
+		status = add_own_source(sampler, own_source(options, source_size, i), err);
 	if (!status && !store->slot_count)
 		return fail(err, RMT_ERR_NOT_FOUND, "there is no source to sample");
 	deadlines_begin(&store->deadlines, options->deadline_ns, options->start_deadline_ns);
@@ -202,12 +227,13 @@ static enum rmt_status plan(struct rmt_sampler *sampler, const struct rmt_sample
 	return status;
 }
 
-enum rmt_status rmt_sampler_start(const struct rmt_sampler_options *options,
-				  struct rmt_sampler **out, struct rmt_error *err)
+enum rmt_status rmt_sampler_start_sized(const struct rmt_sampler_options *options, size_t capacity,
+					size_t source_size, struct rmt_sampler **out,
+					struct rmt_error *err)
 {
 	struct rmt_sampler_options complete;
 	*out = NULL;
-	enum rmt_status status = take_options(options, &complete, err);
+	enum rmt_status status = take_options(options, source_size, &complete, err);
 	if (status)
 		return status;
 	struct rmt_sampler *sampler = calloc(1, sizeof(*sampler));
@@ -215,7 +241,8 @@ enum rmt_status rmt_sampler_start(const struct rmt_sampler_options *options,
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	sampler->users = 1;
 	sampler->fork_depth = fork_depth();
-	status = plan(sampler, &complete, err);
+	sampler->capacity = capacity;
+	status = plan(sampler, &complete, source_size, err);
 	size_t planned = sampler->task_count;
 	sampler->task_count = 0;
 	while (!status && sampler->task_count < planned) {
@@ -243,7 +270,7 @@ enum rmt_status rmt_sampler_stop(struct rmt_sampler *sampler)
 	if (!sampler)
 		return status;
 	if (refuse_inherited(sampler->fork_depth, NULL)) {
-		free(sampler);
+		free_sampler(sampler);
 		return RMT_ERR_ARGUMENT;
 	}
 	reading_store_stop(&sampler->store);
@@ -300,14 +327,18 @@ enum rmt_status rmt_sampler_gpu(const struct rmt_sampler *sampler, size_t index,
 	return RMT_OK;
 }
 
-enum rmt_status rmt_sampler_latest(const struct rmt_sampler *sampler, size_t index,
-				   struct rmt_reading *reading)
+enum rmt_status rmt_sampler_latest_sized(const struct rmt_sampler *sampler, size_t index,
+					 struct rmt_reading *reading, size_t capacity)
 {
+	struct rmt_reading own;
+	struct rmt_reading *latest = capacity == RMT_MAX_FIELDS ? reading : &own;
 	enum rmt_status status = check_gpu(sampler, index, NULL);
 	if (status)
-		reading_clear(reading, RMT_GAP_NO_SOURCE);
+		reading_clear(latest, RMT_GAP_NO_SOURCE);
 	else
-		gpu_slot_read(&sampler->store, &sampler->store.slots[index], clock_now(), reading);
+		gpu_slot_read(&sampler->store, &sampler->store.slots[index], clock_now(), latest);
+	if (latest != reading)
+		sized_reading_copy(reading, capacity, latest, RMT_MAX_FIELDS);
 	return status;
 }
 

@@ -21,9 +21,10 @@ __attribute__((format(printf, 4, 0))) static void describe(struct rmt_error *err
 		char buffer[64];
 		text_append(raw, sizeof(raw), ": %s", strerror_r(errnum, buffer, sizeof(buffer)));
 	}
+	/* This also clears the room that a later release may use. */
+	memset(err, 0, sizeof(*err));
 	text_printable(err->message, sizeof(err->message), raw);
 	err->status = status;
-	err->code = 0;
 }
 
 void error_set(struct rmt_error *err, enum rmt_status status, const char *format, ...)

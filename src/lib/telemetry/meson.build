@@ -2,7 +2,8 @@
 telemetry_library = static_library('telemetry',
   files('reading_store.c', 'control_health.c', 'controls.c', 'schedule.c', 'nvml_feed.c', 'nvml_health.c',
         'nvml_source.c', 'page.c', 'page_layout.c', 'page_map.c', 'page_open.c', 'page_proof.c',
-        'port.c', 'reading.c', 'rise.c', 'rm_feed.c', 'rm_source.c', 'statuses.c', 'throughput.c',
+        'port.c', 'reading.c', 'rise.c', 'rm_feed.c', 'rm_source.c', 'sized_reading.c',
+        'statuses.c', 'throughput.c',
         'view.c'),
   c_args: library_args,
   dependencies: gpu)

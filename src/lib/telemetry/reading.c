@@ -14,9 +14,10 @@ static const struct {
 #include "lib/telemetry/field_table.h"
 };
 
-const char *rmt_field_name(enum rmt_field field)
+const char *rmt_field_name_sized(enum rmt_field field, size_t capacity)
 {
-	return (size_t)field < RMT_FIELD_COUNT ? descriptions[field].name : NULL;
+	return (size_t)field < MIN(capacity, (size_t)RMT_FIELD_COUNT) ? descriptions[field].name
+								      : NULL;
 }
 
 int64_t field_pace(enum rmt_field field)
@@ -27,25 +28,6 @@ int64_t field_pace(enum rmt_field field)
 bool field_may_be_negative(enum rmt_field field)
 {
 	return text_ends_with(descriptions[field].name, "temperature_c");
-}
-
-enum rmt_status field_set_of(const enum rmt_field *fields, size_t count, field_set otherwise,
-			     field_set *out, struct rmt_error *err)
-{
-	*out = fields ? NO_FIELDS : otherwise;
-	for (size_t i = 0; fields && i < count; i++) {
-		if ((size_t)fields[i] >= RMT_MAX_FIELDS)
-			return fail(err, RMT_ERR_ARGUMENT, "%d is no field", (int)fields[i]);
-		/* A field of a later release stays a gap. */
-		*out |= field_bit(fields[i]) & ALL_FIELDS;
-	}
-	return RMT_OK;
-}
-
-void rmt_reading_set(struct rmt_reading *reading, enum rmt_field field, int64_t value)
-{
-	if ((size_t)field < RMT_FIELD_COUNT)
-		reading_put(reading, field, value, RMT_FROM_CALLER, clock_now());
 }
 
 void reading_clear(struct rmt_reading *reading, enum rmt_gap gap)

@@ -38,9 +38,6 @@
 #define GAP_PENDING ((enum rmt_gap)UINT8_MAX)
 
 int64_t field_pace(enum rmt_field field);
-/* `otherwise` stands in for a NULL list. */
-enum rmt_status field_set_of(const enum rmt_field *fields, size_t count, field_set otherwise,
-			     field_set *out, struct rmt_error *err);
 
 /* Leaves nothing but this gap. */
 void reading_clear(struct rmt_reading *reading, enum rmt_gap gap);

@@ -296,7 +296,8 @@ void samplers_release(struct samplers *samplers, bool is_released)
 enum rmt_status samplers_open(struct samplers *samplers, struct rmt_error *err)
 {
 	field_set windowed = NO_FIELDS;
-	field_set_of(window_fields, WINDOW_COUNT, NO_FIELDS, &windowed, NULL);
+	for (size_t i = 0; i < WINDOW_COUNT; i++)
+		windowed |= field_bit(window_fields[i]);
 	const struct store_settings readings = {
 		.fields = ALL_FIELDS,
 		.labels = BIT(LABEL_NAME) | BIT(LABEL_UUID) | BIT(LABEL_VBIOS) | BIT(LABEL_SERIAL),
