@@ -2,6 +2,7 @@
 # librmtool exports only its public calls, so the others may be inlined.
 library_args = ['-fno-semantic-interposition']
 subdir('base')
+subdir('protobuf')
 subdir('host')
 subdir('rm')
 subdir('vendor')

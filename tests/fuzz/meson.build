@@ -6,7 +6,7 @@ foreach name : ['invocation_run', 'holder_link', 'address_listen', 'MHD_start_da
   fuzz_link_args += '-Wl,--wrap=' + name
 endforeach
 
-fuzz_dependencies = [serve, protobuf, policy, inih, simulator]
+fuzz_dependencies = [serve, policy, inih, simulator]
 fuzz_targets = declare_dependency(
   link_whole: static_library('fuzz-targets', policy_parser,
     files('driving.c', 'holder.c', 'host.c', 'server.c', 'simulator.c', 'support.c', 'typed.c',

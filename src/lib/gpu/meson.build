@@ -4,5 +4,5 @@ gpu_library = static_library('gpu',
         'nvlink.c', 'process.c', 'rpc_dump.c', 'rpc_profiler.c', 'rpc_tally.c', 'selector.c',
         'thermal.c', 'use_ring.c', 'users.c', 'users_nvml.c', 'vgpu_guests.c', 'visible_devices.c'),
   c_args: library_args,
-  dependencies: vendor)
-gpu = declare_dependency(link_with: gpu_library, dependencies: vendor)
+  dependencies: [vendor, protobuf])
+gpu = declare_dependency(link_with: gpu_library, dependencies: [vendor, protobuf])

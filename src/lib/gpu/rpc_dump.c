@@ -1,22 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "lib/gpu/rpc_dump.h"
 
-enum wire_type {
-	WIRE_VARINT = 0,
-	WIRE_FIXED64 = 1,
-	WIRE_BYTES = 2,
-	WIRE_FIXED32 = 5,
-};
-
-struct protobuf_cursor {
-	const uint8_t *next, *end;
-};
-
-struct item {
-	uint64_t field, number;
-	enum wire_type type;
-	struct protobuf_cursor inner;
-};
+#include "lib/protobuf/wire.h"
 
 struct decoder {
 	struct rpc_history *history;
@@ -25,76 +10,33 @@ struct decoder {
 	uint64_t function_field, start_field, end_field, data_fields[2], sequence_field;
 };
 
-static bool take_varint(struct protobuf_cursor *message, uint64_t *value)
+/* Steps to the next field of this type, past all others. */
+static bool next_item(struct decoder *decoder, struct pb_reader *message, enum pb_type type,
+		      struct pb_field *item)
 {
-	*value = 0;
-	for (unsigned shift = 0; shift < 64 && message->next < message->end; shift += 7) {
-		uint8_t byte = *message->next++;
-		*value |= (uint64_t)(byte & 0x7f) << shift;
-		if (!(byte & 0x80))
+	while (!decoder->is_malformed && pb_next(message, item))
+		if (item->type == type)
 			return true;
-	}
+	decoder->is_malformed |= message->is_malformed;
 	return false;
 }
 
-static bool take_bytes(struct protobuf_cursor *message, uint64_t size, struct protobuf_cursor *out)
-{
-	if (size > (uint64_t)(message->end - message->next))
-		return false;
-	*out = (struct protobuf_cursor){ message->next, message->next + size };
-	message->next = out->end;
-	return true;
-}
-
-static bool take_value(struct protobuf_cursor *message, struct item *item)
-{
-	uint64_t size = 0;
-	switch (item->type) {
-	case WIRE_VARINT:
-		return take_varint(message, &item->number);
-	case WIRE_FIXED64:
-		return take_bytes(message, sizeof(uint64_t), &item->inner);
-	case WIRE_FIXED32:
-		return take_bytes(message, sizeof(uint32_t), &item->inner);
-	case WIRE_BYTES:
-		return take_varint(message, &size) && take_bytes(message, size, &item->inner);
-	}
-	return false;
-}
-
-/* Steps to the next item of this type, past all others. */
-static bool next_item(struct decoder *decoder, struct protobuf_cursor *message, enum wire_type type,
-		      struct item *item)
-{
-	while (!decoder->is_malformed && message->next < message->end) {
-		uint64_t key = 0;
-		bool has_key = take_varint(message, &key);
-		*item = (struct item){ .field = key >> 3, .type = key & 7 };
-		if (!has_key || !item->field || !take_value(message, item))
-			decoder->is_malformed = true;
-		else if (item->type == type)
-			return true;
-	}
-	return false;
-}
-
-static void decode_entry(struct decoder *decoder, struct protobuf_cursor message,
-			 struct rpc_ring *ring)
+static void decode_entry(struct decoder *decoder, struct pb_reader message, struct rpc_ring *ring)
 {
 	struct rpc_entry entry = { 0 };
-	for (struct item item; next_item(decoder, &message, WIRE_VARINT, &item);) {
-		if (item.field == decoder->function_field)
-			entry.function = item.number;
-		else if (item.field == decoder->start_field)
-			entry.start_us = item.number;
-		else if (item.field == decoder->end_field)
-			entry.end_us = item.number;
-		else if (item.field == decoder->data_fields[0])
-			entry.data[0] = item.number;
-		else if (item.field == decoder->data_fields[1])
-			entry.data[1] = item.number;
-		else if (item.field == decoder->sequence_field)
-			entry.sequence = item.number;
+	for (struct pb_field item; next_item(decoder, &message, PB_VARINT, &item);) {
+		if (item.number == decoder->function_field)
+			entry.function = item.value;
+		else if (item.number == decoder->start_field)
+			entry.start_us = item.value;
+		else if (item.number == decoder->end_field)
+			entry.end_us = item.value;
+		else if (item.number == decoder->data_fields[0])
+			entry.data[0] = item.value;
+		else if (item.number == decoder->data_fields[1])
+			entry.data[1] = item.value;
+		else if (item.number == decoder->sequence_field)
+			entry.sequence = item.value;
 	}
 	/* The driver ends its list at the first entry without a function. */
 	if (!entry.function || !entry.start_us)
@@ -103,22 +45,22 @@ static void decode_entry(struct decoder *decoder, struct protobuf_cursor message
 		ring->entries[ring->count++] = entry;
 }
 
-static void decode_gsp(struct decoder *decoder, struct protobuf_cursor message)
+static void decode_gsp(struct decoder *decoder, struct pb_reader message)
 {
 	decoder->has_history = true;
-	for (struct item item; next_item(decoder, &message, WIRE_BYTES, &item);) {
-		if (item.field == decoder->calls_field)
-			decode_entry(decoder, item.inner, &decoder->history->calls);
-		else if (item.field == decoder->events_field)
-			decode_entry(decoder, item.inner, &decoder->history->events);
+	for (struct pb_field item; next_item(decoder, &message, PB_BYTES, &item);) {
+		if (item.number == decoder->calls_field)
+			decode_entry(decoder, item.content, &decoder->history->calls);
+		else if (item.number == decoder->events_field)
+			decode_entry(decoder, item.content, &decoder->history->events);
 	}
 }
 
-static void decode_gpu(struct decoder *decoder, struct protobuf_cursor message)
+static void decode_gpu(struct decoder *decoder, struct pb_reader message)
 {
-	for (struct item item; next_item(decoder, &message, WIRE_BYTES, &item);)
-		if (item.field == decoder->gsp_field)
-			decode_gsp(decoder, item.inner);
+	for (struct pb_field item; next_item(decoder, &message, PB_BYTES, &item);)
+		if (item.number == decoder->gsp_field)
+			decode_gsp(decoder, item.content);
 }
 
 enum rmt_status rpc_dump_decode(const struct abi *abi, const uint8_t *bytes, size_t size,
@@ -137,12 +79,12 @@ enum rmt_status rpc_dump_decode(const struct abi *abi, const uint8_t *bytes, siz
 				 abi_const(abi, "NVDEBUG_ENG_KGSP_RPCINFO_DATA1") },
 		.sequence_field = abi_const(abi, "NVDEBUG_ENG_KGSP_RPCINFO_SEQUENCE"),
 	};
-	struct protobuf_cursor dump = { bytes, bytes + size };
+	struct pb_reader dump = { bytes, size };
 	out->calls.count = 0;
 	out->events.count = 0;
-	for (struct item item; next_item(&decoder, &dump, WIRE_BYTES, &item);)
-		if (item.field == decoder.gpu_field)
-			decode_gpu(&decoder, item.inner);
+	for (struct pb_field item; next_item(&decoder, &dump, PB_BYTES, &item);)
+		if (item.number == decoder.gpu_field)
+			decode_gpu(&decoder, item.content);
 	if (decoder.is_malformed)
 		return fail(err, RMT_ERR_FAILED,
 			    "the driver's dump of %zu bytes is malformed; please report it with "

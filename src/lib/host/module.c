@@ -25,7 +25,6 @@ struct module_users {
 };
 
 struct process_search {
-	char folder[64];
 	const char *node;
 	int64_t until;
 	bool found;
@@ -54,13 +53,9 @@ static bool add_holder(const char *name, void *context)
 	return true;
 }
 
-static bool check_descriptor(const char *name, void *context)
+static bool check_file(const char *target, void *context)
 {
 	struct process_search *search = context;
-	char path[96];
-	char target[64];
-	text_format(path, sizeof(path), "%s/%s", search->folder, name);
-	host_read_link(path, target, sizeof(target));
 	search->found = search->node ? strcmp(target, search->node) == 0
 				     : text_starts_with(target, "/dev/nvidia");
 	return !search->found && clock_now() < search->until;
@@ -74,8 +69,7 @@ static bool check_process(const char *pid, void *context)
 		return false;
 	if (!isdigit((unsigned char)*pid))
 		return true;
-	text_format(search.folder, sizeof(search.folder), "/proc/%s/fd", pid);
-	host_list(search.folder, check_descriptor, &search);
+	host_visit_open_files(strtoul(pid, NULL, 10), check_file, &search);
 	if (!search.found)
 		return true;
 	char name[64];

@@ -90,31 +90,46 @@ enum pid_namespace host_pid_namespace(void)
 							 : PID_NAMESPACE_NESTED;
 }
 
-struct file_search {
-	const char *folder;
-	bool found, is_denied;
+struct open_file_walk {
+	char folder[PATH_SIZE];
+	bool (*visit)(const char *target, void *context);
+	void *context;
+	int denial;
 };
 
-static bool look_at_file(const char *name, void *context)
+static bool follow_descriptor(const char *name, void *context)
 {
-	struct file_search *search = context;
+	struct open_file_walk *walk = context;
 	char path[2 * PATH_SIZE];
 	char target[PATH_MAX];
-	text_format(path, sizeof(path), "%s/%s", search->folder, name);
+	text_format(path, sizeof(path), "%s/%s", walk->folder, name);
 	int result = host_read_link(path, target, sizeof(target));
-	search->is_denied = result == -EACCES || result == -EPERM;
-	search->found = strstr(target, "/dev/nvidia");
-	return !search->found && !search->is_denied;
+	if (result == -EACCES || result == -EPERM)
+		walk->denial = result;
+	return !walk->denial && walk->visit(target, walk->context);
+}
+
+int host_visit_open_files(uint32_t pid, bool (*visit)(const char *target, void *context),
+			  void *context)
+{
+	struct open_file_walk walk = { .visit = visit, .context = context };
+	int result = host_list(proc_path(walk.folder, pid, "fd"), follow_descriptor, &walk);
+	return result ? result : walk.denial;
+}
+
+static bool find_node(const char *target, void *found)
+{
+	*(bool *)found = strstr(target, "/dev/nvidia");
+	return !*(bool *)found;
 }
 
 /* Every client of the driver has one of its nodes open. */
 static enum pid_standing check_files(uint32_t pid, enum pid_standing without_node)
 {
-	char path[PATH_SIZE];
-	struct file_search search = { proc_path(path, pid, "fd") };
-	if (host_list(path, look_at_file, &search) < 0 || search.is_denied)
+	bool has_node = false;
+	if (host_visit_open_files(pid, find_node, &has_node) < 0)
 		return PID_PLAUSIBLE;
-	return search.found ? PID_CONFIRMED : without_node;
+	return has_node ? PID_CONFIRMED : without_node;
 }
 
 /* Counts from 1 after the name, which may hold anything. Empty if there is no such field. */
@@ -175,33 +190,22 @@ bool host_process_has_node(uint32_t pid, int minor)
 	return host_access(path) == 0;
 }
 
-struct node_search {
-	const char *folder;
-	uint64_t minors;
-};
-
-static bool note_node(const char *name, void *context)
+static bool note_node(const char *target, void *minors)
 {
 	static const char stem[] = "/dev/nvidia";
-	struct node_search *search = context;
-	char path[2 * PATH_SIZE];
-	char target[PATH_MAX];
-	text_format(path, sizeof(path), "%s/%s", search->folder, name);
-	host_read_link(path, target, sizeof(target));
 	const char *node = strstr(target, stem);
 	if (!node || !isdigit((unsigned char)node[strlen(stem)]))
 		return true;
 	unsigned long minor = strtoul(node + strlen(stem), NULL, 10);
-	search->minors |= minor < 64 ? UINT64_C(1) << minor : 0;
+	*(uint64_t *)minors |= minor < 64 ? UINT64_C(1) << minor : 0;
 	return true;
 }
 
 uint64_t host_process_open_nodes(uint32_t pid)
 {
-	char path[PATH_SIZE];
-	struct node_search search = { proc_path(path, pid, "fd") };
-	host_list(path, note_node, &search);
-	return search.minors;
+	uint64_t minors = 0;
+	host_visit_open_files(pid, note_node, &minors);
+	return minors;
 }
 
 /* Not through host_read(), since an environment has no bound, and no recorder may see it. */

@@ -72,6 +72,12 @@ bool host_is_stopped(uint32_t pid);
 bool host_has_ended(uint32_t pid);
 /* Whether the process's own /dev, which may be a container's, has the node of that GPU. */
 bool host_process_has_node(uint32_t pid, int minor);
+/*
+ * Calls `visit` with the path of each file that the process has open, until it returns false.
+ * Returns 0, or a negative errno if the process has gone or we may not look.
+ */
+int host_visit_open_files(uint32_t pid, bool (*visit)(const char *target, void *context),
+			  void *context);
 /* Returns a mask with bit N set if the process has /dev/nvidiaN open; 0 if we may not look. */
 uint64_t host_process_open_nodes(uint32_t pid);
 /*

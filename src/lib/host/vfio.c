@@ -20,23 +20,10 @@ struct vfio_search {
 	uint32_t pid;
 };
 
-static bool note_if_denied(struct vfio_files *files, int result)
-{
-	bool is_denied = result == -EACCES || result == -EPERM;
-	if (is_denied)
-		files->gap = RMT_GAP_NO_PERMISSION;
-	return is_denied;
-}
-
-static bool look_at_file(const char *descriptor, void *context)
+static bool look_at_file(const char *target, void *context)
 {
 	const struct vfio_search *search = context;
 	struct vfio_files *files = search->files;
-	char path[PATH_SIZE];
-	char target[PATH_SIZE];
-	text_format(path, sizeof(path), "/proc/%u/fd/%s", search->pid, descriptor);
-	if (note_if_denied(files, host_read_link(path, target, sizeof(target))))
-		return false;
 	if (!text_starts_with(target, "/dev/vfio/") || strcmp(target, "/dev/vfio/vfio") == 0)
 		return true;
 	if (files->count == MAX_VFIO_FILES) {
@@ -56,10 +43,11 @@ static bool look_at_file(const char *descriptor, void *context)
 static bool look_at_process(const char *pid, void *context)
 {
 	struct vfio_search search = { context, strtoul(pid, NULL, 10) };
-	char folder[PATH_SIZE];
-	text_format(folder, sizeof(folder), "/proc/%s/fd", pid);
-	if (isdigit((unsigned char)*pid))
-		note_if_denied(search.files, host_list(folder, look_at_file, &search));
+	int result = isdigit((unsigned char)*pid)
+			     ? host_visit_open_files(search.pid, look_at_file, &search)
+			     : 0;
+	if (result == -EACCES || result == -EPERM)
+		search.files->gap = RMT_GAP_NO_PERMISSION;
 	return true;
 }
 

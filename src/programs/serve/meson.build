@@ -23,7 +23,6 @@ serve_module = {
   'link_depends': files('module.map'),
   'install': true,
 }
-subdir('protobuf')
 if push_curl.found()
   subdir('push')
 endif

@@ -16,7 +16,7 @@ struct tally {
 
 /* Start it zeroed. */
 struct window {
-	int64_t newest; /* the number of that slice, counted from time 0 */
+	int64_t newest; /* the number of the newest slice, counted from time 0 */
 	struct tally slices[WINDOW_SLICES + 1];
 };
 

@@ -5,9 +5,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "lib/protobuf/wire.h"
 #include "programs/serve/http/address.h"
 #include "programs/serve/module.h"
-#include "programs/serve/protobuf/wire.h"
 
 enum grpc_status {
 	GRPC_OK = 0,

@@ -2,7 +2,7 @@
 /* Requests and replies of rmtool.proto, from and to the server's own forms. */
 #pragma once
 
-#include "programs/serve/protobuf/wire.h"
+#include "lib/protobuf/wire.h"
 #include "programs/serve/remote.h"
 
 /* Start it zeroed. */

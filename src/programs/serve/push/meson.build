@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 helpers += shared_module('rmtool-push',
   files('influx.c', 'module.c', 'otlp.c', 'otlp_settings.c', 'post.c', 'queue.c', 'sender.c'),
-  dependencies: [commands, protobuf, push_curl, libraries['zlib']],
+  dependencies: [commands, push_curl, libraries['zlib']],
   kwargs: serve_module,
   install_dir: helper_dir)

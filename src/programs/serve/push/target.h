@@ -2,8 +2,8 @@
 /* A place that readings are pushed to, and what differs between the protocols. */
 #pragma once
 
+#include "lib/protobuf/wire.h"
 #include "programs/serve/module.h"
-#include "programs/serve/protobuf/wire.h"
 #include "programs/serve/push/post.h"
 
 enum drop_reason {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Protocol buffers' wire format, for messages whose fields come from tables at run time. */
+/* Protocol buffers' wire format, for the driver's dumps, gRPC and OTLP. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "programs/serve/protobuf/wire.h"
+#include "lib/protobuf/wire.h"
 
 #include <endian.h>
 #include <stdlib.h>
