@@ -2,6 +2,7 @@
 /* A command is data. Parsing, help and every other front end read the same entry. */
 #pragma once
 
+#include "runtime/holder/reach.h"
 #include "runtime/report/report.h"
 
 enum option_type {
@@ -30,14 +31,6 @@ struct command_option {
 
 struct invocation;
 struct session;
-
-/* Which GPUs a command that runs in holders is about. */
-enum reach {
-	REACH_OWN_OBJECTS, /* one GPU, whose holder must be running */
-	REACH_ONE_GPU, /* one GPU, which must be named if there are several; it is woken */
-	REACH_EACH_GPU,
-	REACH_ANY_GPU, /* any one GPU, since all give the same answer */
-};
 
 /*
  * Whether `rmtool serve` offers a command. One that takes a file, runs a program, or gives access

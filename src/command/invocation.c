@@ -83,7 +83,7 @@ static void update_caller(struct invocation *call)
 	caller->wants_hidden_gpus = argument(call, &all_option).given;
 	caller->wakes = argument(call, &wake_option).given;
 	caller->allows_untested_driver = argument(call, &untested_driver_option).given;
-	caller->is_traced = argument(call, &trace_option).given;
+
 	caller->skips_remake |= argument_named(call, "dry-run").given;
 	caller->limits.answer = (int64_t)argument(call, &deadline_option).number;
 	caller->limits.start = (int64_t)argument(call, &start_deadline_option).number;

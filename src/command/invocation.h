@@ -19,8 +19,6 @@ struct front {
 	void (*say)(const char *line);
 	/* Shows a progress line in place of the one before. An empty line removes it. */
 	void (*show_progress)(const char *line);
-	/* Shows a line at once, where `say` would hold it back. If NULL, `say` is used. */
-	void (*announce)(const char *line);
 };
 
 struct invocation {

@@ -18,7 +18,7 @@
 	X(nv2080_class_list) X(nv2080_method_list) X(nv2080_method_call) X(nv2080_event_list) \
 	X(nv2080_event_subscribe) X(nv2080_event_unsubscribe) X(nv2080_event_wait) \
 	X(resserve_status) X(resserve_stop) X(reservation_list) X(reservation_create) \
-	X(reservation_release) X(reservation_remake) \
+	X(reservation_release)  \
 	X(resserve_migrate) X(resserve_suspend) X(resserve_resume) \
 	X(resman_client_list) X(resman_resource_list) X(resman_heap_info) X(script) X(holder) \
 	X(vram_devices) X(vram_serve) X(vram_stats) \

@@ -228,7 +228,7 @@ static void count_rings(struct invocation *call, void *context)
 {
 	struct ring_counts *counts = context;
 	counts->before = counts->now;
-	counts->now.gap = gap_of_status(holders_list(call, &counts->now.holders, NULL));
+	counts->now.gap = gap_of_status(holders_list(&call->caller, &counts->now.holders, NULL));
 	counts->now.time = clock_now();
 }
 

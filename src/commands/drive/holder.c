@@ -19,7 +19,7 @@ static enum rmt_status run_command(const struct packet *request, FILE *result,
 	enum rmt_status status = holder_request_read(request, &front, call, err);
 	if (status)
 		return status;
-	unsigned flags = (call->caller.is_traced ? REQUEST_TRACED : 0) |
+	unsigned flags = (argument(call, &trace_option).given ? REQUEST_TRACED : 0) |
 			 (call->caller.allows_untested_driver ? REQUEST_ALLOWS_UNTESTED_DRIVER : 0);
 	status = holder_lock(flags, &session.context, err);
 	if (status)

@@ -19,6 +19,7 @@ enum rmt_status holder_request_write(const struct invocation *call, struct packe
 				     struct rmt_error *err)
 {
 	char name[COMMAND_NAME_SIZE];
+	request->type = PACKET_COMMAND;
 	request->size = 0;
 	bool fits = add_word(request, RMTOOL_VERSION) &&
 		    add_word(request, command_name(call->command, name));

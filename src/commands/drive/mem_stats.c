@@ -23,7 +23,7 @@ static void fill_stats(struct invocation *call, const struct inventory *inventor
 	struct holders holders;
 	uint64_t bytes[2] = { 0 };
 	set_reading(call, row, &view->reading);
-	enum rmt_gap gap = gap_of_status(holders_list(call, &holders, NULL));
+	enum rmt_gap gap = gap_of_status(holders_list(&call->caller, &holders, NULL));
 	for (const struct holder_state *state = holders.states;
 	     state < holders.states + holders.count; state++) {
 		if (compare_pci_addresses(state->gpu.address, view->gpu.address) != 0)

@@ -1,29 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "commands/drive/policy.h"
-
 #include <stdlib.h>
 
 #include "command/table.h"
 #include "commands/drive/session.h"
-#include "lib/base/input_file.h"
-#include "lib/base/parts.h"
+#include "features/policy/dry_run.h"
+#include "features/policy/run.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-
-enum rmt_status policy_load(const char *path, struct policy *policy, struct rmt_error *err)
-{
-	/* Kept, so that a reload after an upgrade does not meet another version's module. */
-	static policy_parser *parse;
-	char *text = NULL;
-	enum rmt_status status =
-		parse ? RMT_OK : part_load(PART_POLICY, "policy_parse", (void **)&parse, err);
-	if (!status)
-		status = input_load_text(path, POLICY_MAX_BYTES, &text, err);
-	if (!status)
-		status = parse(path, text, policy, err);
-	free(text);
-	return status;
-}
 
 static const struct field rule_fields[] = {
 	{ "rule", NULL, "Its name", FIELD_TEXT, .role = ROLE_KEY },
@@ -121,7 +104,7 @@ const struct command policy_check_command = {
 	.run = check,
 };
 
-const struct command_option dry_run_option = {
+static const struct command_option dry_run_option = {
 	.name = "dry-run",
 	.help = "Log the decisions, and change nothing",
 };
@@ -147,6 +130,63 @@ static const struct field decision_fields[] = {
 	{ 0 },
 };
 
+static void add_decision(void *context, const struct decision *decision,
+			 const struct world_gpu *gpu, const char *error)
+{
+	static const char *const names[] = { "reserve", "release",   "stop",
+					     "start",	"timeslice", "wait" };
+	struct invocation *call = context;
+	struct rows *rows = &call->rows;
+	struct row *row = rows_add(rows);
+	const char *result = argument(call, &dry_run_option).given ? "dry_run"
+			     : decision->is_done		   ? "done"
+								   : "failed";
+	bool is_on_channel = decision->kind >= DECIDE_STOP && decision->kind <= DECIDE_TIMESLICE;
+	row_set_text(rows, row, "rule", decision->rule_name);
+	row_set_text(rows, row, "decision", names[decision->kind]);
+	row_set_text(rows, row, "result", decision->kind == DECIDE_WAIT ? "" : result);
+	row_set_text(rows, row, "reason", decision->reason);
+	row_set_text(rows, row, "error", error);
+	if (gpu) {
+		char address[PCI_ADDRESS_SIZE];
+		format_pci_address(address, gpu->address);
+		row_set(rows, row, "index", gpu->index);
+		row_set_text(rows, row, "pci_address", address);
+	}
+	/* What a dry run only pretends to have made or read has no number. */
+	if (decision->reservation && decision->reservation < FIRST_DRY_RUN_ID)
+		row_set(rows, row, "reservation", decision->reservation);
+	if (is_on_channel && decision->channel.holder < FIRST_DRY_RUN_ID)
+		row_set(rows, row, "channel", decision->channel.number);
+	if (decision->timeslice)
+		row_set(rows, row, "timeslice_us", decision->timeslice / MICROSECOND);
+	if (*error && !invocation_wants(call, "error"))
+		remark(call, NULL, error);
+}
+
+static enum rmt_status emit_decisions(void *context, bool *is_closed, struct rmt_error *err)
+{
+	struct invocation *call = context;
+	enum rmt_status status =
+		call->rows.count && !call->is_closed ? invocation_emit(call, err) : RMT_OK;
+	*is_closed = call->is_closed;
+	return status;
+}
+
+static enum rmt_status run(struct invocation *call, struct rmt_error *err)
+{
+	struct policy_request request = { .caller = &call->caller,
+					  .path = call->operands[0],
+					  .is_dry_run = argument(call, &dry_run_option).given,
+					  .evaluations = argument(call, &looks_option).number,
+					  .log = { add_decision, emit_decisions, call } };
+	if (!call->report.stream)
+		return fail(err, RMT_ERR_ARGUMENT,
+			    "that format holds one instant, and this is a log; use json or influx");
+	apply_monitor_options(call, &request.monitor);
+	return policy_run(&request, err);
+}
+
 const struct command policy_run_command = {
 	.noun = "policy",
 	.verb = "run",
@@ -165,5 +205,5 @@ const struct command policy_run_command = {
 	.fields = FIELD_GROUPS(holder_fields, decision_fields),
 	.table_columns = "rule,decision,index,reservation,channel,timeslice_us,result,reason",
 	.streams = true,
-	.run = policy_run,
+	.run = run,
 };

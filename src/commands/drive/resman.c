@@ -160,7 +160,7 @@ static enum rmt_status list_resources(struct invocation *call, struct rmt_error 
 {
 	struct holders holders;
 	int64_t client = (int64_t)argument(call, &client_option).number;
-	enum rmt_status status = holders_list(call, &holders, err);
+	enum rmt_status status = holders_list(&call->caller, &holders, err);
 	for (size_t i = 0; i < holders.count; i++) {
 		const struct holder_state *state = &holders.states[i];
 		if (state->client == client && state->script == holders_owner())

@@ -60,7 +60,9 @@ static enum rmt_status show_status(struct invocation *call, struct rmt_error *er
 {
 	struct holders holders;
 	int64_t late = clock_now() - (int64_t)argument(call, &deadline_option).number;
-	enum rmt_status status = holders_list(call, &holders, err);
+	/* This command must work while the driver is stuck. */
+	call->caller.skips_remake = true;
+	enum rmt_status status = holders_list(&call->caller, &holders, err);
 	for (size_t i = 0; i < holders.count; i++) {
 		const struct holder_state *state = &holders.states[i];
 		bool is_stuck = state->busy_since && state->busy_since < late;
@@ -202,8 +204,7 @@ static enum rmt_status create_in_holder(struct session *session, struct rmt_erro
 {
 	const struct invocation *call = &session->call;
 	struct rmt_reservation *made = NULL;
-	struct held_reservation wanted = { .id = argument(call, &id_option).number,
-					   .bytes = argument(call, &memory_option).number,
+	struct held_reservation wanted = { .bytes = argument(call, &memory_option).number,
 					   .channels = channels_wanted(call),
 					   .ttl = (int64_t)argument(call, &ttl_option).number };
 	const char *owner = argument(call, &owner_option).text;
@@ -357,18 +358,6 @@ const struct command reservation_create_command = {
 	.reach = REACH_ONE_GPU,
 	.remote = REMOTE_CHANGE,
 	.run = create,
-	.in_holder = create_in_holder,
-};
-
-const struct command reservation_remake_command = {
-	RESERVATION_COMMAND("remake"),
-	.summary = "Make a reservation of a lost holder again, with its id",
-	.example = "rmtool resserve reservation list",
-	.options = OPTIONS(&id_option, &engine_option, &channels_option, &memory_option,
-			   &ttl_option, &owner_option, HOLDER_OPTIONS),
-	.reach = REACH_ONE_GPU,
-	.is_hidden = true,
-	.run = forward,
 	.in_holder = create_in_holder,
 };
 

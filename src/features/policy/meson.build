@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
 policy_library = static_library('policy',
-  files('channels.c', 'condition.c', 'decide.c', 'dry_run.c', 'observe_gpus.c', 'release.c',
-        'reserve.c'),
-  dependencies: monitor)
-policy = declare_dependency(link_with: policy_library, dependencies: monitor)
+  files('channels.c', 'condition.c', 'decide.c', 'dry_run.c', 'objects.c', 'observe_gpus.c',
+        'release.c', 'reserve.c', 'run.c'),
+  dependencies: runtime)
+policy = declare_dependency(link_with: policy_library, dependencies: runtime)
 
 # The parser is a module, so that no other command loads inih.
 policy_parser = files('condition_parser.c', 'parser.c')

@@ -390,3 +390,18 @@ enum rmt_status channels_check_idle(const struct rmt_memory *memory,
 		    "finish, or destroy the channel",
 		    memory->handle, search.found->number);
 }
+
+enum rmt_status channel_kind_of(const char *engine, enum rmt_channel_type *type, int *instance,
+				struct rmt_error *err)
+{
+	struct engine parsed = { ENGINE_CE, ANY_INSTANCE };
+	if (engine && engine_parse(engine, &parsed, err))
+		return RMT_ERR_ARGUMENT;
+	*type = parsed.kind == ENGINE_GR ? RMT_CHANNEL_COMPUTE : RMT_CHANNEL_COPY;
+	*instance = parsed.instance;
+	if (parsed.kind == ENGINE_GR || parsed.kind == ENGINE_CE)
+		return RMT_OK;
+	return fail(err, RMT_ERR_NOT_SUPPORTED,
+		    "rmtool makes channels for gr and ce, but not for %s",
+		    engine_kind_names[parsed.kind]);
+}

@@ -50,6 +50,9 @@ struct rmt_channel {
 	struct fill ends[MAX_UNFINISHED]; /* by ticket */
 };
 
+/* Tells which channels to make for an engine such as "ce2". NULL stands for any copy engine. */
+enum rmt_status channel_kind_of(const char *engine, enum rmt_channel_type *type, int *instance,
+				struct rmt_error *err);
 /* As rmt_channel_create(), but it gets no number and is not listed among the caller's. */
 enum rmt_status channel_create(struct rmt_context *context, enum rmt_channel_type type,
 			       int instance, struct rmt_channel **out, struct rmt_error *err);

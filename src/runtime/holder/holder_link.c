@@ -15,6 +15,7 @@
 #include "lib/base/descriptors.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/holder/loss.h"
 #include "runtime/holder/wire.h"
 #include "runtime/worker/worker.h"
 
@@ -99,25 +100,29 @@ static enum rmt_status start(const struct link_request *request, int state_fd, i
 
 enum rmt_status holder_link(const struct link_request *request, int *socket, struct rmt_error *err)
 {
+	int64_t until = clock_now() + request->caller->limits.start;
 	while ((*socket = open_socket(request, false)) < 0) {
-		int state = holder_state_claim(request->folder, request->gpu->address,
-					       holders_owner(), request->tell, request->context);
+		int state =
+			holder_state_claim(request->folder, request->gpu->address, holders_owner(),
+					   tell_of_lost_holder, request->caller);
 		if (state >= 0) {
 			enum rmt_status status =
-				request->may_start
-					? start(request, state, socket, err)
-					: fail(err, RMT_ERR_NOT_FOUND, "it has no holder");
+				request->may_start ? start(request, state, socket, err)
+						   : fail(err, RMT_ERR_NOT_FOUND,
+							  "rmtool holds no such object on it, nor "
+							  "any other; see rmtool resserve status");
 			close(state);
 			return status;
 		}
 		if (state != -EAGAIN)
 			return fail(err, RMT_ERR_FAILED, "cannot open its holder's state file: %s",
 				    strerror(-state));
-		if (clock_now() > request->until)
-			return fail(
-				err, RMT_ERR_TIMEOUT,
-				"its holder neither answers nor ends; see rmtool resserve status, "
-				"and look for Xid in the kernel log");
+		if (clock_now() > until)
+			return fail(err, RMT_ERR_TIMEOUT, "its holder neither answers nor ends%s",
+				    request->caller->omits_advice
+					    ? ""
+					    : "; see rmtool resserve status, and look for Xid in "
+					      "the kernel log");
 		clock_sleep_until(clock_now() + RETRY_PAUSE);
 	}
 	if (wire_peer_is_own_user(*socket))

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "runtime/holder/holder_state.h"
+#include "runtime/worker/caller.h"
 
-/* What a new holder inherits. */
+/* The descriptors that a new holder inherits. */
 enum {
 	HOLDER_SOCKET_FD = 3,
 	HOLDER_STATE_FD,
@@ -14,11 +15,12 @@ enum {
 struct link_request {
 	int folder;
 	const struct gpu *gpu;
+	struct caller *caller;
 	bool may_start;
-	int64_t until; /* for a holder that is on its way in or out */
-	on_holder_lost *tell;
-	void *context;
 };
 
-/* RMT_ERR_NOT_FOUND if there is none and none may start. */
+/*
+ * Connects to a GPU's holder. One that is starting or exiting is waited for until the caller's
+ * start deadline. Fails with RMT_ERR_NOT_FOUND if there is none and none may start.
+ */
 enum rmt_status holder_link(const struct link_request *request, int *socket, struct rmt_error *err);

@@ -288,20 +288,20 @@ static int by_address(const void *left, const void *right)
 	return order ? order : a->script - b->script;
 }
 
-size_t holder_states_read(int folder, struct holder_state *out, size_t capacity,
-			  on_holder_lost *tell, void *context)
+void holders_read(int folder, struct holders *holders, on_holder_lost *tell, void *context)
 {
 	_Alignas(struct dirent64) char entries[4096];
 	size_t count = 0;
 	lseek(folder, 0, SEEK_SET);
 	for (ssize_t size = 0; (size = getdents64(folder, entries, sizeof(entries))) > 0;) {
 		const struct dirent64 *entry = NULL;
-		for (ssize_t at = 0; at < size && count < capacity; at += entry->d_reclen) {
+		for (ssize_t at = 0; at < size && count < MAX_HOLDERS; at += entry->d_reclen) {
 			entry = (const void *)(entries + at);
 			take_copy(folder, entry->d_name, tell, context);
-			count += read_if_running(folder, entry->d_name, &out[count], tell, context);
+			count += read_if_running(folder, entry->d_name, &holders->states[count],
+						 tell, context);
 		}
 	}
-	qsort(out, count, sizeof(*out), by_address);
-	return count;
+	qsort(holders->states, count, sizeof(*holders->states), by_address);
+	holders->count = count;
 }

@@ -2,8 +2,8 @@
 /*
  * RM frees a client's objects when its file closes, so a holder process stays for as long as there
  * are any: one for each user and GPU. In the user's state folder it has a socket and a state file.
- * The state file's lock is the right to be that holder, and its contents can be read even while the
- * holder is stuck, or after it was killed.
+ * Whoever has that file's lock is the holder. The file can be read even while the holder is stuck,
+ * or after it was killed.
  */
 #pragma once
 
@@ -14,7 +14,8 @@
 #include "lib/host/state_folder.h"
 
 enum {
-	HOLDER_NAME_SIZE = 64
+	HOLDER_NAME_SIZE = 64,
+	MAX_HOLDERS = 256,
 };
 
 struct holder_state {
@@ -33,10 +34,10 @@ struct holder_state {
 	uint64_t video_bytes, system_bytes;
 	uint64_t doorbells;
 	char boot_id[BOOT_ID_SIZE];
-	uint32_t was_logged_out; /* set as the holder dies of that */
+	uint32_t was_logged_out; /* the holder sets it as a logout ends it */
 };
 
-/* In the file, one of these for each reservation follows the state file. */
+/* The state file has one of these for each reservation, after the struct holder_state. */
 struct saved_reservation {
 	uint64_t id, bytes, channels;
 	int64_t expires; /* wall clock; 0 for never */
@@ -49,15 +50,22 @@ struct shared_ids {
 	char boot_id[BOOT_ID_SIZE]; /* handles can run out, so they start anew with each boot */
 };
 
-/* From now on this process uses holders of its own, which end with it. */
+struct holders {
+	size_t count;
+	struct holder_state states[MAX_HOLDERS];
+};
+
+/* Makes this process use holders of its own from now on, which end with it. */
 void holders_make_private(void);
+/* Returns this process's pid if its holders are private, and 0 if it shares the user's. */
 int32_t holders_owner(void);
+/* Returns the inode of this process's mount namespace, or 0 if that cannot be read. */
 uint64_t own_mount_namespace(void);
 
-/* `suffix` is ".ledger" or ".sock". */
+/* Names a holder's file in the state folder. `suffix` is ".ledger" for its state, or ".sock". */
 void holder_file_name(struct pci_address address, int32_t script, const char *suffix,
 		      char name[HOLDER_NAME_SIZE]);
-/* NULL on failure. */
+/* Maps the counters in the state folder, and makes them if need be. Returns NULL on failure. */
 struct shared_ids *shared_ids_map(int folder);
 
 /* A holder that ended while it held objects. */
@@ -70,25 +78,24 @@ struct lost_holder {
 		HOLDER_LOGGED_OUT,
 	} cause;
 	int file;
-	bool is_owed; /* nobody meant its reservations to end, so holder_states_take_owed() will
-		       * give it
-		       */
+	bool is_owed; /* nobody meant its reservations to end, so they are to be made again */
 };
 
-/* One command is told of each. */
+/* Is called for each lost holder, in only one of the processes that come across it. */
 typedef void on_holder_lost(const struct lost_holder *lost, void *context);
-/* False after the last one. */
+/* Reads a lost holder's reservation by its position. Returns false past the last one. */
 bool lost_holder_reservation(const struct lost_holder *lost, size_t index,
 			     struct saved_reservation *out);
-/* For a holder that nobody can reach any more: leaves a copy for the next command to tell of. */
+/* Copies the state of a holder whose socket has been removed, so that the next front tells of it.
+ */
 void holder_state_leave_copy(int state_fd);
-/* Gives each holder that `is_owed` to one command. The others wait until `remake` has returned. */
+/* Calls `remake` for each lost holder that `is_owed`. Other fronts wait until it has returned. */
 void holder_states_take_owed(int folder, on_holder_lost *remake, void *context);
 
 /* Returns the locked and emptied state file, -EAGAIN if a holder has it, or another -errno. */
 int holder_state_claim(int folder, struct pci_address address, int32_t script, on_holder_lost *tell,
 		       void *context);
-/* Reads those of running holders, in PCI order, and clears the others. Returns how many. */
-size_t holder_states_read(int folder, struct holder_state *out, size_t capacity,
-			  on_holder_lost *tell, void *context);
+/* Reads the states of the running holders in PCI order, and clears those of holders that ended. */
+void holders_read(int folder, struct holders *holders, on_holder_lost *tell, void *context);
+/* Returns whether all of the state could be read. Of another version's, only the start can. */
 bool holder_state_is_of_this_version(const struct holder_state *state);

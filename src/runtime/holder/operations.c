@@ -168,7 +168,7 @@ enum rmt_status operation_read(const struct packet *request, struct operation *o
 			       struct rmt_error *err)
 {
 	if (request->type != PACKET_OPERATION || request->size != sizeof(*operation) ||
-	    memcmp(request->body, HOLDER_BUILD, sizeof(HOLDER_BUILD)) != 0)
+	    !packet_is_of_this_build(request))
 		return fail(err, RMT_ERR_FAILED, "this holder is of another build of rmtool");
 	memcpy(operation, request->body, sizeof(*operation));
 	operation->reservation.owner[RESERVATION_OWNER_SIZE - 1] = '\0';

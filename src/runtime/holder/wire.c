@@ -32,6 +32,12 @@ void outcome_make_valid(struct outcome *outcome)
 	outcome->worst = known_status(outcome->worst);
 }
 
+bool packet_is_of_this_build(const struct packet *packet)
+{
+	return packet->size >= sizeof(HOLDER_BUILD) &&
+	       memcmp(packet->body, HOLDER_BUILD, sizeof(HOLDER_BUILD)) == 0;
+}
+
 bool wire_send(int socket, enum packet_type type, const void *body, size_t size, int fd, int flags)
 {
 	uint8_t type_byte = type;

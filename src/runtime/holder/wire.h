@@ -49,6 +49,8 @@ struct outcome {
 /* Makes an outcome that came as bytes safe to use: known statuses, and one plain line of text. */
 void outcome_make_valid(struct outcome *outcome);
 
+/* Returns whether a greeting or an operation starts with HOLDER_BUILD. */
+bool packet_is_of_this_build(const struct packet *packet);
 /* Sends one packet, with `fd` unless that is -1. `flags` are those of send(). */
 bool wire_send(int socket, enum packet_type type, const void *body, size_t size, int fd, int flags);
 /* Sends the bytes in as many packets as they need. */

@@ -4,13 +4,17 @@
 
 #include "runtime/worker/worker_call.h"
 
+enum {
+	REMARK_SIZE = 512 /* a longer remark is cut */
+};
+
 struct caller {
 	const char *devices; /* the GPUs that it is about, for selector_parse(); NULL for all */
 	bool wants_hidden_gpus; /* also those that this container or job was not given */
 	bool wakes; /* a sleeping GPU may be woken */
 	bool needs_driver; /* a driver that lists no GPUs is a failure, and not only a complaint */
 	bool allows_untested_driver;
-	bool is_traced; /* holders report each driver call as a remark */
+	bool omits_advice; /* a holder's silence is described without advice on what to do */
 	bool skips_remake; /* reservations that a logout took are left for a later caller to remake
 			    */
 	struct time_limits limits;
