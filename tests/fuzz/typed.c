@@ -199,7 +199,7 @@ void fuzz_text(struct input input)
 	}
 	/* A start that is full of control bytes is refused before the rest can outweigh it. */
 	require(succeeded(status, &err) ? !*expected : decoder.controls > 1);
-	require(!decoder.converter || !*whole || text_utf8_length(whole));
+	require(!decoder.converts || !*whole || text_utf8_length(whole));
 	text_decoder_reset(&decoder);
 	free(whole);
 }

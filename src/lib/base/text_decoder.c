@@ -15,11 +15,11 @@
 static const struct order_mark {
 	const char *bytes;
 	size_t length;
-	const char *encoding;
+	const char *encoding; /* NULL for UTF-8 */
 } order_marks[] = {
 	{ "\xff\xfe\0\0", 4, "UTF-32LE" }, { "\0\0\xfe\xff", 4, "UTF-32BE" },
 	{ "\xff\xfe", 2, "UTF-16LE" },	   { "\xfe\xff", 2, "UTF-16BE" },
-	{ "\xef\xbb\xbf", 3, "UTF-8" },	   { "", 0, "UTF-8" },
+	{ "\xef\xbb\xbf", 3, NULL },	   { "", 0, NULL },
 };
 
 struct text_decoder text_decoder_new(const char *name)
@@ -29,7 +29,7 @@ struct text_decoder text_decoder_new(const char *name)
 
 void text_decoder_reset(struct text_decoder *decoder)
 {
-	if (decoder->converter)
+	if (decoder->converts)
 		iconv_close(decoder->converter);
 	*decoder = text_decoder_new(decoder->name);
 }
@@ -55,14 +55,14 @@ static enum rmt_status take_mark(struct text_decoder *decoder, char *bytes, size
 		mark++;
 	*length -= mark->length;
 	memmove(bytes, bytes + mark->length, *length);
-	decoder->encoding = mark->encoding;
-	if (strcmp(mark->encoding, "UTF-8") == 0)
+	decoder->is_past_mark = true;
+	if (!mark->encoding)
 		return RMT_OK;
-	iconv_t converter = iconv_open("UTF-8", mark->encoding);
-	if ((intptr_t)converter == -1)
+	decoder->converter = iconv_open("UTF-8", mark->encoding);
+	decoder->converts = (intptr_t)decoder->converter != -1;
+	if (!decoder->converts)
 		return fail_errno(err, errno, "%.200s is %s, which iconv cannot convert here",
 				  decoder->name, mark->encoding);
-	decoder->converter = converter;
 	return RMT_OK;
 }
 
@@ -116,14 +116,14 @@ enum rmt_status text_decode(struct text_decoder *decoder, char *bytes, size_t *l
 		*length += decoder->held_length;
 		decoder->held_length = 0;
 	}
-	if (!decoder->encoding && *length < LONGEST_ORDER_MARK && !is_last) {
+	if (!decoder->is_past_mark && *length < LONGEST_ORDER_MARK && !is_last) {
 		hold(decoder, bytes, *length);
 		*length = 0;
 		return RMT_OK;
 	}
 	enum rmt_status status =
-		decoder->encoding ? RMT_OK : take_mark(decoder, bytes, length, err);
-	if (!status && decoder->converter)
+		decoder->is_past_mark ? RMT_OK : take_mark(decoder, bytes, length, err);
+	if (!status && decoder->converts)
 		status = convert(decoder, bytes, length, err);
 	return status ? status : check_start(decoder, bytes, *length, err);
 }

@@ -16,10 +16,9 @@
 
 struct text_decoder {
 	const char *name;
-	const char *encoding; /* NULL until enough bytes have come to hold a mark */
-	iconv_t converter; /* NULL for UTF-8 */
+	bool is_past_mark, converts, follows_nul;
+	iconv_t converter;
 	size_t checked, controls; /* counts of bytes at the start of the text */
-	bool follows_nul;
 	size_t held_length;
 	char held[LONGEST_ORDER_MARK]; /* an unfinished mark or character */
 };
