@@ -64,7 +64,7 @@ def theirs():
 
 
 def compile_with(theirs, stage, text):
-    source = "".join(f'#include "{name}"\n' for name in ("vendor/cupti.h", "cupti.h")) + text
+    source = "".join(f'#include "{name}"\n' for name in ("lib/vendor/cupti.h", "cupti.h")) + text
     folders = [f"-I{folder}" for folder in (theirs, ROOT / "src", ROOT / "include")]
     command = [program("cc"), stage, "-w", "-D_GNU_SOURCE", *folders, "-xc", "-"]
     return subprocess.run(command, input=source, text=True, capture_output=True)

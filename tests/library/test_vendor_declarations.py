@@ -80,7 +80,7 @@ def constant_claims(text):
 def false_claims(tmp_path, header, theirs, claims, more=""):
     if not theirs.exists():
         pytest.skip(f"needs {theirs.name}")
-    source = f'#include "vendor/{header}"\n#include "{theirs}"\n{more}\n'
+    source = f'#include "lib/vendor/{header}"\n#include "{theirs}"\n{more}\n'
     source += "#include <stdio.h>\n#include <string.h>\nint main(void) {\n"
     source += "".join(f'if (!({claim})) puts("{claim}");\n' for claim in [*claims, "1 == 2"]) + "}"
     options = ["-w", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}/include", "-o", tmp_path / "a"]
