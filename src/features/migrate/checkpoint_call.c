@@ -25,7 +25,8 @@ enum rmt_status checkpoint_call(struct worker_call *worker, const struct checkpo
 				int64_t deadline, int *state, struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { take_steps, sizeof(*state),
-						      .request_size = sizeof(*step) };
+						      .request_size = sizeof(*step),
+						      .omits_advice = true };
 	const struct time_limits limits = { deadline };
 	if (worker->exchange)
 		worker_call_ask(worker, step, limits);

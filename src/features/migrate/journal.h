@@ -27,16 +27,17 @@ struct journal {
 	char name[48];
 	uint32_t pid;
 	uint64_t started; /* the process's start time */
-	bool has_entry; /* about this very process */
+	bool has_entry; /* the file tells of this process, and not of an earlier one with its pid */
 	struct placement placement;
 };
 
 /*
- * RMT_ERR_BUSY while another rmtool has it. Close it even after a failure. It also removes the
- * journals of processes that have ended.
+ * Locks and reads a process's journal, and removes those of processes that have ended. Fails with
+ * RMT_ERR_BUSY while another rmtool has it. Call journal_close() even after a failure.
  */
 enum rmt_status journal_open(struct journal *journal, uint32_t pid, struct rmt_error *err);
+/* Records where the process is, and sets `has_entry`. */
 enum rmt_status journal_write(struct journal *journal, const struct placement *placement,
 			      struct rmt_error *err);
-/* Removes the file unless `has_entry` is set. */
+/* Gives the lock up, and removes the file unless `has_entry` is set. */
 void journal_close(struct journal *journal);

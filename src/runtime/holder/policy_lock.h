@@ -9,7 +9,8 @@
 
 #include "lib/base/error.h"
 
-/* The lock lasts until `*lock` is closed, and passes to no child. */
+/* Takes the lock, or fails if a policy runs. It lasts until `*lock` is closed, and no child has it.
+ */
 enum rmt_status policy_lock_take(int *lock, struct rmt_error *err);
-/* 0 if no policy runs. The policy itself must not call it: that would drop its lock. */
+/* Returns the running policy's pid, or 0. A call from the policy itself would drop its lock. */
 pid_t policy_lock_owner(int state_folder);

@@ -88,11 +88,16 @@ enum rmt_status worker_explain_end(const struct worker *worker, struct rmt_error
 		    WEXITSTATUS(worker->wait_status));
 }
 
-void worker_explain_silence(const struct worker *worker, struct rmt_error *err)
+void worker_name_running_call(const struct worker *worker, struct rmt_error *err)
 {
 	char call[160];
 	if (worker->calls && calls_describe_running(worker->calls, call, sizeof(call)))
 		text_append(err->message, sizeof(err->message), " (%s)", call);
+}
+
+void worker_explain_silence(const struct worker *worker, struct rmt_error *err)
+{
+	worker_name_running_call(worker, err);
 	text_append(err->message, sizeof(err->message),
 		    "; look for Xid in the kernel log, or allow a longer deadline");
 }

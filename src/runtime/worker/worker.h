@@ -37,5 +37,7 @@ bool worker_is_stopped(const struct worker *worker);
 enum rmt_status worker_explain_end(const struct worker *worker, struct rmt_error *err);
 /* Adds to a timeout's message which call the worker is in, and what to do. */
 void worker_explain_silence(const struct worker *worker, struct rmt_error *err);
+/* Adds to a timeout's message only which call the worker is in. */
+void worker_name_running_call(const struct worker *worker, struct rmt_error *err);
 /* Gives the workers a moment to close their GPUs and exit, kills the rest, and zeroes the array. */
 void workers_finish(struct worker *workers, size_t count);

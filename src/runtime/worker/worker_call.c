@@ -300,7 +300,10 @@ const void *worker_call_reply(const struct worker_call *call, size_t position,
 	if (worker->is_stuck) {
 		stopwatch_explain(&mailbox->stopwatch, &exchange->deadlines,
 				  call->is_per_gpu ? "it" : "the driver", err);
-		worker_explain_silence(worker, err);
+		if (call->kind.omits_advice)
+			worker_name_running_call(worker, err);
+		else
+			worker_explain_silence(worker, err);
 	} else {
 		worker_explain_end(worker, err);
 	}

@@ -28,6 +28,7 @@ struct worker_call_kind {
 	bool opens_gpu;
 	/* The front waits for the worker's exit too, which frees all that the handler took. */
 	bool awaits_exit;
+	bool omits_advice; /* the message of a timeout ends with the call that hangs */
 	/* Bytes of context that each request copies; with 0, the context is as at the fork. */
 	size_t request_size;
 	const char *title; /* names a worker without a GPU in traces; NULL for "driver" */

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The steps that change a process, and the way back when one fails. */
 #include <signal.h>
-#include <string.h>
 
-#include "commands/drive/migrate.h"
+#include "features/migrate/migration.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/process.h"
@@ -11,16 +10,11 @@
 #define SLOWEST_COPY (100 * MIB) /* bytes a second that a checkpoint or restore is allowed */
 #define STATE_UNKNOWN (-1)
 
-static int64_t duration_of(const struct migration *move, const struct command_option *option)
-{
-	return (int64_t)argument(move->call, option).number;
-}
-
 static int64_t deadline_of(const struct migration *move, enum checkpoint_action action)
 {
-	int64_t deadline = duration_of(move, &start_deadline_option);
+	int64_t deadline = move->caller->limits.start;
 	if (action == CHECKPOINT_LOCK)
-		return deadline + duration_of(move, &timeout_option);
+		return deadline + move->request->lock_timeout;
 	if (action != CHECKPOINT_SAVE && action != CHECKPOINT_RESTORE && action != CHECKPOINT_MOVE)
 		return deadline;
 	return deadline + (int64_t)(placement_bytes(&move->before) / SLOWEST_COPY) * SECOND;
@@ -34,7 +28,7 @@ enum rmt_status migration_call(struct migration *move, enum checkpoint_action ac
 		.pid = move->pid,
 		/* 0 would wait for ever. */
 		.lock_timeout_ms =
-			(unsigned)MAX(duration_of(move, &timeout_option) / MILLISECOND, INT64_C(1)),
+			(unsigned)MAX(move->request->lock_timeout / MILLISECOND, INT64_C(1)),
 	};
 	if (move->source) {
 		step.from = move->source->address;
@@ -59,9 +53,7 @@ enum rmt_status migration_blame(const struct migration *move, const char *verb,
 				struct rmt_error *err)
 {
 	struct rmt_error cause = *err;
-	/* The driver's silence comes with advice, where the process's state is to go. */
-	if (cause.status == RMT_ERR_TIMEOUT)
-		cause.message[strcspn(cause.message, ";")] = '\0';
+
 	error_set(err, cause.status, "cannot %s process %d: %.170s", verb, move->pid,
 		  cause.message);
 	return cause.status;
@@ -82,19 +74,19 @@ static enum rmt_status take_step(struct migration *move, enum checkpoint_action 
 	};
 	if (action == CHECKPOINT_LOCK)
 		move->locked_at = clock_now();
-	if (!move->is_rehearsal && migration_call(move, action, err)) {
+	if (!move->request->is_dry_run && migration_call(move, action, err)) {
 		if (action == CHECKPOINT_LOCK && err->code == CUDA_NOT_READY)
 			error_set(err, RMT_ERR_FAILED, "its GPU work did not end within --timeout");
 		return migration_blame(move, steps[action].name, err);
 	}
-	if (action == CHECKPOINT_UNLOCK && move->locked_at && !move->is_rehearsal)
+	if (action == CHECKPOINT_UNLOCK && move->locked_at && !move->request->is_dry_run)
 		move->paused = clock_now() - move->locked_at;
 	note_step(move, steps[action].name);
 	move->state = steps[action].outcome;
 	return RMT_OK;
 }
 
-/* While the process stands still, these are held back, and undo the move between two steps. */
+/* These signals are blocked while the process stands still. One undoes the move between steps. */
 static sigset_t interruptions(void)
 {
 	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGPIPE };
@@ -135,13 +127,14 @@ static enum rmt_status set_aside(struct migration *move, struct rmt_error *err)
  */
 static enum rmt_status restore(struct migration *move, struct rmt_error *err)
 {
-	if (!move->is_rehearsal && (migration_call(move, CHECKPOINT_START, err) ||
-				    migration_survey(move, err) || migration_check_room(move, err)))
+	if (!move->request->is_dry_run &&
+	    (migration_call(move, CHECKPOINT_START, err) || migration_survey(move, err) ||
+	     migration_check_room(move, err)))
 		return migration_blame(move, "restore", err);
 	return take_step(move, move->source ? CHECKPOINT_MOVE : CHECKPOINT_RESTORE, err);
 }
 
-/* Without a source, it goes back to where it was. */
+/* Restores and unlocks the process: on the target, or without a source where it was before. */
 static enum rmt_status bring_back(struct migration *move, struct rmt_error *err)
 {
 	enum rmt_status status = RMT_OK;
@@ -152,7 +145,7 @@ static enum rmt_status bring_back(struct migration *move, struct rmt_error *err)
 	return status;
 }
 
-/* The memory is held until the last moment, since the restore needs it free. */
+/* The target's memory stays reserved until just before the restore, which needs it free. */
 static enum rmt_status carry_over(struct migration *move, struct rmt_error *err)
 {
 	bool reserves = move->source && move->state != CUDA_CHECKPOINTED;
@@ -195,7 +188,7 @@ void migration_describe_state(struct migration *move, bool is_in_doubt, struct r
 	text_append(err->message, sizeof(err->message), "; %s", words);
 }
 
-/* A call that has timed out may still be at work, so nothing is done on top of it. */
+/* Puts the process back after a failed step, unless that timed out and so may still be at work. */
 static enum rmt_status recover(struct migration *move, bool may_undo, struct rmt_error *err)
 {
 	struct rmt_error trouble;
@@ -205,14 +198,14 @@ static enum rmt_status recover(struct migration *move, bool may_undo, struct rmt
 	migration_call(move, CHECKPOINT_ASK, &trouble);
 	move->source = NULL;
 	if (may_undo && !is_in_doubt && bring_back(move, &trouble)) {
-		remark(move->call, NULL, trouble.message);
+		caller_remark(move->caller, NULL, trouble.message);
 		is_in_doubt = trouble.status == RMT_ERR_TIMEOUT;
 		migration_call(move, CHECKPOINT_ASK, &trouble);
 	}
 	migration_survey(move, &trouble);
 	/* It was only the unlock that failed, and the second try worked. */
 	if (source && move->state == CUDA_RUNNING && placement_find(&move->now, move->target)) {
-		remark(move->call, NULL, err->message);
+		caller_remark(move->caller, NULL, err->message);
 		return RMT_OK;
 	}
 	migration_describe_state(move, is_in_doubt, err);
@@ -241,9 +234,9 @@ enum rmt_status migration_perform(struct migration *move, enum migration_goal go
 	sigprocmask(SIG_BLOCK, &signals, &earlier);
 	enum rmt_status status =
 		goal == GOAL_SUSPENDED ? set_aside(move, err) : carry_over(move, err);
-	if (!move->is_rehearsal && status)
+	if (!move->request->is_dry_run && status)
 		status = recover(move, move->source || goal == GOAL_SUSPENDED, err);
-	else if (!move->is_rehearsal && *move->steps)
+	else if (!move->request->is_dry_run && *move->steps)
 		migration_survey(move, &ignored);
 	heed_signals(&ignored);
 	sigprocmask(SIG_SETMASK, &earlier, NULL);

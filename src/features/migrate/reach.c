@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "commands/drive/migrate.h"
+#include "features/migrate/migration.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/gpu/visible_devices.h"
@@ -16,7 +16,7 @@ uint32_t migration_present_gpus(const struct migration *move)
 	for (size_t i = 0; i < inventory->count; i++)
 		if (host_process_has_node(move->pid, inventory->gpus[i].minor))
 			present |= BIT(i);
-	/* Its /dev cannot be seen from here. */
+	/* If it seems to have none, its /dev cannot be seen from here, so all count. */
 	return present ? present : BIT(inventory->count) - 1;
 }
 
@@ -32,7 +32,7 @@ static uint32_t opened_gpus(const struct migration *move)
 	return opened;
 }
 
-/* By default CUDA numbers the fastest first, and only CUDA knows which it takes for that. */
+/* By default CUDA numbers the GPUs from the fastest down, and only CUDA knows that order. */
 static enum rmt_status rank_by_speed(struct migration *move, struct cuda_view *view,
 				     struct rmt_error *err)
 {
@@ -43,8 +43,7 @@ static enum rmt_status rank_by_speed(struct migration *move, struct cuda_view *v
 	for (size_t i = 0; is_mixed && i < inventory->count; i++) {
 		const struct checkpoint_step step = { CHECKPOINT_NUMBER,
 						      .to = inventory->gpus[i].address };
-		if (checkpoint_call(&move->checkpointer, &step,
-				    (int64_t)argument(move->call, &start_deadline_option).number,
+		if (checkpoint_call(&move->checkpointer, &step, move->caller->limits.start,
 				    &view->ranks[i], err))
 			return migration_blame(move, "learn the order of the GPUs for", err);
 	}

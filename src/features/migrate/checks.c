@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Where a process is, and whether it can go where it is sent. */
-#include "commands/drive/migrate.h"
+#include "features/migrate/migration.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/gpu/mig.h"
@@ -120,8 +120,8 @@ enum rmt_status migration_survey(struct migration *move, struct rmt_error *err)
 		if (gpu->state == RMT_STATE_ASLEEP && !gpu_is_asleep(gpu))
 			gpu->state = RMT_STATE_OK;
 	}
-	enum rmt_status status = targets_run(&move->call->caller, targets, targets->chosen,
-					     &workers, &kind, &move->pid, err);
+	enum rmt_status status = targets_run(move->caller, targets, targets->chosen, &workers,
+					     &kind, &move->pid, err);
 	move->now = (struct placement){ .open_nodes = host_process_open_nodes(move->pid) };
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
 		const struct sighting *sighting = worker_call_result(&workers, position);
@@ -141,8 +141,7 @@ static enum rmt_status select_one(struct migration *move, const char *text, cons
 	uint32_t chosen = 0;
 	enum rmt_status status = selector_parse(text, &selector, err);
 	if (!status)
-		status = targets_identify(&move->call->caller, &move->targets, move->targets.chosen,
-					  err);
+		status = targets_identify(move->caller, &move->targets, move->targets.chosen, err);
 	if (!status)
 		status = selector_apply(&selector, &move->targets.inventory, &chosen, err);
 	if (!status)
@@ -150,11 +149,11 @@ static enum rmt_status select_one(struct migration *move, const char *text, cons
 	return status;
 }
 
-enum rmt_status migration_choose(struct migration *move, const char *from, const char *to,
-				 struct rmt_error *err)
+enum rmt_status migration_choose(struct migration *move, struct rmt_error *err)
 {
+	const char *from = move->request->from;
 	const struct gpu *source = NULL;
-	enum rmt_status status = select_one(move, to, &move->target, err);
+	enum rmt_status status = select_one(move, move->request->to, &move->target, err);
 	if (!status && from)
 		status = select_one(move, from, &source, err);
 	if (status)
@@ -190,7 +189,7 @@ static enum rmt_status refuse_unless_forced(const struct migration *move, const 
 					    const struct gpu *gpu, struct rmt_error *err)
 {
 	char title[GPU_TITLE_SIZE];
-	if (move->is_forced)
+	if (move->request->is_forced)
 		return RMT_OK;
 	return fail(err, RMT_ERR_FAILED,
 		    "%s %s; a restore without room can ruin process %d, and resume tries one only "
@@ -198,7 +197,7 @@ static enum rmt_status refuse_unless_forced(const struct migration *move, const 
 		    gpu_title(gpu, title), doubt, move->pid);
 }
 
-/* For a GPU of the process's own that tells no free memory. One without a heap passes. */
+/* Checks one of the process's own GPUs that reports no free memory. One without a heap passes. */
 static enum rmt_status check_untold_room(const struct migration *move, const struct gpu *gpu,
 					 const struct share *share, struct rmt_error *err)
 {
@@ -270,7 +269,8 @@ enum rmt_status migration_check_target(struct migration *move, struct rmt_error 
 	return check_room_on(move, to, share, err);
 }
 
-/* Nothing tells where the process was or what it needs, but it fits any GPU that it had alone. */
+/* Without a journal, the process's GPUs and size are unknown. It surely fits only on unused GPUs.
+ */
 static enum rmt_status check_room_without_journal(const struct migration *move,
 						  struct rmt_error *err)
 {
@@ -305,7 +305,7 @@ enum rmt_status migration_check_room(const struct migration *move, struct rmt_er
 	return status;
 }
 
-/* The copy is the process's own memory, so past its group's limit the kernel would kill it. */
+/* The checkpoint counts as the process's memory, so past its group's limit the kernel kills it. */
 enum rmt_status migration_check_host_memory(const struct migration *move, struct rmt_error *err)
 {
 	char needed[32], spare[32];
