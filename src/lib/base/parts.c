@@ -48,6 +48,7 @@ static enum rmt_status explain_absence(const struct part_origin *origin, struct 
 
 enum rmt_status part_find(enum part part, char path[PATH_MAX], struct rmt_error *err)
 {
+	static const char *const to_helpers[] = { BINDIR_TO_HELPERS, LIBDIR_TO_HELPERS };
 	char self[PATH_MAX], place[PATH_MAX];
 	Dl_info info;
 	struct link_map *map = NULL;
@@ -57,8 +58,8 @@ enum rmt_status part_find(enum part part, char path[PATH_MAX], struct rmt_error 
 		return fail(err, RMT_ERR_FAILED, "cannot find where rmtool is installed: %s",
 			    strerror(errno));
 	int folder_length = (int)(basename(self) - self);
-	text_format(place, sizeof(place), "%.*s%s/%s", folder_length, self,
-		    in_library ? LIBDIR_TO_HELPERS : BINDIR_TO_HELPERS, origins[part].file);
+	text_format(place, sizeof(place), "%.*s%s/%s", folder_length, self, to_helpers[in_library],
+		    origins[part].file);
 	return realpath(place, path) ? RMT_OK : explain_absence(&origins[part], err);
 }
 

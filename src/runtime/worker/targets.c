@@ -9,7 +9,6 @@
 #include "lib/host/files.h"
 #include "lib/host/module.h"
 #include "lib/host/pci.h"
-#include "runtime/monitor/monitor.h"
 #include "runtime/worker/wakeup.h"
 
 #define DRIVER_CHECK (200 * MILLISECOND)
