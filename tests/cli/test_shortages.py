@@ -51,7 +51,7 @@ def wrongs(outcomes):
 
 @pytest.fixture(params=COMMANDS)
 def line(request):
-    return request.param.format(policy=request.path.parent / "policies/sample.ini")
+    return request.param.format(policy=request.path.parents[1] / "policies/sample.ini")
 
 
 def test_allocations_fail_in_turn(rmtool, build, tmp_path, line):

@@ -4,8 +4,6 @@
 
 #include "runtime/worker/caller.h"
 
-struct monitor_settings;
-
 struct targets {
 	struct inventory inventory;
 	uint32_t chosen; /* a bit for each position in the inventory */
