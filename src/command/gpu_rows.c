@@ -4,6 +4,7 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/pci.h"
+#include "lib/telemetry/clock_reasons.h"
 
 #define REASON_NAMES "clocks_event_reason_names"
 
@@ -138,38 +139,11 @@ void set_reading_field(struct invocation *call, struct row *row, const char *nam
 	value_set_origin(value, reading->origin[field]);
 }
 
-void list_reasons(uint64_t mask, char list[REASON_LIST_SIZE])
-{
-	static const char *const names[] = {
-		"gpu_idle",
-		"applications_clocks_setting",
-		"sw_power_cap",
-		"hw_slowdown",
-		"sync_boost",
-		"sw_thermal_slowdown",
-		"hw_thermal_slowdown",
-		"hw_power_brake_slowdown",
-		"display_clock_setting",
-		"board_limit",
-		"reliability",
-	};
-	list[0] = '\0';
-	for (unsigned bit = 0; bit < 64; bit++) {
-		const char *comma = *list ? "," : "";
-		if (!(mask & BIT(bit)))
-			continue;
-		if (bit < COUNT(names))
-			text_append(list, REASON_LIST_SIZE, "%s%s", comma, names[bit]);
-		else
-			text_append(list, REASON_LIST_SIZE, "%sbit_%u", comma, bit);
-	}
-}
-
 static void set_reason_names(struct rows *rows, struct row *row, const struct rmt_reading *reading)
 {
 	const enum rmt_field field = RMT_CLOCKS_EVENT_REASONS;
 	char list[REASON_LIST_SIZE];
-	list_reasons(reading->value[field], list);
+	clock_reasons_list(reading->value[field], ",", list);
 	value_set_origin(row_set_text_or_gap(rows, row, REASON_NAMES, list, reading->gap[field]),
 			 reading->origin[field]);
 }

@@ -26,10 +26,3 @@ void set_reading_field(struct invocation *call, struct row *row, const char *nam
 void set_reading(struct invocation *call, struct row *row, const struct rmt_reading *reading);
 /* Gives this reason to every value of the row that was never set. */
 void set_remaining_gaps(struct invocation *call, struct row *row, enum rmt_gap gap);
-
-enum {
-	REASON_LIST_SIZE = 640
-};
-
-/* The names of the clock event reasons in the mask, with commas between. */
-void list_reasons(uint64_t mask, char list[REASON_LIST_SIZE]);

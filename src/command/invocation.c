@@ -6,7 +6,6 @@
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "runtime/monitor/monitor.h"
 #include "runtime/worker/calls.h"
 
 const char *command_name(const struct command *command, char name[COMMAND_NAME_SIZE])
@@ -85,19 +84,10 @@ static void update_caller(struct invocation *call)
 	caller->allows_untested_driver = argument(call, &untested_driver_option).given;
 
 	caller->skips_remake |= argument_named(call, "dry-run").given;
+	caller->sources = argument(call, &source_option).number;
+	caller->has_own_deadline = argument(call, &deadline_option).given;
 	caller->limits.answer = (int64_t)argument(call, &deadline_option).number;
 	caller->limits.start = (int64_t)argument(call, &start_deadline_option).number;
-}
-
-void apply_monitor_options(const struct invocation *call, struct monitor_settings *settings)
-{
-	struct argument deadline = argument(call, &deadline_option);
-	settings->readings.sources = argument(call, &source_option).number;
-	settings->readings.wake = argument(call, &wake_option).given;
-	deadlines_begin(&settings->deadlines, (int64_t)deadline.number,
-			(int64_t)argument(call, &start_deadline_option).number);
-	if (deadline.given)
-		settings->deadlines.stuck = settings->deadlines.answer;
 }
 
 enum rmt_status invocation_give(struct invocation *call, const struct command_option *option,

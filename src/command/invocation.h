@@ -53,9 +53,6 @@ enum rmt_status invocation_run(struct invocation *call, struct rmt_error *err);
 struct argument argument(const struct invocation *call, const struct command_option *option);
 /* As argument(), for the option with this long name. */
 struct argument argument_named(const struct invocation *call, const char *name);
-struct monitor_settings;
-/* Applies --source, --wake and the deadlines. With --deadline, a call that is late is stuck. */
-void apply_monitor_options(const struct invocation *call, struct monitor_settings *settings);
 /* Whether the field will be written, and so is worth reading. */
 bool invocation_wants(const struct invocation *call, const char *field);
 /* Whether any field of a table will be written. The table ends in a NULL name. */

@@ -122,16 +122,14 @@ static enum rmt_status open_monitor(struct examination *exam, struct rmt_error *
 		.keeps_first_values = true,
 		.error_watch = MIN((int64_t)argument(call, &deadline_option).number / 2, SECOND),
 	};
-	struct monitor_settings settings = {
+	const struct monitor_settings settings = {
 		.readings = readings,
-		.deadlines.times_each_step = true,
 		.verdicts = VERDICTS_OF_HOST,
 		.log_patience = LOG_PATIENCE,
 		.fault_expiry = (int64_t)argument(call, &since_option).number,
 		.expected_gpus = argument(call, &expect_option).number,
 	};
-	apply_monitor_options(call, &settings);
-	return monitor_open(&exam->monitor, &settings, err);
+	return monitor_open(&exam->monitor, &call->caller, &settings, err);
 }
 
 static enum rmt_status read_gpus(struct examination *exam, struct rmt_error *err)

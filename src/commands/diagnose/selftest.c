@@ -7,6 +7,7 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/files.h"
+#include "lib/telemetry/nvml_rule.h"
 #include "runtime/worker/targets.h"
 
 struct selftest {
@@ -167,13 +168,13 @@ static const char *reason_to_skip(const struct selftest *test, const struct gpu 
 	}
 	if ((check->needs_rm || check->opens_gpu) && !inventory->has_rm)
 		return "this driver is too old for rmtool to ask it directly";
-	for (size_t i = 0; check->touches_all_gpus && i < inventory->count; i++) {
-		enum rmt_state state = inventory->gpus[i].state;
-		if (state == RMT_STATE_HUNG || (state == RMT_STATE_ASLEEP && !wakes)) {
-			text_format(why, 96, "it would touch GPU %d, which is %s",
-				    inventory->gpus[i].index, rmt_state_name(state));
-			return why;
-		}
+	enum rmt_state state = RMT_STATE_OK;
+	const struct gpu *other =
+		check->touches_all_gpus ? find_untouchable_gpu(inventory, wakes, &state) : NULL;
+	if (other) {
+		text_format(why, 96, "it would touch GPU %d, which is %s", other->index,
+			    rmt_state_name(state));
+		return why;
 	}
 	return NULL;
 }

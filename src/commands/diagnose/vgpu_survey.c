@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "command/gpu_rows.h"
-#include "commands/monitor/gpu_processes.h"
 #include "lib/base/util.h"
+#include "lib/telemetry/nvml_rule.h"
 
 struct vgpu_request {
 	struct vgpu_survey *survey;
@@ -119,9 +119,8 @@ static enum rmt_status nvml_in_worker(const struct worker_call_args *args, struc
 	const struct vgpu_request *request = args->context;
 	const struct inventory *inventory = &request->survey->targets.inventory;
 	struct nvml nvml;
-	enum rmt_status status = start_nvml_in_worker(args, inventory, &nvml, err);
-	if (status)
-		return status;
+	if (nvml_load(&nvml, err) || nvml_start_watched(&nvml, inventory, args->watch, err))
+		return err->status;
 	FOR_EACH_BIT(position, request->positions) {
 		const struct gpu *gpu = &inventory->gpus[position];
 		const struct vgpu_layout *layout = &request->survey->gpus[position].layout;
@@ -155,7 +154,8 @@ static enum rmt_status read_guests(struct invocation *call, const struct vgpu_re
 	struct vgpu_survey *survey = request->survey;
 	struct worker_call workers = { 0 };
 	struct rmt_error failure = { 0 };
-	if (!allow_nvml(call, &survey->targets.inventory, &failure)) {
+	if (!nvml_find_obstacle(&survey->targets.inventory, call->caller.sources,
+				call->caller.wakes, &failure)) {
 		if (worker_call_start(&workers, &kind, request, call->caller.limits, err))
 			return RMT_ERR_FAILED;
 		worker_call_wait(&workers);

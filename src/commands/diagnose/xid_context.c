@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "commands/monitor/gpu_processes.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/monitor/pid_name_cache.h"
 #include "runtime/worker/targets.h"
 
 /* Indexes shift when a GPU is bound or unbound. */
@@ -99,13 +99,13 @@ static bool is_the_named_one(const struct host_process *process, const struct aw
 }
 
 static void set_job(struct rows *rows, const struct awaited_job *job,
-		    const struct process_list *process_list)
+		    const struct pid_name_cache *names, bool shares_pids)
 {
-	const struct host_process *process = process_list_find(process_list, job->pid);
+	const struct host_process *process = pid_name_cache_find(names, job->pid);
 	char title[WORKLOAD_TITLE_SIZE];
 	if (!process_is_named(process))
 		row_set_gap(rows, job->row, "job", process_gap(process));
-	else if (is_the_named_one(process, job, process_list->namespace == PID_NAMESPACE_FIRST) &&
+	else if (is_the_named_one(process, job, shares_pids) &&
 		 *workload_title(&process->workload, title))
 		row_set_text(rows, job->row, "job", title);
 }
@@ -117,16 +117,19 @@ enum rmt_status xid_context_finish(struct xid_context *context, struct invocatio
 	if (!count)
 		return RMT_OK;
 	context->count = 0;
-	struct process_list *process_list = NULL;
 	uint32_t *pids = calloc(count, sizeof(*pids));
 	if (!pids)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	for (size_t i = 0; i < count; i++)
 		pids[i] = context->awaited[i].pid;
-	enum rmt_status status = process_list_of_pids(call, pids, count, &process_list, err);
+	struct pid_name_cache names;
+	pid_name_cache_init(&names, 0, call->caller.limits.answer);
+	enum rmt_status status = pid_name_cache_request(&names, pids, count, err);
+	pid_name_cache_wait(&names);
+	bool shares_pids = host_pid_namespace() == PID_NAMESPACE_FIRST;
 	for (size_t i = 0; !status && i < count; i++)
-		set_job(&call->rows, &context->awaited[i], process_list);
-	process_list_free(process_list);
+		set_job(&call->rows, &context->awaited[i], &names, shares_pids);
+	pid_name_cache_free(&names);
 	free(pids);
 	return status;
 }

@@ -183,7 +183,6 @@ static enum rmt_status run(struct invocation *call, struct rmt_error *err)
 	if (!call->report.stream)
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "that format holds one instant, and this is a log; use json or influx");
-	apply_monitor_options(call, &request.monitor);
 	return policy_run(&request, err);
 }
 

@@ -5,11 +5,11 @@
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "commands/monitor/gpu_processes.h"
 #include "features/profile/table.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/vendor/cupti.h"
+#include "runtime/monitor/process_list.h"
 
 static const struct command_option pid_option = {
 	.name = "pid",
@@ -219,15 +219,15 @@ static bool is_traced(const struct cuda_listing *listing, uint32_t pid)
 	return false;
 }
 
-static void add_untraced(struct cuda_listing *listing, const struct process_list *process_list,
+static void add_untraced(struct cuda_listing *listing, const struct process_list *list,
 			 size_t position)
 {
 	struct invocation *call = listing->call;
-	const struct gpu_users *users = &process_list->gpus[position].users;
+	const struct gpu_users *users = &list->gpus[position].users;
 	struct argument chosen = argument(call, &pid_option);
 	for (size_t i = 0; i < users->count; i++) {
 		uint32_t pid = users->items[i].pid;
-		const struct host_process *process = process_list_find(process_list, pid);
+		const struct host_process *process = pid_name_cache_find(&list->names, pid);
 		if (!users->items[i].is_compute || process->lacks_cuda || is_traced(listing, pid) ||
 		    (chosen.given && chosen.number != pid))
 			continue;
@@ -245,17 +245,17 @@ static void add_untraced(struct cuda_listing *listing, const struct process_list
 static enum rmt_status list_untraced(struct cuda_listing *listing, struct rmt_error *err)
 {
 	struct invocation *call = listing->call;
-	struct process_list *process_list = NULL;
+	struct process_list *list = NULL;
 	unsigned wanted = LIST_PROCESSES | LIST_NAMES | LIST_CUDA;
 	enum rmt_status status =
-		process_list_take(call, &listing->targets, wanted, &process_list, err);
+		process_list_take(&call->caller, &listing->targets, wanted, &list, err);
 	FOR_EACH_BIT(position, status ? 0 : listing->targets.chosen) {
-		add_untraced(listing, process_list, position);
+		add_untraced(listing, list, position);
 		remark_asleep(&call->caller, &listing->targets.inventory.gpus[position]);
 	}
 	if (!status)
 		targets_complain(&call->caller, &listing->targets);
-	process_list_free(process_list);
+	process_list_free(list);
 	return status;
 }
 

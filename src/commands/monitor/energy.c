@@ -76,7 +76,7 @@ static void add_row(struct invocation *call, const struct metering *metering, si
 	row_set_sum(rows, row, "energy_mj", counter, mean * duration / SECOND);
 	row_set_sum(rows, row, "mean_power_mw", counter, mean);
 	row_set_sum(rows, row, "estimated_energy_mj", power,
-		    series_mean(power) * duration / SECOND);
+		    energy_meter_estimate(&run->meters[i], run->ended - run->began));
 	row_set_sum(rows, row, "estimated_mean_power_mw", power, series_mean(power));
 	row_set_sum(rows, row, "peak_power_mw", power, (double)power->peak);
 	row_set_sum(rows, row, "throttled_ns", throttled, series_mean(throttled) * duration);

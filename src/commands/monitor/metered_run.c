@@ -30,8 +30,7 @@ static bool take_sample(struct metered_run *run, bool (*is_urgent)(void))
 
 static bool has_waited_enough(const struct metered_run *run, int64_t since)
 {
-	return run->watch.now >
-	       since + run->watch.monitor.settings.deadlines.answer + STEP_PATIENCE;
+	return run->watch.now > since + run->watch.call->caller.limits.answer + STEP_PATIENCE;
 }
 
 static bool prepare_meters(struct metered_run *run)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "commands/monitor/gpu_processes.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/monitor/process_list.h"
 
 static const struct command_option idle_option = {
 	.name = "idle",
@@ -137,10 +137,10 @@ static void set_user(struct rows *rows, struct row *row, const struct gpu_proces
 }
 
 static void add_rows(struct invocation *call, const struct inventory *inventory,
-		     const struct process_list *process_list, size_t position)
+		     const struct process_list *list, size_t position)
 {
 	const struct gpu *gpu = &inventory->gpus[position];
-	const struct gpu_process_list *found = &process_list->gpus[position];
+	const struct gpu_process_list *found = &list->gpus[position];
 	struct rows *rows = &call->rows;
 	size_t count_before = rows->count;
 	bool shows_idle = argument(call, &idle_option).given;
@@ -150,7 +150,7 @@ static void add_rows(struct invocation *call, const struct inventory *inventory,
 		const struct mig_device *device = mig_device_of(&found->devices, user);
 		struct row *row = add_gpu_row(call, inventory, gpu, NULL);
 		set_user(rows, row, found, user);
-		set_identity(rows, row, process_list_find(process_list, user->pid));
+		set_identity(rows, row, pid_name_cache_find(&list->names, user->pid));
 		if (device)
 			idle_devices &= ~BIT(device - found->devices.items);
 	}
@@ -167,39 +167,39 @@ static void add_rows(struct invocation *call, const struct inventory *inventory,
 		add_gpu_row(call, inventory, gpu, NULL);
 }
 
-static size_t count_standing(const struct process_list *process_list, enum pid_standing standing)
+static size_t count_standing(const struct process_list *list, enum pid_standing standing)
 {
 	size_t count = 0;
-	for (size_t i = 0; i < process_list->process_count; i++)
-		count += process_list->processes[i].standing == standing;
+	for (size_t i = 0; i < list->names.known.count; i++)
+		count += list->names.known.items[i].standing == standing;
 	return count;
 }
 
-static void mention_blind_spots(struct invocation *call, const struct process_list *process_list)
+static void mention_blind_spots(struct invocation *call, const struct process_list *list)
 {
-	if (count_standing(process_list, PID_FOREIGN))
+	if (count_standing(list, PID_FOREIGN))
 		remark(call, NULL,
 		       "some pids are from another PID namespace, so they have no name here; run "
 		       "this on the host");
-	else if (process_list->namespace != PID_NAMESPACE_FIRST)
+	else if (list->namespace != PID_NAMESPACE_FIRST)
 		remark(call, NULL,
 		       "this is not the host's PID namespace, so the driver hides the processes "
 		       "outside it; run this on the host to see all");
-	if (count_standing(process_list, PID_CONCEALED))
+	if (count_standing(list, PID_CONCEALED))
 		remark(call, NULL, "/proc hides other users' processes, so they have no name here");
-	if (count_standing(process_list, PID_UNEXAMINED))
+	if (count_standing(list, PID_UNEXAMINED))
 		remark(call, NULL, "/proc or the user database did not answer in time");
 }
 
 /* A table drops the columns that are empty or dull on this machine. */
 static void hide_dull_columns(struct invocation *call, const struct targets *targets,
-			      const struct process_list *process_list)
+			      const struct process_list *list)
 {
 	bool has_mig = false;
 	bool all_answer = true;
 	FOR_EACH_BIT(position, targets->chosen) {
-		has_mig |= process_list->gpus[position].users.has_mig;
-		all_answer &= !process_list->gpus[position].users_gap;
+		has_mig |= list->gpus[position].users.has_mig;
+		all_answer &= !list->gpus[position].users_gap;
 	}
 	for (const struct field *field = mig_device_fields; !has_mig && field->name; field++)
 		invocation_hide(call, field->name);
@@ -207,36 +207,36 @@ static void hide_dull_columns(struct invocation *call, const struct targets *tar
 		invocation_hide(call, "gpu_instance");
 	if (all_answer)
 		invocation_hide(call, "state");
-	if (!count_standing(process_list, PID_FOREIGN))
+	if (!count_standing(list, PID_FOREIGN))
 		invocation_hide(call, "pid_namespace");
 }
 
 static void report(struct invocation *call, const struct targets *targets,
-		   const struct process_list *process_list)
+		   const struct process_list *list)
 {
 	bool lacks_devices = false;
 	FOR_EACH_BIT(position, targets->chosen) {
-		const struct gpu_process_list *found = &process_list->gpus[position];
-		add_rows(call, &targets->inventory, process_list, position);
+		const struct gpu_process_list *found = &list->gpus[position];
+		add_rows(call, &targets->inventory, list, position);
 		remark_asleep(&call->caller, &targets->inventory.gpus[position]);
 		lacks_devices |= found->users.has_mig && found->devices_gap;
 	}
-	if (lacks_devices && process_list->nvml_error.status) {
-		char line[sizeof(process_list->nvml_error.message) + 64];
+	if (lacks_devices && list->nvml_error.status) {
+		char line[sizeof(list->nvml_error.message) + 64];
 		text_format(line, sizeof(line), "cannot describe the MIG instances: %s",
-			    process_list->nvml_error.message);
+			    list->nvml_error.message);
 		remark(call, NULL, line);
 	}
 	if (call->report.format == FORMAT_TABLE)
-		hide_dull_columns(call, targets, process_list);
-	mention_blind_spots(call, process_list);
+		hide_dull_columns(call, targets, list);
+	mention_blind_spots(call, list);
 	targets_complain(&call->caller, targets);
 }
 
 static enum rmt_status list_processes(struct invocation *call, struct rmt_error *err)
 {
 	struct targets targets;
-	struct process_list *process_list = NULL;
+	struct process_list *list = NULL;
 	unsigned wanted = LIST_PROCESSES;
 	if (invocation_wants_any(call, identity_fields) || invocation_wants(call, "pid_namespace"))
 		wanted |= LIST_NAMES;
@@ -250,12 +250,12 @@ static enum rmt_status list_processes(struct invocation *call, struct rmt_error 
 	if (!status && wanted_labels(call))
 		status = targets_identify(&call->caller, &targets, targets.chosen, err);
 	if (!status)
-		status = process_list_take(call, &targets, wanted, &process_list, err);
+		status = process_list_take(&call->caller, &targets, wanted, &list, err);
 	if (!status) {
-		report(call, &targets, process_list);
+		report(call, &targets, list);
 		status = invocation_emit(call, err);
 	}
-	process_list_free(process_list);
+	process_list_free(list);
 	return status;
 }
 

@@ -12,6 +12,7 @@
 #include "lib/base/output_file.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "lib/telemetry/clock_reasons.h"
 
 enum {
 	UNKNOWN_GPU = RMT_MAX_GPUS,
@@ -148,7 +149,7 @@ static void write_readings(struct profiling *profiling, size_t position, int64_t
 	if (gap)
 		text_format(condition, sizeof(condition), "no reading: %s", rmt_gap_name(gap));
 	else
-		list_reasons(reading->value[RMT_CLOCKS_EVENT_REASONS], condition);
+		clock_reasons_list(reading->value[RMT_CLOCKS_EVENT_REASONS], ",", condition);
 	set_condition(profiling, position, condition, now);
 }
 

@@ -64,9 +64,8 @@ static void add_run(const struct summary *summary, const struct energy_meter *me
 			    meter ? meter->power.gap : RMT_GAP_NO_SOURCE);
 		return;
 	}
-	const struct series *power = &meter->power;
-	row_set_sum(summary->rows, row, "estimated_energy_mj", power,
-		    series_mean(power) * (double)time / SECOND);
+	row_set_sum(summary->rows, row, "estimated_energy_mj", &meter->power,
+		    energy_meter_estimate(meter, time));
 }
 
 static void add_total(const struct summary *summary, const char *kind, const struct total *total)

@@ -65,16 +65,15 @@ enum rmt_status watch_open(struct watch *watch, struct invocation *call,
 {
 	struct targets *targets = &watch->targets;
 	*watch = (struct watch){ .call = call };
-	apply_monitor_options(call, &settings);
 	enum rmt_status status = targets_find(&call->caller, targets, err);
-	if (!status && settings.readings.sources == RMT_SOURCES_RM)
+	if (!status && call->caller.sources == RMT_SOURCES_RM)
 		status = require_rm(targets, err);
 	if (status)
 		return status;
 	watch->sample_limit = targets->driver_answers ? limit : 1;
 	settings.readings.is_single = watch->sample_limit == 1;
 	const struct monitor_gpus gpus = { &targets->inventory, targets->chosen, targets->errors };
-	status = monitor_open(&watch->monitor, &settings, err);
+	status = monitor_open(&watch->monitor, &call->caller, &settings, err);
 	return status ? status : monitor_start(&watch->monitor, &gpus, err);
 }
 

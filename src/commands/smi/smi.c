@@ -7,6 +7,7 @@
 #include "command/table.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/worker/calls.h"
 
 #define DEFAULT_LOOP "5"
 #define DAY_SECONDS UINT64_C(86400)
@@ -216,41 +217,44 @@ static enum rmt_status parse_words(struct invocation *call, struct smi_query *qu
 				  err);
 }
 
-static enum rmt_status answer(const struct invocation *call, struct invocation *request,
-			      struct smi_query *query, struct rmt_error *err)
+/* `devices` is the list for --device, or NULL. */
+static enum rmt_status answer(struct invocation *call, struct smi_query *query, const char *devices,
+			      struct rmt_error *err)
 {
-	if (argument(call, &gpu_query_option).given)
-		return smi_query_gpus(request, query, err);
-	if (argument(call, &process_query_option).given)
-		return smi_query_processes(request, query, err);
-	return argument(call, &list_option).given ? smi_list(request, err)
-						  : smi_topology(request, err);
+	bool is_of_gpus = argument(call, &gpu_query_option).given;
+	struct command translated = {
+		.noun = "smi",
+		.options = OPTIONS(&device_option, &fields_option, &source_option, WAITING_OPTIONS),
+		.fields = is_of_gpus ? smi_gpu_fields : smi_process_fields,
+		.run = is_of_gpus ? smi_query_gpus : smi_query_processes,
+	};
+	if (argument(call, &list_option).given)
+		translated.run = smi_list;
+	/* Asking for one GPU's column has all links read, and each row then has all its paths. */
+	enum rmt_status status =
+		argument(call, &matrix_option).given
+			? subcall_begin(&query->sub, call, &gpu_topology_command,
+					"gpu0,numa_node,cpu_affinity", smi_print_matrix, err)
+			: subcall_begin(&query->sub, call, &translated, query->fields,
+					smi_print_csv, err);
+	if (!status && devices)
+		status = invocation_give(&query->sub.call, &device_option, devices, err);
+	return status ? status : subcall_run(&query->sub, err);
 }
 
 static enum rmt_status run_smi(struct invocation *call, struct rmt_error *err)
 {
-	/* The request in rmtool's own options, which the parts inherit. */
-	static const struct command_option *const options[] = { &device_option, &source_option,
-								WAITING_OPTIONS, NULL };
-	static const struct command translated = { .noun = "smi", .options = options };
 	struct smi_query query = { 0 };
-	struct invocation request;
 	char devices[RMT_MAX_GPUS * GPU_TEXT_SIZE];
 	enum rmt_status status = parse_words(call, &query, err);
 	if (status)
 		return status;
-	invocation_begin(&request, &translated, call->front);
-	for (size_t i = 0; options[i]; i++)
-		request.arguments[i] = argument(call, options[i]);
+	if (argument(call, &trace_option).given && !calls_trace(call->front->say))
+		return fail(err, RMT_ERR_FAILED, "cannot trace: out of memory");
 	const char *ids = argument(call, &id_option).text;
 	if (ids)
-		status = smi_resolve_serials(&request, ids, devices, sizeof(devices), err);
-	if (!status && ids)
-		status = invocation_give(&request, &device_option, devices, err);
-	if (!status)
-		status = answer(call, &request, &query, err);
-	call->caller.worst = request.caller.worst;
-	return status;
+		status = smi_resolve_serials(call, ids, devices, sizeof(devices), err);
+	return status ? status : answer(call, &query, ids ? devices : NULL, err);
 }
 
 const struct command smi_command = {

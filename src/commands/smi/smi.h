@@ -35,7 +35,7 @@ struct smi_column {
 	const char *unit; /* may be NULL */
 	const char *field; /* of rmtool's rows; NULL if it needs none */
 	enum smi_style style;
-	unsigned bit; /* for SMI_REASON */
+	unsigned reason; /* for SMI_REASON: an enum clock_reason */
 	const char *alias; /* may be NULL */
 };
 
@@ -47,7 +47,9 @@ enum {
 	SMI_FIELDS_SIZE = 4096,
 };
 
+/* One request. Its parts run on `sub.call`, which has rmtool's own options and their fields. */
 struct smi_query {
+	struct subcall sub;
 	size_t count;
 	const struct smi_column *columns[SMI_MAX_COLUMNS];
 	char fields[SMI_FIELDS_SIZE]; /* what those need, as for --fields */
@@ -59,8 +61,8 @@ struct smi_query {
 /* Takes a comma list of names or aliases. */
 enum rmt_status smi_choose_columns(struct smi_query *query, const struct smi_column *known,
 				   const char *names, struct rmt_error *err);
-/* The header, if it is due, and then the rows. */
-void smi_print_csv(struct smi_query *query, const struct rows *rows);
+/* Prints the query's header if that is due, then the call's rows, and flushes. */
+enum rmt_status smi_print_csv(struct invocation *call, struct rmt_error *err);
 
 /* "[N/A]", "[GPU is lost]". */
 const char *smi_gap_words(enum rmt_gap gap);
@@ -69,12 +71,13 @@ void smi_print_text(const struct value *value);
 /* Ends a batch of output. A loop whose reader has gone is closed, and does not fail. */
 enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err);
 
-enum rmt_status smi_query_gpus(struct invocation *call, struct smi_query *query,
-			       struct rmt_error *err);
-enum rmt_status smi_query_processes(struct invocation *call, struct smi_query *query,
-				    struct rmt_error *err);
+/* The fields and handlers of --query-gpu, --query-compute-apps and -L. */
+extern const struct field *const smi_gpu_fields[], *const smi_process_fields[];
+enum rmt_status smi_query_gpus(struct invocation *call, struct rmt_error *err);
+enum rmt_status smi_query_processes(struct invocation *call, struct rmt_error *err);
 enum rmt_status smi_list(struct invocation *call, struct rmt_error *err);
-enum rmt_status smi_topology(struct invocation *call, struct rmt_error *err);
+/* Prints the rows of `gpu topology` as the matrix of topo -m, and flushes. */
+enum rmt_status smi_print_matrix(struct invocation *call, struct rmt_error *err);
 /* Rewrites a list of GPUs with each serial number replaced by that GPU's PCI address. */
 enum rmt_status smi_resolve_serials(struct invocation *call, const char *list, char *out,
 				    size_t size, struct rmt_error *err);

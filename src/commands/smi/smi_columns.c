@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* nvidia-smi's field names, aliases and units, as of drivers 590 to 610. */
 #include "commands/smi/smi.h"
+#include "lib/telemetry/clock_reasons.h"
+
+#define REASON_COLUMN(name, bit)                                                             \
+	{                                                                                    \
+		"clocks_event_reasons." name, NULL, "clocks_event_reasons", SMI_REASON, bit, \
+			"clocks_throttle_reasons." name                                      \
+	}
 
 const struct smi_column smi_gpu_columns[] = {
 	{ "timestamp", NULL, NULL, SMI_TIMESTAMP },
@@ -30,22 +37,14 @@ const struct smi_column smi_gpu_columns[] = {
 	{ "pstate", NULL, "pstate", SMI_PSTATE },
 	{ "clocks_event_reasons.active", NULL, "clocks_event_reasons", SMI_MASK,
 	  .alias = "clocks_throttle_reasons.active" },
-	{ "clocks_event_reasons.gpu_idle", NULL, "clocks_event_reasons", SMI_REASON, 0,
-	  .alias = "clocks_throttle_reasons.gpu_idle" },
-	{ "clocks_event_reasons.applications_clocks_setting", NULL, "clocks_event_reasons",
-	  SMI_REASON, 1, .alias = "clocks_throttle_reasons.applications_clocks_setting" },
-	{ "clocks_event_reasons.sw_power_cap", NULL, "clocks_event_reasons", SMI_REASON, 2,
-	  .alias = "clocks_throttle_reasons.sw_power_cap" },
-	{ "clocks_event_reasons.hw_slowdown", NULL, "clocks_event_reasons", SMI_REASON, 3,
-	  .alias = "clocks_throttle_reasons.hw_slowdown" },
-	{ "clocks_event_reasons.hw_thermal_slowdown", NULL, "clocks_event_reasons", SMI_REASON, 6,
-	  .alias = "clocks_throttle_reasons.hw_thermal_slowdown" },
-	{ "clocks_event_reasons.hw_power_brake_slowdown", NULL, "clocks_event_reasons", SMI_REASON,
-	  7, .alias = "clocks_throttle_reasons.hw_power_brake_slowdown" },
-	{ "clocks_event_reasons.sw_thermal_slowdown", NULL, "clocks_event_reasons", SMI_REASON, 5,
-	  .alias = "clocks_throttle_reasons.sw_thermal_slowdown" },
-	{ "clocks_event_reasons.sync_boost", NULL, "clocks_event_reasons", SMI_REASON, 4,
-	  .alias = "clocks_throttle_reasons.sync_boost" },
+	REASON_COLUMN("gpu_idle", REASON_GPU_IDLE),
+	REASON_COLUMN("applications_clocks_setting", REASON_APPLICATIONS_CLOCKS),
+	REASON_COLUMN("sw_power_cap", REASON_SW_POWER_CAP),
+	REASON_COLUMN("hw_slowdown", REASON_HW_SLOWDOWN),
+	REASON_COLUMN("hw_thermal_slowdown", REASON_HW_THERMAL),
+	REASON_COLUMN("hw_power_brake_slowdown", REASON_POWER_BRAKE),
+	REASON_COLUMN("sw_thermal_slowdown", REASON_SW_THERMAL),
+	REASON_COLUMN("sync_boost", REASON_SYNC_BOOST),
 	{ "clocks_event_reasons_counters.sw_power_cap", "us", "sw_power_cap_time_us", SMI_NUMBER },
 	{ "clocks_event_reasons_counters.sync_boost", "us", "sync_boost_time_us", SMI_NUMBER },
 	{ "clocks_event_reasons_counters.sw_thermal_slowdown", "us", "sw_thermal_slowdown_time_us",

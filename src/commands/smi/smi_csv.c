@@ -141,7 +141,7 @@ static const char *word_for(const struct smi_column *column, uint64_t number)
 	};
 	switch (column->style) {
 	case SMI_REASON:
-		return number & BIT(column->bit) ? "Active" : "Not Active";
+		return number & column->reason ? "Active" : "Not Active";
 	case SMI_ENABLED:
 		return number ? "Enabled" : "Disabled";
 	case SMI_YES:
@@ -238,8 +238,10 @@ static void print_header(const struct smi_query *query)
 	putchar('\n');
 }
 
-void smi_print_csv(struct smi_query *query, const struct rows *rows)
+enum rmt_status smi_print_csv(struct invocation *call, struct rmt_error *err)
 {
+	struct smi_query *query = (struct smi_query *)call;
+	const struct rows *rows = &call->rows;
 	if (!query->omits_header && !query->has_header)
 		print_header(query);
 	query->has_header = true;
@@ -250,6 +252,7 @@ void smi_print_csv(struct smi_query *query, const struct rows *rows)
 		}
 		putchar('\n');
 	}
+	return smi_flush(call, err);
 }
 
 enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* --query-gpu, and the serial numbers in -i. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "commands/monitor/watch.h"
@@ -14,17 +13,6 @@ enum {
 	LEAST_SERIAL_DIGITS = 9
 };
 
-struct gpu_query {
-	struct subcall sub;
-	struct smi_query *query;
-};
-
-struct serial_search {
-	struct subcall sub;
-	size_t count;
-	char serials[RMT_MAX_GPUS][GPU_TEXT_SIZE], addresses[RMT_MAX_GPUS][PCI_ADDRESS_SIZE];
-};
-
 static const struct field bus_fields[] = {
 	{ "pci_base_class", .type = FIELD_UNSIGNED },
 	{ "pci_sub_class", .type = FIELD_UNSIGNED },
@@ -34,6 +22,9 @@ static const struct field bus_fields[] = {
 };
 
 static const struct field count_fields[] = { { "gpu_count", .type = FIELD_UNSIGNED }, { 0 } };
+
+const struct field *const smi_gpu_fields[] = { gpu_fields, label_fields, reading_fields,
+					       bus_fields, count_fields, NULL };
 
 static void set_bus_fields(struct invocation *call, struct row *row, struct pci_address address)
 {
@@ -63,74 +54,41 @@ static void fill_row(struct invocation *call, const struct inventory *inventory,
 	set_reading(call, row, &view->reading);
 }
 
-static enum rmt_status read_gpus(struct invocation *call, struct rmt_error *err)
+enum rmt_status smi_query_gpus(struct invocation *call, struct rmt_error *err)
 {
-	call->report.stream = argument(call, &interval_option).given;
-	/* RM has no such figure: ours is the total less the heap, and can differ from NVML's. */
-	const struct store_settings readings = { wanted_fields(call),
-						 .nvml_first = FIELD(MEM_RESERVED_BYTES) };
+	const struct store_settings readings = {
+		.fields = wanted_fields(call),
+		/* RM has no such figure: ours is the total less the heap, and NVML's can differ. */
+		.nvml_first = FIELD(MEM_RESERVED_BYTES),
+		.interval = ((struct smi_query *)call)->interval,
+	};
+	call->report.stream = readings.interval != 0;
 	return watch_rows(call, readings, fill_row, err);
-}
-
-static const struct command reading_command = {
-	.noun = "smi",
-	.options = OPTIONS(&device_option, &fields_option, &interval_option, &source_option,
-			   WAITING_OPTIONS),
-	.fields = FIELD_GROUPS(gpu_fields, label_fields, reading_fields, bus_fields, count_fields),
-	.run = read_gpus,
-};
-
-static enum rmt_status print_rows(struct invocation *call, struct rmt_error *err)
-{
-	smi_print_csv(((struct gpu_query *)call)->query, &call->rows);
-	return smi_flush(call, err);
-}
-
-enum rmt_status smi_query_gpus(struct invocation *call, struct smi_query *query,
-			       struct rmt_error *err)
-{
-	struct gpu_query gpus = { .query = query };
-	char interval[32];
-	text_format(interval, sizeof(interval), "%" PRId64 "ms", query->interval / MILLISECOND);
-	enum rmt_status status =
-		subcall_begin(&gpus.sub, call, &reading_command, query->fields, print_rows, err);
-	if (!status && query->interval)
-		status = invocation_give(&gpus.sub.call, &interval_option, interval, err);
-	return status ? status : subcall_run(&gpus.sub, err);
-}
-
-static enum rmt_status keep_serials(struct invocation *call, struct rmt_error *err)
-{
-	(void)err;
-	struct serial_search *search = (struct serial_search *)call;
-	for (size_t i = 0; i < call->rows.count; i++) {
-		const struct value *serial = row_value(&call->rows, call->rows.items[i], "serial");
-		const struct value *address =
-			row_value(&call->rows, call->rows.items[i], "pci_address");
-		if (serial->gap || address->gap)
-			continue;
-		text_copy(search->serials[search->count], GPU_TEXT_SIZE, serial->text);
-		text_copy(search->addresses[search->count++], PCI_ADDRESS_SIZE, address->text);
-	}
-	return RMT_OK;
 }
 
 static enum rmt_status append_by_serial(struct invocation *call, const char *serial, char *out,
 					size_t size, struct rmt_error *err)
 {
-	struct serial_search search = { 0 };
+	const struct monitor_settings settings = { .readings = { .labels = BIT(LABEL_SERIAL),
+								 .interval = SECOND } };
 	enum rmt_status before = call->caller.worst;
-	enum rmt_status status =
-		subcall_begin(&search.sub, call, &reading_command, "serial", keep_serials, err);
-	if (!status)
-		status = subcall_run(&search.sub, err);
+	struct watch watch;
+	size_t found = 0;
+	enum rmt_status status = watch_open(&watch, call, settings, 1, err);
+	size_t count = !status && watch_next(&watch, NULL) ? watch.monitor.gpu_count : 0;
+	for (size_t i = 0; i < count; i++) {
+		struct view view;
+		char address[PCI_ADDRESS_SIZE];
+		watch_view(&watch, i, &view);
+		format_pci_address(address, view.gpu.address);
+		/* A board with two GPUs gives both the same number. */
+		if (!view.labels.gap[LABEL_SERIAL] &&
+		    strcmp(view.labels.text[LABEL_SERIAL], serial) == 0)
+			text_append(out, size, "%s%s", found++ ? "," : "", address);
+	}
+	watch_close(&watch);
 	if (status)
 		return status;
-	/* The boards of two GPUs give both the same number. */
-	size_t found = 0;
-	for (size_t i = 0; i < search.count; i++)
-		if (strcmp(search.serials[i], serial) == 0)
-			text_append(out, size, "%s%s", found++ ? "," : "", search.addresses[i]);
 	/* It may be that of a sick GPU, which a script must not take for absent. */
 	if (!found)
 		return fail(err,

@@ -2,15 +2,13 @@
 /* --query-compute-apps and -L, which both rest on a process list. */
 #include <inttypes.h>
 
-#include "commands/monitor/gpu_processes.h"
 #include "commands/smi/smi.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/monitor/process_list.h"
 #include "runtime/worker/wakeup.h"
 
 struct process_query {
-	struct subcall sub;
-	struct smi_query *query;
 	struct targets targets;
 	struct labels labels[RMT_MAX_GPUS];
 	/* So that a loop mentions each trouble once. */
@@ -24,6 +22,8 @@ static const struct field process_fields[] = {
 	{ "mem_used_bytes", .type = FIELD_UNSIGNED },
 	{ 0 },
 };
+
+const struct field *const smi_process_fields[] = { gpu_fields, label_fields, process_fields, NULL };
 
 static enum rmt_status serial_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
@@ -54,23 +54,31 @@ static enum rmt_status read_labels(struct invocation *call, struct process_query
 	return status;
 }
 
+/* nvidia-smi shows a process's first argument. The short name stands in for that. */
+static const char *program_of(const struct host_process *process)
+{
+	if (!process_is_named(process))
+		return "[Not Found]";
+	return process->has_command ? process->program : process->name;
+}
+
 static void add_processes(struct invocation *call, const struct process_query *state,
-			  const struct process_list *process_list, unsigned position, int64_t time)
+			  const struct process_list *list, unsigned position, int64_t time)
 {
 	const struct inventory *inventory = &state->targets.inventory;
-	const struct gpu_users *users = &process_list->gpus[position].users;
+	const struct gpu_users *users = &list->gpus[position].users;
 	struct rows *rows = &call->rows;
 	for (const struct gpu_user *user = users->items; user < users->items + users->count;
 	     user++) {
 		if (user->is_graphics && !user->is_compute)
 			continue;
-		const char *program = process_list_program(process_list, user->pid);
+		const char *program = program_of(pid_name_cache_find(&list->names, user->pid));
 		struct row *row = add_gpu_row(call, inventory, &inventory->gpus[position],
 					      &state->labels[position]);
 		if (row)
 			row->time = time;
 		row_set(rows, row, "pid", user->pid);
-		row_set_text(rows, row, "process", program ? program : "[Not Found]");
+		row_set_text(rows, row, "process", program);
 		row_set_or_gap(rows, row, "mem_used_bytes", user->memory_bytes, user->memory_gap);
 	}
 }
@@ -93,17 +101,17 @@ static enum rmt_status take_round(struct invocation *call, struct process_query 
 				  struct rmt_error *err)
 {
 	struct targets *targets = &state->targets;
-	struct process_list *process_list = NULL;
+	struct process_list *list = NULL;
 	unsigned wanted = LIST_PROCESSES | (invocation_wants(call, "process") ? LIST_NAMES : 0);
 	enum rmt_status status = read_labels(call, state, err);
 	if (!status)
-		status = process_list_take(call, targets, wanted, &process_list, err);
+		status = process_list_take(&call->caller, targets, wanted, &list, err);
 	int64_t time = clock_wall();
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
-		add_processes(call, state, process_list, position, time);
+		add_processes(call, state, list, position, time);
 		mention_troubles(call, state, position);
 	}
-	process_list_free(process_list);
+	process_list_free(list);
 	return status ? status : invocation_emit(call, err);
 }
 
@@ -116,48 +124,24 @@ static void notice_sleep(struct inventory *inventory)
 			gpu->state = gpu_is_asleep(gpu) ? RMT_STATE_ASLEEP : RMT_STATE_OK;
 }
 
-static enum rmt_status list_processes(struct invocation *call, struct rmt_error *err)
+enum rmt_status smi_query_processes(struct invocation *call, struct rmt_error *err)
 {
-	struct process_query *state = (struct process_query *)call;
-	int64_t interval = state->query->interval;
-	enum rmt_status status = targets_find(&call->caller, &state->targets, err);
-	call->report.stream = interval && state->targets.driver_answers;
+	struct process_query state = { 0 };
+	int64_t interval = ((struct smi_query *)call)->interval;
+	enum rmt_status status = targets_find(&call->caller, &state.targets, err);
+	call->report.stream = interval && state.targets.driver_answers;
 	if (call->report.stream)
 		wakeup_catch_interrupts();
 	for (int64_t tick = clock_now(); !status;) {
-		status = take_round(call, state, err);
+		status = take_round(call, &state, err);
 		if (status || !interval || !call->report.stream || call->is_closed)
 			break;
 		tick += ((clock_now() - tick) / interval + 1) * interval;
 		if (!wakeup_sleep_until(tick))
 			break;
-		notice_sleep(&state->targets.inventory);
+		notice_sleep(&state.targets.inventory);
 	}
 	return status;
-}
-
-#define LIST_OPTIONS OPTIONS(&device_option, &fields_option, &source_option, WAITING_OPTIONS)
-
-static const struct command processes_command = {
-	.noun = "smi",
-	.options = LIST_OPTIONS,
-	.fields = FIELD_GROUPS(gpu_fields, label_fields, process_fields),
-	.run = list_processes,
-};
-
-static enum rmt_status print_rows(struct invocation *call, struct rmt_error *err)
-{
-	smi_print_csv(((struct process_query *)call)->query, &call->rows);
-	return smi_flush(call, err);
-}
-
-enum rmt_status smi_query_processes(struct invocation *call, struct smi_query *query,
-				    struct rmt_error *err)
-{
-	struct process_query state = { .query = query };
-	enum rmt_status status =
-		subcall_begin(&state.sub, call, &processes_command, query->fields, print_rows, err);
-	return status ? status : subcall_run(&state.sub, err);
 }
 
 static void print_gpu(struct invocation *call, const struct inventory *inventory,
@@ -184,44 +168,29 @@ static void print_gpu(struct invocation *call, const struct inventory *inventory
 	}
 }
 
-static enum rmt_status list_gpus(struct invocation *call, struct rmt_error *err)
+enum rmt_status smi_list(struct invocation *call, struct rmt_error *err)
 {
 	struct targets targets;
-	struct process_list *process_list = NULL;
+	struct process_list *list = NULL;
 	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	if (!status)
 		status = targets_identify(&call->caller, &targets, targets.chosen, err);
 	if (!status)
-		status = process_list_take(call, &targets, LIST_MIG_DEVICES, &process_list, err);
+		status = process_list_take(&call->caller, &targets, LIST_MIG_DEVICES, &list, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
-		print_gpu(call, &targets.inventory, gpu, &process_list->gpus[position].devices);
+		print_gpu(call, &targets.inventory, gpu, &list->gpus[position].devices);
 		remark_asleep(&call->caller, gpu);
 	}
-	if (!status && process_list->nvml_error.status) {
+	if (!status && list->nvml_error.status) {
 		char line[sizeof(struct rmt_error) + 32];
 		text_format(line, sizeof(line), "cannot list MIG devices: %s",
-			    process_list->nvml_error.message);
+			    list->nvml_error.message);
 		remark(call, NULL, line);
 	}
-	process_list_free(process_list);
+	process_list_free(list);
 	if (status)
 		return status;
 	targets_complain(&call->caller, &targets);
-	return invocation_emit(call, err);
-}
-
-static const struct command listing_command = {
-	.noun = "smi",
-	.options = LIST_OPTIONS,
-	.fields = FIELD_GROUPS(gpu_fields),
-	.run = list_gpus,
-};
-
-enum rmt_status smi_list(struct invocation *call, struct rmt_error *err)
-{
-	struct subcall sub;
-	enum rmt_status status =
-		subcall_begin(&sub, call, &listing_command, "name,uuid", smi_flush, err);
-	return status ? status : subcall_run(&sub, err);
+	return smi_flush(call, err);
 }

@@ -112,7 +112,7 @@ static void print_line(const struct matrix *matrix, const struct device *from)
 		print_affinity(matrix->rows, from->row);
 }
 
-static enum rmt_status print_matrix(struct invocation *call, struct rmt_error *err)
+enum rmt_status smi_print_matrix(struct invocation *call, struct rmt_error *err)
 {
 	struct matrix matrix = { .rows = &call->rows };
 	if (call->rows.out_of_memory)
@@ -135,14 +135,4 @@ static enum rmt_status print_matrix(struct invocation *call, struct rmt_error *e
 	}
 	putchar('\n');
 	return smi_flush(call, err);
-}
-
-enum rmt_status smi_topology(struct invocation *call, struct rmt_error *err)
-{
-	struct subcall sub;
-	/* Wanting one GPU's column has the links of all read, and a row always has all its paths.
-	 */
-	enum rmt_status status = subcall_begin(&sub, call, &gpu_topology_command,
-					       "gpu0,numa_node,cpu_affinity", print_matrix, err);
-	return status ? status : subcall_run(&sub, err);
 }

@@ -10,12 +10,12 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/base/value.h"
+#include "lib/telemetry/clock_reasons.h"
 
 /* As in deploy/prometheus/alerts.yml. `up` alone does not tell which targets are rmtool. */
 #define REMEMBER_HOSTS "1d"
 #define IDLE_BELOW "0.05"
 #define GPU_LABELS "instance, gpu, uuid, pci_address"
-#define SLOWDOWNS ".*_slowdown|sw_power_cap"
 
 enum {
 	QUERY_SIZE = 8192,
@@ -48,7 +48,7 @@ enum question {
 	QUESTIONS
 };
 
-/* @ stands for the user's matchers, and $ for how long an idle GPU has been so. */
+/* @ stands for the user's matchers, $ for --idle-for, and # for the reasons that are listed. */
 static const char *const queries[QUESTIONS] = {
 	[ASK_HOSTS] = "min by (instance, simulated) (rmtool_driver_up{@})",
 	[ASK_SILENT_HOSTS] = "max by (instance) (up{@} == 0 and on (job, instance) "
@@ -62,7 +62,7 @@ static const char *const queries[QUESTIONS] = {
 	[ASK_REASON_MASK] = "max by (" GPU_LABELS ") (rmtool_gpu_clocks_event_reasons{@})",
 	[ASK_SLOWDOWNS] = "max by (" GPU_LABELS ", clocks_event_reason_names) "
 			  "(rmtool_gpu_clocks_event_reason_names"
-			  "{clocks_event_reason_names=~'" SLOWDOWNS "',@})",
+			  "{clocks_event_reason_names=~'#',@})",
 	/* A GPU that was not yet watched that long ago is not known to have been idle. */
 	[ASK_IDLE] = "max by (" GPU_LABELS ") "
 		     "(max_over_time(rmtool_gpu_window_utilization_ratio{stat='max',@}[$])) "
@@ -94,10 +94,14 @@ struct matches {
 static void write_query(const char *pattern, const struct fleet_request *request,
 			char query[QUERY_SIZE])
 {
+	char reasons[REASON_LIST_SIZE];
+	clock_reasons_list(SLOWDOWN_REASONS | REASON_SW_POWER_CAP, "|", reasons);
 	*query = '\0';
 	for (; *pattern; pattern++) {
 		if (*pattern == '@')
 			text_append(query, QUERY_SIZE, "%s", request->match ? request->match : "");
+		else if (*pattern == '#')
+			text_append(query, QUERY_SIZE, "%s", reasons);
 		else if (*pattern == '$')
 			text_append(query, QUERY_SIZE, "%" PRId64 "ms",
 				    request->idle_for / MILLISECOND);
@@ -202,8 +206,8 @@ static enum fleet_status status_of(const struct survey *survey, json_object *gpu
 	if (!strcmp(verdict, "fail") || gap == RMT_GAP_LOST || gap == RMT_GAP_NO_PERMISSION ||
 	    gap == RMT_GAP_STALE)
 		return FLEET_SICK;
-	/* A slowdown is itself a warning. A power cap is neither: it is normal under load. */
-	if (strstr(slowdowns, "_slowdown"))
+	/* A slowdown also makes the verdict a warning, so it is tested first. */
+	if (clock_reasons_named(slowdowns) & SLOWDOWN_REASONS)
 		return FLEET_THROTTLED;
 	if (!strcmp(verdict, "warn"))
 		return FLEET_SICK;

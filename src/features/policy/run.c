@@ -248,16 +248,15 @@ enum rmt_status policy_run(const struct policy_request *request, struct rmt_erro
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	run->request = request;
 	run->caller = request->caller;
-	struct monitor_settings settings = request->monitor;
-	settings.verdicts = VERDICTS_OF_GPUS;
-	settings.log_patience = LOG_PATIENCE;
+	const struct monitor_settings settings = { .verdicts = VERDICTS_OF_GPUS,
+						   .log_patience = LOG_PATIENCE };
 	sigaction(SIGHUP, &action, NULL);
 	run->rules = load_rules(run, err);
 	enum rmt_status status = run->rules ? RMT_OK : never_ok(err->status);
 	if (!status && !run->request->is_dry_run)
 		status = policy_lock_take(&lock, err);
 	if (!status)
-		status = monitor_open(&run->monitor, &settings, err);
+		status = monitor_open(&run->monitor, run->caller, &settings, err);
 	if (!status) {
 		wakeup_catch_interrupts();
 		status = follow_rules(run, err);

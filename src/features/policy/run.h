@@ -3,7 +3,6 @@
 #pragma once
 
 #include "features/policy/decide.h"
-#include "runtime/monitor/monitor.h"
 #include "runtime/worker/caller.h"
 
 /* Takes the decisions of a run. */
@@ -22,7 +21,6 @@ struct policy_request {
 	const char *path; /* of the policy file, which SIGHUP has read again */
 	bool is_dry_run;
 	uint64_t evaluations; /* the run ends after this many; 0 for no limit */
-	struct monitor_settings monitor; /* its sources and deadlines */
 	struct policy_log log;
 };
 

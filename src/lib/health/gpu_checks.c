@@ -9,11 +9,6 @@
 
 #define DRAIN_AND_RESET "let its work end, then reset the GPU"
 
-/* Bits of RMT_CLOCKS_EVENT_REASONS. */
-#define HARDWARE_SLOWDOWN BIT(3)
-#define THERMAL_SLOWDOWN (BIT(5) | BIT(6))
-#define POWER_BRAKE BIT(7)
-
 bool lacks(const struct view *view, enum rmt_field field)
 {
 	/* Where NVML alone serves, a library without the call is older than the feature. */
@@ -51,15 +46,15 @@ static void check_slowdown(const struct view *view, struct finding *finding)
 	if (!can_judge(view, FIELD(CLOCKS_EVENT_REASONS), "slowdown reasons", finding))
 		return;
 	uint64_t reasons = value_of(view, RMT_CLOCKS_EVENT_REASONS);
-	if ((reasons & THERMAL_SLOWDOWN) && (reasons & POWER_BRAKE))
+	if ((reasons & THERMAL_REASONS) && (reasons & REASON_POWER_BRAKE))
 		finding_conclude(finding, VERDICT_WARN, "thermal and power brake slowdown",
 				 "check the cooling and the power supply");
-	else if (reasons & THERMAL_SLOWDOWN)
+	else if (reasons & THERMAL_REASONS)
 		finding_conclude(finding, VERDICT_WARN, "thermal slowdown", CHECK_THE_COOLING);
-	else if (reasons & POWER_BRAKE)
+	else if (reasons & REASON_POWER_BRAKE)
 		finding_conclude(finding, VERDICT_WARN, "power brake slowdown",
 				 "check the power supply and its cables");
-	else if (reasons & HARDWARE_SLOWDOWN)
+	else if (reasons & REASON_HW_SLOWDOWN)
 		finding_conclude(finding, VERDICT_WARN, "hardware slowdown",
 				 "check the cooling and the power supply");
 	if (finding->verdict == VERDICT_OK)

@@ -69,7 +69,7 @@ static bool is_under_load(const struct view *view)
 	/* Under MIG there is no utilisation. */
 	bool works = has(view, RMT_GPU_UTILIZATION_PERCENT)
 			     ? use > 0
-			     : !(value_of(view, RMT_CLOCKS_EVENT_REASONS) & GPU_IDLE);
+			     : !(value_of(view, RMT_CLOCKS_EVENT_REASONS) & REASON_GPU_IDLE);
 	return use >= BUSY_PERCENT || (is_in_fast_pstate(view) && works);
 }
 

@@ -4,10 +4,9 @@
 
 #include "lib/base/util.h"
 #include "lib/health/verdict.h"
+#include "lib/telemetry/clock_reasons.h"
 
 #define CHECK_THE_COOLING "check the cooling: fans, airflow and heat sink"
-/* A bit of RMT_CLOCKS_EVENT_REASONS. */
-#define GPU_IDLE BIT(0)
 
 /* In memory_checks.c. */
 void remap_check(const struct view *view, struct finding *finding);

@@ -20,11 +20,7 @@ void rm_feed_run(struct reading_store *store, struct gpu_slot *slot, struct poll
 
 /* Whether some field or label has been left to NVML. */
 bool nvml_feed_is_needed(const struct reading_store *store);
-/* NVML starts every GPU that is not running, even one that we were not asked about. */
-bool nvml_starts_a_gpu(const struct inventory *inventory);
-/*
- * Runs NVML for the whole store. It loads NVML only once that is needed, unless `table` stands in.
- */
+/* Runs NVML for the whole store. It loads NVML only once that is needed, unless given `table`. */
 void nvml_feed_run(struct reading_store *store, const struct nvml *table);
 
 /*

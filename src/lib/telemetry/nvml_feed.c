@@ -8,6 +8,7 @@
 #include "lib/host/module.h"
 #include "lib/host/pci.h"
 #include "lib/telemetry/feed.h"
+#include "lib/telemetry/nvml_rule.h"
 #include "lib/telemetry/nvml_source.h"
 #include "lib/telemetry/port.h"
 
@@ -84,56 +85,6 @@ static bool must_let_go(const struct nvml_run *run)
 	return store->stopped || run->must_restart || store->nvml_dismissed_until;
 }
 
-static enum rmt_gap blame(const struct gpu *gpu, enum rmt_state state, struct rmt_error *err)
-{
-	char title[GPU_TITLE_SIZE];
-	if (state == RMT_STATE_HUNG) {
-		error_set(err, RMT_ERR_TIMEOUT, "NVML was not started, since %s is hung",
-			  gpu_title(gpu, title));
-		return RMT_GAP_TIMEOUT;
-	}
-	if (state == RMT_STATE_LOST) {
-		error_set(err, RMT_ERR_NVML_INIT, "NVML is stopped until %s has been unbound",
-			  gpu_title(gpu, title));
-		return RMT_GAP_STALE;
-	}
-	error_set(err, RMT_ERR_NVML_INIT,
-		  "NVML was not started, since it would wake %s; --wake allows that",
-		  gpu_title(gpu, title));
-	return RMT_GAP_NO_SOURCE;
-}
-
-/* Returns the gap that NVML's fields have for now, or RMT_GAP_NONE if it may start. */
-static enum rmt_gap find_obstacle(const struct reading_store *store, struct rmt_error *err)
-{
-	bool is_waiting = !nvml_feed_is_needed(store);
-	int64_t now = clock_now();
-	for (size_t i = 0; i < store->slot_count; i++) {
-		const struct gpu_slot *slot = &store->slots[i];
-		/* NVML cannot touch a GPU that has no node here. */
-		if (slot->gpu.index < 0)
-			continue;
-		if (slot->state == RMT_STATE_HUNG ||
-		    source_slot_is_late(store, slot, SOURCE_CONTROL, now))
-			return blame(&slot->gpu, RMT_STATE_HUNG, err);
-		if (slot->resting)
-			return RMT_GAP_STALE;
-		is_waiting |= slot->state == STATE_PENDING;
-	}
-	for (size_t i = 0; !is_waiting && i < store->inventory.count; i++) {
-		const struct gpu *gpu = &store->inventory.gpus[i];
-		if (gpu->index >= 0 && gpu->state == RMT_STATE_HUNG)
-			return blame(gpu, RMT_STATE_HUNG, err);
-		if (gpu->can_suspend && gpu->index >= 0 && !store->settings.wake &&
-		    gpu_is_asleep(gpu))
-			return blame(gpu, RMT_STATE_ASLEEP, err);
-		/* Before 575, the driver would let NVML open it again, and so wait for ever. */
-		if (store->first_tick && gpu->index >= 0 && gpu_awaits_unbind(gpu))
-			return blame(gpu, RMT_STATE_LOST, err);
-	}
-	return is_waiting ? GAP_PENDING : RMT_GAP_NONE;
-}
-
 static void publish_absence(struct reading_store *store, struct gpu_slot *slot, enum rmt_gap gap,
 			    const struct rmt_error *why)
 {
@@ -180,8 +131,7 @@ static bool can_restart(const struct reading_store *store)
 	int64_t now = clock_now();
 	for (size_t i = 0; i < store->slot_count; i++) {
 		const struct gpu_slot *slot = &store->slots[i];
-		if (slot->state == RMT_STATE_HUNG ||
-		    source_slot_is_late(store, slot, SOURCE_CONTROL, now) ||
+		if (gpu_slot_may_be_hung(store, slot, now) ||
 		    source_slot_is_late(store, slot, SOURCE_NVML, now))
 			return false;
 	}
@@ -362,30 +312,9 @@ static void serve_all(struct nvml_run *run)
 			pthread_join(readers[i].thread, NULL);
 }
 
-bool nvml_starts_a_gpu(const struct inventory *inventory)
+static void note_start(void *context, bool starting)
 {
-	struct rm rm;
-	if (rm_open(&rm, NULL))
-		return false;
-	bool starts = rm_connect(&rm, NULL) != RMT_OK;
-	for (size_t i = 0; i < inventory->count && !starts; i++) {
-		const struct gpu *gpu = &inventory->gpus[i];
-		starts = gpu->index >= 0 && gpu->state != RMT_STATE_LOST &&
-			 (gpu->state == RMT_STATE_ASLEEP || !rm_is_running(&rm, gpu->gpu_id));
-	}
-	rm_close(&rm);
-	return starts;
-}
-
-static bool starts_a_gpu(const struct reading_store *store)
-{
-	bool all_are_open =
-		reading_store_uses_rm(store) && store->slot_count >= store->inventory.count;
-	return !all_are_open && nvml_starts_a_gpu(&store->inventory);
-}
-
-static void note_start(struct reading_store *store, bool starting)
-{
+	struct reading_store *store = context;
 	for (size_t i = 0; i < store->slot_count; i++)
 		stopwatch_starting(&store->slots[i].sources[SOURCE_NVML].stopwatch,
 				   &store->deadlines, starting);
@@ -400,13 +329,12 @@ static enum rmt_status start(struct reading_store *store, struct nvml *nvml,
 	if (table)
 		*nvml = *table;
 	enum rmt_status status = table ? RMT_OK : nvml_load(nvml, err);
-	bool starting = !status && starts_a_gpu(store);
-	if (starting)
-		note_start(store, true);
+	bool all_are_open =
+		reading_store_uses_rm(store) && store->slot_count >= store->inventory.count;
+	const struct rm_start_watch watch = { note_start, store };
 	if (!status)
-		status = nvml_start(nvml, err);
-	if (starting)
-		note_start(store, false);
+		status = all_are_open ? nvml_start(nvml, err)
+				      : nvml_start_watched(nvml, &store->inventory, &watch, err);
 	if (status && err->code == NVML_MISMATCH) {
 		char holders[192];
 		module_describe_holders(holders, sizeof(holders),
@@ -449,7 +377,10 @@ void nvml_feed_run(struct reading_store *store, const struct nvml *table)
 	while (!store->stopped && !store->nvml_dismissed_until) {
 		uint32_t rings = eventcount_read(&store->eventcount);
 		struct rmt_error why = { 0 };
-		enum rmt_gap gap = find_obstacle(store, &why);
+		enum rmt_gap gap =
+			nvml_find_store_obstacle(store, nvml_feed_is_needed(store), &why);
+		if (gap == RMT_GAP_TIMEOUT)
+			why.status = RMT_ERR_TIMEOUT;
 		publish_absences(store, gap ? gap : GAP_PENDING, &why);
 		if (gap) {
 			if (!store->stopped)

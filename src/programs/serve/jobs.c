@@ -10,7 +10,6 @@
 
 /* A job may outlast a short silence of its GPU. */
 #define KEEP_UNSEEN (10 * SECOND)
-#define LONGEST_STEP (2 * SECOND)
 
 static uint64_t value_or_zero(const struct rmt_reading *reading, enum rmt_field field)
 {
@@ -19,20 +18,11 @@ static uint64_t value_or_zero(const struct rmt_reading *reading, enum rmt_field 
 
 void job_book_meter(struct job_book *book, const struct rmt_reading *reading, int64_t now)
 {
-	int64_t counter =
-		reading->gap[RMT_ENERGY_COUNTER_MJ] ? -1 : reading->value[RMT_ENERGY_COUNTER_MJ];
-	int64_t step = now - book->last_reading;
-	if (book->last_reading && book->counter_mj >= 0 && counter >= book->counter_mj) {
-		book->unshared_mj += (double)(counter - book->counter_mj);
-		book->has_energy = true;
-	} else if (!reading->gap[RMT_POWER_MW] && step <= LONGEST_STEP) {
-		book->unshared_mj += (double)reading->value[RMT_POWER_MW] * (double)step / SECOND;
-		book->has_energy = true;
-	}
-	book->counter_mj = counter;
+	double used = 0;
+	book->has_energy |= energy_since(&book->energy_mark, reading, now, &used);
+	book->unshared_mj += used;
 	book->memory_bytes = value_or_zero(reading, RMT_MEM_USED_BYTES);
 	book->utilization_percent = value_or_zero(reading, RMT_GPU_UTILIZATION_PERCENT);
-	book->last_reading = now;
 }
 
 static int compare(const struct job_account *job, bool is_unknown, const struct workload *workload)

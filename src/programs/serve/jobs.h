@@ -3,6 +3,7 @@
 #pragma once
 
 #include "programs/serve/metrics/exposition.h"
+#include "runtime/monitor/energy_meter.h"
 #include "runtime/monitor/user_watch.h"
 
 struct job_account {
@@ -27,8 +28,8 @@ struct job_book {
 	uint64_t observed_mj, idle_mj, finished_mj;
 	bool has_energy;
 
-	int64_t last_current, last_reading;
-	int64_t counter_mj; /* of the last reading, or -1 */
+	int64_t last_current;
+	struct energy_mark energy_mark;
 	uint64_t memory_bytes, utilization_percent; /* of the whole GPU at the last reading, or 0 */
 	double unshared_mj;
 	bool has_waited;

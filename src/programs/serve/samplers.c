@@ -306,15 +306,14 @@ enum rmt_status samplers_open(struct samplers *samplers, struct rmt_error *err)
 		/* A field with no window needs no fast pace, which costs calls without the page. */
 		.unhurried = ALL_FIELDS & ~windowed,
 	};
-	struct monitor_settings settings = {
+	const struct monitor_settings settings = {
 		.readings = readings,
 		.follows_processes = true,
 		.verdicts = VERDICTS_OF_HOST,
 		.log_patience = LOG_PATIENCE,
 		.expected_gpus = argument(&server.call, &expect_option).number,
 	};
-	apply_monitor_options(&server.call, &settings);
-	return monitor_open(&samplers->monitor, &settings, err);
+	return monitor_open(&samplers->monitor, &server.call.caller, &settings, err);
 }
 
 void samplers_close(struct samplers *samplers)

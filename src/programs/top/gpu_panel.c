@@ -5,6 +5,7 @@
 #include "command/gpu_rows.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "lib/telemetry/clock_reasons.h"
 #include "programs/top/canvas.h"
 #include "programs/top/panels.h"
 
@@ -60,24 +61,10 @@ static const char *short_name(const struct view *view)
 	return name;
 }
 
-/* The gravest reason in one word. Being idle is no slowdown. */
 static const char *slowdown(const struct rmt_reading *reading)
 {
-	static const char *const words[][2] = {
-		{ "power_brake", "brake" },    { "thermal", "thermal" },
-		{ "hw_slowdown", "hardware" }, { "power_cap", "power" },
-		{ "board_limit", "board" },    { "reliability", "voltage" },
-		{ "sync_boost", "sync" },      { "setting", "setting" },
-		{ "bit_", "other" },
-	};
-	char names[REASON_LIST_SIZE];
-	if (reading->gap[RMT_CLOCKS_EVENT_REASONS])
-		return "-";
-	list_reasons(reading->value[RMT_CLOCKS_EVENT_REASONS], names);
-	for (size_t i = 0; i < COUNT(words); i++)
-		if (strstr(names, words[i][0]))
-			return words[i][1];
-	return "";
+	const enum rmt_field field = RMT_CLOCKS_EVENT_REASONS;
+	return reading->gap[field] ? "-" : clock_reasons_summary(reading->value[field]);
 }
 
 static enum style health_style(enum verdict verdict)
@@ -169,7 +156,7 @@ static void draw_summary(const struct watched_gpu *gpu, int y, int width)
 	draw_text(&pen, (int)strlen(title), STYLE_STRONG, "%s", title);
 	int room = MAX(width - pen.x, 0);
 	if (!reading->gap[RMT_CLOCKS_EVENT_REASONS])
-		list_reasons(reading->value[RMT_CLOCKS_EVENT_REASONS], reasons);
+		clock_reasons_list(reading->value[RMT_CLOCKS_EVENT_REASONS], ",", reasons);
 	if (gpu->health.verdict >= VERDICT_WARN)
 		draw_text(&pen, room, health_style(gpu->health.verdict), "%s: %s",
 			  gpu->health.cause,

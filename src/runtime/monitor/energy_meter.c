@@ -3,15 +3,14 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/util.h"
+#include "lib/telemetry/clock_reasons.h"
 
+/* Sampled values are joined by a line across a pause of at most this long. */
 #define BRIDGED_PAUSE (2 * SECOND)
 /* A counter that stands still for this long is not waited for. */
 #define LONGEST_REST (1200 * MILLISECOND)
-/* In a command that is shorter than so many of its rests, the counter mostly tells of other time.
- */
+/* A command must last this many of the counter's rests, or its steps cover mostly other time. */
 #define LEAST_RESTS 4
-/* The hardware's slowdown, both thermal slowdowns and the power brake. A power cap is normal. */
-#define THROTTLING_REASONS (BIT(3) | BIT(5) | BIT(6) | BIT(7))
 
 struct point {
 	enum rmt_gap gap;
@@ -31,7 +30,7 @@ static struct point counter_of(const struct rmt_reading *reading)
 			reading->measured_ns[RMT_ENERGY_COUNTER_MJ]);
 }
 
-/* The average trails by up to a second, and flattens peaks. */
+/* Prefers instant power, since the average trails by up to a second and flattens peaks. */
 static struct point power_of(const struct rmt_reading *reading, int64_t now)
 {
 	return point_of(reading,
@@ -42,7 +41,7 @@ static struct point power_of(const struct rmt_reading *reading, int64_t now)
 static struct point throttling_of(const struct rmt_reading *reading, int64_t now)
 {
 	struct point point = point_of(reading, RMT_CLOCKS_EVENT_REASONS, now);
-	point.value = (point.value & THROTTLING_REASONS) != 0;
+	point.value = (point.value & SLOWDOWN_REASONS) != 0;
 	return point;
 }
 
@@ -56,6 +55,12 @@ static struct series series_from(struct point point)
 				.peak = point.value };
 }
 
+/* Returns value times nanoseconds under the straight line between two samples. */
+static double area_between(int64_t first, int64_t second, int64_t elapsed)
+{
+	return ((double)first + (double)second) / 2 * (double)elapsed;
+}
+
 static void series_add(struct series *series, struct point point, int64_t longest_pause)
 {
 	enum rmt_gap pause = series->pause;
@@ -65,7 +70,7 @@ static void series_add(struct series *series, struct point point, int64_t longes
 	int64_t elapsed = point.time - series->last_time;
 	if (elapsed > longest_pause)
 		series->gap = pause ? pause : RMT_GAP_STALE;
-	series->integral += ((double)series->last + (double)point.value) / 2 * (double)elapsed;
+	series->integral += area_between(series->last, point.value, elapsed);
 	series->last_time = point.time;
 	series->last = point.value;
 	series->peak = MAX(series->peak, point.value);
@@ -135,7 +140,7 @@ static void add_count(struct energy_meter *meter, struct point count, int64_t en
 		counter->gap = RMT_GAP_READ_ERROR;
 		meter->was_reset = true;
 	}
-	/* It may start again, and overtake its old value, while nobody looks. */
+	/* The counter may restart and overtake its old value while the GPU cannot be read. */
 	if (count.gap == RMT_GAP_LOST || count.gap == RMT_GAP_ASLEEP)
 		counter->gap = count.gap;
 	bool was_read_since_end = end && counter->last_time >= end;
@@ -184,4 +189,25 @@ double series_mean(const struct series *series)
 {
 	int64_t span = series->last_time - series->first_time;
 	return span > 0 ? series->integral / (double)span : (double)series->last;
+}
+
+double energy_meter_estimate(const struct energy_meter *meter, int64_t duration)
+{
+	return series_mean(&meter->power) * (double)duration / SECOND;
+}
+
+bool energy_since(struct energy_mark *mark, const struct rmt_reading *reading, int64_t now,
+		  double *millijoules)
+{
+	const struct energy_mark last = *mark;
+	const struct point count = counter_of(reading);
+	const struct point power = point_of(reading, RMT_POWER_MW, now);
+	*mark = (struct energy_mark){ !count.gap, !power.gap, now, count.value, power.value };
+	if (last.has_count && !count.gap && count.value >= last.count)
+		*millijoules = (double)(count.value - last.count);
+	else if (last.has_power && !power.gap && now - last.time <= BRIDGED_PAUSE)
+		*millijoules = area_between(last.power, power.value, now - last.time) / SECOND;
+	else
+		return false;
+	return true;
 }

@@ -8,10 +8,10 @@
 /* A card can change hands on the bus without any sign from the driver. */
 #define SURVEY_PERIOD (60 * SECOND)
 
-enum rmt_status monitor_open(struct monitor *monitor, const struct monitor_settings *settings,
-			     struct rmt_error *err)
+enum rmt_status monitor_open(struct monitor *monitor, const struct caller *caller,
+			     const struct monitor_settings *settings, struct rmt_error *err)
 {
-	*monitor = (struct monitor){ .settings = *settings };
+	*monitor = (struct monitor){ .settings = *settings, .caller = caller };
 	if (settings->verdicts == VERDICTS_NONE)
 		return RMT_OK;
 	monitor->node = calloc(1, sizeof(*monitor->node));
@@ -25,13 +25,18 @@ enum rmt_status monitor_open(struct monitor *monitor, const struct monitor_setti
 static enum rmt_status create_store(struct monitor *monitor, const struct monitor_gpus *gpus,
 				    struct rmt_error *err)
 {
+	const struct caller *caller = monitor->caller;
 	struct reading_store *store = monitor->store = shared_allocate(sizeof(*store));
 	if (!store)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	store->settings = monitor->settings.readings;
+	store->settings.sources = caller->sources;
+	store->settings.wake = caller->wakes;
 	store->inventory = *gpus->inventory;
-	store->deadlines = monitor->settings.deadlines;
-	store->deadlines.first_due = clock_now() + store->deadlines.answer;
+	deadlines_begin(&store->deadlines, caller->limits.answer, caller->limits.start);
+	if (caller->has_own_deadline)
+		store->deadlines.stuck = caller->limits.answer;
+	store->deadlines.times_each_step = store->settings.keeps_first_values;
 	FOR_EACH_BIT(position, gpus->chosen) {
 		const struct gpu *gpu = &store->inventory.gpus[position];
 		struct gpu_slot *slot = reading_store_add(store, gpu, true);

@@ -13,6 +13,7 @@
 #include "lib/health/node.h"
 #include "runtime/monitor/sampler_pool.h"
 #include "runtime/monitor/user_watch.h"
+#include "runtime/worker/caller.h"
 
 /*
  * Ctrl-Z stops the workers too. A front end that wakes this much too late waits as long again, or
@@ -28,8 +29,7 @@ enum verdict_scope {
 
 /* What a front end wants. Nothing is started or allocated for what it leaves out. */
 struct monitor_settings {
-	struct store_settings readings;
-	struct deadlines deadlines;
+	struct store_settings readings; /* its `sources` and `wake` are taken from the caller */
 	bool follows_processes;
 	enum verdict_scope verdicts;
 	int64_t log_patience; /* the longest that one snapshot spends on the kernel log */
@@ -52,14 +52,15 @@ struct monitor {
 	struct node *node; /* gives the verdicts; NULL with VERDICTS_NONE */
 	struct user_watch users; /* the processes; empty unless they are followed */
 
+	const struct caller *caller;
 	struct sampler_pool pool;
 	int64_t next_tick; /* what an unfinished monitor_wait() was waiting for, or 0 */
 	int64_t next_survey; /* of the PCI bus; 0 before the first */
 };
 
-/* Makes a stopped monitor. It must not be moved from then on. */
-enum rmt_status monitor_open(struct monitor *monitor, const struct monitor_settings *settings,
-			     struct rmt_error *err);
+/* Makes a stopped monitor. It must not be moved from then on, and `caller` must outlive it. */
+enum rmt_status monitor_open(struct monitor *monitor, const struct caller *caller,
+			     const struct monitor_settings *settings, struct rmt_error *err);
 /* Starts sampling these GPUs in place of any earlier ones. The history of faults is kept. */
 enum rmt_status monitor_start(struct monitor *monitor, const struct monitor_gpus *gpus,
 			      struct rmt_error *err);

@@ -4,9 +4,15 @@
 #include <string.h>
 
 #include "lib/base/util.h"
+#include "lib/host/cuda_process.h"
 #include "lib/host/slurm.h"
 
 #define RENEWAL_PERIOD (10 * SECOND)
+
+void pid_name_cache_init(struct pid_name_cache *cache, unsigned details, int64_t deadline)
+{
+	*cache = (struct pid_name_cache){ .details = details, .deadline = deadline };
+}
 
 static void free_list(struct name_list *list)
 {
@@ -14,12 +20,12 @@ static void free_list(struct name_list *list)
 	*list = (struct name_list){ 0 };
 }
 
-/* It reads no process's arguments, since that is where the first worker may be stuck. */
+/* The fallback reads no process's arguments, since that is where the first worker may hang. */
 static enum rmt_status look_up_names(const struct worker_call_args *args, struct rmt_error *err)
 {
 	(void)err;
-	const struct pid_name_cache *pid_names = args->context;
-	const struct name_list *list = &pid_names->sought;
+	const struct pid_name_cache *cache = args->context;
+	const struct name_list *list = &cache->sought;
 	host_processes_examine(list->items, list->count,
 			       (struct scan_progress){ worker_renew_deadline, args });
 	return RMT_OK;
@@ -27,17 +33,20 @@ static enum rmt_status look_up_names(const struct worker_call_args *args, struct
 
 static enum rmt_status look_up_all(const struct worker_call_args *args, struct rmt_error *err)
 {
-	const struct pid_name_cache *pid_names = args->context;
-	const struct name_list *list = &pid_names->sought;
+	const struct pid_name_cache *cache = args->context;
+	const struct name_list *list = &cache->sought;
 	const struct scan_progress progress = { worker_renew_deadline, args };
 	look_up_names(args, err);
-	slurm_find_job_numbers(list->items, list->count, pid_names->known.items,
-			       pid_names->known.count, progress);
-	host_processes_add_commands(list->items, list->count, progress);
+	slurm_find_job_numbers(list->items, list->count, cache->known.items, cache->known.count,
+			       progress);
+	if (cache->details & NAMES_WITH_COMMANDS)
+		host_processes_add_commands(list->items, list->count, progress);
+	if (cache->details & NAMES_WITH_CUDA)
+		host_processes_look_for_cuda(list->items, list->count, progress);
 	return RMT_OK;
 }
 
-/* Returns how many of the pids it knows. */
+/* Marks each process that is not in `pids` as unexamined. Returns how many stay known. */
 static size_t forget_others(struct name_list *list, const uint32_t *pids, size_t count)
 {
 	size_t known = 0;
@@ -53,61 +62,75 @@ static size_t forget_others(struct name_list *list, const uint32_t *pids, size_t
 	return known;
 }
 
-void pid_name_cache_request(struct pid_name_cache *pid_names, const uint32_t *pids, size_t count,
-			    int64_t now)
+enum rmt_status pid_name_cache_request(struct pid_name_cache *cache, uint32_t *pids, size_t count,
+				       struct rmt_error *err)
 {
-	struct name_list *sought = &pid_names->sought;
-	bool renews = now >= pid_names->renewal;
-	bool is_complete = forget_others(&pid_names->known, pids, count) == count;
-	bool first_is_stuck = worker_call_is_busy(&pid_names->workers[0]);
-	struct worker_call *worker = &pid_names->workers[first_is_stuck];
+	int64_t now = clock_now();
+	count = pids_make_unique(pids, count);
+	struct name_list *sought = &cache->sought;
+	bool renews = now >= cache->renewal;
+	bool is_complete = forget_others(&cache->known, pids, count) == count;
+	bool first_is_stuck = worker_call_is_busy(&cache->workers[0]);
+	struct worker_call *worker = &cache->workers[first_is_stuck];
 	if (!count || (is_complete && !renews) || sought->items || worker_call_is_busy(worker))
-		return;
+		return RMT_OK;
 	sought->items = shared_allocate(count * sizeof(*sought->items));
 	if (!sought->items)
-		return;
+		return fail(err, RMT_ERR_FAILED, "out of memory");
 	sought->count = count;
 	for (size_t i = 0; i < count; i++) {
-		const struct host_process *known = pid_name_cache_find(pid_names, pids[i]);
+		const struct host_process *known = pid_name_cache_find(cache, pids[i]);
 		if (known->standing != PID_UNEXAMINED && (!renews || first_is_stuck))
 			memcpy(&sought->items[i], known, sizeof(*known));
 		sought->items[i].pid = pids[i];
 	}
 	const struct worker_call_kind kind = { first_is_stuck ? look_up_names : look_up_all,
 					       .title = "/proc" };
-	if (worker_call_start(worker, &kind, pid_names, (struct time_limits){ pid_names->deadline },
-			      NULL))
+	enum rmt_status status = worker_call_start(worker, &kind, cache,
+						   (struct time_limits){ cache->deadline }, err);
+	if (status)
 		free_list(sought);
 	if (renews)
-		pid_names->renewal = now + RENEWAL_PERIOD;
+		cache->renewal = now + RENEWAL_PERIOD;
+	return status;
 }
 
-bool pid_name_cache_collect(struct pid_name_cache *pid_names, int64_t now)
+static void take_sought(struct pid_name_cache *cache)
 {
-	bool has_news = false;
-	for (size_t i = 0; i < COUNT(pid_names->workers); i++) {
-		enum worker_call_state state = worker_call_poll(&pid_names->workers[i], now);
-		has_news |= state == CALL_ENDED || state == CALL_LATE;
+	slurm_keep_job_names(cache->sought.items, cache->sought.count, cache->known.items,
+			     cache->known.count);
+	free_list(&cache->known);
+	cache->known = cache->sought;
+	cache->sought = (struct name_list){ 0 };
+}
+
+void pid_name_cache_collect(struct pid_name_cache *cache, int64_t now)
+{
+	for (size_t i = 0; i < COUNT(cache->workers); i++) {
+		enum worker_call_state state = worker_call_poll(&cache->workers[i], now);
+		if (state == CALL_ENDED || state == CALL_LATE)
+			take_sought(cache);
 	}
-	if (has_news) {
-		slurm_keep_job_names(pid_names->sought.items, pid_names->sought.count,
-				     pid_names->known.items, pid_names->known.count);
-		free_list(&pid_names->known);
-		pid_names->known = pid_names->sought;
-		pid_names->sought = (struct name_list){ 0 };
-	}
-	return has_news;
 }
 
-const struct host_process *pid_name_cache_find(const struct pid_name_cache *pid_names, uint32_t pid)
+void pid_name_cache_wait(struct pid_name_cache *cache)
 {
-	return host_processes_find(pid_names->known.items, pid_names->known.count, pid);
+	if (!cache->sought.items)
+		return;
+	worker_call_wait(&cache->workers[0]);
+	worker_call_free(&cache->workers[0]);
+	take_sought(cache);
 }
 
-void pid_name_cache_free(struct pid_name_cache *pid_names)
+const struct host_process *pid_name_cache_find(const struct pid_name_cache *cache, uint32_t pid)
 {
-	for (size_t i = 0; i < COUNT(pid_names->workers); i++)
-		worker_call_free(&pid_names->workers[i]);
-	free_list(&pid_names->known);
-	free_list(&pid_names->sought);
+	return host_processes_find(cache->known.items, cache->known.count, pid);
+}
+
+void pid_name_cache_free(struct pid_name_cache *cache)
+{
+	for (size_t i = 0; i < COUNT(cache->workers); i++)
+		worker_call_free(&cache->workers[i]);
+	free_list(&cache->known);
+	free_list(&cache->sought);
 }

@@ -1,30 +1,48 @@
 // SPDX-License-Identifier: MIT
-/* The names of the pids that a front shows. A worker looks them up, since /proc can hang. */
+/* Who the pids on the GPUs are. A worker looks them up, since /proc can hang. */
 #pragma once
 
 #include "lib/host/process.h"
 #include "runtime/worker/worker_call.h"
 
-struct name_list {
-	size_t count;
-	struct host_process *items; /* shared with the worker */
+/* What to look up beyond each process's user, short name and job. */
+enum {
+	NAMES_WITH_COMMANDS = 1,
+	NAMES_WITH_CUDA = 2, /* which of them do not use CUDA */
 };
 
-/* Start it zeroed, and set the deadline. */
+struct name_list {
+	size_t count;
+	/* By rising pid. The worker shares them, so what it found before it hung still counts. */
+	struct host_process *items;
+};
+
 struct pid_name_cache {
-	struct name_list known, sought;
-	/* The second serves while the first is stuck, and reads no process's arguments. */
+	struct name_list known;
+	struct name_list sought; /* empty unless a worker is looking them up */
+	/* [1] is the fallback while [0] hangs; it does not read /proc/PID/cmdline. */
 	struct worker_call workers[2];
-	int64_t deadline; /* for each step of the worker */
+	unsigned details;
+	int64_t deadline; /* for each step of a worker */
 	int64_t renewal; /* when all are looked up again, since programs rename themselves */
 };
 
-/* `pids` rise. It forgets all others at once, because a pid may be used again. */
-void pid_name_cache_request(struct pid_name_cache *pid_names, const uint32_t *pids, size_t count,
-			    int64_t now);
-/* Returns whether new names have come. */
-bool pid_name_cache_collect(struct pid_name_cache *pid_names, int64_t now);
-/* Never NULL, and valid until the next of the calls above. */
-const struct host_process *pid_name_cache_find(const struct pid_name_cache *pid_names,
-					       uint32_t pid);
-void pid_name_cache_free(struct pid_name_cache *pid_names);
+/* Makes an empty cache. `details` has NAMES_WITH_ bits. */
+void pid_name_cache_init(struct pid_name_cache *cache, unsigned details, int64_t deadline);
+/*
+ * Starts looking up the pids that are not known, and returns without waiting. It forgets all other
+ * pids at once, because a pid may be used again. It reorders `pids`, which may have repeats.
+ */
+enum rmt_status pid_name_cache_request(struct pid_name_cache *cache, uint32_t *pids, size_t count,
+				       struct rmt_error *err);
+/* Takes in the names if the worker has ended or is late. It never waits. */
+void pid_name_cache_collect(struct pid_name_cache *cache, int64_t now);
+/* Waits for the first request of a cache, until the worker has ended or is late. */
+void pid_name_cache_wait(struct pid_name_cache *cache);
+/*
+ * Returns a process, which is valid until the cache next changes. It is never NULL, so ask
+ * process_is_named() before using more than its pid.
+ */
+const struct host_process *pid_name_cache_find(const struct pid_name_cache *cache, uint32_t pid);
+/* Ends the workers and frees the names. Safe on a zeroed cache. */
+void pid_name_cache_free(struct pid_name_cache *cache);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/base/util.h"
+#include "lib/telemetry/nvml_rule.h"
 #include "runtime/monitor/user_poll.h"
 
 /* A GPU's worker renews its list at least this often, unless the interval is longer. */
@@ -82,25 +83,12 @@ static enum rmt_status read_users_from_nvml(const struct worker_call_args *args,
 	return RMT_OK;
 }
 
-/* NVML touches every GPU, so it waits while any is hung, or asleep or about to be. */
 static bool needs_nvml(const struct user_watch *watch)
 {
-	const struct reading_store *store = watch->store;
 	bool is_needed = false;
-	for (size_t i = 0; i < watch->store->slot_count; i++) {
-		const struct gpu_slot *slot = &store->slots[i];
-		enum rmt_state state = state_of(watch, i);
-		bool is_closed = slot->state == STATE_PENDING || slot->resting;
-		if (state == RMT_STATE_HUNG || (state == RMT_STATE_OK && is_closed))
-			return false;
+	for (size_t i = 0; i < watch->store->slot_count; i++)
 		is_needed |= rm_lacks_users(watch, i);
-	}
-	for (size_t i = 0; is_needed && i < store->inventory.count; i++) {
-		const struct gpu *gpu = &store->inventory.gpus[i];
-		if (gpu->can_suspend && !store->settings.wake && gpu_is_asleep(gpu))
-			return false;
-	}
-	return is_needed && store->settings.sources != RMT_SOURCES_RM;
+	return is_needed && !nvml_find_store_obstacle(watch->store, true, NULL);
 }
 
 static void tend_nvml_query(struct user_watch *watch, int64_t now)
@@ -153,8 +141,7 @@ static void update_tasks(struct user_watch *watch, int64_t now)
 	for (size_t i = 0; pids && i < watch->task_count; i++)
 		pids[i] = watch->tasks[i].user.pid;
 	if (pids)
-		pid_name_cache_request(&watch->pid_names, pids,
-				       pids_make_unique(pids, watch->task_count), now);
+		pid_name_cache_request(&watch->pid_names, pids, watch->task_count, NULL);
 	free(pids);
 	for (size_t i = 0; i < watch->task_count; i++)
 		watch->tasks[i].process =
@@ -172,7 +159,7 @@ enum rmt_status user_watch_open(struct user_watch *watch, const struct reading_s
 				struct poll_hook *hook, struct rmt_error *err)
 {
 	*watch = (struct user_watch){ .store = store };
-	watch->pid_names.deadline = store->deadlines.answer;
+	pid_name_cache_init(&watch->pid_names, NAMES_WITH_COMMANDS, store->deadlines.answer);
 	watch->namespace = host_pid_namespace();
 	watch->posts = shared_allocate(RMT_MAX_GPUS * sizeof(*watch->posts));
 	watch->tasks =

@@ -17,7 +17,9 @@ struct caller {
 	bool omits_advice; /* a holder's silence is described without advice on what to do */
 	bool skips_remake; /* reservations that a logout took are left for a later caller to remake
 			    */
+	enum rmt_sources sources;
 	struct time_limits limits;
+	bool has_own_deadline; /* it chose `limits.answer`, so a call that takes longer is stuck */
 
 	void (*say)(const char *line);
 	enum rmt_status worst; /* of the complaints so far */

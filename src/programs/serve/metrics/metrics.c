@@ -8,6 +8,7 @@
 #include "command/gpu_rows.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "lib/telemetry/clock_reasons.h"
 #include "programs/serve/http/access.h"
 #include "programs/serve/metrics/dcgm.h"
 #include "programs/serve/modules.h"
@@ -48,7 +49,7 @@ void metrics_prepare(void)
 	}
 	for (unsigned bit = 0; bit < COUNT(reason_labels); bit++) {
 		char name[REASON_LIST_SIZE];
-		list_reasons(BIT(bit), name);
+		clock_reasons_list(BIT(bit), ",", name);
 		text_format(reason_labels[bit], sizeof(reason_labels[bit]),
 			    "clocks_event_reason_names=\"%s\",", name);
 	}
