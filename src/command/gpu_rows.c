@@ -150,8 +150,14 @@ static void set_reason_names(struct rows *rows, struct row *row, const struct rm
 
 void set_reading(struct invocation *call, struct row *row, const struct rmt_reading *reading)
 {
-	FOR_EACH_FIELD(field, ALL_FIELDS & ~reading_fields_with(reading, RMT_GAP_NOT_SUPPORTED))
-		set_reading_field(call, row, rmt_field_name(field), reading, field);
+	/* A row has the reading's fields side by side, so only the first is looked up. */
+	struct value *values = row_value(&call->rows, row, reading_fields[0].name);
+	for (enum rmt_field field = 0; values && field < RMT_FIELD_COUNT; field++) {
+		uint8_t gap = reading->gap[field];
+		values[field] = (struct value){ .number = gap ? 0 : reading->value[field],
+						.gap = gap,
+						.origin = reading->origin[field] };
+	}
 	set_reason_names(&call->rows, row, reading);
 	row_set(&call->rows, row, "read_errors", reading->read_errors);
 }

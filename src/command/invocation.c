@@ -106,9 +106,17 @@ enum rmt_status invocation_give(struct invocation *call, const struct command_op
 	return status;
 }
 
+static bool has_column(const struct invocation *call, size_t field)
+{
+	for (size_t i = 0; i < call->report.column_count; i++)
+		if (call->columns[i] == field)
+			return true;
+	return false;
+}
+
 static void add_column(struct invocation *call, size_t field)
 {
-	if (!memchr(call->columns, (int)field, call->report.column_count))
+	if (!has_column(call, field))
 		call->columns[call->report.column_count++] = field;
 }
 
@@ -220,7 +228,7 @@ bool invocation_wants(const struct invocation *call, const char *field)
 	for (size_t i = 0; i < call->rows.field_count; i++)
 		if (strcmp(call->fields[i]->name, field) == 0)
 			return (keeps_keys && call->fields[i]->role == ROLE_KEY) ||
-			       memchr(call->columns, (int)i, call->report.column_count);
+			       has_column(call, i);
 	return false;
 }
 

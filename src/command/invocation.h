@@ -30,7 +30,7 @@ struct invocation {
 	size_t operand_count;
 
 	const struct field *fields[REPORT_MAX_FIELDS];
-	uint8_t columns[REPORT_MAX_FIELDS];
+	uint16_t columns[REPORT_MAX_FIELDS];
 	struct report report;
 	struct rows rows;
 	bool is_closed; /* nobody reads the stream any more */

@@ -14,7 +14,7 @@ struct probe {
 	char **words;
 	struct field fields[REPORT_MAX_FIELDS];
 	const struct field *field_list[REPORT_MAX_FIELDS];
-	uint8_t columns[REPORT_MAX_FIELDS];
+	uint16_t columns[REPORT_MAX_FIELDS];
 	struct rows rows;
 	struct row *row;
 	struct report report;
@@ -60,7 +60,7 @@ static void take_value(struct probe *probe, const char *kind)
 		row_set_gap(&probe->rows, probe->row, name, (enum rmt_gap)take_number(probe));
 	} else {
 		struct value *value = row_set(&probe->rows, probe->row, name, take_number(probe));
-		value->origin = (uint8_t)take_number(probe);
+		value->origin = (uint16_t)take_number(probe);
 	}
 }
 
@@ -90,7 +90,7 @@ static bool take_step(struct probe *probe)
 	} else if (!strcmp(step, "field")) {
 		take_field(probe);
 	} else if (!strcmp(step, "show")) {
-		probe->columns[probe->report.column_count++] = (uint8_t)take_number(probe);
+		probe->columns[probe->report.column_count++] = (uint16_t)take_number(probe);
 	} else if (!strcmp(step, "row")) {
 		probe->row = rows_add(&probe->rows);
 		probe->row->time = (int64_t)take_number(probe);

@@ -12,7 +12,7 @@ static const struct field *const fields[] = {
 	&(const struct field){ .name = "index", .heading = "GPU", .type = FIELD_UNSIGNED },
 	&(const struct field){ .name = "name", .type = FIELD_TEXT },
 };
-static const uint8_t columns[] = { 0, 1 };
+static const uint16_t columns[] = { 0, 1 };
 
 static struct rows empty_rows(void)
 {

@@ -29,7 +29,7 @@ struct relay_end {
 	struct rmt_error error;
 	enum rmt_status worst;
 	size_t column_count;
-	uint8_t columns[REPORT_MAX_FIELDS];
+	uint16_t columns[REPORT_MAX_FIELDS];
 };
 
 /* NULL unless a command of that name, as in "gpu list", may be remote. */

@@ -3,6 +3,7 @@
 #include "commands/monitor/watch.h"
 #include "lib/base/util.h"
 #include "lib/gpu/engine.h"
+#include "lib/telemetry/field_table.h"
 #include "runtime/worker/targets.h"
 #include "runtime/worker/wakeup.h"
 
@@ -110,27 +111,18 @@ const struct command sample_engine_command = {
 		.remote = REMOTE_READ, .run = sample_columns,                                 \
 	}
 
-#define CLOCKS "graphics_clock_mhz,sm_clock_mhz,mem_clock_mhz,video_clock_mhz,pstate"
 #define REASONS "clocks_event_reasons,clocks_event_reason_names"
-#define POWER "power_mw,power_average_mw,power_instant_mw,power_limit_mw,energy_counter_mj"
-#define THERMAL "temperature_c,mem_temperature_c,fan_speed_percent"
-#define PCIE \
-	"pcie_tx_kbps,pcie_rx_kbps,pcie_generation,pcie_width,pcie_generation_max,pcie_width_max"
 
 const struct command sample_clocks_command =
-	SAMPLE_COMMAND("clocks", "the clocks, and why they are held down", CLOCKS "," REASONS,
-		       CLOCKS ",clocks_event_reason_names");
-const struct command sample_power_command =
-	SAMPLE_COMMAND("power", "power, its limit and the energy counter", POWER, POWER);
+	SAMPLE_COMMAND("clocks", "the clocks, and why they are held down",
+		       CLOCK_COLUMNS "," REASONS, CLOCK_COLUMNS ",clocks_event_reason_names");
+const struct command sample_power_command = SAMPLE_COMMAND(
+	"power", "power, its limit and the energy counter", POWER_COLUMNS, POWER_COLUMNS);
 const struct command sample_thermal_command =
-	SAMPLE_COMMAND("thermal", "temperatures and the fan", THERMAL, THERMAL);
-const struct command sample_pcie_command = SAMPLE_COMMAND(
-	"pcie", "PCIe traffic and the link's state", PCIE ",pcie_replays", PCIE ",pcie_replays");
-const struct command sample_all_command = SAMPLE_COMMAND(
-	"all", "a whole reading of each GPU",
-	POWER "," CLOCKS "," REASONS ",temperature_c,mem_temperature_c,gpu_utilization_percent,"
-	      "mem_utilization_percent,mem_used_bytes,mem_total_bytes,mem_free_bytes,"
-	      "mem_reserved_bytes,pcie_tx_kbps,pcie_rx_kbps,nvlink_active_links,read_errors",
-	"gpu_utilization_percent,power_mw,energy_counter_mj,temperature_c,graphics_clock_mhz,"
-	"sm_clock_mhz,mem_clock_mhz,mem_used_bytes,mem_total_bytes,pcie_tx_kbps,pcie_rx_kbps,"
-	"nvlink_active_links,clocks_event_reason_names");
+	SAMPLE_COMMAND("thermal", "temperatures and the fan", THERMAL_COLUMNS, THERMAL_COLUMNS);
+const struct command sample_pcie_command =
+	SAMPLE_COMMAND("pcie", "PCIe traffic and the link's state", PCIE_COLUMNS, PCIE_COLUMNS);
+const struct command sample_all_command =
+	SAMPLE_COMMAND("all", "a whole reading of each GPU",
+		       POWER_COLUMNS "," CLOCK_COLUMNS "," REASONS "," OTHER_COLUMNS ",read_errors",
+		       SUMMARY_COLUMNS ",clocks_event_reason_names");

@@ -44,7 +44,7 @@ extern const struct smi_column smi_gpu_columns[], smi_process_columns[];
 
 enum {
 	SMI_MAX_COLUMNS = 512,
-	SMI_FIELDS_SIZE = 4096,
+	SMI_FIELDS_SIZE = 48 * RMT_FIELD_COUNT,
 };
 
 /* One request. Its parts run on `sub.call`, which has rmtool's own options and their fields. */

@@ -13,7 +13,7 @@ enum check_result {
 struct check_outcome {
 	enum check_result result;
 	char why[376];
-	char evidence[12288]; /* "name=value" facts, with a space between them */
+	char evidence[128 * RMT_MAX_FIELDS]; /* "name=value" facts, with a space between them */
 };
 
 struct probe {

@@ -76,41 +76,14 @@ static enum rmt_status check_nvml(const struct probe *probe)
 const struct check nvml_agrees_check = { "nvml_agrees", check_nvml, COMPARISON_TIME,
 					 .needs_rm = true, .touches_all_gpus = true };
 
-/* All of these names exist from driver 535 on. */
 static const struct {
 	const char *name;
 	enum rmt_field field;
 	double scale;
 } smi_columns[] = {
-	{ "power.draw", RMT_POWER_MW, 1000 },
-	{ "power.draw.average", RMT_POWER_AVERAGE_MW, 1000 },
-	{ "power.draw.instant", RMT_POWER_INSTANT_MW, 1000 },
-	{ "enforced.power.limit", RMT_POWER_LIMIT_MW, 1000 },
-	{ "power.limit", RMT_POWER_LIMIT_REQUESTED_MW, 1000 },
-	{ "clocks.gr", RMT_GRAPHICS_CLOCK_MHZ, 1 },
-	{ "clocks.sm", RMT_SM_CLOCK_MHZ, 1 },
-	{ "clocks.mem", RMT_MEM_CLOCK_MHZ, 1 },
-	{ "clocks.video", RMT_VIDEO_CLOCK_MHZ, 1 },
-	{ "clocks_throttle_reasons.active", RMT_CLOCKS_EVENT_REASONS, 1 },
-	{ "pstate", RMT_PSTATE, 1 },
-	{ "temperature.gpu", RMT_TEMPERATURE_C, 1 },
-	{ "temperature.memory", RMT_MEM_TEMPERATURE_C, 1 },
-	{ "memory.total", RMT_MEM_TOTAL_BYTES, MIB },
-	{ "memory.reserved", RMT_MEM_RESERVED_BYTES, MIB },
-	{ "memory.used", RMT_MEM_USED_BYTES, MIB },
-	{ "memory.free", RMT_MEM_FREE_BYTES, MIB },
-	{ "utilization.gpu", RMT_GPU_UTILIZATION_PERCENT, 1 },
-	{ "utilization.memory", RMT_MEM_UTILIZATION_PERCENT, 1 },
-	{ "utilization.encoder", RMT_NVENC_UTILIZATION_PERCENT, 1 },
-	{ "utilization.decoder", RMT_NVDEC_UTILIZATION_PERCENT, 1 },
-	{ "pcie.link.gen.current", RMT_PCIE_GENERATION, 1 },
-	{ "pcie.link.gen.max", RMT_PCIE_GENERATION_MAX, 1 },
-	{ "pcie.link.width.current", RMT_PCIE_WIDTH, 1 },
-	{ "pcie.link.width.max", RMT_PCIE_WIDTH_MAX, 1 },
-	{ "ecc.errors.corrected.volatile.total", RMT_ECC_CORRECTED_VOLATILE, 1 },
-	{ "ecc.errors.uncorrected.volatile.total", RMT_ECC_UNCORRECTED_VOLATILE, 1 },
-	{ "ecc.errors.corrected.aggregate.total", RMT_ECC_CORRECTED_AGGREGATE, 1 },
-	{ "ecc.errors.uncorrected.aggregate.total", RMT_ECC_UNCORRECTED_AGGREGATE, 1 },
+#define SMI_COMPARED(name, factor) name, factor
+#define ROW(field, name, smi_name, factor) { smi_name, field, factor },
+#include "lib/telemetry/field_table.h"
 };
 
 static bool parse_smi_row(char *row, struct rmt_reading *reading)
@@ -136,7 +109,7 @@ static enum rmt_status ask_smi(const struct probe *probe, const void *context,
 {
 	(void)context;
 	char address[PCI_ADDRESS_SIZE];
-	char query[1024] = "--query-gpu=";
+	char query[64 * COUNT(smi_columns)] = "--query-gpu=";
 	char *output = NULL;
 	format_pci_address(address, probe->gpu->address);
 	for (size_t i = 0; i < COUNT(smi_columns); i++)

@@ -15,8 +15,8 @@
 #define PAGE_NO_VALUE INT64_MIN
 
 enum {
-	PAGE_MAX_SECTIONS = 20,
-	PAGE_MAX_SLOTS = 72,
+	PAGE_MAX_SECTIONS = PAGE_MAX_PLACES,
+	PAGE_MAX_SLOTS = RMT_FIELD_COUNT, /* a few fields have two slots, but many have none */
 	PAGE_MAX_OTHERS = 3,
 };
 
@@ -34,15 +34,14 @@ enum page_decoding {
 };
 
 struct page_slot {
-	uint16_t offset, others[PAGE_MAX_OTHERS];
-	uint8_t size, other_count, shift;
-	uint8_t field, decoding;
+	uint16_t field, offset, others[PAGE_MAX_OTHERS];
+	uint8_t size, other_count, shift, decoding;
 };
 
 /* What one stamp guards. */
 struct page_section {
 	uint16_t stamp_offset;
-	uint8_t first_slot, slot_count;
+	uint16_t first_slot, slot_count;
 	uint8_t group; /* its bit in the poll mask */
 	bool by_kernel; /* written on each change and not polled, so never out of date */
 	uint64_t stamp;

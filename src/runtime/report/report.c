@@ -20,14 +20,16 @@ static bool (*const writers[])(const struct batch *) = {
 /* A field named twice would repeat a JSON key or a series. */
 static bool take_columns(struct batch *batch)
 {
+	bool is_taken[REPORT_MAX_FIELDS] = { 0 };
 	if (batch->rows->field_count > REPORT_MAX_FIELDS)
 		return false;
 	for (size_t i = 0; i < batch->report->column_count; i++) {
-		uint8_t column = batch->report->columns[i];
+		uint16_t column = batch->report->columns[i];
 		if (column >= batch->rows->field_count)
 			return false;
-		if (!memchr(batch->columns, column, batch->column_count))
+		if (!is_taken[column])
 			batch->columns[batch->column_count++] = column;
+		is_taken[column] = true;
 	}
 	return true;
 }

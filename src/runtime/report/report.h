@@ -54,7 +54,8 @@ struct field {
 };
 
 enum {
-	REPORT_MAX_FIELDS = 128
+	/* The widest rows hold every field of a reading, and describe the GPU too. */
+	REPORT_MAX_FIELDS = RMT_FIELD_COUNT + 37
 };
 
 struct value {
@@ -127,7 +128,7 @@ struct report {
 	/* "gpu", "engine": the Influx measurement is rmtool_SUBJECT, a metric rmtool_SUBJECT_FIELD.
 	 */
 	const char *subject;
-	const uint8_t *columns; /* indices of the fields to show, in order */
+	const uint16_t *columns; /* indices of the fields to show, in order */
 	size_t column_count;
 	bool simulated;
 	bool stream; /* rows come in batches, each row with its time; one JSON object a line */

@@ -10,7 +10,7 @@ struct batch {
 	const struct rows *rows;
 	FILE *out; /* in memory, so that a batch reaches its reader whole */
 	int64_t now;
-	uint8_t columns[REPORT_MAX_FIELDS]; /* the report's, each once */
+	uint16_t columns[REPORT_MAX_FIELDS]; /* the report's, each once */
 	size_t column_count;
 };
 

@@ -112,7 +112,7 @@ static bool write_reply(FILE *out, void *context)
 	fputs("], \"rows\": [", out);
 	struct batch batch = { report, rows, out, clock_wall(),
 			       .column_count = report->column_count };
-	memcpy(batch.columns, report->columns, report->column_count);
+	memcpy(batch.columns, report->columns, report->column_count * sizeof(*batch.columns));
 	for (size_t i = 0; i < rows->count; i++) {
 		fputs(i ? ",\n  " : "\n  ", out);
 		put_json_row(&batch, rows->items[i]);

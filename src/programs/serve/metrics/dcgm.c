@@ -8,15 +8,6 @@
 #include "lib/base/util.h"
 #include "programs/serve/server.h"
 
-#define DEVICE(name, help)                       \
-	{                                        \
-		"DCGM_FI_DEV_" name, help, false \
-	}
-#define DEVICE_COUNTER(name, help)              \
-	{                                       \
-		"DCGM_FI_DEV_" name, help, true \
-	}
-
 /* What DCGM takes from profiling counters is left out, but for PCIe traffic, which we measure. */
 static const struct translation {
 	struct family family;
@@ -24,33 +15,12 @@ static const struct translation {
 	enum field_unit unit; /* only for its factor */
 	bool in_mebibytes;
 } translations[] = {
-	{ DEVICE("SM_CLOCK", "SM clock, in MHz"), RMT_SM_CLOCK_MHZ },
-	{ DEVICE("MEM_CLOCK", "Memory clock, in MHz"), RMT_MEM_CLOCK_MHZ },
-	{ DEVICE("GPU_TEMP", "Temperature of the GPU, in C"), RMT_TEMPERATURE_C },
-	{ DEVICE("MEMORY_TEMP", "Temperature of the memory, in C"), RMT_MEM_TEMPERATURE_C },
-	{ DEVICE("POWER_USAGE", "Power draw, in W"), RMT_POWER_MW, UNIT_MILLIWATTS },
-	{ DEVICE_COUNTER("TOTAL_ENERGY_CONSUMPTION", "Energy since the driver was loaded, in mJ"),
-	  RMT_ENERGY_COUNTER_MJ },
-	{ DEVICE("GPU_UTIL", "Use of the GPU, in %"), RMT_GPU_UTILIZATION_PERCENT },
-	{ DEVICE("MEM_COPY_UTIL", "Use of the memory, in %"), RMT_MEM_UTILIZATION_PERCENT },
-	{ DEVICE("ENC_UTIL", "Use of the encoders, in %"), RMT_NVENC_UTILIZATION_PERCENT },
-	{ DEVICE("DEC_UTIL", "Use of the decoders, in %"), RMT_NVDEC_UTILIZATION_PERCENT },
-	{ DEVICE("FB_USED", "Video memory in use, in MiB"), RMT_MEM_USED_BYTES, UNIT_NONE, true },
-	{ DEVICE("FB_FREE", "Free video memory, in MiB"), RMT_MEM_FREE_BYTES, UNIT_NONE, true },
-	{ DEVICE("FB_RESERVED", "Reserved video memory, in MiB"), RMT_MEM_RESERVED_BYTES, UNIT_NONE,
-	  true },
-	{ DEVICE_COUNTER("PCIE_REPLAY_COUNTER", "PCIe packets sent again"), RMT_PCIE_REPLAYS },
-	{ DEVICE_COUNTER("CORRECTABLE_REMAPPED_ROWS", "Rows replaced after corrected errors"),
-	  RMT_REMAPPED_ROWS_CORRECTED },
-	{ DEVICE_COUNTER("UNCORRECTABLE_REMAPPED_ROWS", "Rows replaced after uncorrected errors"),
-	  RMT_REMAPPED_ROWS_UNCORRECTED },
-	{ DEVICE("ROW_REMAP_FAILURE", "A row could not be replaced"), RMT_REMAP_FAILED },
-	{ { "DCGM_FI_PROF_PCIE_TX_BYTES", "PCIe traffic from the GPU, in bytes a second" },
-	  RMT_PCIE_TX_KBPS,
-	  UNIT_KILOBYTES_PER_SECOND },
-	{ { "DCGM_FI_PROF_PCIE_RX_BYTES", "PCIe traffic to the GPU, in bytes a second" },
-	  RMT_PCIE_RX_KBPS,
-	  UNIT_KILOBYTES_PER_SECOND },
+#define DCGM(...) __VA_ARGS__
+#define ROW(field, name, position, metric, role, help, ...)                      \
+	[position] = { { "DCGM_FI_" metric, help, ROLE_##role == ROLE_COUNTER }, \
+		       field,                                                    \
+		       __VA_ARGS__ },
+#include "lib/telemetry/field_table.h"
 };
 
 struct label_list dcgm_labels(const struct gpu *gpu, const char *driver_version)
@@ -127,7 +97,7 @@ void dcgm_put(struct exposition *out, const struct observations *seen)
 					row->in_mebibytes ? value / (int64_t)MIB : value);
 		}
 	}
-	exposition_begin(out, (struct family)DEVICE("XID_ERRORS", "The latest Xid, or 0"));
+	exposition_begin(out, (struct family){ "DCGM_FI_DEV_XID_ERRORS", "The latest Xid, or 0" });
 	for (size_t i = 0; snapshot->knows_xids && i < snapshot->gpu_count; i++)
 		put_last_xid(out, &snapshot->gpus[i], seen->records[i].dcgm_labels, owners[i]);
 }

@@ -255,25 +255,23 @@ static void add_state(struct otlp_encoder *encoding)
 		put_point(encoding, "", 0, !state_is_down(encoding->gpu->state), 0);
 }
 
+/* The field table fills the other positions, with the metrics that are one field each. */
 static const struct metric gpu_metrics[] = {
-	{ "hw.gpu.utilization", "Share of time that the engine was busy", "1", GAUGE,
-	  add_utilization, .divisor = 100, .kind_key = "hw.gpu.task" },
-	{ "hw.gpu.memory.usage", "Video memory in use", "By", UP_DOWN_COUNTER, add_field,
-	  RMT_MEM_USED_BYTES },
-	{ "hw.gpu.memory.limit", "Size of the video memory", "By", UP_DOWN_COUNTER, add_field,
-	  RMT_MEM_TOTAL_BYTES },
-	{ "hw.gpu.memory.utilization", "Share of the video memory in use", "1", GAUGE,
-	  add_fullness },
-	{ "hw.power", "Instant power draw", "W", GAUGE, add_power, .divisor = 1000 },
-	{ "hw.energy", "Energy used", "J", COUNTER, add_field, RMT_ENERGY_COUNTER_MJ, 1000 },
-	{ "hw.temperature", "Temperature of the GPU", "Cel", GAUGE, add_field, RMT_TEMPERATURE_C,
-	  1 },
-	{ "hw.errors", "Memory errors, PCIe replays and Xids", "{error}", COUNTER, add_errors,
-	  .kind_key = "error.type" },
-	{ "hw.status", "1 for the state that the GPU is in", "1", UP_DOWN_COUNTER, add_status,
-	  .kind_key = "hw.state" },
-	{ "rmtool.gpu.up", "0 if the GPU is lost, hung or denied, or its sampler has stopped", "",
-	  GAUGE, add_state },
+	[0] = { "hw.gpu.utilization", "Share of time that the engine was busy", "1", GAUGE,
+		add_utilization, .divisor = 100, .kind_key = "hw.gpu.task" },
+	[3] = { "hw.gpu.memory.utilization", "Share of the video memory in use", "1", GAUGE,
+		add_fullness },
+	[4] = { "hw.power", "Instant power draw", "W", GAUGE, add_power, .divisor = 1000 },
+	[7] = { "hw.errors", "Memory errors, PCIe replays and Xids", "{error}", COUNTER, add_errors,
+		.kind_key = "error.type" },
+	[8] = { "hw.status", "1 for the state that the GPU is in", "1", UP_DOWN_COUNTER, add_status,
+		.kind_key = "hw.state" },
+	[9] = { "rmtool.gpu.up", "0 if the GPU is lost, hung or denied, or its sampler has stopped",
+		"", GAUGE, add_state },
+#define OTLP(...) __VA_ARGS__
+#define ROW(field, name, position, metric, help, unit, instrument, divisor) \
+	[position] = { metric, help, unit, instrument, add_field, field, divisor },
+#include "lib/telemetry/field_table.h"
 };
 
 static const struct metric drop_metric = { "rmtool.push.dropped", "Points that were given up",
