@@ -15,16 +15,22 @@ const char *command_name(const struct command *command, char name[COMMAND_NAME_S
 	return name;
 }
 
-size_t command_fields(const struct command *command, const struct field *out[REPORT_MAX_FIELDS])
+static size_t list_fields(const struct field *const *groups,
+			  const struct field *out[REPORT_MAX_FIELDS])
 {
 	size_t count = 0;
-	for (const struct field *const *group = command->fields; group && *group; group++) {
+	for (const struct field *const *group = groups; group && *group; group++) {
 		for (const struct field *field = *group; field->name; field++) {
 			assert(count < REPORT_MAX_FIELDS);
 			out[count++] = field;
 		}
 	}
 	return count;
+}
+
+size_t command_fields(const struct command *command, const struct field *out[REPORT_MAX_FIELDS])
+{
+	return list_fields(command->fields, out);
 }
 
 void invocation_begin(struct invocation *call, const struct command *command,
@@ -120,8 +126,13 @@ static void add_column(struct invocation *call, size_t field)
 		call->columns[call->report.column_count++] = field;
 }
 
-static enum rmt_status add_named_column(struct invocation *call, const char *name,
-					struct rmt_error *err)
+void invocation_use_fields(struct invocation *call, const struct field *const *groups)
+{
+	call->rows.field_count = list_fields(groups, call->fields);
+}
+
+enum rmt_status invocation_add_column(struct invocation *call, const char *name,
+				      struct rmt_error *err)
 {
 	struct text_nearest nearest = { .typed = name };
 	bool means_all = strcmp(name, "all") == 0;
@@ -157,7 +168,7 @@ static enum rmt_status choose_columns(struct invocation *call, struct rmt_error 
 		char name[80];
 		size_t length = strcspn(names, ",");
 		text_format(name, sizeof(name), "%.*s", (int)MIN(length, sizeof(name)), names);
-		if (add_named_column(call, text_trim(name), err))
+		if (invocation_add_column(call, text_trim(name), err))
 			return RMT_ERR_ARGUMENT;
 		names = names[length] ? names + length + 1 : NULL;
 	}
@@ -210,10 +221,17 @@ enum rmt_status invocation_emit(struct invocation *call, struct rmt_error *err)
 	return status;
 }
 
-enum rmt_status invocation_run(struct invocation *call, struct rmt_error *err)
+enum rmt_status invocation_start_tracing(const struct invocation *call, struct rmt_error *err)
 {
 	if (argument(call, &trace_option).given && !calls_trace(call->front->say))
 		return fail(err, RMT_ERR_FAILED, "cannot trace: out of memory");
+	return RMT_OK;
+}
+
+enum rmt_status invocation_run(struct invocation *call, struct rmt_error *err)
+{
+	if (invocation_start_tracing(call, err))
+		return RMT_ERR_FAILED;
 	enum rmt_status status = call->command->run(call, err);
 	if (!status && call->command->subject && !call->report.started && !call->report.stream)
 		status = invocation_emit(call, err);

@@ -49,6 +49,16 @@ enum rmt_status invocation_finish(struct invocation *call, struct rmt_error *err
 /* Runs the command, and emits the rows that it leaves. */
 enum rmt_status invocation_run(struct invocation *call, struct rmt_error *err);
 
+/* These three are for a command that `takes_raw_words`, once it has parsed them. */
+
+/* Starts to log driver calls if --trace is given. */
+enum rmt_status invocation_start_tracing(const struct invocation *call, struct rmt_error *err);
+/* Gives the rows these fields, which are grouped as in struct command. */
+void invocation_use_fields(struct invocation *call, const struct field *const *groups);
+/* Adds the field of that name to those that will be written. */
+enum rmt_status invocation_add_column(struct invocation *call, const char *name,
+				      struct rmt_error *err);
+
 /* Returns an option's value. An option that the command lacks counts as not given. */
 struct argument argument(const struct invocation *call, const struct command_option *option);
 /* As argument(), for the option with this long name. */

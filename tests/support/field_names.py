@@ -17,7 +17,7 @@ LOOKUPS = {"row_value": 2, "invocation_wants": 1, "invocation_hide": 1}
 # The expressions whose names exist only at run time, each with why it is right all the same.
 COMPUTED = {
     r"rmt_field_name\(.*\)": "it comes from the same table as reading_fields",
-    r"to->name|to->column": "the topology's gpuN and nicN, which its tests read",
+    r"topology->nodes\[i\].name": "the topology's gpuN and nicN, which its tests read",
     r"reply->call.command->result": "check_columns() checks each command's",
 }
 
@@ -54,8 +54,9 @@ class Checker:
         self.known = {each: set() for each in found}
         for command in self.commands:
             reached = self.program.reach(command, is_public_command)
-            # It may also read the rows of another command that it names.
-            names = self.fields_of(each for each in reached if is_a(each, "command"))
+            # One that parses its own words takes its fields from a list of tables as it runs.
+            lists = [each for each in reached if is_a(each, "field") and "*" in each.head]
+            names = self.fields_of([command, *lists])
             for each in reached:
                 self.known[each] |= names
             self.check_columns(command, self.fields_of([command]))

@@ -7,7 +7,6 @@
 #include "command/table.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "runtime/worker/calls.h"
 
 #define DEFAULT_LOOP "5"
 #define DAY_SECONDS UINT64_C(86400)
@@ -217,44 +216,37 @@ static enum rmt_status parse_words(struct invocation *call, struct smi_query *qu
 				  err);
 }
 
-/* `devices` is the list for --device, or NULL. */
-static enum rmt_status answer(struct invocation *call, struct smi_query *query, const char *devices,
+static enum rmt_status answer(struct invocation *call, struct smi_query *query,
 			      struct rmt_error *err)
 {
-	bool is_of_gpus = argument(call, &gpu_query_option).given;
-	struct command translated = {
-		.noun = "smi",
-		.options = OPTIONS(&device_option, &fields_option, &source_option, WAITING_OPTIONS),
-		.fields = is_of_gpus ? smi_gpu_fields : smi_process_fields,
-		.run = is_of_gpus ? smi_query_gpus : smi_query_processes,
-	};
 	if (argument(call, &list_option).given)
-		translated.run = smi_list;
-	/* Asking for one GPU's column has all links read, and each row then has all its paths. */
-	enum rmt_status status =
-		argument(call, &matrix_option).given
-			? subcall_begin(&query->sub, call, &gpu_topology_command,
-					"gpu0,numa_node,cpu_affinity", smi_print_matrix, err)
-			: subcall_begin(&query->sub, call, &translated, query->fields,
-					smi_print_csv, err);
-	if (!status && devices)
-		status = invocation_give(&query->sub.call, &device_option, devices, err);
-	return status ? status : subcall_run(&query->sub, err);
+		return smi_list(call, err);
+	if (argument(call, &matrix_option).given)
+		return smi_topology(call, err);
+	bool is_of_gpus = argument(call, &gpu_query_option).given;
+	if (smi_begin_csv(call, query, is_of_gpus ? smi_gpu_fields : smi_process_fields, err))
+		return RMT_ERR_ARGUMENT;
+	return (is_of_gpus ? smi_query_gpus : smi_query_processes)(call, query->interval, err);
 }
 
 static enum rmt_status run_smi(struct invocation *call, struct rmt_error *err)
 {
+	const struct front *front = call->front;
 	struct smi_query query = { 0 };
 	char devices[RMT_MAX_GPUS * GPU_TEXT_SIZE];
 	enum rmt_status status = parse_words(call, &query, err);
+	if (!status)
+		status = invocation_start_tracing(call, err);
+	const char *ids = argument(call, &id_option).text;
+	if (!status && ids)
+		status = smi_resolve_serials(call, ids, devices, sizeof(devices), err);
 	if (status)
 		return status;
-	if (argument(call, &trace_option).given && !calls_trace(call->front->say))
-		return fail(err, RMT_ERR_FAILED, "cannot trace: out of memory");
-	const char *ids = argument(call, &id_option).text;
-	if (ids)
-		status = smi_resolve_serials(call, ids, devices, sizeof(devices), err);
-	return status ? status : answer(call, &query, ids ? devices : NULL, err);
+	call->caller.devices = ids ? devices : NULL;
+	status = answer(call, &query, err);
+	call->caller.devices = NULL;
+	call->front = front;
+	return status;
 }
 
 const struct command smi_command = {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "command/gpu_rows.h"
-#include "command/subcall.h"
 
 /* How nvidia-smi spells a value. */
 enum smi_style {
@@ -44,15 +43,12 @@ extern const struct smi_column smi_gpu_columns[], smi_process_columns[];
 
 enum {
 	SMI_MAX_COLUMNS = 512,
-	SMI_FIELDS_SIZE = 48 * RMT_FIELD_COUNT,
 };
 
-/* One request. Its parts run on `sub.call`, which has rmtool's own options and their fields. */
 struct smi_query {
-	struct subcall sub;
+	struct front front; /* first, so that its `emit` can find the query */
 	size_t count;
 	const struct smi_column *columns[SMI_MAX_COLUMNS];
-	char fields[SMI_FIELDS_SIZE]; /* what those need, as for --fields */
 	bool omits_header, omits_units;
 	int64_t interval; /* 0 to print once */
 	bool has_header; /* it has been printed */
@@ -61,23 +57,28 @@ struct smi_query {
 /* Takes a comma list of names or aliases. */
 enum rmt_status smi_choose_columns(struct smi_query *query, const struct smi_column *known,
 				   const char *names, struct rmt_error *err);
-/* Prints the query's header if that is due, then the call's rows, and flushes. */
-enum rmt_status smi_print_csv(struct invocation *call, struct rmt_error *err);
+/* Gives the invocation's rows these fields, and makes invocation_emit() print the query's CSV. */
+enum rmt_status smi_begin_csv(struct invocation *call, struct smi_query *query,
+			      const struct field *const *groups, struct rmt_error *err);
 
 /* "[N/A]", "[GPU is lost]". */
 const char *smi_gap_words(enum rmt_gap gap);
 /* Prints a text value inert, or the words for its gap. */
-void smi_print_text(const struct value *value);
+void smi_print_text(const char *text, enum rmt_gap gap);
 /* Ends a batch of output. A loop whose reader has gone is closed, and does not fail. */
 enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err);
 
-/* The fields and handlers of --query-gpu, --query-compute-apps and -L. */
+/* The fields from which the columns of --query-gpu and --query-compute-apps are printed. */
 extern const struct field *const smi_gpu_fields[], *const smi_process_fields[];
-enum rmt_status smi_query_gpus(struct invocation *call, struct rmt_error *err);
-enum rmt_status smi_query_processes(struct invocation *call, struct rmt_error *err);
+/* Answers --query-gpu after smi_begin_csv(): once, or at each `interval` unless that is 0. */
+enum rmt_status smi_query_gpus(struct invocation *call, int64_t interval, struct rmt_error *err);
+/* Answers --query-compute-apps in the same way. */
+enum rmt_status smi_query_processes(struct invocation *call, int64_t interval,
+				    struct rmt_error *err);
+/* Answers -L. */
 enum rmt_status smi_list(struct invocation *call, struct rmt_error *err);
-/* Prints the rows of `gpu topology` as the matrix of topo -m, and flushes. */
-enum rmt_status smi_print_matrix(struct invocation *call, struct rmt_error *err);
+/* Answers topo -m. */
+enum rmt_status smi_topology(struct invocation *call, struct rmt_error *err);
 /* Rewrites a list of GPUs with each serial number replaced by that GPU's PCI address. */
 enum rmt_status smi_resolve_serials(struct invocation *call, const char *list, char *out,
 				    size_t size, struct rmt_error *err);

@@ -36,19 +36,10 @@ static const struct smi_column *find_column(const struct smi_column *known, cons
 	return NULL;
 }
 
-static bool is_needed_already(const struct smi_query *query, const char *field)
-{
-	for (size_t i = 0; i < query->count; i++)
-		if (query->columns[i]->field && strcmp(query->columns[i]->field, field) == 0)
-			return true;
-	return false;
-}
-
 enum rmt_status smi_choose_columns(struct smi_query *query, const struct smi_column *known,
 				   const char *names, struct rmt_error *err)
 {
-	/* The index costs nothing, and keeps the list from being empty. */
-	text_copy(query->fields, sizeof(query->fields), "index");
+
 	while (names) {
 		char name[96];
 		size_t length = strcspn(names, ",");
@@ -59,8 +50,6 @@ enum rmt_status smi_choose_columns(struct smi_query *query, const struct smi_col
 		if (query->count == SMI_MAX_COLUMNS)
 			return fail(err, RMT_ERR_ARGUMENT, "a query names at most %d fields",
 				    SMI_MAX_COLUMNS);
-		if (column->field && !is_needed_already(query, column->field))
-			text_append(query->fields, sizeof(query->fields), ",%s", column->field);
 		query->columns[query->count++] = column;
 		names = names[length] ? names + length + 1 : NULL;
 	}
@@ -98,12 +87,12 @@ static void print_text(const char *text, bool is_cell)
 	}
 }
 
-void smi_print_text(const struct value *value)
+void smi_print_text(const char *text, enum rmt_gap gap)
 {
-	if (value->gap)
-		fputs(smi_gap_words(value->gap), stdout);
+	if (gap)
+		fputs(smi_gap_words(gap), stdout);
 	else
-		print_text(value->text, false);
+		print_text(text, false);
 }
 
 static void print_time(int64_t time)
@@ -238,9 +227,9 @@ static void print_header(const struct smi_query *query)
 	putchar('\n');
 }
 
-enum rmt_status smi_print_csv(struct invocation *call, struct rmt_error *err)
+static enum rmt_status emit_csv(struct invocation *call, struct rmt_error *err)
 {
-	struct smi_query *query = (struct smi_query *)call;
+	struct smi_query *query = (struct smi_query *)call->front;
 	const struct rows *rows = &call->rows;
 	if (!query->omits_header && !query->has_header)
 		print_header(query);
@@ -255,8 +244,23 @@ enum rmt_status smi_print_csv(struct invocation *call, struct rmt_error *err)
 	return smi_flush(call, err);
 }
 
+enum rmt_status smi_begin_csv(struct invocation *call, struct smi_query *query,
+			      const struct field *const *groups, struct rmt_error *err)
+{
+	query->front = *call->front;
+	query->front.emit = emit_csv;
+	call->front = &query->front;
+	invocation_use_fields(call, groups);
+	for (size_t i = 0; i < query->count; i++)
+		if (query->columns[i]->field &&
+		    invocation_add_column(call, query->columns[i]->field, err))
+			return RMT_ERR_ARGUMENT;
+	return RMT_OK;
+}
+
 enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err)
 {
+	calls_print();
 	enum rmt_status status = output_flush(stdout, err);
 	call->is_closed = !status && ferror(stdout);
 	if (call->report.stream)

@@ -54,13 +54,13 @@ static void fill_row(struct invocation *call, const struct inventory *inventory,
 	set_reading(call, row, &view->reading);
 }
 
-enum rmt_status smi_query_gpus(struct invocation *call, struct rmt_error *err)
+enum rmt_status smi_query_gpus(struct invocation *call, int64_t interval, struct rmt_error *err)
 {
 	const struct store_settings readings = {
 		.fields = wanted_fields(call),
 		/* RM has no such figure: ours is the total less the heap, and NVML's can differ. */
 		.nvml_first = FIELD(MEM_RESERVED_BYTES),
-		.interval = ((struct smi_query *)call)->interval,
+		.interval = interval,
 	};
 	call->report.stream = readings.interval != 0;
 	return watch_rows(call, readings, fill_row, err);

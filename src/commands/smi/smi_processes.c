@@ -124,10 +124,10 @@ static void notice_sleep(struct inventory *inventory)
 			gpu->state = gpu_is_asleep(gpu) ? RMT_STATE_ASLEEP : RMT_STATE_OK;
 }
 
-enum rmt_status smi_query_processes(struct invocation *call, struct rmt_error *err)
+enum rmt_status smi_query_processes(struct invocation *call, int64_t interval,
+				    struct rmt_error *err)
 {
 	struct process_query state = { 0 };
-	int64_t interval = ((struct smi_query *)call)->interval;
 	enum rmt_status status = targets_find(&call->caller, &state.targets, err);
 	call->report.stream = interval && state.targets.driver_answers;
 	if (call->report.stream)
@@ -144,16 +144,15 @@ enum rmt_status smi_query_processes(struct invocation *call, struct rmt_error *e
 	return status;
 }
 
-static void print_gpu(struct invocation *call, const struct inventory *inventory,
-		      const struct gpu *gpu, const struct mig_devices *devices)
+static void print_gpu(const struct gpu *gpu, const struct mig_devices *devices)
 {
-	struct row *row = add_gpu_row(call, inventory, gpu, NULL);
-	if (!row)
-		return;
+	struct labels labels;
+	labels_clear(&labels, gap_of_state(gpu->state));
+	labels_add_identity(&labels, gpu);
 	printf("GPU %d: ", gpu->index);
-	smi_print_text(row_value(&call->rows, row, "name"));
+	smi_print_text(labels.text[LABEL_NAME], labels.gap[LABEL_NAME]);
 	fputs(" (UUID: ", stdout);
-	smi_print_text(row_value(&call->rows, row, "uuid"));
+	smi_print_text(labels.text[LABEL_UUID], labels.gap[LABEL_UUID]);
 	puts(")");
 	for (const struct mig_device *device = devices->items;
 	     device < devices->items + devices->count; device++) {
@@ -179,7 +178,7 @@ enum rmt_status smi_list(struct invocation *call, struct rmt_error *err)
 		status = process_list_take(&call->caller, &targets, LIST_MIG_DEVICES, &list, err);
 	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
-		print_gpu(call, &targets.inventory, gpu, &list->gpus[position].devices);
+		print_gpu(gpu, &list->gpus[position].devices);
 		remark_asleep(&call->caller, gpu);
 	}
 	if (!status && list->nvml_error.status) {

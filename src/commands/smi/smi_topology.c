@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* `topo -m`: the rows of `gpu topology`, in nvidia-smi's layout. */
-#include <inttypes.h>
+/* `topo -m`: the paths between GPUs and NICs, in nvidia-smi's layout. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "command/table.h"
 #include "commands/smi/smi.h"
 #include "lib/base/text.h"
 #include "lib/host/files.h"
+#include "runtime/monitor/topology.h"
 
 /* Scripts cut the matrix off at these lines, so they are part of the format. */
 static const char legend[] =
@@ -23,23 +22,15 @@ static const char legend[] =
 	"  PIX  = Connection traversing at most a single PCIe bridge\n"
 	"  NV#  = Connection traversing a bonded set of # NVLinks\n";
 
-struct device {
-	struct row *row;
-	const char *column; /* "gpu0", "nic3" */
-	const char *nic_name; /* NULL for a GPU */
-	char title[16];
-};
-
 struct matrix {
-	const struct rows *rows;
 	size_t count, gpu_count;
-	struct device devices[REPORT_MAX_FIELDS];
+	const struct topology_node *nodes[RMT_MAX_GPUS + MAX_NICS];
 };
 
 static int compare_nics(const void *a, const void *b)
 {
-	return strverscmp(((const struct device *)a)->nic_name,
-			  ((const struct device *)b)->nic_name);
+	const struct topology_node *const *left = a, *const *right = b;
+	return strverscmp((*left)->nic_name, (*right)->nic_name);
 }
 
 static bool is_rdma_device(const char *name)
@@ -50,28 +41,24 @@ static bool is_rdma_device(const char *name)
 }
 
 /* GPUs come first. nvidia-smi shows only the NICs that do RDMA, by name. */
-static void find_devices(struct matrix *matrix)
+static void choose_nodes(const struct topology *topology, struct matrix *matrix)
 {
-	const struct rows *rows = matrix->rows;
-	for (size_t i = 0; i < rows->count; i++) {
-		struct device device = { .row = rows->items[i] };
-		device.column = row_value(rows, device.row, "device")->text;
-		if (text_starts_with(device.column, "gpu")) {
-			text_format(device.title, sizeof(device.title), "GPU%s",
-				    device.column + strlen("gpu"));
-			matrix->gpu_count++;
-		} else {
-			device.nic_name = row_value(rows, device.row, "name")->text;
-			if (!is_rdma_device(device.nic_name))
-				continue;
-		}
-		matrix->devices[matrix->count++] = device;
+	for (size_t i = 0; i < topology->count; i++) {
+		const struct topology_node *node = &topology->nodes[i];
+		matrix->gpu_count += node->gpu != NULL;
+		if (node->gpu || is_rdma_device(node->nic_name))
+			matrix->nodes[matrix->count++] = node;
 	}
-	struct device *nics = matrix->devices + matrix->gpu_count;
-	size_t nic_count = matrix->count - matrix->gpu_count;
-	qsort(nics, nic_count, sizeof(*nics), compare_nics);
-	for (size_t i = 0; i < nic_count; i++)
-		text_format(nics[i].title, sizeof(nics[i].title), "NIC%zu", i);
+	qsort(matrix->nodes + matrix->gpu_count, matrix->count - matrix->gpu_count, sizeof(void *),
+	      compare_nics);
+}
+
+static void print_title(const struct matrix *matrix, size_t i)
+{
+	if (i < matrix->gpu_count)
+		printf("GPU%d", matrix->nodes[i]->gpu->index);
+	else
+		printf("NIC%zu", i - matrix->gpu_count);
 }
 
 /* The firmware of a machine with one node often gives its devices none. */
@@ -82,57 +69,65 @@ static bool has_one_numa_node(void)
 	       strcmp(nodes, "0") == 0;
 }
 
-static void print_affinity(const struct rows *rows, struct row *row)
+static void print_affinity(const struct topology_node *node)
 {
-	const struct value *cpus = row_value(rows, row, "cpu_affinity");
-	const struct value *node = row_value(rows, row, "numa_node");
-	printf("\t%s\t", cpus->gap ? "N/A" : cpus->text);
-	if (node->gap)
-		fputs(has_one_numa_node() ? "0" : "N/A", stdout);
+	const struct pci_function *function = &node->function;
+	printf("\t%s\t", node->is_placed && *function->cpu_list ? function->cpu_list : "N/A");
+	if (node->is_placed && function->numa_node >= 0)
+		printf("%d", function->numa_node);
 	else
-		printf("%" PRIu64, node->number);
+		fputs(has_one_numa_node() ? "0" : "N/A", stdout);
 	/* The node of the GPU's own memory, which rmtool does not read. */
 	fputs("\t\tN/A\n", stdout);
 }
 
-static void print_line(const struct matrix *matrix, const struct device *from)
+static void print_line(const struct matrix *matrix, size_t from)
 {
-	fputs(from->title, stdout);
-	for (const struct device *to = matrix->devices; to < matrix->devices + matrix->count;
-	     to++) {
+	print_title(matrix, from);
+	for (size_t to = 0; to < matrix->count; to++) {
+		char path[TOPOLOGY_NAME_SIZE];
+		enum rmt_gap gap = topology_path(matrix->nodes[from], matrix->nodes[to], path);
 		putchar('\t');
-		if (to == from)
-			fputs(" X ", stdout);
-		else
-			smi_print_text(row_value(matrix->rows, from->row, to->column));
+		smi_print_text(to == from ? " X " : path, gap);
 	}
-	if (from->nic_name)
-		fputs("\t\t\t\t\n", stdout);
+	if (from < matrix->gpu_count)
+		print_affinity(matrix->nodes[from]);
 	else
-		print_affinity(matrix->rows, from->row);
+		fputs("\t\t\t\t\n", stdout);
 }
 
-enum rmt_status smi_print_matrix(struct invocation *call, struct rmt_error *err)
+static void print_matrix(const struct matrix *matrix)
 {
-	struct matrix matrix = { .rows = &call->rows };
-	if (call->rows.out_of_memory)
-		return smi_flush(call, err);
-	find_devices(&matrix);
 	fputs("\t\033[4m", stdout);
-	for (size_t i = 0; i < matrix.count; i++)
-		printf("%s\t", matrix.devices[i].title);
+	for (size_t i = 0; i < matrix->count; i++) {
+		print_title(matrix, i);
+		putchar('\t');
+	}
 	fputs("CPU Affinity\tNUMA Affinity\tGPU NUMA ID\033[0m\n", stdout);
-	for (size_t i = 0; i < matrix.count; i++)
-		print_line(&matrix, &matrix.devices[i]);
+	for (size_t i = 0; i < matrix->count; i++)
+		print_line(matrix, i);
 	fputs(legend, stdout);
-	if (matrix.count == matrix.gpu_count)
-		return smi_flush(call, err);
+	if (matrix->count == matrix->gpu_count)
+		return;
 	fputs("\nNIC Legend:\n\n", stdout);
-	for (size_t i = matrix.gpu_count; i < matrix.count; i++) {
-		printf("  %s: ", matrix.devices[i].title);
-		smi_print_text(row_value(matrix.rows, matrix.devices[i].row, "name"));
+	for (size_t i = matrix->gpu_count; i < matrix->count; i++) {
+		printf("  NIC%zu: ", i - matrix->gpu_count);
+		smi_print_text(matrix->nodes[i]->nic_name, RMT_GAP_NONE);
 		putchar('\n');
 	}
 	putchar('\n');
+}
+
+enum rmt_status smi_topology(struct invocation *call, struct rmt_error *err)
+{
+	struct topology *topology = NULL;
+	struct matrix matrix = { 0 };
+	enum rmt_status status = topology_read(&call->caller, true, &topology, err);
+	if (status)
+		return status;
+	targets_complain(&call->caller, &topology->targets);
+	choose_nodes(topology, &matrix);
+	print_matrix(&matrix);
+	topology_free(topology);
 	return smi_flush(call, err);
 }
