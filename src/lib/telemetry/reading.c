@@ -3,14 +3,22 @@
 
 #include <string.h>
 
-#include "lib/base/text.h"
 #include "lib/base/util.h"
+
+enum {
+	TYPE_UNSIGNED,
+	TYPE_SIGNED,
+	TYPE_BOOL,
+	TYPE_MASK
+};
 
 static const struct {
 	const char *name;
 	int64_t pace;
+	bool is_signed;
 } descriptions[RMT_FIELD_COUNT] = {
-#define READING(enumerator, name, pace, ...) [RMT_##enumerator] = { name, PACE_##pace },
+#define READING(enumerator, name, pace, type, ...) \
+	[RMT_##enumerator] = { name, PACE_##pace, TYPE_##type == TYPE_SIGNED },
 #include "lib/telemetry/field_table.h"
 };
 
@@ -27,7 +35,7 @@ int64_t field_pace(enum rmt_field field)
 
 bool field_may_be_negative(enum rmt_field field)
 {
-	return text_ends_with(descriptions[field].name, "temperature_c");
+	return descriptions[field].is_signed;
 }
 
 void reading_clear(struct rmt_reading *reading, enum rmt_gap gap)
