@@ -7,7 +7,7 @@
 #include "lib/telemetry/port.h"
 #include "lib/telemetry/statuses.h"
 
-/* RMT_ERR_NOT_SUPPORTED, with no call, if this driver lacks the control or the member. */
+/* Sends a control, or fails with RMT_ERR_NOT_SUPPORTED if this driver lacks it or the member. */
 static enum rmt_status ask(const struct query *query, struct rm_control *control, const char *name,
 			   const char *member)
 {

@@ -22,7 +22,7 @@ static inline enum rmt_status send(const struct query *query, struct rm_control 
 	return rm_control_send(control, query->device->subdevice, query->err);
 }
 
-/* In control_health.c. */
+/* These readers are in control_health.c. */
 enum rmt_status control_read_reset_status(const struct query *query);
 enum rmt_status control_read_fabric(const struct query *query);
 enum rmt_status control_read_sram_threshold(const struct query *query);

@@ -248,7 +248,7 @@ static enum rmt_status read_compute_capability(const struct query *query)
 		return RMT_OK;
 	enum rmt_status status =
 		rm_get_info(query->device, &graphics_info, &index, 1, &version, query->err);
-	/* That refusal, where the driver did not tell us that MIG is on. */
+	/* Under MIG the control fails like this, even if the driver did not say that MIG is on. */
 	if (status && query->err &&
 	    query->err->code == abi_const(query->abi, "NV_ERR_OBJECT_NOT_FOUND"))
 		return RMT_OK;
@@ -265,7 +265,7 @@ static enum rmt_status read_compute_capability(const struct query *query)
 	return RMT_OK;
 }
 
-/* For a control that returns one number, which means the same as in NVML. */
+/* Reads a control that returns one number, which means the same as in NVML. */
 static enum rmt_status read_number(const struct query *query, const char *name, const char *member,
 				   enum rmt_field field)
 {

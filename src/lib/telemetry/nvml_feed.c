@@ -188,7 +188,7 @@ static enum rmt_status find_device(struct reader *reader)
 		reader->device = device;
 		return RMT_OK;
 	}
-	/* It was lost when NVML started, or has been since. */
+	/* The GPU was lost when NVML started, or has been lost since. */
 	source_slot_enter(reader->store, slot, SOURCE_NVML);
 	enum rmt_status status = find_anew(reader, &reader->note.error);
 	stopwatch_stop(&slot->sources[SOURCE_NVML].stopwatch);
@@ -255,7 +255,9 @@ static void *run_reader(void *context)
 	}
 }
 
-/* NVML holds every GPU open, whether it is in the store or not, and knows only those of its start.
+/*
+ * Returns whether a GPU was bound or unbound. NVML must then restart, since it holds every GPU open
+ * and knows only those that were there when it started.
  */
 static bool bindings_have_changed(struct nvml_run *run)
 {

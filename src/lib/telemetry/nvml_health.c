@@ -35,7 +35,7 @@ int nvml_read_fabric(const struct nvml_query *query, const struct nvml_reader *r
 		probe = (struct fabric_probe){ first.state, first.status != NVML_OK };
 		status = first.status;
 	}
-	/* As in control_read_fabric(). */
+	/* On a vGPU host only the guests register, and the GPU itself gets this status. */
 	unsigned mode = 0;
 	if (result == NVML_OK && status == NVML_UNSUPPORTED &&
 	    ASK(query, nvmlDeviceGetVirtualizationMode, &mode) == NVML_OK && mode == NVML_VGPU_HOST)
@@ -102,7 +102,7 @@ int nvml_read_c2c(const struct nvml_query *query, const struct nvml_reader *read
 	return result;
 }
 
-/* NVML_UNSUPPORTED if no link has these counters. */
+/* Adds up these counters over all links. Returns NVML_UNSUPPORTED if no link has them. */
 static int add_up_links(const struct nvml_query *query, const unsigned *ids, size_t count,
 			unsigned long long *sum)
 {

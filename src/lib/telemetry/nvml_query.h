@@ -17,8 +17,7 @@ struct nvml_reader {
 	enum rmt_field field;
 	int (*read)(const struct nvml_query *query, const struct nvml_reader *reader);
 	unsigned argument;
-	bool reads_group; /* it gives all the fields that have this `read`, and runs for the first
-			   */
+	bool reads_group; /* one call gives all the fields that have this `read` */
 };
 
 #define ASK(query, function, ...) nvml_call((query)->nvml, function, (query)->device, __VA_ARGS__)
@@ -29,11 +28,11 @@ static inline void put(const struct nvml_query *query, enum rmt_field field,
 	reading_put(query->reading, field, (int64_t)value, RMT_FROM_NVML, clock_now());
 }
 
-/* `scope` is a link's number, or 0. Returns NVML's result for this field. */
+/* Reads one of NVML's field values, and returns NVML's result. `scope` is a link's number, or 0. */
 int nvml_read_field_value(const struct nvml_query *query, unsigned id, unsigned scope,
 			  long long *value);
 
-/* In nvml_health.c. */
+/* These readers are in nvml_health.c. */
 int nvml_read_reset_status(const struct nvml_query *query, const struct nvml_reader *reader);
 int nvml_read_fabric(const struct nvml_query *query, const struct nvml_reader *reader);
 int nvml_read_sram_threshold(const struct nvml_query *query, const struct nvml_reader *reader);

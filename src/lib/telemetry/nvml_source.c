@@ -16,8 +16,7 @@ static enum rmt_status status_of(int result)
 	return is_absent ? RMT_ERR_NVML_SYMBOL : nvml_status_of(result);
 }
 
-/* Defines a reader of one field, by a call that takes the listed arguments; `value` is its result.
- */
+/* Defines a reader that calls the function with these arguments, and stores its `value`. */
 #define DEFINE_READER(name, type, function, ...)                                          \
 	static int name(const struct nvml_query *query, const struct nvml_reader *reader) \
 	{                                                                                 \
@@ -127,7 +126,10 @@ int nvml_read_field_value(const struct nvml_query *query, unsigned id, unsigned 
 	return result;
 }
 
-/* Three ids have moved, and others had their numbers before. 0 if this library's is unknown. */
+/*
+ * Three ids have moved between drivers, and their numbers once meant other values. Returns the id
+ * in this library, or 0 if that is unknown.
+ */
 static unsigned find_slowdown_id(const struct nvml_query *query, unsigned id)
 {
 	enum {
@@ -189,8 +191,7 @@ static int read_gpu_threshold(const struct nvml_query *query, const struct nvml_
 		return result;
 	int64_t celsius = query->reading->value[field];
 	long long memory = 0;
-	/* The margin is that of the sensor nearest its limit, and the memory's is a little higher.
-	 */
+	/* The margin belongs to the sensor nearest its limit, which may be a hot memory's. */
 	if (nvml_read_field_value(query, NVML_FI_DEV_MEMORY_TEMP, 0, &memory) == NVML_OK &&
 	    memory > celsius + MUCH_HOTTER_C)
 		return NVML_UNSUPPORTED;

@@ -20,7 +20,7 @@ enum {
 	PAGE_MAX_OTHERS = 3,
 };
 
-/* `other` is the sum of a slot's other members. */
+/* How a slot's member becomes a value. `other` is the sum of the slot's other members. */
 enum page_decoding {
 	DECODE_NUMBER, /* or `other`, if that is larger */
 	DECODE_UNLESS_ZERO,
@@ -33,12 +33,13 @@ enum page_decoding {
 	DECODE_OTHER_IF_TOTAL,
 };
 
+/* Where the page keeps one field. */
 struct page_slot {
 	uint16_t field, offset, others[PAGE_MAX_OTHERS];
 	uint8_t size, other_count, shift, decoding;
 };
 
-/* What one stamp guards. */
+/* A part of the page that is written as a whole, under one time stamp. */
 struct page_section {
 	uint16_t stamp_offset;
 	uint16_t first_slot, slot_count;
@@ -53,7 +54,8 @@ struct page_layout {
 	size_t size, section_count, slot_count;
 	uint64_t poll_mask;
 	field_set fields;
-	uint16_t reasons_stamp_offset; /* 0 unless another section's stamp stands in for that one */
+	/* The clock reasons' own stamp, if another dates them; else 0. */
+	uint16_t reasons_stamp_offset;
 	struct page_section sections[PAGE_MAX_SECTIONS];
 	struct page_slot slots[PAGE_MAX_SLOTS];
 };
@@ -61,26 +63,27 @@ struct page_layout {
 struct page {
 	struct page_layout layout;
 	const uint8_t *bytes; /* NULL while the GPU has no page that we can trust */
-	/* Where the layout was proved: a section that was blank then must get a stamp like this. */
+	/* On a proved layout, a section that was blank must get a stamp close to this one. */
 	const uint8_t *guiding_stamp;
 	uint8_t gaps[RMT_MAX_FIELDS]; /* for the fields that have no value */
 	int64_t values[PAGE_MAX_SLOTS]; /* of each slot, under its section's stamp */
-	uint64_t polled_groups; /* those that someone else had the firmware poll just now */
+	uint64_t polled_groups; /* the poll groups that another program has just had written */
 	uint32_t gpu_id; /* for recordings */
-	bool has_news; /* since a recorder last saw it */
+	bool has_news; /* the page has changed since a recorder last saw it */
 	int64_t looked, first_change, last_change, wait_until;
 };
 
 /* Returns the fields that the page of some driver holds. */
 field_set page_fields(void);
-/* Leaves out the sections that the map has not found. */
+/* Finds where the page keeps the wanted fields, in the sections that the map has found. */
 void page_layout_find(const struct page_map *map, field_set wanted, struct page_layout *layout);
-/* PAGE_NO_VALUE where the GPU gives none. */
+/* Returns a slot's value, or PAGE_NO_VALUE if the GPU gives none. */
 int64_t page_decode(const uint8_t *bytes, const struct page_slot *slot);
 /* Copies whole words of memory that the firmware may be writing. */
 void page_copy(uint64_t *to, const uint8_t *from, size_t size);
+/* Passes a copy of the page to `rmtool record`, if that is running. */
 void page_show_to_recorder(const struct page *page, const uint64_t *copy, size_t size);
-/* The fields whose values come from a section that the firmware does not stamp as valid. */
+/* Returns the fields that come from a section which the firmware does not stamp as valid. */
 field_set page_unstamped_fields(const struct page *page);
 
 /* Notes the stamps of a page whose layout is set. Nothing that it holds now will count as fresh. */
@@ -92,7 +95,10 @@ void page_attach(struct page *page, const void *bytes, int64_t now);
 void page_date(struct page *page, uint64_t gpu_time, int64_t now);
 /* Makes fields that are not fresh pending, until the firmware has had time to write them. */
 void page_expect(struct page *page, int64_t now);
-/* No system call. Sets every gap and origin, but only the values that there are. */
+/*
+ * Reads the page, with no system call. It sets every gap and origin, but leaves the value and time
+ * of a field with a gap as they were.
+ */
 void page_read(struct page *page, int64_t now, struct rmt_reading *reading);
-/* The same, but waits until the firmware has had time to write the wanted fields. */
+/* Reads the page, after waiting until the firmware has had time to write the wanted fields. */
 void page_await(struct page *page, field_set wanted, struct rmt_reading *reading);

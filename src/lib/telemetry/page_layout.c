@@ -116,7 +116,7 @@ static void find_space(struct finder *finder, const char *total, const char *fre
 	}
 }
 
-/* 550 guards these two in another way, and a control serves there. */
+/* Driver 550 guards the heap and BAR1 sections in another way, so a control serves there. */
 static void find_memory(struct finder *finder)
 {
 	enter(finder, "pmaMemoryInfo", NULL, NULL);
@@ -274,7 +274,7 @@ static void add_second_counts(struct finder *finder, struct page_slot *slot, boo
 
 static void find_errors(struct finder *finder)
 {
-	/* Both in the order of the fields. */
+	/* The places and the kinds are both in the order of the fields. */
 	static const char *const places[] = { "RUSD_MEMORY_ERROR_TYPE_TOTAL",
 					      "RUSD_MEMORY_ERROR_TYPE_DRAM",
 					      "RUSD_MEMORY_ERROR_TYPE_SRAM" };

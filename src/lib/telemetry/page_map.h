@@ -33,7 +33,7 @@ struct page_map {
 	struct page_place places[PAGE_MAX_PLACES];
 };
 
-/* The table's layout as it stands. False if that driver's page holds no telemetry. */
+/* Takes the table's layout unproved. Returns false if that driver's page holds no telemetry. */
 bool page_map_assume(const struct abi *abi, struct page_map *map);
 /*
  * Takes the known layout of this size, whichever driver has it, or else that of `driver`. Returns
@@ -41,11 +41,11 @@ bool page_map_assume(const struct abi *abi, struct page_map *map);
  */
 bool page_map_choose(const struct abi *driver, bool has_own_table, size_t size,
 		     struct page_map *map);
-/* The known layout from which this one was inferred, for the same page. False if it was not. */
+/* Gets the known layout from which this one was inferred. Returns false if it was not inferred. */
 bool page_map_take_basis(const struct page_map *map, struct page_map *basis);
-/* The section that holds this offset of the layout, or NULL. */
+/* Returns the section that holds this offset of the layout, or NULL. */
 const struct page_place *page_map_at(const struct page_map *map, size_t home);
-/* The first section of this name, or NULL. */
+/* Returns the first section of this name, or NULL. */
 const struct page_place *page_map_named(const struct page_map *map, const char *name);
 size_t page_map_count_found(const struct page_map *map);
 
@@ -53,21 +53,23 @@ size_t page_map_count_found(const struct page_map *map);
 struct page_evidence {
 	const uint64_t *words;
 	uint64_t stamp; /* from page_find_stamp() */
-	bool is_round_over; /* so a section that is blank is one that the GPU lacks */
+	/* The firmware has written all it will, so the GPU lacks a blank section. */
+	bool is_round_over;
 	bool has_pcie_word, has_temperature;
 	uint32_t pcie_word; /* NV2080_CTRL_BUS_INFO_INDEX_PCIE_GEN_INFO */
 	int temperature_c;
 };
 
-/* Whether this word can be a stamp on a page that has the stamp `known`. */
+/* Returns whether this word can be a stamp on a page that has the stamp `known`. */
 bool page_is_stamp(uint64_t word, uint64_t known);
 /*
- * A stamp of the firmware's latest round, or 0 if no round shows. Stamps are the words that have
- * changed to nearly the same value, or that lie just before `gpu_time` unless that is 0.
+ * Returns a stamp of the firmware's latest round of writes, or 0 if no round shows. Stamps are the
+ * words that have changed to nearly the same value, or that lie just before `gpu_time` unless that
+ * is 0.
  */
 uint64_t page_find_stamp(const struct page_map *map, const uint64_t *before, const uint64_t *after,
 			 uint64_t gpu_time);
-/* Whether the page has the layout as it stands. It is quick; if it fails, the map is of no use. */
+/* Checks quickly whether the page has exactly the known layout. If not, the map is spoilt. */
 bool page_map_confirm(struct page_map *map, const struct page_evidence *evidence);
 /* Finds each section that the evidence proves, wherever it lies. */
 void page_map_prove(struct page_map *map, const struct page_evidence *evidence);

@@ -11,7 +11,7 @@
 
 enum {
 	WORD = sizeof(uint64_t),
-	MAX_PROOFS = 3, /* while sections are missing, which a late write can cause */
+	MAX_PROOFS = 3, /* a proof is repeated while it lacks sections, as after a late write */
 };
 
 /* The state of a proof that waits for the firmware to write the page. */
@@ -31,7 +31,7 @@ static enum rmt_status allocate(const struct rm_device *device, struct rm_mappin
 	*mapping = (struct rm_mapping){ .node = RM_CONTROL_NODE,
 					.device = device->subdevice,
 					.read_only = true };
-	/* With no polling yet, so that the stamps which we note are those from before. */
+	/* Polling is requested later, so that the stamps which we first note predate it. */
 	struct rm_allocation allocation;
 	rm_allocation_prepare(&allocation, &device->rm, "RM_USER_SHARED_DATA");
 	return rm_allocate(&allocation, device->subdevice, &mapping->memory, err);
@@ -303,8 +303,7 @@ static void try_proof(struct rm_source *source, int64_t now)
 	if (!page_map_confirm(&map, evidence)) {
 		if (!evidence->is_round_over)
 			return;
-		/* All ones mark a write, but can be data too, so they hold a proof up only for a
-		 * time. */
+		/* All ones mark a write, but can be data, so they delay a proof only briefly. */
 		if (has_all_ones(copy, map.size) && now < trial->due + PAGE_ROUND_TIME)
 			return;
 		evidence->has_temperature =

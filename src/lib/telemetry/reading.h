@@ -29,36 +29,42 @@
 #define RETIREMENT_FIELDS FIELDS(RETIRED_PAGES, RETIREMENT_PENDING)
 #define PORT_FIELDS FIELDS(PCIE_PORT_GENERATION, PCIE_PORT_WIDTH)
 /*
- * NVML gets these from the controls that we send, but denies some to users. So where RM says that
- * the GPU lacks one, NVML is not asked. None of them is on the page.
+ * NVML gets these fields from the same controls as we do, but denies some to users. So where RM
+ * says that the GPU lacks one, NVML is not asked. None of them is on the page.
  */
 #define RM_DECIDES_FIELDS (FIELDS(RESET_STATUS, REPAIR_STATUS) | FIELDS(C2C_ENABLED, NVLINK_ERRORS))
 
-/* A source has not answered yet. Callers of the library never see it. */
+/* The gap of a source that has not answered yet. Callers of the library never see it. */
 #define GAP_PENDING ((enum rmt_gap)UINT8_MAX)
 
+/* Returns the least time between two reads of the field by a sampler. */
 int64_t field_pace(enum rmt_field field);
 
-/* Leaves nothing but this gap. */
+/* Empties the reading, and gives every field this gap. */
 void reading_clear(struct rmt_reading *reading, enum rmt_gap gap);
+/* Replaces the values of these fields with this gap. */
 void reading_set_gaps(struct rmt_reading *reading, field_set fields, enum rmt_gap gap);
+/* Returns the fields that have this gap; RMT_GAP_NONE gives those that have a value. */
 field_set reading_fields_with(const struct rmt_reading *reading, enum rmt_gap gap);
-/* Sets the gaps, counts a read error, and notes a GPU that is lost or hung. */
+/* Gives these fields the gap for a failure, counts it, and notes a GPU that is lost or hung. */
 void reading_fail(struct rmt_reading *reading, field_set fields, enum rmt_status status);
 
-/* A pebibyte, or a kilowatt's millijoules for 35 years. Thousands of such add up in 63 bits. */
+/*
+ * No value is larger: it is a pebibyte, or 35 years of a kilowatt in millijoules. Thousands of
+ * values therefore add up in 63 bits.
+ */
 #define LARGEST_VALUE (INT64_C(1) << 50)
 
 bool field_may_be_negative(enum rmt_field field);
 
-/* False for a value that no GPU can have, such as 64 set bits. */
+/* Returns false for a value that no GPU can have, such as 64 set bits. */
 static inline bool field_can_hold(enum rmt_field field, int64_t value)
 {
 	return (uint64_t)value <= LARGEST_VALUE ||
 	       (value < 0 && value >= -LARGEST_VALUE && field_may_be_negative(field));
 }
 
-/* A value that the field cannot hold becomes a gap. */
+/* Stores a value with its origin and time. One that the field cannot hold becomes a gap. */
 static inline void reading_put(struct rmt_reading *reading, enum rmt_field field, int64_t value,
 			       enum rmt_origin origin, int64_t measured)
 {
@@ -80,5 +86,5 @@ static inline void reading_put(struct rmt_reading *reading, enum rmt_field field
  */
 field_set readings_merge(const struct rmt_reading *parts, size_t count, field_set wanted,
 			 struct rmt_reading *out);
-/* Whether a less trusted source should be asked after this gap. */
+/* Returns whether a less trusted source should be asked after this gap. */
 bool gap_allows_fallback(enum rmt_field field, enum rmt_gap gap);

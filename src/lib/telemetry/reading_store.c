@@ -86,7 +86,7 @@ struct gpu_slot *reading_store_add(struct reading_store *store, const struct gpu
 	bool has_page = abi && page_map_assume(abi, &map);
 	if (store->settings.saves_wakeups)
 		slot->nvml_first |= UTILIZATION_FIELDS | (has_page ? NO_FIELDS : HEAP_FIELDS);
-	/* That is how we learn that it is idle, and should be let go. */
+	/* The load tells when a GPU that can suspend is idle, and should be closed. */
 	if (gpu->can_suspend && !store->settings.wake)
 		slot->wanted |= FIELD(GPU_UTILIZATION_PERCENT);
 

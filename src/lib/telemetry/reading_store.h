@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Where sources leave their latest readings, and readers merge them without a lock. It holds no
- * pointers: the library's threads and the commands' worker processes use it alike.
- *
- * Each GPU has a gpu_slot, and in it each source has a source_slot with one writer.
+ * A reading store is where sources leave their latest readings, and where readers merge them
+ * without a lock. It holds no pointers, so it serves both the library's threads and the commands'
+ * worker processes. Each GPU has a gpu_slot, in which each source has a source_slot with one
+ * writer.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 #include "lib/gpu/labels.h"
 #include "lib/telemetry/rise.h"
 
-/* The most trusted first, except that NVML's PCIe throughput goes before RM's. */
+/* The sources, the most trusted first. A gpu_slot's `nvml_first` holds the exceptions. */
 enum source_id {
 	SOURCE_CALLER,
 	SOURCE_PAGE,
@@ -49,15 +49,15 @@ struct gpu_slot {
 	struct gpu gpu;
 	bool has_driver; /* false if only the caller's source knows this GPU */
 	field_set wanted;
-	field_set nvml_first; /* where NVML's value goes before a control's */
+	field_set nvml_first; /* the fields for which NVML is preferred to a control */
 	_Atomic uint32_t state; /* enum rmt_state, or STATE_PENDING until the GPU has answered */
-	_Atomic bool resting; /* closed, so that it may fall asleep */
-	_Atomic bool is_unbound; /* closed, so that the kernel can take it from the driver */
-	_Atomic bool hurries; /* any source that can answer now goes before a page that cannot */
-	_Atomic bool doubts_reasons; /* NVML's clock event reasons go before the page's */
-	_Atomic int64_t started; /* when opening it last started it; 0 if it always ran */
+	_Atomic bool resting; /* the GPU was closed, so that it may fall asleep */
+	_Atomic bool is_unbound; /* the GPU was closed, so that the kernel can unbind it */
+	_Atomic bool hurries; /* other sources need not wait for a page that is still pending */
+	_Atomic bool doubts_reasons; /* NVML's clock event reasons are preferred to the page's */
+	_Atomic int64_t started; /* when our opening last started the GPU; 0 if it always ran */
 	_Atomic int64_t firmware_seen; /* when the page last changed */
-	_Atomic uint8_t nvml_diagnoses[RMT_FIELD_COUNT]; /* from the latest read of each field */
+	_Atomic uint8_t nvml_diagnoses[RMT_FIELD_COUNT]; /* each field's latest fault from NVML */
 	CELL(struct note) rm_note, nvml_note;
 	CELL(struct rmt_error) page_error; /* why the page gives nothing, or only a part */
 	struct source_slot sources[SOURCE_COUNT];
@@ -65,32 +65,34 @@ struct gpu_slot {
 
 struct store_settings {
 	field_set fields;
-	field_set nvml_first; /* besides PCIe throughput */
+	field_set nvml_first; /* NVML is preferred for these, as it always is for PCIe throughput */
 	unsigned labels;
 	enum rmt_sources sources;
 	int64_t interval;
 	/* Readers come only on ticks, so a value from the tick before is too old for them. */
 	bool read_on_ticks;
 	bool keeps_first_values; /* no field is read twice, however long the others take */
-	bool dismisses_nvml; /* its feed ends for some minutes if it has only hourly fields to read
-			      */
+	bool dismisses_nvml; /* NVML stops for some minutes if only hourly fields need it */
 	bool is_single; /* only one reading is taken */
 	bool wake;
 	/* The page is looked at half as often between ticks, and sources skip idle turns. */
 	bool saves_wakeups;
-	/* For a single verdict: the first reading may wait this long to see whether errors rise.
-	 * It then also waits for a GPU that is registering with the fabric manager. */
+	/*
+	 * For a single verdict, the first reading may wait this long to see whether errors rise. It
+	 * then also waits for a GPU that is registering with the fabric manager.
+	 */
 	int64_t error_watch;
 	field_set unhurried; /* refreshed at most once a second, whatever their own pace */
 };
 
-/* Start it zeroed, and fill in the settings, deadlines and inventory. */
+/* Its owner provides zeroed memory, and sets the settings, deadlines and inventory. */
 struct reading_store {
 	struct store_settings settings;
 	struct deadlines deadlines;
-	field_set locks_all_gpus; /* the fields whose controls do, beyond those that always do */
+	field_set locks_all_gpus; /* fields whose controls lock all GPUs only on this driver */
 	struct inventory inventory; /* all GPUs, since NVML touches them all */
-	struct eventcount eventcount; /* rings when a gap, a state or one of the next two changes */
+	/* Signals a change of a gap, a state, `first_tick` or `stopped`. */
+	struct eventcount eventcount;
 	_Atomic int64_t first_tick; /* 0 until the first reading was taken */
 	_Atomic bool stopped;
 	_Atomic int64_t nvml_dismissed_until;
@@ -101,10 +103,14 @@ struct reading_store {
 /* Adds a GPU, or returns NULL if the store is full. Add all GPUs before any source runs. */
 struct gpu_slot *reading_store_add(struct reading_store *store, const struct gpu *gpu,
 				   bool has_driver);
+/* Ends the wait for the first reading. The sources then read just ahead of each tick. */
 void reading_store_start_ticking(struct reading_store *store, int64_t first_tick);
+/* Tells every source to end, and does not wait for them. */
 void reading_store_stop(struct reading_store *store);
+/* Returns the least time between two reads of this field by this source. */
 int64_t reading_store_pace(const struct reading_store *store, enum source_id source,
 			   enum rmt_field field);
+/* These two return whether the settings and the driver allow that source. */
 bool reading_store_uses_rm(const struct reading_store *store);
 bool reading_store_uses_nvml(const struct reading_store *store);
 
@@ -116,22 +122,25 @@ enum lock_use {
 	LOCK_USE_NVLINK,
 	LOCK_USE_RECOVERY,
 	LOCK_USE_PROCESSES,
-	LOCK_USE_SHARES, /* of processes; under MIG there are none, and the instances are counted */
+	LOCK_USE_SHARES, /* each process's share of the GPU, or under MIG the count of instances */
 	LOCK_USE_COUNT,
 	LOCK_USE_NONE = LOCK_USE_COUNT,
 };
 
+/* Returns the kind of turn that this source needs to read the field, or LOCK_USE_NONE. */
 enum lock_use reading_store_lock_use(const struct reading_store *store, enum source_id source,
 				     enum rmt_field field);
-/* How long it is from one turn to the next. */
+/* Returns the time from one turn of a GPU to its next of the same kind. */
 int64_t reading_store_lock_period(const struct reading_store *store);
-/* The first turn after this time. */
+/* Returns when this GPU's first turn of this kind comes after the time `after`. */
 int64_t reading_store_lock_turn(const struct reading_store *store, const struct gpu_slot *slot,
 				enum lock_use use, int64_t after);
 
 /* For readers */
 
-/* Readings give up at the deadline. A verdict waits longer, since a call may only wait for a lock.
+/*
+ * How promptly a source answers. Readings give up at the deadline, but a verdict waits longer,
+ * since a call may only be waiting for a lock.
  */
 enum response {
 	RESPONSE_PROMPT,
@@ -139,6 +148,7 @@ enum response {
 	RESPONSE_STUCK, /* it is past `deadlines.stuck` too */
 };
 
+/* All that the sources know about one GPU at one moment. */
 struct view {
 	struct rmt_reading reading;
 	struct labels labels;
@@ -147,59 +157,68 @@ struct view {
 	struct rmt_error error; /* what is wrong with the GPU, or with its only source */
 	bool error_is_nvmls; /* `error` is a copy of `nvml_error` */
 	struct rmt_error nvml_error, page_error; /* why a source that was asked gives nothing */
-	enum response response; /* of the calls on this GPU, through any source */
-	enum response nvml_response; /* also of NVML's start, which touches every GPU */
+	enum response response; /* the slowest response on this GPU, through any source */
+	enum response nvml_response; /* NVML's, including its start, which touches every GPU */
 	bool is_starting; /* its worker has not answered yet */
 	bool is_resting; /* it is idle, and was closed so that it may fall asleep */
-	bool is_registering; /* with the fabric manager, as is normal just after a start */
+	bool is_registering; /* it has just started, and is registering with the fabric manager */
 	struct rises rises;
 	int nvml_diagnosis; /* the fault that NVML names instead of answering, as its code; or 0 */
 };
 
-/* Whether that reading shows no more than that the GPU's start was a moment ago. */
+/* Returns whether the GPU is outside its fabric only because it started a moment ago. */
 bool gpu_slot_is_registering(const struct reading_store *store, const struct gpu_slot *slot,
 			     const struct rmt_reading *reading);
-/* Fills in the view's last two members, from the rest. */
+/* Sets the view's `rises` and `nvml_diagnosis`, given its reading and NVML's error. */
 void gpu_slot_add_symptoms(const struct gpu_slot *slot, struct view *view);
+/* Returns the GPU's state, which is hung if its main source is late and nothing else answers. */
 enum rmt_state gpu_slot_state(const struct reading_store *store, const struct gpu_slot *slot,
 			      int64_t now);
+/* Merges the sources' latest readings. A value that has grown too old becomes a gap. */
 void gpu_slot_read(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
 		   struct rmt_reading *reading);
+/* Gives the merged reading together with the GPU's labels, errors and responses. */
 void gpu_slot_view(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
 		   struct view *view);
-/* Until when the first reading is worth waiting for; 0 if it is complete or overdue. */
+/* Returns until when to wait for the first reading, or 0 if that is complete or overdue. */
 int64_t reading_store_unsettled_until(const struct reading_store *store, int64_t now);
-/* Whether the first reading still lacks something that may yet come. */
+/* Returns whether the GPU's first reading still lacks something that may yet come. */
 bool gpu_slot_is_unsettled(const struct reading_store *store, const struct gpu_slot *slot,
 			   int64_t now);
+/* Returns how promptly the source answers, judged by its oldest running call. */
 enum response source_slot_response(const struct reading_store *store, const struct gpu_slot *slot,
 				   enum source_id source, int64_t now);
+/* Returns whether none of the source's calls has come back for a whole deadline. */
 bool source_slot_is_late(const struct reading_store *store, const struct gpu_slot *slot,
 			 enum source_id source, int64_t now);
 
 /* For sources */
 
-/* The fields for which NVML goes before the page. */
+/* Returns the fields for which NVML is preferred to the page. */
 field_set gpu_slot_doubts(const struct gpu_slot *slot);
-/* The fields and labels that the more trusted sources have left to this one. */
+/* Returns the fields that the more trusted sources have left to this one. */
 field_set source_slot_needs(const struct gpu_slot *slot, enum source_id source);
+/* Returns the wanted labels that RM did not give, and so has left to NVML. */
 unsigned gpu_slot_nvml_labels(const struct reading_store *store, const struct gpu_slot *slot);
 /* Copies the source's own latest reading; all that it covers is pending at first. */
 void source_slot_take(const struct gpu_slot *slot, enum source_id source,
 		      struct rmt_reading *reading);
+/* Replaces the source's latest reading, and wakes readers if a gap or the state has changed. */
 void source_slot_publish(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 			 const struct rmt_reading *reading);
 /* Drops the source's values, but keeps its count of errors. */
 void source_slot_clear(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 		       enum rmt_gap gap);
-/* Before calls that may hang. */
+/* Starts the source's deadline. Call it before calls that may hang. */
 void source_slot_enter(struct reading_store *store, struct gpu_slot *slot, enum source_id source);
+/* These two copy and replace the note of SOURCE_CONTROL or SOURCE_NVML. */
 void note_take(const struct gpu_slot *slot, enum source_id source, struct note *note);
 void note_publish(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 		  const struct note *note);
+/* Sets the GPU's state, and wakes readers if it has changed. */
 void gpu_slot_set_state(struct reading_store *store, struct gpu_slot *slot, enum rmt_state state);
 /* Closes the slot of a source that is dead or will never run. `why` may be NULL. */
 void gpu_slot_abandon(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 		      enum rmt_state state, const struct rmt_error *why);
-/* The latest value of a field, however old. */
+/* Gets the latest value of a field, however old. Returns false if no source has one. */
 bool gpu_slot_peek(const struct gpu_slot *slot, enum rmt_field field, int64_t *value);

@@ -6,7 +6,7 @@
 #include "lib/base/util.h"
 
 #define MARK_SPACING (RISE_WINDOW / (RISE_MARKS - 1))
-/* It passes while the page's first round is awaited, so a sound GPU's verdict is not delayed. */
+/* This watch ends before the page's first round does, so it delays no sound GPU's verdict. */
 #define SHORT_WATCH (25 * MILLISECOND)
 
 enum {

@@ -22,7 +22,7 @@ struct rises {
 	bool are_watched; /* a single verdict should wait for another read */
 };
 
-/* Some earlier values of one counter, the oldest first. Start it zeroed. */
+/* Some earlier values of one counter, the oldest first. A zeroed log is empty. */
 struct rise_log {
 	size_t count;
 	struct {
@@ -31,13 +31,13 @@ struct rise_log {
 	int64_t latest;
 };
 
-/* The position of one of LINK_ERROR_FIELDS among them. */
+/* Returns the position of one of LINK_ERROR_FIELDS among them. */
 static inline size_t link_counter(enum rmt_field field)
 {
 	return field == RMT_PCIE_REPLAYS ? 0 : 1 + field - RMT_PCIE_CORRECTED_ERRORS;
 }
 
-/* Returns the rise up to this value. */
+/* Adds a value to the log, and returns how much the counter has risen over the log. */
 struct rise rise_log_add(struct rise_log *log, int64_t value, int64_t time);
-/* For a single verdict: how much longer to watch a counter, of `longest` in all. 0 if no longer. */
+/* Returns how much longer a single verdict should watch a counter, of `longest` in all, or 0. */
 int64_t rise_time_to_watch(enum rmt_field field, int64_t value, struct rise rise, int64_t longest);

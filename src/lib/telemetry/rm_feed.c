@@ -26,7 +26,7 @@ struct feed {
 	struct poll_hook poll_hook;
 	bool has_run_poll_hook;
 	int64_t busy_seen, next_unbind_check;
-	int64_t heartbeat_pause, next_heartbeat; /* while the driver refuses it */
+	int64_t heartbeat_pause, next_heartbeat; /* these back off while the driver refuses it */
 	_Atomic bool closing;
 };
 
@@ -153,8 +153,7 @@ static void read_nothing(void *context, field_set fields, struct rmt_reading *re
 	reading_set_gaps(reading, fields, RMT_GAP_NO_SOURCE);
 }
 
-/* Each call wakes the GPU or keeps it awake, so watching an idle laptop's would drain its battery.
- */
+/* Returns whether to close an idle GPU. Each call keeps it awake, which drains a battery. */
 static bool should_rest(struct feed *feed)
 {
 	const struct reading_store *store = feed->store;
@@ -376,7 +375,7 @@ void rm_feed_run(struct reading_store *store, struct gpu_slot *slot, struct poll
 {
 	struct feed feed = { .store = store, .slot = slot, .poll_hook = poll_hook };
 	note_take(slot, SOURCE_CONTROL, &feed.note);
-	/* It may be that of a worker which died. */
+	/* The note may still hold the error of a worker that died. */
 	feed.note.error = (struct rmt_error){ 0 };
 	int64_t next_visit = 0;
 	if (gpu_explain_state(&slot->gpu, &feed.note.error)) {

@@ -26,7 +26,7 @@ static enum rmt_status prepare_for_mig(struct rm_source *source, struct rmt_erro
 	return status_is_sickness(status) ? status : RMT_OK;
 }
 
-/* A guest has no page, so the question is spared wherever there is one. */
+/* A vGPU guest has no page, so the driver is asked only if there is none. */
 static bool is_vgpu_guest(const struct rm_source *source)
 {
 	return !source->page_mapping.address &&

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* When a source reads which field. */
+/* Decides when a source reads which field. */
 #include <string.h>
 
 #include "lib/base/thread.h"
@@ -22,7 +22,7 @@ enum {
 struct duty {
 	field_set fields;
 	int64_t lead, next_turn;
-	field_set needs; /* as of its latest look */
+	field_set needs; /* those of `fields` that were last left to this source */
 	field_set owed; /* due, and not yet asked for */
 };
 
@@ -33,13 +33,13 @@ struct schedule {
 	pthread_cond_t thread_ended;
 	unsigned threads, calls;
 	field_set in_calls, slow; /* being read now; slow the last time */
-	bool has_news; /* that the eventcount has not signalled yet */
+	bool has_news; /* a gap or the state has changed, and readers were not woken yet */
 	struct rmt_reading reading;
 	int64_t asked[RMT_FIELD_COUNT];
 	int64_t pauses[RMT_FIELD_COUNT]; /* after a failed or slow read; 0 otherwise */
 	int64_t last_call;
 	int64_t calls_began[MAX_THREADS]; /* 0 in a free place */
-	int64_t first_tick; /* as the turns were planned for */
+	int64_t first_tick; /* the store's first tick, when the turns were planned */
 	struct duty duties[2];
 	struct rise_log error_logs[LINK_COUNTERS];
 	struct rises rises;
@@ -193,7 +193,10 @@ static void take_part(struct schedule *schedule, field_set fields, const struct 
 				 gap_of_state(reading->state));
 }
 
-/* They are published before the values, so that no reader takes a first value for the last. */
+/*
+ * Publishes how the error counters have risen. That precedes their values, so that no reader takes
+ * a first value for the final one.
+ */
 static void note_rises(struct schedule *schedule, field_set fields)
 {
 	const struct source_service *service = schedule->service;
@@ -268,8 +271,7 @@ static void read_group(struct schedule *schedule, field_set group, field_set fie
 	schedule->slow = took > SLOW_CALL ? schedule->slow | group : schedule->slow & ~group;
 	/* One slow call may only have waited for another program's. */
 	bool hogs_the_thread = was_slow && took > SLOW_CALL && !service->relief;
-	/* What came unasked would only be dropped again, and each such change wakes every thread.
-	 */
+	/* Unneeded fields are ignored: dropping them later would wake every thread. */
 	field_set needed = fields | schedule->duties[0].needs | schedule->duties[1].needs;
 	take_part(schedule, group & needed, &part,
 		  hogs_the_thread ? PAUSE_PER_SLOW_TIME * took : 0);
@@ -287,7 +289,7 @@ static void tell_news(struct schedule *schedule)
 	schedule->has_news = false;
 }
 
-/* Those that were slow come last. Returns whether it made a call. */
+/* Reads the fields that are due, the slow ones last. Returns whether it made a call. */
 static bool read_owed(struct schedule *schedule, struct duty *duty)
 {
 	const struct source_service *service = schedule->service;
@@ -320,7 +322,10 @@ static void plan_turn(struct schedule *schedule, struct duty *duty, int64_t now)
 	duty->next_turn = reading_store_next_turn(service->store, now, duty->lead);
 }
 
-/* Beside a call that has not come back, only another field shows whether that one alone is slow. */
+/*
+ * Makes a call to show that the GPU still answers. While another call is running, it reads a field
+ * that has worked, which tells whether that call alone is slow.
+ */
 static bool seek_sign_of_life(struct schedule *schedule, struct duty *duty)
 {
 	if (!schedule->calls) {
@@ -364,7 +369,7 @@ static bool is_over(const struct schedule *schedule)
 	       (service->should_end && service->should_end(service->context));
 }
 
-/* Returns when to come back. */
+/* Does all that is due, and returns when more will be. */
 static int64_t do_duties(struct schedule *schedule)
 {
 	const struct source_service *service = schedule->service;

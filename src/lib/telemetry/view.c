@@ -34,7 +34,7 @@ enum response source_slot_response(const struct reading_store *store, const stru
 	return MAX(response, RESPONSE_SLOW);
 }
 
-/* The source whose silence is the GPU's. */
+/* Returns the source whose silence means that the GPU is hung. */
 static enum source_id main_source(const struct reading_store *store, const struct gpu_slot *slot)
 {
 	if (!slot->has_driver)
@@ -170,7 +170,7 @@ static enum response gpu_response(const struct reading_store *store, const struc
 	const struct deadlines *deadlines = &store->deadlines;
 	const struct gpu *gpu = &slot->gpu;
 	if (gpu->is_unreachable && gpu->state == RMT_STATE_HUNG) {
-		/* The call that made it so began at least one deadline before this store did. */
+		/* The call that hung began at least one deadline before this store was set up. */
 		int64_t silence = now - deadlines->first_due + 2 * deadlines->answer;
 		return gpu->is_only_slow || silence < deadlines->stuck ? RESPONSE_SLOW
 								       : RESPONSE_STUCK;
