@@ -29,6 +29,7 @@ typedef void fuzz_target(struct input input);
 	X(page)            \
 	X(elf)             \
 	X(holder)          \
+	X(operation)       \
 	X(http)            \
 	X(grpc)            \
 	X(policy)          \

@@ -10,6 +10,7 @@
 #include "fuzz.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/holder/holder_call.h"
 #include "runtime/holder/holder_link.h"
 
 #define BETWEEN_PACKETS "\n--\n"
@@ -83,4 +84,39 @@ void fuzz_holder(struct input input)
 		require_printable_rows(&call);
 	require(call.caller.worst <= RMT_ERR_BUSY);
 	rows_clear(&call.rows);
+}
+
+/* In the place of holder_calls_add_running(): one GPU, whose holder is the input. */
+void add_one_holder(struct holder_calls *calls) __asm__("__wrap_holder_calls_add_running");
+
+void add_one_holder(struct holder_calls *calls)
+{
+	holder_calls_add(calls, &(struct gpu){ 0 });
+}
+
+static void require_usable(const struct reservation_list *list, void *unused)
+{
+	(void)unused;
+	require(succeeded(list->error.status, &list->error) || !list->count);
+	for (size_t i = 0; i < list->count; i++)
+		require(memchr(list->items[i].owner, '\0', RESERVATION_OWNER_SIZE));
+}
+
+/* An operation without its build, as the holder reads it, and then the answer to a listing. */
+void fuzz_operation(struct input input)
+{
+	static struct packet request = { PACKET_OPERATION, sizeof(struct operation) };
+	struct operation operation = { HOLDER_BUILD };
+	struct caller caller = { .limits = { SECOND, SECOND }, .say = silent_front.say };
+	struct rmt_error err;
+	struct input rest = take_packet(&input);
+	memcpy(request.body, &operation, sizeof(operation));
+	memcpy(request.body + sizeof(operation.build), rest.bytes,
+	       MIN(rest.size, sizeof(operation) - sizeof(operation.build)));
+	if (succeeded(operation_read(&request, &operation, &err), &err))
+		require(memchr(operation.reservation.owner, '\0', RESERVATION_OWNER_SIZE));
+
+	scratch_folder();
+	replies = input;
+	succeeded(holders_visit_reservations(&caller, require_usable, NULL, &err), &err);
 }

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 # Nothing that an input asks for may happen, so the targets stand in for these functions.
 fuzz_link_args = []
-foreach name : ['invocation_run', 'holder_link', 'address_listen', 'MHD_start_daemon', 'sayf',
+foreach name : ['invocation_run', 'holder_link', 'holder_calls_add_running',
+                'address_listen', 'MHD_start_daemon', 'sayf',
                 'posix_spawn', 'posix_spawn_file_actions_adddup2']
   fuzz_link_args += '-Wl,--wrap=' + name
 endforeach

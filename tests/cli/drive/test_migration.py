@@ -298,12 +298,27 @@ def test_it_names_the_state_that_it_cannot_mend(subject):
         run(subject.line("resume"))
         subject.assert_works_on(gpu)
     run.fault(f"cuda-hang:{CALL}Checkpoint,late")
-    run.refused(subject.move("--start-deadline=1500ms"), 15, "it is suspended", advice)
+    run.refused(subject.move("--start-deadline=1500ms"), 15, "); it is suspended", advice)
     run.fault("clear")
     run(subject.line("resume"))
     run.fault(f"checkpoint-ruin:{CALL}Checkpoint")
     run.refused(subject.move(), 1, "lost its GPU state")
     run.refused(subject.line("resume"), 1, "restart it")
+
+
+def test_a_holder_of_another_build_refuses_a_move_but_can_be_stopped(subject, rmtool):
+    run = subject.run
+    # A holder's greeting is its version, a NUL, and "r" with the revision of its operations.
+    end = rmtool.on_host("--version").out.split()[1][-1].encode()
+    older = run.folder / "older"
+    older.write_bytes(Path(rmtool.path).read_bytes().replace(end + b"\0r", end + b"\0x"))
+    older.chmod(0o755)
+    assert run.shell(f"./older mem alloc -d {subject.away} --size=4K").status == 0
+    run.refused(subject.move(), 1, "another build", "rmtool resserve stop", "it is running")
+    assert [row["index"] for row in run.rows("resserve stop")] == [subject.away]
+    wait_until(lambda: not run.holders())
+    run(subject.move())
+    subject.assert_works_on(subject.away)
 
 
 def test_a_second_run_finishes_or_undoes_an_interrupted_move(subject):

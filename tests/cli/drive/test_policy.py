@@ -273,6 +273,21 @@ def test_work_goes_on_after_a_killed_policy_with_no_further_command(live):
     assert run.finish(work).status == 0
 
 
+def test_a_silent_holder_does_not_hide_the_channels_of_another(live):
+    run = live("h100-x8")
+    run("mem alloc -d 1 --size=4K")
+    (silent,) = run.holders()
+    run.channel("gr")
+    os.kill(silent, signal.SIGSTOP)
+    try:
+        rows = run.rows(f"policy run {run.write('p.ini', HEAD + SLICE)} --count=1 --deadline=1s")
+    finally:
+        os.kill(silent, signal.SIGCONT)
+    assert [(row["decision"], row["index"], row["result"]) for row in rows] == [
+        ("timeslice", 0, "done")
+    ] * 2
+
+
 def test_a_policy_replaces_the_reservation_of_a_killed_holder(live):
     run = live()
     policy = Policy(run, KEEP)
