@@ -124,6 +124,14 @@ class LiveRun:
         assert boot in path.read_bytes()
         path.write_bytes(path.read_bytes().replace(boot, boot[::-1]))
 
+    def start_holder_of_another_build(self, rmtool, gpu):
+        # A holder's greeting is its version, a NUL, and "r" with the revision of its operations.
+        end = rmtool.on_host("--version").out.split()[1][-1].encode()
+        older = self.folder / "older"
+        older.write_bytes(Path(rmtool.path).read_bytes().replace(end + b"\0r", end + b"\0x"))
+        older.chmod(0o755)
+        assert self.shell(f"./older mem alloc -d {gpu} --size=4K").status == 0
+
     def holders(self):
         """The processes, found without asking rmtool."""
         found, parents = [], [self.process.pid]

@@ -84,7 +84,7 @@ static enum rmt_status free_everything(struct session *session, struct rmt_error
 	return RMT_OK;
 }
 
-/* With --device, only that GPU's. */
+/* Stops every holder, or with --device only those of these GPUs. */
 static enum rmt_status stop_holders(struct invocation *call, struct rmt_error *err)
 {
 	return argument(call, &device_option).given ? forward(call, err)
@@ -229,7 +229,7 @@ static enum rmt_status free_memory_in_worker(const struct worker_call_args *args
 	return rm_get_info(args->device, &rm_memory_info, &index, 1, args->result, err);
 }
 
-/* A sleeping GPU is the last resort. */
+/* Tries the GPUs from the most free memory down, and sleeping ones last. */
 static enum rmt_status create_anywhere(struct invocation *call, struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { free_memory_in_worker, sizeof(uint32_t),
@@ -256,7 +256,7 @@ static enum rmt_status create_anywhere(struct invocation *call, struct rmt_error
 		size_t best = 0;
 		for (size_t i = 1; i < COUNT(room); i++)
 			best = room[i] > room[best] ? i : best;
-		/* After a timeout it may yet come about, and there must not be two. */
+		/* After a timeout the reservation may yet be made, and there must not be two. */
 		if (!room[best] || status == RMT_ERR_TIMEOUT)
 			break;
 		room[best] = 0;
@@ -283,7 +283,7 @@ static enum rmt_status create(struct invocation *call, struct rmt_error *err)
 	return status ? status : forward(call, err);
 }
 
-/* Every holder is asked, so one that lacks it has nothing to say. */
+/* Every holder is asked, so it is no failure if this one lacks the reservation. */
 static enum rmt_status release_in_holder(struct session *session, struct rmt_error *err)
 {
 	uint64_t id = argument(&session->call, &id_option).number;

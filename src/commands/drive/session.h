@@ -35,8 +35,7 @@ enum others {
 	OTHERS_WITH_CHANNELS
 };
 
-/* Adds a row for each such process that RM lists. `bytes_field` gets its video memory, or is NULL.
- */
+/* Adds a row for each such process. Its video memory goes in `bytes_field`, unless that is NULL. */
 enum rmt_status session_add_others(struct session *session, const char *bytes_field,
 				   enum others which, struct rmt_error *err);
 /* The fields "ours" and "pid". */

@@ -47,11 +47,11 @@ enum rmt_status migration_reserve(struct migration *move, int64_t lifetime, stru
 	if (move->request->is_dry_run)
 		return check_target_takes_reservations(move, err);
 	const struct caller caller = without_advice(move);
-	struct held_reservation wanted = { .bytes = move->moved_bytes,
-					   .instance = ANY_INSTANCE,
-					   .ttl = lifetime };
-	name_owner(move, wanted.owner);
-	return holder_reserve(&caller, move->target->address, &wanted, &wanted.id, err);
+	struct operation operation = { .kind = OPERATION_RESERVE,
+				       .reservation = { .bytes = move->moved_bytes,
+							.ttl = lifetime } };
+	name_owner(move, operation.reservation.owner);
+	return holder_change(&caller, move->target->address, operation, NULL, err);
 }
 
 struct release {
@@ -72,12 +72,14 @@ static void release_ours(const struct reservation_list *list, void *context)
 	     held++) {
 		if (strcmp(held->owner, owner) != 0)
 			continue;
+		const struct operation operation = { .kind = OPERATION_RELEASE,
+						     .reservation.id = held->id };
 		release->found++;
 		if (release->move->request->is_dry_run)
 			release->move->reserved_bytes += held->bytes;
 		else if (!release->release_error.status)
-			holder_release(&release->caller, list->gpu, held->id,
-				       &release->release_error);
+			holder_change(&release->caller, list->gpu, operation, NULL,
+				      &release->release_error);
 	}
 }
 

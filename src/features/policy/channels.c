@@ -6,7 +6,7 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
-/* Where `when` and `until` are both true, it is in force. */
+/* Puts a rule into force on a GPU, or ends it. If `when` and `until` are both true, `when` wins. */
 static void weigh(struct evaluation *evaluation, const struct rule *rule, unsigned gpu)
 {
 	struct standing *standing = evaluation_standing(evaluation, rule, gpu);
@@ -50,7 +50,7 @@ static bool covers(const struct evaluation *evaluation, const struct rule *rule,
 	       (!*rule->owner || strcmp(rule->owner, owner_of(evaluation->world, channel)) == 0);
 }
 
-/* The first in the file, or NULL. */
+/* Returns the first rule in the file that is in force on the channel, or NULL. */
 static const struct rule *rule_in_force(const struct evaluation *evaluation, enum action action,
 					const struct world_channel *channel)
 {

@@ -37,7 +37,7 @@ struct term {
 	char text[80];
 };
 
-/* Without terms, it was left out. */
+/* A condition that the file leaves out has no terms. */
 struct condition {
 	size_t count;
 	struct term terms[MAX_TERMS];
@@ -49,14 +49,17 @@ struct facts {
 	enum truth idle;
 };
 
-/* In the module. `condition` starts zeroed. */
+/* Parses the text into a zeroed `condition`. It is only in the parser's module. */
 enum rmt_status condition_parse(const char *text, struct condition *condition,
 				struct rmt_error *err);
 
+/* Tests the condition. One without terms gives `if_left_out`. */
 enum truth condition_test(const struct condition *condition, const struct facts *facts,
 			  enum truth if_left_out);
-/* Appends "temperature_c > 85 (is 91)". */
+/* Appends the condition with its readings to `reason`, as in "temperature_c > 85 (is 91)". */
 void condition_explain(const struct condition *condition, const struct facts *facts,
 		       char reason[REASON_SIZE]);
+/* Returns the fields that the condition reads. */
 field_set condition_fields(const struct condition *condition);
+/* Returns whether a term of the condition is about that subject. */
 bool condition_mentions(const struct condition *condition, unsigned subject);

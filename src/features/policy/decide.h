@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* From rules, the world, what went before and the time, to decisions. It touches nothing else. */
+/* Decides what to do from the rules, the world, earlier decisions and the time. It has no I/O. */
 #pragma once
 
 #include "features/policy/world.h"
@@ -22,16 +22,16 @@ enum {
 
 struct decision {
 	enum decision_kind kind;
-	const struct rule *rule; /* NULL if it is gone */
+	const struct rule *rule; /* NULL if the rule has been removed or changed */
 	char rule_name[OWNER_SIZE];
 	unsigned gpu;
 	uint64_t reservation; /* 0 for none */
 	struct channel_id channel;
 	int64_t timeslice;
-	bool restores; /* the timeslice that the channel had before any rule */
+	bool restores; /* `timeslice` is the one that the channel had before any rule */
 	char reason[REASON_SIZE];
 
-	/* Whoever carries it out sets these, and the id of a new reservation. */
+	/* Carrying the decision out sets these, and the id of a new reservation. */
 	bool is_done;
 	int64_t earlier_timeslice;
 };
@@ -41,13 +41,13 @@ struct decisions {
 	struct decision items[MAX_DECISIONS];
 };
 
-/* How long something has been true at every evaluation. Zeroed, it is not. */
+/* Tells since when a condition has been true at every evaluation, if `runs` is set. */
 struct streak {
 	bool runs;
 	int64_t since;
 };
 
-/* Of one rule on one GPU. */
+/* The state of one rule on one GPU. */
 struct standing {
 	struct streak when, until, failure;
 	int64_t held_until, retry_at;
@@ -77,7 +77,7 @@ struct channel_memo {
 	int64_t retry_at;
 };
 
-/* Start it zeroed. */
+/* What a policy remembers between evaluations. A zeroed one remembers nothing. */
 struct policy_state {
 	struct rule_state rules[MAX_RULES];
 	size_t reservation_count, channel_count;
@@ -85,17 +85,20 @@ struct policy_state {
 	struct channel_memo channels[MAX_CHANNELS];
 };
 
+/* Evaluates the rules once, and replaces the contents of `out` with their decisions. */
 void policy_decide(const struct policy *policy, const struct world *world,
 		   struct policy_state *state, int64_t now, struct decisions *out);
-/* For the end of a run: undoes what was done to channels. Repeat it until nothing is left. */
+/* Decides how to undo what the rules did to channels. Repeat it until it decides nothing. */
 void policy_undo(const struct world *world, struct policy_state *state, int64_t now,
 		 struct decisions *out);
-/* After each decision, whether it was carried out or not. */
+/* Records a decision in the state. Call it for each one, whether it was carried out or not. */
 void policy_note(const struct policy *policy, struct policy_state *state,
 		 const struct decision *decision, int64_t now);
-/* A rule of the same name and action stays in force and on hold. `to` starts zeroed. */
+/* Fills a zeroed `to` at a reload. A rule of the same name and action keeps its force and hold. */
 void policy_carry_over(const struct policy *old, const struct policy_state *from,
 		       const struct policy *new, struct policy_state *to);
 
+/* Returns the fields that must be read to evaluate the rules. */
 field_set policy_fields(const struct policy *policy);
+/* Returns whether the next evaluation needs the list of channels. */
 bool policy_needs_channels(const struct policy *policy, const struct policy_state *state);

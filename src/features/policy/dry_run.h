@@ -4,10 +4,10 @@
 
 #include "features/policy/decide.h"
 
-/* Above any real id, and the holder of the channels that such a reservation has. */
+/* Imagined reservations, and the holders of their channels, get ids from here: above any real. */
 #define FIRST_DRY_RUN_ID (UINT64_C(1) << 62)
 
-/* Start it zeroed. */
+/* What a dry run has imagined doing. A zeroed one has done nothing. */
 struct dry_run {
 	uint64_t ids_used;
 	size_t made_count, released_count, stopped_count;
@@ -16,7 +16,7 @@ struct dry_run {
 	struct channel_id stopped[MAX_CHANNELS];
 };
 
-/* Instead of carrying it out. */
+/* Records a decision as if it had been carried out. */
 void dry_run_add(struct dry_run *dry_run, struct decision *decision);
-/* Changes a copy of the real world. */
+/* Changes a copy of the real world as the recorded decisions would have. */
 void dry_run_apply(struct dry_run *dry_run, struct world *world);

@@ -10,6 +10,7 @@
 
 /* What the holders have answered in one evaluation. */
 struct holder_objects {
+	struct caller *caller;
 	struct world *world;
 	struct holders holders;
 	uint32_t silent; /* a bit for each GPU of the world whose holder gave no list */
@@ -31,6 +32,10 @@ static void take_reservations(const struct reservation_list *list, void *context
 		return;
 	if (list->error.status)
 		held->silent |= BIT(gpu);
+	/* Waiting does not cure this, so the user is told, once. */
+	if (list->is_of_other_build && !held->world->gpus[gpu].has_holder_of_other_build)
+		caller_remark(held->caller, NULL, list->error.message);
+	held->world->gpus[gpu].has_holder_of_other_build = list->is_of_other_build;
 	held->is_full |= list->count > MAX_RESERVATIONS - held->reservation_count;
 	for (size_t i = 0; !held->is_full && i < list->count; i++) {
 		const struct held_reservation *from = &list->items[i];
@@ -60,11 +65,11 @@ static const struct holder_state *holder_of(const struct holders *holders,
 }
 
 /* A GPU whose holder gives no list keeps the reservations that were last seen on it. */
-static void list_reservations(struct caller *caller, struct holder_objects *held)
+static void list_reservations(struct holder_objects *held)
 {
 	struct world *world = held->world;
 	if (held->holders.count &&
-	    holders_visit_reservations(caller, take_reservations, held, NULL))
+	    holders_visit_reservations(held->caller, take_reservations, held, NULL))
 		return;
 	for (unsigned gpu = 0; gpu < world->gpu_count; gpu++)
 		world->gpus[gpu].knows_reservations = !(held->silent & BIT(gpu)) && !held->is_full;
@@ -79,12 +84,12 @@ static void list_reservations(struct caller *caller, struct holder_objects *held
 }
 
 /* Returns whether the world now has all the channels of that GPU. */
-static bool take_channels(const struct caller *caller, struct holder_objects *held, unsigned gpu)
+static bool take_channels(struct holder_objects *held, unsigned gpu)
 {
 	struct world *world = held->world;
 	struct held_channel *channels = NULL;
 	size_t count = 0;
-	if (holder_list_channels(caller, world->gpus[gpu].address, &channels, &count, NULL))
+	if (holder_list_channels(held->caller, world->gpus[gpu].address, &channels, &count, NULL))
 		return false;
 	held->is_full |= count > MAX_CHANNELS - world->channel_count;
 	for (size_t i = 0; i < count && world->channel_count < MAX_CHANNELS; i++) {
@@ -105,7 +110,7 @@ static bool take_channels(const struct caller *caller, struct holder_objects *he
 }
 
 /* The channels on a sick GPU stay unknown, so that no rule leaves its holder stuck in a call. */
-static void list_channels(const struct caller *caller, struct holder_objects *held)
+static void list_channels(struct holder_objects *held)
 {
 	for (unsigned i = 0; i < held->world->gpu_count; i++) {
 		struct world_gpu *gpu = &held->world->gpus[i];
@@ -113,7 +118,7 @@ static void list_channels(const struct caller *caller, struct holder_objects *he
 		if (!state || !state->channels)
 			gpu->knows_channels = gpu->knows_reservations;
 		else if (gpu->knows_reservations && gpu->reading.state == RMT_STATE_OK)
-			gpu->knows_channels = take_channels(caller, held, i);
+			gpu->knows_channels = take_channels(held, i);
 	}
 }
 
@@ -127,19 +132,18 @@ bool observe_objects(struct caller *caller, struct world *world, bool and_channe
 		free(held);
 		return true;
 	}
+	held->caller = caller;
 	held->world = world;
-	list_reservations(caller, held);
+	list_reservations(held);
 	if (and_channels)
-		list_channels(caller, held);
+		list_channels(held);
 	bool fits = !held->is_full;
 	free(held);
 	return fits;
 }
 
-static enum rmt_status reserve(const struct caller *caller, struct pci_address gpu,
-			       struct decision *decision, struct rmt_error *err)
+static struct held_reservation reservation_for(const struct rule *rule)
 {
-	const struct rule *rule = decision->rule;
 	struct held_reservation wanted = {
 		.bytes = rule->memory,
 		.channels = rule->channels,
@@ -147,23 +151,30 @@ static enum rmt_status reserve(const struct caller *caller, struct pci_address g
 		.instance = ANY_INSTANCE,
 	};
 	text_format(wanted.owner, sizeof(wanted.owner), POLICY_OWNER_PREFIX "%s", rule->name);
-	return holder_reserve(caller, gpu, &wanted, &decision->reservation, err);
+	return wanted;
 }
 
 enum rmt_status policy_act(const struct caller *caller, const struct world *world,
 			   struct decision *decision, struct rmt_error *err)
 {
+	static const enum operation_kind kinds[] = {
+		[DECIDE_RESERVE] = OPERATION_RESERVE,
+		[DECIDE_RELEASE] = OPERATION_RELEASE,
+		[DECIDE_STOP] = OPERATION_STOP,
+		[DECIDE_START] = OPERATION_START,
+		[DECIDE_TIMESLICE] = OPERATION_SET_TIMESLICE,
+	};
 	struct pci_address gpu = world->gpus[decision->gpu].address;
-	uint64_t channel = decision->channel.number, earlier = 0;
-	if (decision->kind == DECIDE_RESERVE)
-		return reserve(caller, gpu, decision, err);
-	if (decision->kind == DECIDE_RELEASE)
-		return holder_release(caller, gpu, decision->reservation, err);
-	if (decision->kind != DECIDE_TIMESLICE)
-		return holder_run_channel(caller, gpu, channel, decision->kind == DECIDE_START,
-					  err);
-	enum rmt_status status = holder_change_timeslice(
-		caller, gpu, channel, decision->timeslice / MICROSECOND, &earlier, err);
+	struct operation operation = { .kind = kinds[decision->kind],
+				       .channel = decision->channel.number,
+				       .timeslice_us = decision->timeslice / MICROSECOND,
+				       .reservation.id = decision->reservation };
+	if (decision->kind == DECIDE_RESERVE) {
+		operation.reservation = reservation_for(decision->rule);
+		return holder_change(caller, gpu, operation, &decision->reservation, err);
+	}
+	uint64_t earlier = 0;
+	enum rmt_status status = holder_change(caller, gpu, operation, &earlier, err);
 	decision->earlier_timeslice = (int64_t)earlier * MICROSECOND;
 	return status;
 }

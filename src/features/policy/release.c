@@ -14,7 +14,6 @@ struct reservation_memo *reservation_memo(struct policy_state *state, uint64_t i
 	return NULL;
 }
 
-/* Leaves a memo for each reservation of the world, in the same order. */
 void track_reservations(struct evaluation *evaluation)
 {
 	struct policy_state *state = evaluation->state;

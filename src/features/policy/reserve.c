@@ -36,7 +36,7 @@ static void weigh(struct keeping *keeping, unsigned gpu)
 		keeping->has_failed |= BIT(gpu);
 }
 
-/* Returns NULL if it cannot be released now. */
+/* Decides to release a reservation, or returns NULL if that is not possible now. */
 static struct decision *release(struct keeping *keeping, size_t position, const char *reason)
 {
 	struct evaluation *evaluation = keeping->evaluation;
@@ -74,7 +74,7 @@ static void review(struct keeping *keeping, size_t position)
 	keeping->is_occupied |= BIT(gpu);
 	if (!fits(rule, reservation)) {
 		struct decision *decision = release(keeping, position, "its rule has changed");
-		/* So that no hold delays the one that replaces it. */
+		/* Without a rule the release starts no hold, which would delay the replacement. */
 		if (decision)
 			decision->rule = NULL;
 		return;
@@ -115,7 +115,7 @@ static void release_surplus(struct keeping *keeping)
 	}
 }
 
-/* -1 for a gap. */
+/* Returns the GPU's free memory less what earlier rules take, or -1 if it is unknown. */
 static int64_t free_bytes(const struct evaluation *evaluation, unsigned gpu)
 {
 	const struct rmt_reading *reading = &evaluation->world->gpus[gpu].reading;
@@ -125,7 +125,7 @@ static int64_t free_bytes(const struct evaluation *evaluation, unsigned gpu)
 		   INT64_C(0));
 }
 
-/* -1 for a gap. */
+/* Returns the share of the GPU's time that is unused, or -1 if it is unknown. */
 static int64_t spare_percent(const struct evaluation *evaluation, unsigned gpu)
 {
 	const struct rmt_reading *reading = &evaluation->world->gpus[gpu].reading;
@@ -133,7 +133,7 @@ static int64_t spare_percent(const struct evaluation *evaluation, unsigned gpu)
 	return reading->gap[load] ? -1 : 100 - reading->value[load];
 }
 
-/* Why this GPU cannot take one, or NULL. */
+/* Returns why this GPU cannot take a reservation, or NULL if it can. */
 static const char *obstacle(const struct keeping *keeping, unsigned gpu)
 {
 	const struct evaluation *evaluation = keeping->evaluation;
@@ -222,7 +222,7 @@ static bool reserve_best(struct keeping *keeping)
 	return candidates;
 }
 
-/* "GPU 0,2: on hold; GPU 1: lost". */
+/* Logs why GPUs were passed over, as in "GPU 0,2: on hold; GPU 1: lost". */
 static void tell_shortfall(struct keeping *keeping)
 {
 	struct evaluation *evaluation = keeping->evaluation;

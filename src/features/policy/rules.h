@@ -5,7 +5,7 @@
 #include "features/policy/condition.h"
 
 #define POLICY_MAX_BYTES (64 * KIB)
-/* With the rule's name, the owner of what a rule reserves. By it, a later run finds them again. */
+/* A rule's reservations have this and its name as their owner, by which a later run finds them. */
 #define POLICY_OWNER_PREFIX "policy:"
 
 enum {
@@ -42,7 +42,7 @@ struct rule {
 	unsigned line;
 	enum action action;
 	char gpu_list[POLICY_MAX_LINE + 1]; /* as --device; empty for all */
-	uint32_t gpus; /* a bit for each GPU of the world; whoever runs it sets them */
+	uint32_t gpus; /* a bit for each GPU of the world; policy_bind() sets them */
 	struct condition when, until;
 	int64_t after, hold;
 
@@ -59,7 +59,7 @@ struct policy {
 	struct rule rules[MAX_RULES];
 };
 
-/* The module's one function. It changes `text`, and a failure starts with "PATH:LINE: ". */
+/* Parses a policy, and changes `text` as it does. A failure starts with "PATH:LINE: ". */
 typedef enum rmt_status policy_parser(const char *path, char *text, struct policy *policy,
 				      struct rmt_error *err);
 policy_parser policy_parse;

@@ -15,8 +15,9 @@ struct world_gpu {
 	struct rmt_reading reading;
 	enum verdict verdict;
 	char cause[96]; /* of the verdict */
-	/* If not, its holder did not answer. Its reservations are then those last seen. */
+	/* Both are false if its holder did not answer. Its reservations are then the last seen. */
 	bool knows_reservations, knows_channels;
+	bool has_holder_of_other_build;
 };
 
 struct world_reservation {

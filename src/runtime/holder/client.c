@@ -65,34 +65,18 @@ static enum rmt_status ask(struct caller caller, struct pci_address gpu, struct 
 	return status;
 }
 
-/* Asks for a change. `number` gets its result, or is NULL for an operation that has none. */
-static enum rmt_status change(const struct caller *caller, struct pci_address gpu,
+enum rmt_status holder_change(const struct caller *caller, struct pci_address gpu,
 			      struct operation operation, uint64_t *number, struct rmt_error *err)
 {
 	void *items = NULL;
 	size_t count = 0;
 	enum rmt_status status = ask(*caller, gpu, operation, sizeof(*number), &items, &count, err);
-	if (!status && count != (number ? 1 : 0))
+	if (!status && count != 1)
 		status = fail(err, RMT_ERR_FAILED, "a holder's answer does not fit the request");
 	if (!status && number)
 		memcpy(number, items, sizeof(*number));
 	free(items);
 	return status;
-}
-
-enum rmt_status holder_reserve(const struct caller *caller, struct pci_address gpu,
-			       const struct held_reservation *wanted, uint64_t *id,
-			       struct rmt_error *err)
-{
-	const struct operation operation = { .kind = OPERATION_RESERVE, .reservation = *wanted };
-	return change(caller, gpu, operation, id, err);
-}
-
-enum rmt_status holder_release(const struct caller *caller, struct pci_address gpu, uint64_t id,
-			       struct rmt_error *err)
-{
-	const struct operation operation = { .kind = OPERATION_RELEASE, .reservation.id = id };
-	return change(caller, gpu, operation, NULL, err);
 }
 
 enum rmt_status holders_visit_reservations(struct caller *caller,
@@ -109,7 +93,8 @@ enum rmt_status holders_visit_reservations(struct caller *caller,
 		 sizeof(struct held_reservation));
 	for (struct holder_call *call = calls->items; call < calls->items + calls->count; call++) {
 		struct held_reservation *items = (void *)call->result;
-		struct reservation_list list = { call->gpu.address, .items = items };
+		struct reservation_list list = { call->gpu.address, call->is_of_other_build,
+						 .items = items };
 		/* That holder has just exited, so it holds nothing. */
 		if (call->error.status == RMT_ERR_NOT_FOUND)
 			continue;
@@ -129,22 +114,4 @@ enum rmt_status holder_list_channels(const struct caller *caller, struct pci_add
 {
 	const struct operation operation = { .kind = OPERATION_LIST_CHANNELS };
 	return ask(*caller, gpu, operation, sizeof(**channels), (void **)channels, count, err);
-}
-
-enum rmt_status holder_run_channel(const struct caller *caller, struct pci_address gpu,
-				   uint64_t channel, bool run, struct rmt_error *err)
-{
-	const struct operation operation = { .kind = run ? OPERATION_START : OPERATION_STOP,
-					     .channel = channel };
-	return change(caller, gpu, operation, NULL, err);
-}
-
-enum rmt_status holder_change_timeslice(const struct caller *caller, struct pci_address gpu,
-					uint64_t channel, uint64_t microseconds, uint64_t *earlier,
-					struct rmt_error *err)
-{
-	const struct operation operation = { .kind = OPERATION_SET_TIMESLICE,
-					     .channel = channel,
-					     .timeslice_us = microseconds };
-	return change(caller, gpu, operation, earlier, err);
 }

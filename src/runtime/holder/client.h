@@ -12,17 +12,17 @@
 /* Reads the states of the running holders, and tells of any that was lost. It asks none of them. */
 enum rmt_status holders_list(struct caller *caller, struct holders *holders, struct rmt_error *err);
 
-/* Makes a reservation, and stores its id. It starts a holder and wakes the GPU if need be. */
-enum rmt_status holder_reserve(const struct caller *caller, struct pci_address gpu,
-			       const struct held_reservation *wanted, uint64_t *id,
-			       struct rmt_error *err);
-/* Frees a reservation's channels and memory. */
-enum rmt_status holder_release(const struct caller *caller, struct pci_address gpu, uint64_t id,
-			       struct rmt_error *err);
+/*
+ * Makes or releases a reservation, or changes a channel. `number` gets the operation's result, and
+ * may be NULL. Only OPERATION_RESERVE starts a holder and wakes the GPU.
+ */
+enum rmt_status holder_change(const struct caller *caller, struct pci_address gpu,
+			      struct operation operation, uint64_t *number, struct rmt_error *err);
 
 /* One holder's answer. It has no reservations if `error` has a status. */
 struct reservation_list {
 	struct pci_address gpu;
+	bool is_of_other_build; /* that is the cause of `error` */
 	struct rmt_error error;
 	size_t count;
 	const struct held_reservation *items;
@@ -38,10 +38,3 @@ enum rmt_status holders_visit_reservations(struct caller *caller,
 enum rmt_status holder_list_channels(const struct caller *caller, struct pci_address gpu,
 				     struct held_channel **channels, size_t *count,
 				     struct rmt_error *err);
-/* Starts a channel if `run` is set, and stops it otherwise. */
-enum rmt_status holder_run_channel(const struct caller *caller, struct pci_address gpu,
-				   uint64_t channel, bool run, struct rmt_error *err);
-/* Sets a channel's timeslice, and stores the one that it had before. */
-enum rmt_status holder_change_timeslice(const struct caller *caller, struct pci_address gpu,
-					uint64_t channel, uint64_t microseconds, uint64_t *earlier,
-					struct rmt_error *err);

@@ -177,7 +177,8 @@ static enum rmt_status take_packet(struct holder_calls *calls, struct holder_cal
 	const struct packet *reply = &calls->reply;
 	if (reply->type == PACKET_GREETING) {
 		call->was_greeted = true;
-		return check_greeting(calls, err);
+		call->is_of_other_build = check_greeting(calls, err) != RMT_OK;
+		return call->is_of_other_build ? RMT_ERR_FAILED : RMT_OK;
 	}
 	if (reply->type == PACKET_REMARK)
 		calls->caller->say(reply->body);

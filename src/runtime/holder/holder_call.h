@@ -14,6 +14,7 @@
 struct holder_call {
 	struct gpu gpu;
 	struct rmt_error error;
+	bool is_of_other_build; /* that is the cause of `error` */
 	char *result; /* the bytes of the answer, once it has been received without an error */
 	size_t result_size;
 

@@ -16,8 +16,7 @@
 #include "lib/base/text.h"
 
 #define SCRIPT_MARK "@"
-/* Copies of a state file: one that no command has told of, and one with reservations to make again.
- */
+/* A lost holder's state is copied: to be told of, or to have its reservations made again. */
 #define LOST_SUFFIX ".lost"
 #define OWED_SUFFIX ".owed"
 
@@ -134,7 +133,7 @@ void holder_state_leave_copy(int state_fd)
 	close(folder);
 }
 
-/* `cause` stands unless the state file knows better. */
+/* Reads a lost holder's state. `cause` stands unless the state shows a reboot or a logout. */
 static struct lost_holder read_lost(int file, struct pci_address address, enum holder_end cause)
 {
 	struct lost_holder lost = { .cause = cause, .file = file };
@@ -196,7 +195,7 @@ static bool parse_name(const char *name, const char *suffix, struct pci_address 
 	return is_address;
 }
 
-/* Negative unless it is a finished copy of that kind, for a process that shares its holders. */
+/* Opens a finished copy of that kind, or returns a negative number. A script takes none. */
 static int open_copy(int folder, const char *name, const char *kind, struct pci_address *address)
 {
 	int32_t pid = 0;
@@ -209,7 +208,7 @@ static int open_copy(int folder, const char *name, const char *kind, struct pci_
 	return -1;
 }
 
-/* Of the commands that find it, the one that removes it tells of it. */
+/* Several fronts may find a copy. Only the one that removes it tells of the loss. */
 static void take_copy(int folder, const char *name, on_holder_lost *tell, void *context)
 {
 	struct pci_address address;
@@ -222,7 +221,7 @@ static void take_copy(int folder, const char *name, on_holder_lost *tell, void *
 	close(fd);
 }
 
-/* The copy goes last, so that a command which is cut short leaves the work to the next one. */
+/* The copy is removed last, so that a front which is cut short leaves the work to the next. */
 static void take_owed(int folder, const char *name, on_holder_lost *remake, void *context)
 {
 	struct pci_address address;

@@ -77,12 +77,14 @@ static enum rmt_status remake(const struct caller *caller, const struct gpu *gpu
 	const struct caller plain = { .skips_remake = true,
 				      .limits = { DEFAULT_DEADLINE, DEFAULT_START_DEADLINE },
 				      .say = caller->say };
-	struct held_reservation wanted = { lost->id, lost->bytes, lost->channels,
-					   .ttl = lost->expires ? left : 0 };
-	text_copy(wanted.owner, sizeof(wanted.owner), lost->owner);
-	enum rmt_status status = channel_kind_of(lost->channels ? lost->engine : NULL, &wanted.type,
-						 &wanted.instance, err);
-	return status ? status : holder_reserve(&plain, gpu->address, &wanted, &wanted.id, err);
+	struct operation operation = { .kind = OPERATION_RESERVE,
+				       .reservation = { lost->id, lost->bytes, lost->channels,
+							.ttl = lost->expires ? left : 0 } };
+	struct held_reservation *wanted = &operation.reservation;
+	text_copy(wanted->owner, sizeof(wanted->owner), lost->owner);
+	enum rmt_status status = channel_kind_of(lost->channels ? lost->engine : NULL,
+						 &wanted->type, &wanted->instance, err);
+	return status ? status : holder_change(&plain, gpu->address, operation, NULL, err);
 }
 
 static void remake_reservations(const struct lost_holder *lost, void *caller)

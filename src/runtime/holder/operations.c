@@ -91,16 +91,6 @@ enum rmt_status holder_make_reservation(struct rmt_context *context,
 	return RMT_OK;
 }
 
-static enum rmt_status reserve(struct rmt_context *context, const struct held_reservation *wanted,
-			       FILE *result, struct rmt_error *err)
-{
-	struct rmt_reservation *made = NULL;
-	enum rmt_status status = holder_make_reservation(context, wanted, &made, err);
-	if (!status)
-		fwrite(&made->by_id.first, sizeof(uint64_t), 1, result);
-	return status;
-}
-
 enum rmt_status reservation_not_found(uint64_t id, struct rmt_error *err)
 {
 	return fail(err, RMT_ERR_NOT_FOUND,
@@ -150,18 +140,34 @@ enum rmt_status holder_find_channel(const struct rmt_context *context, uint64_t 
 }
 
 static enum rmt_status change_channel(struct rmt_context *context,
-				      const struct operation *operation, FILE *result,
+				      const struct operation *operation, uint64_t *earlier,
 				      struct rmt_error *err)
 {
 	struct rmt_channel *channel = NULL;
-	uint64_t earlier = 0;
+
 	if (holder_find_channel(context, operation->channel, &channel, err))
 		return RMT_ERR_NOT_FOUND;
 	if (operation->kind != OPERATION_SET_TIMESLICE)
 		return holder_schedule(channel, operation->kind == OPERATION_START, err);
-	enum rmt_status status = channel_get_timeslice(channel, &earlier, err);
-	fwrite(&earlier, sizeof(earlier), 1, result);
+	enum rmt_status status = channel_get_timeslice(channel, earlier, err);
 	return status ? status : holder_set_timeslice(channel, operation->timeslice_us, err);
+}
+
+/* Performs an operation that changes something. Its result is one number, or else 0. */
+static enum rmt_status change(struct rmt_context *context, const struct operation *operation,
+			      FILE *result, struct rmt_error *err)
+{
+	struct rmt_reservation *made = NULL;
+	uint64_t number = 0;
+	enum rmt_status status = RMT_OK;
+	if (operation->kind == OPERATION_RESERVE)
+		status = holder_make_reservation(context, &operation->reservation, &made, err);
+	else if (operation->kind == OPERATION_RELEASE)
+		status = release(context, operation->reservation.id, err);
+	else
+		status = change_channel(context, operation, &number, err);
+	fwrite(made ? &made->by_id.first : &number, sizeof(number), 1, result);
+	return status;
 }
 
 enum rmt_status operation_read(const struct packet *request, struct operation *operation,
@@ -187,16 +193,12 @@ enum rmt_status operation_perform(const struct packet *request, FILE *result, st
 		status = holder_lock(operation.flags, &context, err);
 	if (status)
 		return status;
-	if (operation.kind == OPERATION_RESERVE)
-		status = reserve(context, &operation.reservation, result, err);
-	else if (operation.kind == OPERATION_RELEASE)
-		status = release(context, operation.reservation.id, err);
-	else if (operation.kind == OPERATION_LIST_RESERVATIONS)
+	if (operation.kind == OPERATION_LIST_RESERVATIONS)
 		index_visit(&context->reservations, list_reservation, result);
 	else if (operation.kind == OPERATION_LIST_CHANNELS)
 		index_visit(&context->channels, list_channel, result);
 	else
-		status = change_channel(context, &operation, result, err);
+		status = change(context, &operation, result, err);
 	holder_unlock();
 	return status;
 }

@@ -27,13 +27,13 @@ struct held_channel {
 
 /* Raise the revision in HOLDER_BUILD with any change to these structs or operations. */
 struct operation {
-	char build[32]; /* HOLDER_BUILD */
+	char build[32]; /* HOLDER_BUILD; the client sets this and `flags` */
 	enum operation_kind {
-		OPERATION_RESERVE, /* its result is the id */
-		OPERATION_RELEASE,
+		OPERATION_RESERVE, /* makes `reservation`; its result is the id */
+		OPERATION_RELEASE, /* frees the one with `reservation.id` */
 		OPERATION_LIST_RESERVATIONS, /* its result is an array of struct held_reservation */
 		OPERATION_LIST_CHANNELS, /* its result is an array of struct held_channel */
-		OPERATION_START,
+		OPERATION_START, /* this one and those below are about `channel` */
 		OPERATION_STOP,
 		OPERATION_SET_TIMESLICE, /* its result is the earlier timeslice */
 	} kind;

@@ -308,12 +308,7 @@ def test_it_names_the_state_that_it_cannot_mend(subject):
 
 def test_a_holder_of_another_build_refuses_a_move_but_can_be_stopped(subject, rmtool):
     run = subject.run
-    # A holder's greeting is its version, a NUL, and "r" with the revision of its operations.
-    end = rmtool.on_host("--version").out.split()[1][-1].encode()
-    older = run.folder / "older"
-    older.write_bytes(Path(rmtool.path).read_bytes().replace(end + b"\0r", end + b"\0x"))
-    older.chmod(0o755)
-    assert run.shell(f"./older mem alloc -d {subject.away} --size=4K").status == 0
+    run.start_holder_of_another_build(rmtool, subject.away)
     run.refused(subject.move(), 1, "another build", "rmtool resserve stop", "it is running")
     assert [row["index"] for row in run.rows("resserve stop")] == [subject.away]
     wait_until(lambda: not run.holders())

@@ -288,6 +288,14 @@ def test_a_silent_holder_does_not_hide_the_channels_of_another(live):
     ] * 2
 
 
+def test_a_holder_of_another_build_is_named_once(live, rmtool):
+    run = live()
+    run.start_holder_of_another_build(rmtool, 0)
+    result = run(f"policy run {run.write('p.ini', KEEP)} --count=3 --format=json")
+    (message,) = (line for line in result.messages if "another build" in line)
+    assert ("rmtool resserve stop" in message, run.rows(LIST)) == (True, [])
+
+
 def test_a_policy_replaces_the_reservation_of_a_killed_holder(live):
     run = live()
     policy = Policy(run, KEEP)
