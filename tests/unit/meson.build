@@ -17,6 +17,7 @@ unit_tests = {
   'files': {'sources': files('../../src/lib/host/files.c')},
   'gsp': {'dependencies': core},
   'memory_room': {'sources': files('../../src/lib/host/files.c', '../../src/lib/host/memory_room.c')},
+  'monitor': {'dependencies': monitor},
   'nvml': {'dependencies': librmtool},
   'page': {'dependencies': core},
   'page_proof': {'dependencies': core},

@@ -65,7 +65,7 @@ enum rmt_status metered_run_open(struct metered_run *run, struct invocation *cal
 			      wakeup_was_interrupted() ? "a signal came first"
 						       : "no GPU can be read");
 	if (status)
-		watch_close(&run->watch);
+		monitor_close(&run->watch.monitor);
 	return status;
 }
 
@@ -78,7 +78,7 @@ enum rmt_status metered_run_start(struct metered_run *run, int64_t began, struct
 		energy_meter_start(&run->meters[i], &run->views[i].reading, interval, began);
 	enum rmt_status status = companion_start(call->operands, &call->program_status, err);
 	if (status)
-		watch_close(&run->watch);
+		monitor_close(&run->watch.monitor);
 	return status;
 }
 
@@ -101,7 +101,7 @@ static bool take_paced_sample(struct metered_run *run)
 
 static void finish(struct metered_run *run)
 {
-	watch_close(&run->watch);
+	monitor_close(&run->watch.monitor);
 	run->watch.call->program_status = companion_finish();
 	run->ended = companion_end_time();
 	for (size_t i = 0; i < run->gpu_count; i++)

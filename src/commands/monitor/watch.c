@@ -14,10 +14,10 @@ static void remark_once(struct watch *watch, struct rmt_error *said, const struc
 	}
 }
 
-/* When NVML as a whole fails, every GPU has the same to tell. */
-static void complain_once(struct watch *watch, const struct view *view,
-			  const struct rmt_error *error)
+/* Complains of a GPU's error. A failure of NVML as a whole is told once, not for each GPU. */
+static void complain_once(struct watch *watch, const struct view *view)
 {
+	const struct rmt_error *error = &view->error;
 	bool is_shared = view->gpu.state == RMT_STATE_OK && error->status != RMT_ERR_NOT_FOUND &&
 			 view->error_is_nvmls;
 	if (!is_shared) {
@@ -39,13 +39,12 @@ static bool lacks_a_source(const struct reading_store *store, const struct view 
 static void mention_troubles(struct watch *watch, size_t index, const struct view *view)
 {
 	struct invocation *call = watch->call;
-	const struct rmt_error *error = &view->error;
 	const struct said before = watch->said[index];
-	struct said now = { error->status, view->gpu.state == RMT_STATE_ASLEEP,
+	struct said now = { view->error.status, view->gpu.state == RMT_STATE_ASLEEP,
 			    before.resting || view->is_resting };
 	watch->said[index] = now;
 	if (now.error && now.error != before.error)
-		complain_once(watch, view, error);
+		complain_once(watch, view);
 	if (now.asleep && !before.asleep && !now.resting)
 		remark_asleep(&call->caller, &view->gpu);
 	if (now.resting && !before.resting)
@@ -53,7 +52,7 @@ static void mention_troubles(struct watch *watch, size_t index, const struct vie
 		       "it is idle, so it is let go to fall asleep; --wake keeps reading it");
 	if (now.error || view->gpu.state != RMT_STATE_OK)
 		return;
-	/* A library that is out of step also stops every other program, so it is always news. */
+	/* An NVML that fails to start stops other programs too, so that is always mentioned. */
 	if (lacks_a_source(watch->monitor.store, view) || view->nvml_error.code) {
 		remark_once(watch, &watch->said_of_page, &view->page_error);
 		remark_once(watch, &watch->said_of_nvml, &view->nvml_error);
@@ -99,11 +98,6 @@ void watch_view(struct watch *watch, size_t gpu, struct view *view)
 	mention_troubles(watch, gpu, view);
 }
 
-void watch_close(struct watch *watch)
-{
-	monitor_close(&watch->monitor);
-}
-
 static enum rmt_status emit_sample(struct watch *watch, watch_filler *fill, struct rmt_error *err)
 {
 	struct invocation *call = watch->call;
@@ -134,7 +128,7 @@ enum rmt_status watch_rows(struct invocation *call, struct store_settings readin
 		watch_open(&watch, call, (struct monitor_settings){ readings }, limit, err);
 	while (!status && !call->is_closed && watch_next(&watch, NULL))
 		status = emit_sample(&watch, fill, err);
-	watch_close(&watch);
+	monitor_close(&watch.monitor);
 	return status;
 }
 

@@ -23,7 +23,7 @@ struct watch {
 
 /*
  * Finds the GPUs and starts the monitor, for `limit` samples or with 0 for ever. If the driver
- * does not answer, there is only one sample. Call watch_close() even after a failure.
+ * does not answer, there is only one sample. Close `monitor` afterwards, even after a failure.
  */
 enum rmt_status watch_open(struct watch *watch, struct invocation *call,
 			   struct monitor_settings settings, uint64_t limit, struct rmt_error *err);
@@ -31,7 +31,6 @@ enum rmt_status watch_open(struct watch *watch, struct invocation *call,
 bool watch_next(struct watch *watch, bool (*is_urgent)(void));
 /* Fills in one GPU's part of the current sample, and says what is newly wrong with that GPU. */
 void watch_view(struct watch *watch, size_t gpu, struct view *view);
-void watch_close(struct watch *watch);
 
 /* Adds the rows for one GPU at one moment. */
 typedef void watch_filler(struct invocation *call, const struct inventory *inventory,

@@ -86,7 +86,7 @@ static enum rmt_status append_by_serial(struct invocation *call, const char *ser
 		    strcmp(view.labels.text[LABEL_SERIAL], serial) == 0)
 			text_append(out, size, "%s%s", found++ ? "," : "", address);
 	}
-	watch_close(&watch);
+	monitor_close(&watch.monitor);
 	if (status)
 		return status;
 	/* It may be that of a sick GPU, which a script must not take for absent. */

@@ -37,7 +37,7 @@ void host_watch_update(struct host_watch *watch, struct monitor *monitor, bool h
 	if (has_restarted)
 		watch->next_comparison = 0;
 	/* A call that a signal has stopped says nothing about the library. */
-	if (host->nvml_response && worker_is_stopped(&monitor->pool.workers[NVML_WORKER]))
+	if (host->nvml_response && worker_is_stopped(&monitor->workers[NVML_WORKER]))
 		host->nvml_response = RESPONSE_PROMPT;
 	compare_versions(watch, host->driver_version, now);
 	if (*host->driver_version &&

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Keeps a node's facts about its host up to date, without ever waiting. Main thread only. */
+/*
+ * Compares the version of NVML's file with the module's every few seconds, since a package upgrade
+ * can part them at any time. It never waits. Main thread only.
+ */
 #pragma once
 
 #include "runtime/monitor/monitor.h"
 
-/*
- * Compares NVML's file with the loaded module, since a package upgrade can part them at any time.
- */
 struct version_comparison {
 	char driver_version[64];
 	struct rmt_error result;
@@ -20,6 +20,6 @@ struct host_watch {
 	struct version_comparison latest;
 };
 
-/* Call it after monitor_snapshot(), and before asking for the host's verdict. */
+/* Adds the latest result to the host's facts. Call it after each monitor_snapshot(). */
 void host_watch_update(struct host_watch *watch, struct monitor *monitor, bool has_restarted,
 		       int64_t now);

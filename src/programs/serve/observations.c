@@ -18,7 +18,7 @@
 #include "programs/serve/watchdog.h"
 #include "programs/serve/xid_counts.h"
 
-/* Health, Xids and jobs. */
+/* A review brings verdicts, Xids and jobs up to date. Readings are taken on every tick. */
 #define REVIEW_PERIOD SECOND
 #define SHORTEST_REVIEW_PERIOD (100 * MILLISECOND) /* however many workers end */
 #define EAGER_PERIOD (20 * MILLISECOND)
@@ -129,7 +129,7 @@ static unsigned read_slot(size_t position, int64_t now, struct rmt_reading *read
 {
 	const struct reading_store *store = monitor->store;
 	unsigned before = seen.snapshot.gpus[position].state;
-	/* One that was down stays so until it has answered. */
+	/* A GPU that was down stays down until it has answered again. */
 	unsigned pending = state_is_down(before) ? before : STATE_STARTING;
 	if (!store) {
 		uint32_t read_errors = reading->read_errors;
@@ -148,7 +148,7 @@ static unsigned read_slot(size_t position, int64_t now, struct rmt_reading *read
 		reading->state = RMT_STATE_OK;
 		return STATE_STALLED;
 	}
-	/* Its firmware may go on writing the page while a call never returns. */
+	/* A GPU's firmware may go on writing the page while a call never returns. */
 	if (reading->state == RMT_STATE_OK &&
 	    source_slot_response(store, slot, SOURCE_CONTROL, now) == RESPONSE_STUCK) {
 		reading_set_gaps(reading, ALL_FIELDS, RMT_GAP_TIMEOUT);
@@ -191,7 +191,7 @@ static void set_health(struct health *health, struct label_list *labels, enum ve
 	*labels = labels_of(LABELS("verdict", verdict_name(verdict), "cause", cause));
 }
 
-/* Why readings are missing. GPUs share most causes, so each is said once while it is recent. */
+/* Logs why readings are missing. GPUs share most causes, so a recent one is not repeated. */
 static void mention(const struct rmt_error *error)
 {
 	static char said[4][sizeof(error->message)];
@@ -270,13 +270,13 @@ static void observe_gpu(size_t position, bool reviews, int64_t now)
 static void review_host(void)
 {
 	struct finding finding = { .verdict = VERDICT_UNKNOWN, .cause = "starting" };
-	if (monitor->next_survey)
+	if (monitor->last_survey)
 		finding = node_host_verdict(monitor->node);
 	set_health(&seen.snapshot.host_health, &seen.host_health_labels, finding.verdict,
 		   finding.cause);
 }
 
-/* Just after the samplers have published. */
+/* Returns when the next tick is due, which is just after the samplers have published. */
 static int64_t next_tick(int64_t now)
 {
 	if (!samplers_have_settled(&samplers))
@@ -298,7 +298,7 @@ int64_t observations_tick(int64_t now, bool has_news)
 		if (has_restarted)
 			watchdog = (struct watchdog){ 0 };
 		if (monitor->store)
-			watchdog_update(&watchdog, &monitor->pool, now);
+			watchdog_update(&watchdog, monitor, now);
 		monitor_snapshot(monitor, NULL);
 		xid_counts_update(&xids, monitor->node);
 		host_watch_update(&host_watch, monitor, has_restarted, now);

@@ -30,6 +30,7 @@ struct observations {
 	struct gpu_record records[RMT_MAX_GPUS];
 };
 
+/* Opens the monitor. The GPUs are found on the first tick. */
 enum rmt_status observations_start(struct rmt_error *err);
 /*
  * Does the main thread's work, and returns when it is next due. Pass `has_news` after a signal, as
@@ -38,6 +39,7 @@ enum rmt_status observations_start(struct rmt_error *err);
 int64_t observations_tick(int64_t now, bool has_news);
 /* Whether the first readings are there, or overdue. */
 bool observations_have_settled(void);
+/* Closes all GPUs if `is_released`, and otherwise takes them back. */
 void observations_release(bool is_released);
 void observations_stop(void);
 

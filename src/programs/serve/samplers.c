@@ -96,8 +96,8 @@ static void stop_monitor(struct samplers *samplers)
 	if (!monitor->store)
 		return;
 	for (size_t i = 0; i < monitor->gpu_count; i++)
-		keep_straggler(samplers, monitor->pool.workers[i], &monitor->store->slots[i].gpu);
-	keep_straggler(samplers, monitor->pool.workers[NVML_WORKER], NULL);
+		keep_straggler(samplers, monitor->workers[i], &monitor->store->slots[i].gpu);
+	keep_straggler(samplers, monitor->workers[NVML_WORKER], NULL);
 	keep_straggler(samplers, monitor->users.nvml_query.workers[0], NULL);
 	/* The wait for the workers needs SIGCHLD, which the server otherwise blocks. */
 	sigset_t child;
@@ -110,7 +110,7 @@ static void stop_monitor(struct samplers *samplers)
 	samplers->patience = clock_now() + duration_of(&deadline_option);
 }
 
-/* Returns whether any has ended. */
+/* Forgets the stragglers that have ended, and returns whether there were any. */
 static bool reap_stragglers(struct samplers *samplers)
 {
 	size_t before = samplers->straggler_count;
@@ -275,6 +275,8 @@ bool samplers_tend(struct samplers *samplers, int64_t now)
 		return monitor->store != NULL;
 	}
 	monitor_poll(monitor);
+	if (!monitor->store->first_tick && !reading_store_unsettled_until(monitor->store, now))
+		monitor_set_interval(monitor, monitor->settings.readings.interval);
 	return false;
 }
 

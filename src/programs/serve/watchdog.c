@@ -7,11 +7,11 @@
 #define HEARTBEAT_PERIOD SECOND
 #define HALTED INT64_MIN
 
-/* Whether it was stopped, or has died and is yet to be replaced. */
-static bool is_halted(const struct sampler_pool *pool, size_t position)
+/* Returns whether a signal has stopped the worker, or it has died and is yet to be replaced. */
+static bool is_halted(const struct monitor *monitor, size_t position)
 {
-	const struct worker *worker = &pool->workers[position];
-	return worker->pid ? worker_is_stopped(worker) : pool->retries[position].pause != 0;
+	const struct worker *worker = &monitor->workers[position];
+	return worker->pid ? worker_is_stopped(worker) : monitor->retries[position].pause != 0;
 }
 
 static bool is_silent(struct watched_source *watched, const struct source_slot *source,
@@ -27,25 +27,25 @@ static bool is_silent(struct watched_source *watched, const struct source_slot *
 	return now > watched->due;
 }
 
-/* It stays stalled until a heartbeat shows that the worker, or the next one, is at work. */
+/* Marks a source as stalled until a heartbeat shows that its worker, or a new one, runs. */
 static void halt(struct watched_source *watched, const struct source_slot *source)
 {
 	*watched = (struct watched_source){ source->heartbeats, HALTED };
 }
 
-void watchdog_update(struct watchdog *watchdog, const struct sampler_pool *pool, int64_t now)
+void watchdog_update(struct watchdog *watchdog, const struct monitor *monitor, int64_t now)
 {
-	const struct reading_store *store = pool->store;
-	/* Beside RM, NVML only adds a few fields. */
+	const struct reading_store *store = monitor->store;
+	/* NVML's worker counts only where it is the sole source; beside RM it adds few fields. */
 	bool needs_nvml = !reading_store_uses_rm(store);
-	bool is_nvml_halted = needs_nvml && is_halted(pool, NVML_WORKER);
+	bool is_nvml_halted = needs_nvml && is_halted(monitor, NVML_WORKER);
 	watchdog->stalled = 0;
 	for (size_t i = 0; i < store->slot_count; i++) {
 		const struct gpu_slot *slot = &store->slots[i];
 		const struct source_slot *rm = &slot->sources[SOURCE_CONTROL];
 		const struct source_slot *nvml = &slot->sources[SOURCE_NVML];
 		bool is_open = slot->state == RMT_STATE_OK && !slot->resting;
-		if (is_halted(pool, i))
+		if (is_halted(monitor, i))
 			halt(&watchdog->rm[i], rm);
 		if (is_nvml_halted)
 			halt(&watchdog->nvml[i], nvml);
@@ -53,7 +53,7 @@ void watchdog_update(struct watchdog *watchdog, const struct sampler_pool *pool,
 			is_silent(&watchdog->rm[i], rm, slot->is_unbound, &store->deadlines, now);
 		is_stalled |= is_silent(&watchdog->nvml[i], nvml, !needs_nvml || !is_open,
 					&store->deadlines, now);
-		/* What a sampler found wrong before it stalled is still so. */
+		/* A GPU that was down before its sampler stalled stays down. */
 		if (is_stalled && !state_is_down(slot->state))
 			watchdog->stalled |= BIT(i);
 	}

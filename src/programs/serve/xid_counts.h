@@ -13,6 +13,8 @@ struct xid_counts {
 
 /* Notes which Xids are older than the server. Call it after each monitor_snapshot(). */
 void xid_counts_update(struct xid_counts *counts, const struct node *node);
+/* Returns whether the kernel log has been read to its end. */
 bool xid_counts_are_known(const struct node *node);
+/* Updates the GPU's count and latest time of each Xid code. */
 void xid_counts_fill(const struct xid_counts *counts, const struct xid_history *history,
 		     struct gpu_snapshot *gpu);

@@ -143,7 +143,7 @@ void draw_gpus(const struct overview *overview, size_t chosen, int y, int rows, 
 		draw_gpu(&overview->gpus[i], i == chosen, ++y, widths);
 }
 
-/* What is wrong, or else how it runs. */
+/* Draws one line on what is wrong with the GPU, or else on its clock and slowdowns. */
 static void draw_summary(const struct watched_gpu *gpu, int y, int width)
 {
 	const struct view *view = gpu->view;

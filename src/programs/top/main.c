@@ -34,7 +34,7 @@ struct top {
 	int process_lines;
 };
 
-/* It stands in for the whole table, which would bring every command and its libraries along. */
+/* This replaces the full table of commands, which would link them all and their libraries. */
 const struct command *const commands[] = { &top_command, NULL };
 
 static volatile sig_atomic_t must_quit;
@@ -154,7 +154,7 @@ static void ask_to_quit(int signal)
 
 static const int quitting_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 
-/* A worker has no terminal to look after. */
+/* Runs in each new worker, which must not keep ncurses's signal handlers. */
 static void forget_terminal(void)
 {
 	signal(SIGTSTP, SIG_DFL);
@@ -216,7 +216,7 @@ int main(int count, char **words)
 		status = show(&top, &call, &err);
 	if (status)
 		say(err.message);
-	watch_close(&top.overview.watch);
+	monitor_close(&top.overview.watch.monitor);
 	free(operands);
 	return exit_status_of(status ? status : call.caller.worst);
 }

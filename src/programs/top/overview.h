@@ -30,7 +30,7 @@ struct overview {
 	struct finding host_health;
 };
 
-/* Finds the GPUs and starts the monitor. Close `watch` afterwards, even after a failure. */
+/* Finds the GPUs and starts the monitor. Close that afterwards, even after a failure. */
 enum rmt_status overview_open(struct overview *overview, struct invocation *call,
 			      struct rmt_error *err);
 /* Takes a new snapshot, without waiting for any GPU. On a tick, the plots move on by a column. */

@@ -11,7 +11,6 @@
 #pragma once
 
 #include "lib/health/node.h"
-#include "runtime/monitor/sampler_pool.h"
 #include "runtime/monitor/user_watch.h"
 #include "runtime/worker/caller.h"
 
@@ -20,6 +19,10 @@
  * their overdue calls would pass for hung.
  */
 #define RESUME_GRACE (500 * MILLISECOND)
+
+enum {
+	NVML_WORKER = RMT_MAX_GPUS
+};
 
 enum verdict_scope {
 	VERDICTS_NONE,
@@ -53,9 +56,10 @@ struct monitor {
 	struct user_watch users; /* the processes; empty unless they are followed */
 
 	const struct caller *caller;
-	struct sampler_pool pool;
+	struct worker workers[RMT_MAX_GPUS + 1]; /* by GPU, and then NVML_WORKER */
+	struct retries retries[RMT_MAX_GPUS + 1]; /* when each may start again after it has died */
 	int64_t next_tick; /* what an unfinished monitor_wait() was waiting for, or 0 */
-	int64_t next_survey; /* of the PCI bus; 0 before the first */
+	int64_t last_survey; /* when the PCI bus was last listed, or 0 */
 };
 
 /* Makes a stopped monitor. It must not be moved from then on, and `caller` must outlive it. */
@@ -77,9 +81,13 @@ void monitor_close(struct monitor *monitor);
  * NULL, and is asked again after each signal.
  */
 bool monitor_wait(struct monitor *monitor, bool (*is_urgent)(void));
-/* Stands in for monitor_wait() in a front end that does its own waiting. It returns at once. */
-void monitor_poll(struct monitor *monitor);
-/* Ticks at this interval from now on, unless the monitor does so already. */
+/*
+ * Replaces the workers that have died, but never a stuck one, and starts NVML's once it is needed.
+ * A front end that does its own waiting calls this instead of monitor_wait(). Returns at once, with
+ * the time of the next retry or NEVER.
+ */
+int64_t monitor_poll(struct monitor *monitor);
+/* Starts the ticks now, at this interval. It does nothing if they already come at that one. */
 void monitor_set_interval(struct monitor *monitor, int64_t interval);
 
 /* Fills in what is known of one GPU at time `now`. It only reads memory. */

@@ -11,7 +11,7 @@ struct list_request {
 	const struct inventory *inventory;
 	unsigned wanted;
 	bool in_first_namespace;
-	uint32_t users_from_nvml, kinds_from_nvml, devices_from_nvml; /* positions */
+	uint32_t users_from_nvml, kinds_from_nvml, devices_from_nvml; /* a bit for each position */
 };
 
 struct nvml_answer {
@@ -120,7 +120,7 @@ static void take_kinds(struct gpu_users *users, const struct gpu_users *from_nvm
 	}
 }
 
-/* `answer` is NULL if NVML failed as a whole. */
+/* Adds NVML's answer on one GPU to the list. `answer` is NULL if NVML failed as a whole. */
 static void take_answer(struct targets *targets, const struct list_request *request,
 			unsigned position, const struct nvml_answer *answer,
 			struct process_list *list)

@@ -7,9 +7,9 @@
 #include "lib/base/util.h"
 
 #define LOOK_PACE (400 * MILLISECOND)
-/* However busy the heap is. */
+/* Processes are listed at most this often, however busy the heap is. */
 #define LISTING_PACE (900 * MILLISECOND)
-/* A newcomer's share grows until it has run for as long as the samples reach back. */
+/* Shares are read this often while a process is new, since its share is still growing then. */
 #define NEWCOMER_PACE (4 * SECOND)
 
 struct gpu_users *user_lists_spare(struct user_lists *lists)
@@ -67,7 +67,10 @@ static bool have_the_same_pids(const struct gpu_users *a, const struct gpu_users
 	return a->count == b->count;
 }
 
-/* From driver 590. The page holds the host's pids. Returns whether it has samples. */
+/*
+ * Adds the page's samples of each process's load to the history, and returns whether any are
+ * recent. The page has them from driver 590, under the host's pids.
+ */
 static bool take_page_samples(struct user_poll *poll, const struct polled_gpu *gpu, int64_t now)
 {
 	const struct page_map *map = &gpu->source->map;
@@ -87,7 +90,7 @@ static bool take_page_samples(struct user_poll *poll, const struct polled_gpu *g
 static bool needs_ring(const struct user_poll *poll, const struct polled_gpu *gpu, bool has_page,
 		       int64_t now)
 {
-	/* One reading gives the history that the page would take ten seconds to fill. */
+	/* The ring is always read once, since the page would take ten seconds to give as much. */
 	if (!poll->last_ring)
 		return true;
 	if (has_page || now - poll->last_ring < poll->ring_pause)
@@ -106,7 +109,7 @@ static void add_shares(struct user_poll *poll, const struct polled_gpu *gpu,
 	bool has_page = take_page_samples(poll, gpu, now);
 	if (!users->count || users->has_mig)
 		return;
-	/* All of the load is a lone process's, if no other can be hidden from us. */
+	/* A lone process has all of the load, unless our PID namespace may hide others. */
 	if (users->count == 1 && gpu->in_first_namespace &&
 	    gpu_slot_peek(gpu->slot, RMT_GPU_UTILIZATION_PERCENT, &load)) {
 		users->items[0].utilization_gap = RMT_GAP_NONE;
@@ -118,7 +121,7 @@ static void add_shares(struct user_poll *poll, const struct polled_gpu *gpu,
 		poll->ring_gap = use_history_read(&poll->history, &gpu->source->device,
 						  gpu->in_first_namespace, now);
 		poll->ring_pause = pause_after_gap(poll->ring_gap, poll->ring_pause);
-		/* The buffer for the samples would be a sixth of this worker's memory. */
+		/* If it were kept, the ring's buffer would be a sixth of this worker's memory. */
 		malloc_trim(0);
 	}
 	users_share_out(users, &poll->history, has_page ? RMT_GAP_NONE : poll->ring_gap);

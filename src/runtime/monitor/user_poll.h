@@ -15,13 +15,15 @@
 struct user_lists {
 	_Atomic uint32_t sequence;
 	struct user_list {
-		int64_t time; /* when it was last known to hold; 0 if the reading failed */
+		int64_t time; /* when the list was last known to be right; 0 if the reading failed
+			       */
 		struct gpu_users users;
 	} lists[2];
 };
 
+/* Returns the list that the writer may fill. */
 struct gpu_users *user_lists_spare(struct user_lists *lists);
-/* Makes the spare list the latest. */
+/* Makes the spare list the latest. With a failed `status`, readers find no list. */
 void user_lists_publish(struct user_lists *lists, enum rmt_status status);
 
 /* The worker's own state. Zero it each time that the GPU is opened. */
@@ -42,5 +44,8 @@ struct polled_gpu {
 	bool in_first_namespace;
 };
 
-/* Call it at least twice a second. Returns whether processes have come or gone. May hang. */
+/*
+ * Publishes a fresh list if one is due, and returns whether processes have come or gone. Call it at
+ * least twice a second. It may hang.
+ */
 bool user_poll_run(struct user_poll *poll, const struct polled_gpu *gpu, struct user_lists *lists);

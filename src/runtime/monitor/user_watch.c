@@ -12,7 +12,7 @@
 #define NVML_USERS_PACE (3 * SECOND)
 
 struct user_post {
-	_Atomic uint32_t changes; /* in the set of processes that RM lists */
+	_Atomic uint32_t changes; /* counts each time that processes came or went */
 	struct user_poll poll;
 	struct user_lists from_rm, from_nvml;
 };
@@ -22,8 +22,7 @@ static int64_t users_period(const struct user_watch *watch, int64_t pace)
 	return MAX(pace, watch->store->settings.interval);
 }
 
-/* It runs in each GPU's own worker, so a stuck GPU never has a second one. */
-static void read_users(void *context, size_t slot, const struct rm_source *source, bool is_new)
+void user_watch_poll(void *context, size_t slot, const struct rm_source *source, bool is_new)
 {
 	const struct user_watch *watch = context;
 	struct user_post *post = &watch->posts[slot];
@@ -102,7 +101,10 @@ static void tend_nvml_query(struct user_watch *watch, int64_t now)
 	}
 }
 
-/* False if there is no list as new as `oldest`. The writer seldom overtakes us. */
+/*
+ * Appends the latest list to the tasks, and starts over if its writer published meanwhile. Returns
+ * false if that list is older than `oldest`.
+ */
 static bool add_tasks(struct user_watch *watch, int gpu, const struct user_lists *lists,
 		      int64_t oldest)
 {
@@ -156,7 +158,7 @@ void user_watch_update(struct user_watch *watch, int64_t now)
 }
 
 enum rmt_status user_watch_open(struct user_watch *watch, const struct reading_store *store,
-				struct poll_hook *hook, struct rmt_error *err)
+				struct rmt_error *err)
 {
 	*watch = (struct user_watch){ .store = store };
 	pid_name_cache_init(&watch->pid_names, NAMES_WITH_COMMANDS, store->deadlines.answer);
@@ -166,7 +168,6 @@ enum rmt_status user_watch_open(struct user_watch *watch, const struct reading_s
 		reallocarray(NULL, (size_t)RMT_MAX_GPUS * MAX_PROCESSES, sizeof(*watch->tasks));
 	if (!watch->posts || !watch->tasks)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
-	*hook = (struct poll_hook){ read_users, watch };
 	return RMT_OK;
 }
 

@@ -6,8 +6,9 @@
 #include "lib/telemetry/feed.h"
 #include "runtime/monitor/pid_name_cache.h"
 
+/* One process on one GPU. */
 struct task {
-	int gpu; /* its index */
+	int gpu; /* the GPU's index */
 	struct gpu_user user;
 	const struct host_process *process;
 };
@@ -26,9 +27,11 @@ struct user_watch {
 	uint32_t changes_seen;
 };
 
-/* Prepares to follow the store's GPUs. `hook` gets what each GPU's worker must run for that. */
+/* Prepares to follow the processes on the store's GPUs. Call it before their workers start. */
 enum rmt_status user_watch_open(struct user_watch *watch, const struct reading_store *store,
-				struct poll_hook *hook, struct rmt_error *err);
+				struct rmt_error *err);
+/* Renews one GPU's list. It is the poll hook of that GPU's worker, with the watch as context. */
+void user_watch_poll(void *context, size_t slot, const struct rm_source *source, bool is_new);
 /* Returns whether processes have come or gone since the last update. */
 bool user_watch_has_news(const struct user_watch *watch);
 /* Fills `tasks` and `knows` from the workers' latest lists, and asks for the missing names. */

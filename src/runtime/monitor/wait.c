@@ -21,7 +21,7 @@ static bool wait_until(struct monitor *monitor, int64_t time, bool (*is_urgent)(
 		uint32_t count = eventcount_read(&store->eventcount);
 		if (wakeup_was_interrupted() || (is_urgent && is_urgent()))
 			return false;
-		int64_t next_retry = sampler_pool_tend(&monitor->pool);
+		int64_t next_retry = monitor_poll(monitor);
 		int64_t now = clock_now();
 		int64_t until =
 			time == FIRST_READING ? reading_store_unsettled_until(store, now) : time;
@@ -84,14 +84,6 @@ bool monitor_wait(struct monitor *monitor, bool (*is_urgent)(void))
 	bool was_stopped = clock_now() - monitor->next_tick >= RESUME_GRACE;
 	monitor->next_tick = 0;
 	return !was_stopped || wait_until(monitor, clock_now() + RESUME_GRACE, NULL);
-}
-
-void monitor_poll(struct monitor *monitor)
-{
-	const struct reading_store *store = monitor->store;
-	sampler_pool_tend(&monitor->pool);
-	if (!store->first_tick && !reading_store_unsettled_until(store, clock_now()))
-		monitor_set_interval(monitor, store->settings.interval);
 }
 
 void monitor_set_interval(struct monitor *monitor, int64_t interval)
