@@ -2,7 +2,8 @@
 # Programs that pytest drives.
 executable('report-probe', 'report_probe.c', dependencies: report)
 executable('pci-probe', 'pci_probe.c', '../../src/lib/host/files.c', '../../src/lib/host/pci.c',
-  link_args: '-Wl,--wrap=host_read,--wrap=host_resolve,--wrap=host_list,--wrap=host_access',
+  link_args: ['-Wl,--wrap=host_read,--wrap=host_read_number,--wrap=host_resolve',
+              '-Wl,--wrap=host_list,--wrap=host_access'],
   dependencies: base)
 executable('cuda-probe', 'cuda_probe.c', '../../src/features/selftest/cuda_job.c',
   '../../src/lib/vendor/cuda.c',

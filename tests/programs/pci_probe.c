@@ -21,6 +21,7 @@ enum {
 	__typeof__(name) rooted_##name __asm__("__wrap_" #name)
 
 WRAPPED(host_read);
+WRAPPED(host_read_number);
 WRAPPED(host_resolve);
 WRAPPED(host_list);
 WRAPPED(host_access);
@@ -38,6 +39,12 @@ int rooted_host_read(const char *path, char *out, size_t size)
 {
 	printf("{\"read\": \"%s\"}\n", path);
 	return real_host_read(rooted(path), out, size);
+}
+
+int64_t rooted_host_read_number(const char *path, uint32_t largest)
+{
+	printf("{\"read\": \"%s\"}\n", path);
+	return real_host_read_number(rooted(path), largest);
 }
 
 int rooted_host_resolve(const char *path, char out[PATH_MAX])

@@ -9,6 +9,7 @@ __attribute__((format(printf, 3, 4))) void error_set(struct rmt_error *err, enum
 						     const char *format, ...);
 /* Calls error_set() and gives `status`. It is a macro so that analysers see the failure. */
 #define fail(err, status, ...) (error_set(err, status, __VA_ARGS__), (enum rmt_status)(status))
+#define fail_no_memory(err) fail(err, RMT_ERR_FAILED, "out of memory")
 
 /* Stores a message that ends in the text of `errnum`, and the status that `errnum` stands for. */
 __attribute__((format(printf, 3, 4))) void error_set_errno(struct rmt_error *err, int errnum,

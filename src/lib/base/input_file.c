@@ -86,8 +86,8 @@ static enum rmt_status load(const struct input_file *file, size_t room, char **b
 			    struct rmt_error *err)
 {
 	*bytes = calloc(1, room + 1);
-	enum rmt_status status = *bytes ? input_file_read(file, 0, *bytes, file->size, err)
-					: fail(err, RMT_ERR_FAILED, "out of memory");
+	enum rmt_status status =
+		*bytes ? input_file_read(file, 0, *bytes, file->size, err) : fail_no_memory(err);
 	if (status) {
 		free(*bytes);
 		*bytes = NULL;

@@ -27,11 +27,10 @@ static int open_nameless(const char *path)
 
 static bool give_name(struct output_file *file)
 {
-	char link[32];
-	text_format(link, sizeof(link), "/proc/self/fd/%d", fileno(file->stream));
+	const struct formatted link = formatted("/proc/self/fd/%d", fileno(file->stream));
 	text_format(file->draft, sizeof(file->draft), "%s.%06x", file->path,
 		    (unsigned)clock_now() & 0xffffff);
-	bool is_named = linkat(AT_FDCWD, link, AT_FDCWD, file->draft, AT_SYMLINK_FOLLOW) == 0;
+	bool is_named = linkat(AT_FDCWD, link.text, AT_FDCWD, file->draft, AT_SYMLINK_FOLLOW) == 0;
 	if (!is_named)
 		*file->draft = '\0';
 	return is_named;

@@ -57,6 +57,16 @@ void text_append(char *out, size_t size, const char *format, ...)
 	va_end(args);
 }
 
+struct formatted formatted(const char *format, ...)
+{
+	struct formatted result;
+	va_list args;
+	va_start(args, format);
+	text_vformat(result.text, sizeof(result.text), format, args);
+	va_end(args);
+	return result;
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -16,6 +16,16 @@ __attribute__((format(printf, 3, 4))) void text_format(char *out, size_t size, c
 						       ...);
 __attribute__((format(printf, 3, 4))) void text_append(char *out, size_t size, const char *format,
 						       ...);
+
+/*
+ * Prints a path or a phrase that is needed only as an argument, as in open(formatted(...).text).
+ * The text is valid until the end of the caller's statement.
+ */
+struct formatted {
+	char text[1024];
+};
+__attribute__((format(printf, 1, 2))) struct formatted formatted(const char *format, ...);
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* Whether `word`, which is not empty, is one of those between the list's spaces. */

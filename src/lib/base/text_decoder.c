@@ -71,7 +71,7 @@ static enum rmt_status convert(struct text_decoder *decoder, char *bytes, size_t
 {
 	char *copy = malloc(*length + 1);
 	if (!copy)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	char *in = memcpy(copy, bytes, *length);
 	char *out = bytes;
 	size_t left = *length;

@@ -22,6 +22,12 @@ static inline uint64_t round_down(uint64_t value, uint64_t unit)
 	return value / unit * unit;
 }
 
+/* Orders two numbers as strcmp() orders strings. */
+static inline int compare_numbers(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}
+
 /* Declares `position`, and runs the next statement for each bit that is set in a 32-bit mask. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares `position` */
 #define FOR_EACH_BIT(position, mask)                               \

@@ -185,6 +185,13 @@ void format_pci_address(char out[PCI_ADDRESS_SIZE], struct pci_address address)
 		    address.bus, address.device, address.function);
 }
 
+struct pci_name pci_name(struct pci_address address)
+{
+	struct pci_name name;
+	format_pci_address(name.text, address);
+	return name;
+}
+
 static uint64_t pci_rank(struct pci_address address)
 {
 	return (uint64_t)address.domain << 24 | (uint64_t)address.bus << 16 |
@@ -193,5 +200,5 @@ static uint64_t pci_rank(struct pci_address address)
 
 int compare_pci_addresses(struct pci_address a, struct pci_address b)
 {
-	return (pci_rank(a) > pci_rank(b)) - (pci_rank(a) < pci_rank(b));
+	return compare_numbers(pci_rank(a), pci_rank(b));
 }

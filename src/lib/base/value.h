@@ -29,4 +29,9 @@ enum {
 bool parse_pci_address(const char *text, struct pci_address *out);
 /* Writes the address as sysfs spells it, such as "0000:3b:00.0". */
 void format_pci_address(char out[PCI_ADDRESS_SIZE], struct pci_address address);
+/* As format_pci_address(), for an argument. The text lasts until the caller's statement ends. */
+struct pci_name {
+	char text[PCI_ADDRESS_SIZE];
+};
+struct pci_name pci_name(struct pci_address address);
 int compare_pci_addresses(struct pci_address a, struct pci_address b);

@@ -223,7 +223,7 @@ enum rmt_status gsp_read_history(const struct rm_device *device, struct rpc_hist
 			    rm->version);
 	uint8_t *bytes = calloc(1, DUMP_ROOM);
 	if (!bytes)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	enum rmt_status status = dump(device, component, bytes, &size, &cause);
 	if (status)
 		error_set(err, status, "cannot read the RPC history: %s", cause.message);

@@ -19,11 +19,8 @@
 
 static int read_proc_entry(const struct gpu *gpu, const char *file, char *out, size_t size)
 {
-	char address[PCI_ADDRESS_SIZE];
-	char path[128];
-	format_pci_address(address, gpu->address);
-	text_format(path, sizeof(path), PROC_GPUS "/%s/%s", address, file);
-	return host_read(path, out, size);
+	return host_read(formatted(PROC_GPUS "/%s/%s", pci_name(gpu->address).text, file).text, out,
+			 size);
 }
 
 /* Copies the value of a "Key: value" line. The driver writes question marks for the unknown. */
@@ -104,11 +101,8 @@ enum rmt_status gpu_check_binding(const struct gpu *gpu, int64_t *next_look, str
 
 bool gpu_awaits_unbind(const struct gpu *gpu)
 {
-	char address[PCI_ADDRESS_SIZE];
-	char path[128];
-	format_pci_address(address, gpu->address);
-	text_format(path, sizeof(path), PROC_GPUS "/%s", address);
-	return pci_is_unbound(gpu->address) && host_access(path) == 0;
+	return pci_is_unbound(gpu->address) &&
+	       host_access(formatted(PROC_GPUS "/%s", pci_name(gpu->address).text).text) == 0;
 }
 
 /* Wakes a suspended GPU. */
@@ -362,11 +356,10 @@ enum rmt_status inventory_require_gpu(const struct inventory *inventory, struct 
 
 const char *gpu_title(const struct gpu *gpu, char title[GPU_TITLE_SIZE])
 {
-	char address[PCI_ADDRESS_SIZE];
-	format_pci_address(address, gpu->address);
 	if (gpu->index < 0)
-		text_format(title, GPU_TITLE_SIZE, "GPU %s", address);
+		text_format(title, GPU_TITLE_SIZE, "GPU %s", pci_name(gpu->address).text);
 	else
-		text_format(title, GPU_TITLE_SIZE, "GPU %d (%s)", gpu->index, address);
+		text_format(title, GPU_TITLE_SIZE, "GPU %d (%s)", gpu->index,
+			    pci_name(gpu->address).text);
 	return title;
 }

@@ -137,7 +137,7 @@ static enum rmt_status count_errors(const struct rm_device *device, uint64_t lin
 	struct abi_view params =
 		abi_view(abi, abi_struct_at(abi, control->params), calloc(1, control->size));
 	if (!params.bytes)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	abi_set(params, "linkMask", links);
 	if (abi_has(params, "links.masks")) {
 		abi_set(params, "links.lenMasks", 1);

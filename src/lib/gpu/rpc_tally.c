@@ -105,11 +105,6 @@ void rpc_tally_add_history(struct rpc_tally *tally, const struct abi *abi,
 	tally->polled_us = now_us;
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
 static int compare_keys(const struct rpc_key *a, const struct rpc_key *b)
 {
 	int order = compare_numbers(a->is_event, b->is_event);

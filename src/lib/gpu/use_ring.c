@@ -19,7 +19,7 @@ enum rmt_status use_ring_read(const struct rm_device *device, struct abi_view *r
 	const struct abi_control *control = abi_control(ring->abi, CONTROL);
 	ring->bytes = calloc(1, control->size);
 	if (!ring->bytes)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	size_t size = 0;
 	abi_bytes(*ring, "samples", &size);
 	abi_set(*ring, "type", abi_const(ring->abi, "NV2080_CTRL_GPUMON_SAMPLE_TYPE_PERFMON_UTIL"));

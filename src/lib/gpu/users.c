@@ -12,7 +12,7 @@ static int by_pid(const void *first, const void *second)
 {
 	const struct gpu_user *a = first;
 	const struct gpu_user *b = second;
-	return (a->pid > b->pid) - (a->pid < b->pid);
+	return compare_numbers(a->pid, b->pid);
 }
 
 void users_sort(struct gpu_users *users)
@@ -127,7 +127,7 @@ enum rmt_status users_read(const struct rm_device *device, struct users_reader *
 		return status;
 	struct gpu_processes *attached = malloc(sizeof(*attached));
 	if (!attached)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	status = processes_list(device, attached, err);
 	if (status == RMT_ERR_NO_PERMISSION && reader->monitor_error.status && err)
 		*err = reader->monitor_error;

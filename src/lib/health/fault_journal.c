@@ -26,10 +26,7 @@ static const char *const event_names[EVENT_COUNT] = {
 
 static void begin_line(FILE *out, const char *what, const struct pci_address *address, int64_t time)
 {
-	char device[PCI_ADDRESS_SIZE] = "host";
-	if (address)
-		format_pci_address(device, *address);
-	fprintf(out, "\n%s %s %" PRId64, what, device, time);
+	fprintf(out, "\n%s %s %" PRId64, what, address ? pci_name(*address).text : "host", time);
 }
 
 static void write_xids(FILE *out, const struct xid_tally *tally)

@@ -26,10 +26,9 @@ bool can_judge(const struct view *view, field_set fields, const char *what, stru
 		has_all &= gap == RMT_GAP_NONE;
 		if (gap == RMT_GAP_NONE || lacks(view, field))
 			continue;
-		char cause[sizeof(finding->cause)];
-		text_format(cause, sizeof(cause), "%s could not be read", what);
 		bool needs_nvml = gap == RMT_GAP_NO_SOURCE && view->nvml_error.status;
-		finding_raise(finding, VERDICT_UNKNOWN, cause,
+		finding_raise(finding, VERDICT_UNKNOWN,
+			      formatted("%s could not be read", what).text,
 			      needs_nvml ? "check again when NVML works" : "run rmtool selftest");
 		finding_note(finding, "%s: %s", rmt_field_name(field), rmt_gap_name(gap));
 		if (needs_nvml)

@@ -138,10 +138,8 @@ void xid_history_add(struct xid_history *history, const struct xid *xid)
 
 void acknowledgement_format(char line[ACKNOWLEDGEMENT_SIZE], const struct pci_address *address)
 {
-	char name[PCI_ADDRESS_SIZE] = "this host";
-	if (address)
-		format_pci_address(name, *address);
-	text_format(line, ACKNOWLEDGEMENT_SIZE, KERNEL_LOG_ACKNOWLEDGES "%s", name);
+	text_format(line, ACKNOWLEDGEMENT_SIZE, KERNEL_LOG_ACKNOWLEDGES "%s",
+		    address ? pci_name(*address).text : "this host");
 }
 
 static void read_message(void *context, int64_t uptime, const char *message)

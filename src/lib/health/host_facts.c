@@ -75,7 +75,7 @@ void host_survey(const struct inventory *inventory, const struct rmt_error *driv
 	facts->driver_error = driver_error ? *driver_error : (struct rmt_error){ 0 };
 	examine_driver_error(facts);
 	facts->answers_for_strays = !facts->here_count || facts->here_count == inventory->count;
-	facts->has_listed_bus = host_list("/sys/bus/pci/devices", visit_function, facts) == 0;
+	facts->has_listed_bus = host_list(PCI_DEVICES, visit_function, facts) == 0;
 }
 
 /* NULL if the driver lists it, or there is no room. */

@@ -92,14 +92,10 @@ struct finding node_host_verdict(const struct node *node)
 		stray_check(host, &host->strays[i], &node->xids, &findings);
 		if (findings.items[0].verdict <= sum.verdict)
 			continue;
-		char cause[sizeof(sum.cause)];
-		char address[PCI_ADDRESS_SIZE];
-		format_pci_address(address, host->strays[i].address);
-		text_format(cause, sizeof(cause), "%zu of %zu GPUs; %s: %s",
-			    host_present_count(host), host_wanted_count(host), address,
-			    findings.items[0].cause);
 		sum = findings.items[0];
-		text_copy(sum.cause, sizeof(sum.cause), cause);
+		text_format(sum.cause, sizeof(sum.cause), "%zu of %zu GPUs; %s: %s",
+			    host_present_count(host), host_wanted_count(host),
+			    pci_name(host->strays[i].address).text, findings.items[0].cause);
 	}
 	return sum;
 }

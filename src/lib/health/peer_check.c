@@ -106,10 +106,10 @@ static void compare(const struct model *model, enum trait trait, struct finding 
 			most = count_with(model, trait, value);
 		}
 	}
-	char cause[sizeof(finding->cause)];
-	text_format(cause, sizeof(cause), "its %s differs from other GPUs of its model",
-		    traits[trait].name);
-	finding_raise(finding, VERDICT_WARN, cause, traits[trait].action);
+	finding_raise(
+		finding, VERDICT_WARN,
+		formatted("its %s differs from other GPUs of its model", traits[trait].name).text,
+		traits[trait].action);
 	finding_note(finding, "%s: %s here, %s on %zu of %zu", traits[trait].name, own, usual, most,
 		     known);
 }

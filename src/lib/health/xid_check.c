@@ -90,10 +90,10 @@ void xids_check(const struct xid_history *xids, const struct pci_address *addres
 			finding_note(finding, "no %s", noun);
 		return;
 	}
-	char cause[sizeof(finding->cause)];
-	text_format(cause, sizeof(cause), "%s %" PRIu32 ": %s", noun, culprit,
-		    xid_meaning(culprit).summary);
-	finding_conclude(finding, verdict_of_remedy(gravest), cause, remedy_text(gravest));
+	finding_conclude(
+		finding, verdict_of_remedy(gravest),
+		formatted("%s %" PRIu32 ": %s", noun, culprit, xid_meaning(culprit).summary).text,
+		remedy_text(gravest));
 	if (finding->verdict == VERDICT_FAIL)
 		finding_note(finding, "health --acknowledge clears it once it is cured");
 }

@@ -8,18 +8,12 @@
 #include "lib/base/text.h"
 #include "lib/host/files.h"
 
-enum {
-	PATH_SIZE = 64
-};
-
 /* Only its own user and root may see what a process has loaded. */
 static void find_libraries(uint32_t pid, bool *has_cuda, bool *has_opencl)
 {
-	char path[PATH_SIZE];
 	char *line = NULL;
 	size_t room = 0;
-	text_format(path, sizeof(path), "/proc/%u/maps", pid);
-	FILE *maps = fopen(path, "re");
+	FILE *maps = fopen(formatted("/proc/%u/maps", pid).text, "re");
 	while (maps && !*has_cuda && getline(&line, &room, maps) > 0) {
 		*has_cuda = strstr(line, "/libcuda.so");
 		*has_opencl |= strstr(line, "/libnvidia-opencl.so") != NULL;
@@ -37,9 +31,9 @@ struct thread_search {
 static bool look_at_thread(const char *thread, void *context)
 {
 	struct thread_search *search = context;
-	char file[PATH_SIZE], name[32];
-	text_format(file, sizeof(file), "task/%s/comm", thread);
-	host_read_process_file(search->pid, file, name, sizeof(name));
+	char name[32];
+	host_read_process_file(search->pid, formatted("task/%s/comm", thread).text, name,
+			       sizeof(name));
 	search->has_any |= *name != '\0';
 	/* The first thread has the program's name. */
 	search->has_cudas =
@@ -50,10 +44,8 @@ static bool look_at_thread(const char *thread, void *context)
 /* CUDA starts threads with names such as cuda-EvtHandlr, which every user may read. */
 static bool lacks_cuda_threads(uint32_t pid)
 {
-	char path[PATH_SIZE];
 	struct thread_search search = { pid };
-	text_format(path, sizeof(path), "/proc/%u/task", pid);
-	host_list(path, look_at_thread, &search);
+	host_list(formatted("/proc/%u/task", pid).text, look_at_thread, &search);
 	return search.has_any && !search.has_cudas;
 }
 

@@ -11,6 +11,8 @@
 
 #include "lib/base/memory_file.h"
 #include "lib/base/tap.h"
+#include "lib/base/text.h"
+#include "lib/base/value.h"
 
 /* procfs hands out a page at a time, so only an empty read marks the end. */
 static ssize_t read_fully(int fd, char *out, size_t size)
@@ -72,6 +74,18 @@ int host_read(const char *path, char *out, size_t size)
 		out[0] = '\0';
 	end(event, has_text ? 0 : result, out, has_text ? length : 0);
 	return result;
+}
+
+int64_t host_read_number(const char *path, uint32_t largest)
+{
+	char text[32];
+	uint64_t number = 0;
+	int result = host_read(path, text, sizeof(text));
+	if (result)
+		return result;
+	if (parse_integer(text_trim(text), &number, NULL) || number > largest)
+		return -EINVAL;
+	return (int64_t)number;
 }
 
 int host_resolve(const char *path, char out[PATH_MAX])

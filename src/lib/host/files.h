@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* A file that exists only inside the simulator. */
 #define SIMULATOR_MARK "/proc/rmtool-sim"
@@ -14,6 +15,9 @@
  * as much as fits, and after any other failure nothing.
  */
 int host_read(const char *path, char *out, size_t size);
+/* Returns the number that is all of a file, or a negative errno: -EINVAL if it is over `largest`.
+ */
+int64_t host_read_number(const char *path, uint32_t largest);
 /* Follows every link, as realpath() does. */
 int host_resolve(const char *path, char out[PATH_MAX]);
 /* Reads one link, and follows none. */

@@ -95,9 +95,7 @@ uint64_t cgroup_memory_room(const char *mount, char *groups)
 
 uint64_t process_memory_room(uint32_t pid)
 {
-	char path[32];
 	char groups[8192];
-	text_format(path, sizeof(path), "/proc/%u/cgroup", pid);
-	host_read(path, groups, sizeof(groups));
+	host_read(formatted("/proc/%u/cgroup", pid).text, groups, sizeof(groups));
 	return cgroup_memory_room(CGROUP_MOUNT, groups);
 }

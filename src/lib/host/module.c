@@ -22,12 +22,7 @@ struct module_users {
 	char own_name[32];
 	const char *node; /* NULL for any */
 	int64_t until;
-};
-
-struct process_search {
-	const char *node;
-	int64_t until;
-	bool found;
+	bool has_node; /* the process that is being looked at has it open */
 };
 
 enum module_presence module_find(void)
@@ -55,22 +50,22 @@ static bool add_holder(const char *name, void *context)
 
 static bool check_file(const char *target, void *context)
 {
-	struct process_search *search = context;
-	search->found = search->node ? strcmp(target, search->node) == 0
-				     : text_starts_with(target, "/dev/nvidia");
-	return !search->found && clock_now() < search->until;
+	struct module_users *holders = context;
+	holders->has_node = holders->node ? strcmp(target, holders->node) == 0
+					  : text_starts_with(target, "/dev/nvidia");
+	return !holders->has_node && clock_now() < holders->until;
 }
 
 static bool check_process(const char *pid, void *context)
 {
-	const struct module_users *holders = context;
-	struct process_search search = { .node = holders->node, .until = holders->until };
+	struct module_users *holders = context;
 	if (clock_now() >= holders->until)
 		return false;
 	if (!isdigit((unsigned char)*pid))
 		return true;
-	host_visit_open_files(strtoul(pid, NULL, 10), check_file, &search);
-	if (!search.found)
+	holders->has_node = false;
+	host_visit_open_files(strtoul(pid, NULL, 10), check_file, holders);
+	if (!holders->has_node)
 		return true;
 	char name[64];
 	host_read_process_name(strtoul(pid, NULL, 10), name, sizeof(name));

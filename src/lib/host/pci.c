@@ -13,64 +13,43 @@ enum {
 	PCI_CLASS_3D_CONTROLLER = 0x0302
 };
 
-/* With a NULL `attribute`, the function's own folder. */
-static void pci_path(char out[PATH_MAX], struct pci_address address, const char *attribute)
+static struct formatted pci_path(struct pci_address address, const char *attribute)
 {
-	char name[PCI_ADDRESS_SIZE];
-	format_pci_address(name, address);
-	text_format(out, PATH_MAX, "/sys/bus/pci/devices/%s", name);
-	if (attribute)
-		text_append(out, PATH_MAX, "/%s", attribute);
+	return formatted(PCI_DEVICES "/%s/%s", pci_name(address).text, attribute);
 }
 
 int pci_read(struct pci_address address, const char *attribute, char *out, size_t size)
 {
-	char path[PATH_MAX];
-	pci_path(path, address, attribute);
-	return host_read(path, out, size);
+	return host_read(pci_path(address, attribute).text, out, size);
 }
 
-static int read_number(struct pci_address address, const char *attribute, uint64_t largest,
-		       uint64_t *out)
+static int64_t read_number(struct pci_address address, const char *attribute, uint32_t largest)
 {
-	char text[32];
-	uint64_t number = 0;
-	int result = pci_read(address, attribute, text, sizeof(text));
-	if (result)
-		return result;
-	if (parse_integer(text, &number, NULL) != RMT_OK || number > largest)
-		return -EINVAL;
-	*out = number;
-	return 0;
+	return host_read_number(pci_path(address, attribute).text, largest);
 }
 
 static int read_id(struct pci_address address, const char *attribute, uint16_t *out)
 {
-	uint64_t number = 0;
-	int result = read_number(address, attribute, UINT16_MAX, &number);
-	*out = (uint16_t)number;
-	return result;
+	int64_t id = read_number(address, attribute, UINT16_MAX);
+	*out = MAX(id, 0);
+	return MIN(id, 0);
 }
 
 bool pci_is_unbound(struct pci_address address)
 {
-	char path[PATH_MAX];
-	pci_path(path, address, "driver");
 	/* A sandbox shows no PCI device at all. */
-	return host_access(path) == -ENOENT && host_access("/sys/bus/pci/drivers/nvidia") == 0;
+	return host_access(pci_path(address, "driver").text) == -ENOENT &&
+	       host_access("/sys/bus/pci/drivers/nvidia") == 0;
 }
 
 bool pci_is_nvidias(struct pci_address address)
 {
-	uint16_t vendor = 0;
-	return read_id(address, "vendor", &vendor) == 0 && vendor == PCI_VENDOR_NVIDIA;
+	return read_number(address, "vendor", UINT16_MAX) == PCI_VENDOR_NVIDIA;
 }
 
 bool pci_is_3d_controller(struct pci_address address)
 {
-	uint64_t class_code = 0;
-	return read_number(address, "class", UINT32_MAX, &class_code) == 0 &&
-	       class_code >> 8 == PCI_CLASS_3D_CONTROLLER;
+	return read_number(address, "class", UINT32_MAX) >> 8 == PCI_CLASS_3D_CONTROLLER;
 }
 
 static bool names_function(const char *name, struct pci_address *address)
@@ -87,11 +66,10 @@ static bool names_root(const char *name)
 /* The folder's real path spells the route. Platform and hypervisor folders may come first. */
 static int find_route(struct pci_function *function)
 {
-	char link[PATH_MAX];
 	char path[PATH_MAX];
 	char *rest = NULL;
-	pci_path(link, function->address, NULL);
-	int result = host_resolve(link, path);
+	int result = host_resolve(
+		formatted(PCI_DEVICES "/%s", pci_name(function->address).text).text, path);
 	if (result)
 		return result;
 	for (char *name = strtok_r(path, "/", &rest); name; name = strtok_r(NULL, "/", &rest)) {
@@ -116,10 +94,8 @@ int pci_read_port_limits(struct pci_address address, struct pci_link *out)
 		return result ? result : -ENOENT;
 	struct pci_address port = function.bridges[function.bridge_count - 1];
 	char speed[32];
-	uint64_t width = 0;
-	result = read_number(port, "max_link_width", UINT8_MAX, &width);
-	if (!result)
-		result = pci_read(port, "max_link_speed", speed, sizeof(speed));
+	int64_t width = read_number(port, "max_link_width", UINT8_MAX);
+	result = width < 0 ? width : pci_read(port, "max_link_speed", speed, sizeof(speed));
 	/* A port that does not know its width says 0 or 255. */
 	for (size_t i = 0; !result && width && width != UINT8_MAX && i < COUNT(speeds); i++) {
 		if (text_starts_with(speed, speeds[i])) {
@@ -128,15 +104,6 @@ int pci_read_port_limits(struct pci_address address, struct pci_link *out)
 		}
 	}
 	return result ? result : -ENOENT;
-}
-
-static void find_driver(struct pci_function *function)
-{
-	char link[PATH_MAX];
-	char path[PATH_MAX];
-	pci_path(link, function->address, "driver");
-	if (host_resolve(link, path) == 0)
-		text_copy(function->driver, sizeof(function->driver), basename(path));
 }
 
 int pci_describe(struct pci_address address, struct pci_function *out)
@@ -149,16 +116,17 @@ int pci_describe(struct pci_address address, struct pci_function *out)
 		return result;
 
 	/* Sandboxes and kernels without NUMA leave some of the rest out. */
-	uint64_t number = 0;
 	read_id(address, "subsystem_vendor", &out->subsystem_vendor_id);
 	read_id(address, "subsystem_device", &out->subsystem_id);
-	if (read_number(address, "class", UINT32_MAX, &number) == 0)
-		out->class_code = (uint32_t)number;
-	if (read_number(address, "numa_node", INT_MAX, &number) == 0)
-		out->numa_node = (int)number;
+	int64_t class_code = read_number(address, "class", UINT32_MAX);
+	int64_t numa_node = read_number(address, "numa_node", INT_MAX);
+	out->class_code = MAX(class_code, 0);
+	out->numa_node = MAX(numa_node, -1);
 	if (pci_read(address, "local_cpulist", out->cpu_list, sizeof(out->cpu_list)) != 0)
 		out->cpu_list[0] = '\0';
-	find_driver(out);
+	char driver[PATH_MAX];
+	if (host_resolve(pci_path(address, "driver").text, driver) == 0)
+		text_copy(out->driver, sizeof(out->driver), basename(driver));
 	find_route(out);
 	return 0;
 }
@@ -171,19 +139,15 @@ struct nic_search {
 
 static bool find_nic_function(const char *folder, const char *name, struct pci_address *address)
 {
-	char link[PATH_MAX];
 	char path[PATH_MAX];
-	text_format(link, sizeof(link), "%s/%s/device", folder, name);
-	if (host_resolve(link, path) != 0)
+	if (host_resolve(formatted("%s/%s/device", folder, name).text, path) != 0)
 		return false;
 	/* A virtio interface hangs one folder below its function. */
 	char *last = strrchr(path, '/');
 	if (last && text_starts_with(last, "/virtio"))
 		*last = '\0';
-	if (!names_function(basename(path), address))
-		return false;
-	pci_path(link, *address, "physfn");
-	return host_access(link) != 0;
+	return names_function(basename(path), address) &&
+	       host_access(pci_path(*address, "physfn").text) != 0;
 }
 
 static bool add_nic(const char *name, void *context)
@@ -254,6 +218,6 @@ static bool look_for_gpu(const char *name, void *context)
 bool pci_has_gpu_for_nvidia(void)
 {
 	bool found = false;
-	host_list("/sys/bus/pci/devices", look_for_gpu, &found);
+	host_list(PCI_DEVICES, look_for_gpu, &found);
 	return found;
 }

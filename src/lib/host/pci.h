@@ -4,6 +4,8 @@
 
 #include "lib/base/value.h"
 
+#define PCI_DEVICES "/sys/bus/pci/devices"
+
 enum {
 	PCI_VENDOR_NVIDIA = 0x10de
 };

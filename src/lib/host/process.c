@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "lib/host/files.h"
 #include "lib/host/module.h"
 
@@ -17,7 +18,6 @@
 #define FIRST_NAMESPACE "pid:[4026531836]"
 
 enum {
-	PATH_SIZE = 64,
 	PROGRESS_STEP = 8,
 	STAT_SIZE = 1024,
 };
@@ -31,16 +31,9 @@ enum {
 
 static bool withholds_arguments;
 
-static const char *proc_path(char path[PATH_SIZE], uint32_t pid, const char *file)
-{
-	text_format(path, PATH_SIZE, "/proc/%u/%s", pid, file);
-	return path;
-}
-
 void host_read_process_file(uint32_t pid, const char *file, char *out, size_t size)
 {
-	char path[PATH_SIZE];
-	host_read(proc_path(path, pid, file), out, size);
+	host_read(formatted("/proc/%u/%s", pid, file).text, out, size);
 }
 
 void host_withhold_arguments(void)
@@ -91,7 +84,7 @@ enum pid_namespace host_pid_namespace(void)
 }
 
 struct open_file_walk {
-	char folder[PATH_SIZE];
+	uint32_t pid;
 	bool (*visit)(const char *target, void *context);
 	void *context;
 	int denial;
@@ -100,10 +93,9 @@ struct open_file_walk {
 static bool follow_descriptor(const char *name, void *context)
 {
 	struct open_file_walk *walk = context;
-	char path[2 * PATH_SIZE];
 	char target[PATH_MAX];
-	text_format(path, sizeof(path), "%s/%s", walk->folder, name);
-	int result = host_read_link(path, target, sizeof(target));
+	int result = host_read_link(formatted("/proc/%u/fd/%s", walk->pid, name).text, target,
+				    sizeof(target));
 	if (result == -EACCES || result == -EPERM)
 		walk->denial = result;
 	return !walk->denial && walk->visit(target, walk->context);
@@ -112,8 +104,8 @@ static bool follow_descriptor(const char *name, void *context)
 int host_visit_open_files(uint32_t pid, bool (*visit)(const char *target, void *context),
 			  void *context)
 {
-	struct open_file_walk walk = { .visit = visit, .context = context };
-	int result = host_list(proc_path(walk.folder, pid, "fd"), follow_descriptor, &walk);
+	struct open_file_walk walk = { .pid = pid, .visit = visit, .context = context };
+	int result = host_list(formatted("/proc/%u/fd", pid).text, follow_descriptor, &walk);
 	return result ? result : walk.denial;
 }
 
@@ -162,11 +154,6 @@ uint32_t host_user_of(uint32_t pid)
 	return *uid ? strtoul(uid, NULL, 10) : UINT32_MAX;
 }
 
-bool host_is_roots(uint32_t pid)
-{
-	return host_user_of(pid) == 0;
-}
-
 bool host_is_stopped(uint32_t pid)
 {
 	char text[STAT_SIZE];
@@ -185,9 +172,7 @@ bool host_has_ended(uint32_t pid)
 
 bool host_process_has_node(uint32_t pid, int minor)
 {
-	char path[PATH_SIZE];
-	text_format(path, sizeof(path), "/proc/%u/root/dev/nvidia%d", pid, minor);
-	return host_access(path) == 0;
+	return host_access(formatted("/proc/%u/root/dev/nvidia%d", pid, minor).text) == 0;
 }
 
 static bool note_node(const char *target, void *minors)
@@ -211,10 +196,9 @@ uint64_t host_process_open_nodes(uint32_t pid)
 /* Not through host_read(), since an environment has no bound, and no recorder may see it. */
 int host_process_variable(uint32_t pid, const char *name, char **value)
 {
-	char path[PATH_SIZE];
 	char *entry = NULL;
 	size_t room = 0, length = strlen(name);
-	FILE *file = fopen(proc_path(path, pid, "environ"), "re");
+	FILE *file = fopen(formatted("/proc/%u/environ", pid).text, "re");
 	*value = NULL;
 	if (!file)
 		return -errno;
@@ -337,9 +321,7 @@ enum rmt_gap process_gap(const struct host_process *process)
 /* It also serves for processes, whose first member is the pid. */
 static int by_pid(const void *first, const void *second)
 {
-	uint32_t a = *(const uint32_t *)first;
-	uint32_t b = *(const uint32_t *)second;
-	return (a > b) - (a < b);
+	return compare_numbers(*(const uint32_t *)first, *(const uint32_t *)second);
 }
 
 const struct host_process *host_processes_find(const struct host_process *processes, size_t count,

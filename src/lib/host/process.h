@@ -64,8 +64,6 @@ uint64_t host_start_time(uint32_t pid);
 uint32_t host_parent_of(uint32_t pid);
 /* Returns the process's real user, or UINT32_MAX if that is unknown. */
 uint32_t host_user_of(uint32_t pid);
-/* Whether the process's real user is root. */
-bool host_is_roots(uint32_t pid);
 /* Whether a signal or a debugger has stopped the process. */
 bool host_is_stopped(uint32_t pid);
 /* Whether the process has ended. A zombie counts as ended. */

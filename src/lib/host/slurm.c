@@ -25,7 +25,7 @@ static bool is_step_daemon(uint32_t pid, const char *sluid)
 	if (!text_ends_with(groups, "/slurm"))
 		return false;
 	cgroup_parse(groups, &workload);
-	return strcmp(workload.sluid, sluid) == 0 && host_is_roots(pid);
+	return strcmp(workload.sluid, sluid) == 0 && host_user_of(pid) == 0;
 }
 
 /* The title is "slurmstepd: [JOB.STEP]". */

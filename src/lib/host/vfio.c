@@ -11,7 +11,6 @@
 #include "lib/host/process.h"
 
 enum {
-	PATH_SIZE = 64,
 	ARGUMENTS_SIZE = 32768,
 };
 
@@ -108,10 +107,8 @@ void vfio_add_machines(struct vfio_files *files)
 	if (host_withholds_arguments())
 		return;
 	for (struct vfio_file *file = files->items; file < files->items + files->count; file++) {
-		char path[PATH_SIZE];
 		char arguments[ARGUMENTS_SIZE + 1] = "";
-		text_format(path, sizeof(path), "/proc/%u/cmdline", file->pid);
-		host_read(path, arguments, ARGUMENTS_SIZE);
+		host_read_process_file(file->pid, "cmdline", arguments, ARGUMENTS_SIZE);
 		vfio_parse_arguments(arguments, file);
 		file->has_machine = true;
 	}

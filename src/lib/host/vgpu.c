@@ -9,10 +9,9 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/files.h"
+#include "lib/host/pci.h"
 
-#define PCI_DEVICES "/sys/bus/pci/devices"
 #define MEDIATED_DEVICES "/sys/bus/mdev/devices"
-#define NVIDIA_VENDOR "0x10de"
 #define DISPLAY_CLASS "0x03"
 
 enum {
@@ -21,29 +20,22 @@ enum {
 
 static int read_in(const char *folder, const char *file, char *out, size_t size)
 {
-	char path[2 * FOLDER_SIZE];
-	text_format(path, sizeof(path), "%s/%s", folder, file);
-	return host_read(path, out, size);
+	return host_read(formatted("%s/%s", folder, file).text, out, size);
 }
 
 static bool read_count(const char *folder, const char *file, uint32_t *out)
 {
-	char text[32];
-	uint64_t number = 0;
-	if (read_in(folder, file, text, sizeof(text)) ||
-	    parse_integer(text_trim(text), &number, NULL) || number > UINT32_MAX)
-		return false;
-	*out = number;
-	return true;
+	int64_t number = host_read_number(formatted("%s/%s", folder, file).text, UINT32_MAX);
+	if (number >= 0)
+		*out = number;
+	return number >= 0;
 }
 
 /* The last part of where a link leads; empty if there is no such link. */
 static void read_link_name(const char *folder, const char *link, char *out, size_t size)
 {
-	char path[2 * FOLDER_SIZE];
 	char target[PATH_MAX];
-	text_format(path, sizeof(path), "%s/%s", folder, link);
-	host_read_link(path, target, sizeof(target));
+	host_read_link(formatted("%s/%s", folder, link).text, target, sizeof(target));
 	text_copy(out, size, basename(target));
 }
 
@@ -57,7 +49,6 @@ static bool take_node(const char *name, void *context)
 static struct vgpu_device *add_device(struct vgpu_layout *layout, enum vgpu_kind kind,
 				      const char *folder, const char *function)
 {
-	char path[2 * FOLDER_SIZE];
 	if (layout->device_count == MAX_VGPU_DEVICES) {
 		layout->is_cut_short = true;
 		return NULL;
@@ -67,8 +58,7 @@ static struct vgpu_device *add_device(struct vgpu_layout *layout, enum vgpu_kind
 	text_copy(device->name, sizeof(device->name), basename(folder));
 	text_copy(device->function, sizeof(device->function), function);
 	read_link_name(folder, "iommu_group", device->group, sizeof(device->group));
-	text_format(path, sizeof(path), "%s/vfio-dev", folder);
-	host_list(path, take_node, device);
+	host_list(formatted("%s/vfio-dev", folder).text, take_node, device);
 	return device;
 }
 
@@ -153,11 +143,9 @@ static void add_functions(struct vgpu_layout *layout, const char *gpu)
 	layout->has_sriov = read_count(gpu, "sriov_totalvfs", &layout->total_functions) &&
 			    read_count(gpu, "sriov_numvfs", &layout->enabled_functions);
 	for (uint32_t i = 0; i < layout->enabled_functions; i++) {
-		char link[32];
 		char address[PCI_ADDRESS_SIZE];
 		char folder[FOLDER_SIZE];
-		text_format(link, sizeof(link), "virtfn%u", i);
-		read_link_name(gpu, link, address, sizeof(address));
+		read_link_name(gpu, formatted("virtfn%u", i).text, address, sizeof(address));
 		text_format(folder, sizeof(folder), PCI_DEVICES "/%s", address);
 		struct vgpu_device *device =
 			*address ? add_device(layout, VGPU_FUNCTION, folder, address) : NULL;
@@ -229,10 +217,9 @@ static void name_types(struct vgpu_layout *layout)
 /* vfio-pci, or a variant of it such as nvgrace_gpu_vfio_pci. */
 static bool is_bound_to_vfio(const char *folder)
 {
-	char path[2 * FOLDER_SIZE];
 	char driver[PATH_MAX];
-	text_format(path, sizeof(path), "%s/driver", folder);
-	return host_resolve(path, driver) == 0 && strstr(basename(driver), "vfio");
+	return host_resolve(formatted("%s/driver", folder).text, driver) == 0 &&
+	       strstr(basename(driver), "vfio");
 }
 
 void vgpu_read_layout(struct pci_address gpu, struct vgpu_layout *out)
@@ -262,15 +249,15 @@ static bool add_if_passed_through(const char *name, void *context)
 	struct gpu_search *search = context;
 	char folder[FOLDER_SIZE];
 	char text[PCI_ADDRESS_SIZE];
+	struct pci_address address;
 	text_format(folder, sizeof(folder), PCI_DEVICES "/%s", name);
-	if (read_in(folder, "vendor", text, sizeof(text)) || strcmp(text, NVIDIA_VENDOR) != 0 ||
+	if (!parse_pci_address(name, &address) || !pci_is_nvidias(address) ||
 	    read_in(folder, "class", text, sizeof(text)) ||
 	    !text_starts_with(text, DISPLAY_CLASS) || !is_bound_to_vfio(folder))
 		return true;
 	read_link_name(folder, "physfn", text, sizeof(text));
-	if (!*text && search->count < search->capacity &&
-	    parse_pci_address(name, &search->gpus[search->count]))
-		search->count++;
+	if (!*text && search->count < search->capacity)
+		search->gpus[search->count++] = address;
 	return true;
 }
 

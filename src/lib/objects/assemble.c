@@ -210,9 +210,8 @@ enum rmt_status rmt_pushbuffer_assemble(const char *text, uint32_t **words, size
 	struct assembler assembler = { .words = malloc(RMT_MAX_PUSHBUFFER_WORDS * sizeof(**words)),
 				       .err = &cause };
 	encoding_look_up(&assembler.encoding);
-	enum rmt_status status = copy && assembler.words
-					 ? take_lines(&assembler, copy, err)
-					 : fail(err, RMT_ERR_FAILED, "out of memory");
+	enum rmt_status status =
+		copy && assembler.words ? take_lines(&assembler, copy, err) : fail_no_memory(err);
 	free(copy);
 	if (status) {
 		free(assembler.words);

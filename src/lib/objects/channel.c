@@ -236,7 +236,7 @@ enum rmt_status channel_create(struct rmt_context *context, enum rmt_channel_typ
 		return status;
 	struct rmt_channel *channel = calloc(1, sizeof(*channel));
 	if (!channel)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	channel->context = context;
 	channel->type = type;
 	status = choose_engine(channel, instance, err);
@@ -284,7 +284,7 @@ enum rmt_status rmt_channel_create(struct rmt_context *context, enum rmt_channel
 	if (!index_add(&context->channels, &channel->by_number, channel->number, channel->number,
 		       channel)) {
 		channel_destroy(channel);
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	}
 	context->next_channel++;
 	*out = channel;

@@ -30,7 +30,7 @@ enum rmt_status context_open(const struct gpu *gpu, const struct rm_start_watch 
 {
 	struct rmt_context *context = calloc(1, sizeof(*context));
 	if (!context)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	context->gpu = *gpu;
 	context->handles_used = &context->own_handles_used;
 	context->event_fd = -1;

@@ -96,8 +96,7 @@ enum rmt_status control_params_create(struct control_params *params, const struc
 			name);
 	params->view.bytes = calloc(1, control->size + sizeof(uint64_t));
 	params->items = calloc(MAX_ITEMS, MAX(params->item_size, (size_t)1));
-	return params->view.bytes && params->items ? RMT_OK
-						   : fail(err, RMT_ERR_FAILED, "out of memory");
+	return params->view.bytes && params->items ? RMT_OK : fail_no_memory(err);
 }
 
 void control_params_free(struct control_params *params)
@@ -228,7 +227,7 @@ enum rmt_status control_params_parse(struct control_params *params, const char *
 			    params->control->size);
 	char *copy = strdup(text);
 	char *rest = NULL;
-	enum rmt_status status = copy ? RMT_OK : fail(err, RMT_ERR_FAILED, "out of memory");
+	enum rmt_status status = copy ? RMT_OK : fail_no_memory(err);
 	for (char *item = copy; !status && (item = strtok_r(item, ",\r\n", &rest)); item = NULL)
 		if (*text_trim(item))
 			status = assign(params, item, err);

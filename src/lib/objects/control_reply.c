@@ -132,5 +132,5 @@ enum rmt_status control_params_report(const struct control_params *params,
 			(struct member_array){ NULL, params->view.bytes, params->control->size, 1 },
 			true);
 	}
-	return reply.is_incomplete ? fail(err, RMT_ERR_FAILED, "out of memory") : RMT_OK;
+	return reply.is_incomplete ? fail_no_memory(err) : RMT_OK;
 }

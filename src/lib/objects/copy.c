@@ -19,7 +19,7 @@ enum rmt_status channel_copy_unchecked(struct rmt_channel *channel, uint64_t to,
 	uint32_t *words =
 		pieces <= PIECES_ON_STACK ? on_stack : calloc(pieces * COPY_WORDS, sizeof(*words));
 	if (!words)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	for (size_t i = 0; i < pieces; i++)
 		copy_encode(&channel->context->encoding, words + i * COPY_WORDS, to + i * PIECE,
 			    from + i * PIECE, MIN(PIECE, size - i * PIECE), true);

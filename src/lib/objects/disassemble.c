@@ -91,7 +91,7 @@ enum rmt_status rmt_pushbuffer_disassemble(const uint32_t *words, size_t count, 
 	enum rmt_status status = pushbuffer_check_whole(&encoding, words, count, err);
 	FILE *out = status ? NULL : open_memory(text, &size);
 	if (!out)
-		return status ? status : fail(err, RMT_ERR_FAILED, "out of memory");
+		return status ? status : fail_no_memory(err);
 	for (size_t at = 0; at < count;) {
 		struct method_header header = header_decode(&encoding, words[at]);
 		bool is_immediate = header.mode == MODE_IMMEDIATE;
@@ -108,5 +108,5 @@ enum rmt_status rmt_pushbuffer_disassemble(const uint32_t *words, size_t count, 
 		fprintf(out, "  # offset %zu\n", 4 * at);
 		at += 1 + header.count;
 	}
-	return close_memory(out, text) ? RMT_OK : fail(err, RMT_ERR_FAILED, "out of memory");
+	return close_memory(out, text) ? RMT_OK : fail_no_memory(err);
 }

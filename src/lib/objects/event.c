@@ -232,7 +232,7 @@ static enum rmt_status subscribe_anew(struct rmt_context *context, uint32_t inde
 	if (!subscription || !index_add(&context->subscriptions, &subscription->by_index, index,
 					index, subscription)) {
 		free(subscription);
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	}
 	if (context->event_fd < 0)
 		status = open_queue(context, err);

@@ -133,7 +133,7 @@ enum rmt_status rmt_memory_map(struct rmt_memory *memory, uint64_t *address, str
 			      memory->gpu_address, place);
 	if (!status && !index_add(&memory->context->mappings, &memory->by_address, place,
 				  place + size - 1, memory))
-		status = fail(err, RMT_ERR_FAILED, "out of memory");
+		status = fail_no_memory(err);
 	if (status)
 		mapping_remove(memory, NULL);
 	else

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "lib/base/text.h"
-#include "lib/host/files.h"
+#include "lib/host/memory_room.h"
 #include "lib/objects/channel.h"
 
 /* RM wants an owner that is neither 0 nor all ones: "rmtl". */
@@ -30,12 +30,7 @@ static enum rmt_status refuse_size(enum rmt_memory_type type, uint64_t size, uin
 /* The driver would try anyway, and bring the host to its knees. */
 static enum rmt_status check_system_room(uint64_t size, struct rmt_error *err)
 {
-	static const char key[] = "MemAvailable:";
-	char text[512] = "";
-	if (size >= 16 * MIB)
-		host_read("/proc/meminfo", text, sizeof(text));
-	const char *line = strstr(text, key);
-	uint64_t available = line ? strtoull(line + strlen(key), NULL, 10) * KIB : UINT64_MAX;
+	uint64_t available = size >= 16 * MIB ? host_memory_room() : UINT64_MAX;
 	return size > available ? refuse_size(RMT_MEMORY_SYSTEM, size, available, err) : RMT_OK;
 }
 
@@ -154,7 +149,7 @@ enum rmt_status memory_create(struct rmt_context *context, enum rmt_memory_type 
 		return status;
 	struct rmt_memory *memory = malloc(sizeof(*memory));
 	if (!memory)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	*memory = (struct rmt_memory){
 		.context = context,
 		.handle = is_for_a_channel
@@ -192,7 +187,7 @@ enum rmt_status rmt_memory_alloc(struct rmt_context *context, enum rmt_memory_ty
 	if (!index_add(&context->memories, &memory->by_handle, memory->handle, memory->handle,
 		       memory)) {
 		memory_destroy(memory);
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	}
 	*out = memory;
 	return RMT_OK;

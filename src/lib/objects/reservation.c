@@ -17,7 +17,7 @@ enum rmt_status reservation_create(struct rmt_context *context, uint64_t id,
 	if (!reservation ||
 	    !index_add(&context->reservations, &reservation->by_id, id, id, reservation)) {
 		free(reservation);
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	}
 	reservation->context = context;
 	reservation->instance = instance;
