@@ -115,26 +115,21 @@ static const struct command_option *find_option(const struct command *command, c
 	return NULL;
 }
 
-/* Returns how many words it took, or 0 after a failure. */
-static size_t take_option(struct invocation *call, char **words, struct rmt_error *err)
+/* Moves `*words` past the option's value, if that is a word of its own. */
+static enum rmt_status take_option(struct invocation *call, const char *word, char ***words,
+				   struct rmt_error *err)
 {
 	const char *value = NULL;
-	const struct command_option *option = find_option(call->command, *words, &value, err);
+	const struct command_option *option = find_option(call->command, word, &value, err);
 	if (!option)
-		return 0;
-	bool takes_next = option->type != OPTION_FLAG && !value;
-	if (option->type == OPTION_FLAG && value) {
-		error_set(err, RMT_ERR_ARGUMENT, "--%s takes no value", option->name);
-		return 0;
-	}
-	if (takes_next && (!words[1] || text_starts_with(words[1], "--"))) {
-		error_set(err, RMT_ERR_ARGUMENT, "--%s needs a value%s", option->name,
-			  option->key == 'h' ? "; --help shows the help" : "");
-		return 0;
-	}
-	if (takes_next)
-		value = words[1];
-	return invocation_give(call, option, value ? value : "", err) ? 0 : 1 + takes_next;
+		return RMT_ERR_ARGUMENT;
+	if (option->type == OPTION_FLAG)
+		return value ? fail(err, RMT_ERR_ARGUMENT, "--%s takes no value", option->name)
+			     : invocation_give(call, option, "", err);
+	if (!value && (!**words || text_starts_with(**words, "--")))
+		return fail(err, RMT_ERR_ARGUMENT, "--%s needs a value%s", option->name,
+			    option->key == 'h' ? "; --help shows the help" : "");
+	return invocation_give(call, option, value ? value : *(*words)++, err);
 }
 
 static bool asks_for_help(const struct command *command, const char *word)
@@ -150,24 +145,20 @@ static enum rmt_status take_words(struct invocation *call, struct command_line *
 {
 	bool options_ended = false;
 	for (char **words = call->words; *words;) {
-		const char *word = *words;
-		size_t taken = 1;
+		char *word = *words++;
 		if (call->command->takes_raw_words && !is_help(word)) {
-			call->operands[call->operand_count++] = *words;
+			call->operands[call->operand_count++] = word;
 		} else if (options_ended || *word != '-' || !word[1]) {
-			call->operands[call->operand_count++] = *words;
+			call->operands[call->operand_count++] = word;
 			options_ended |= call->command->runs_a_program;
 		} else if (strcmp(word, "--") == 0) {
 			options_ended = true;
 		} else if (asks_for_help(call->command, word)) {
 			request->kind = REQUEST_HELP;
 			return RMT_OK;
-		} else {
-			taken = take_option(call, words, err);
-		}
-		if (!taken)
+		} else if (take_option(call, word, &words, err)) {
 			return RMT_ERR_ARGUMENT;
-		words += taken;
+		}
 	}
 	call->operands[call->operand_count] = NULL;
 	return invocation_finish(call, err);

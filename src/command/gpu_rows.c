@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "command/gpu_rows.h"
 
-#include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/pci.h"
 #include "lib/telemetry/clock_reasons.h"
@@ -71,13 +70,18 @@ field_set wanted_fields(const struct invocation *call)
 	return fields;
 }
 
+void set_pci_address(struct rows *rows, struct row *row, struct pci_address address)
+{
+	char text[PCI_ADDRESS_SIZE];
+	format_pci_address(text, address);
+	row_set_text(rows, row, "pci_address", text);
+}
+
 void set_pci_fields(struct invocation *call, struct row *row, struct pci_address address)
 {
 	struct rows *rows = &call->rows;
 	struct pci_function function;
-	char text[PCI_ADDRESS_SIZE];
-	format_pci_address(text, address);
-	row_set_text(rows, row, "pci_address", text);
+	set_pci_address(rows, row, address);
 	if (!invocation_wants_any(call, pci_fields))
 		return;
 	if (pci_describe(address, &function) < 0) {
@@ -90,8 +94,7 @@ void set_pci_fields(struct invocation *call, struct row *row, struct pci_address
 	row_set(rows, row, "pci_subsystem_id", function.subsystem_id);
 	if (function.numa_node >= 0)
 		row_set(rows, row, "numa_node", function.numa_node);
-	if (*function.cpu_list)
-		row_set_text(rows, row, "cpu_affinity", function.cpu_list);
+	row_set_unless_empty(rows, row, "cpu_affinity", function.cpu_list);
 }
 
 struct row *add_gpu_row(struct invocation *call, const struct inventory *inventory,
@@ -119,8 +122,7 @@ struct row *add_gpu_row(struct invocation *call, const struct inventory *invento
 		row_set(rows, row, "minor", gpu->minor);
 	else
 		row_set_gap(rows, row, "minor", gap_of_state(gpu->state));
-	if (*inventory->driver_version)
-		row_set_text(rows, row, "driver_version", inventory->driver_version);
+	row_set_unless_empty(rows, row, "driver_version", inventory->driver_version);
 	row_set_text(rows, row, "state", rmt_state_name(gpu->state));
 	set_pci_fields(call, row, gpu->address);
 	/* The driver knows these two where a sandbox hides sysfs. */

@@ -11,7 +11,7 @@
 
 #define DAY (86400 * SECOND)
 
-static enum rmt_status check_devices(const char *text, struct rmt_error *err)
+enum rmt_status check_devices(const char *text, struct rmt_error *err)
 {
 	struct selector selector;
 	return selector_parse(text, &selector, err);

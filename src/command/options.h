@@ -16,6 +16,8 @@ extern const struct command_option untested_driver_option, timeout_option, expec
 #define READING_OPTIONS GPU_OPTIONS, &source_option
 #define SAMPLE_OPTIONS &interval_option, &count_option, READING_OPTIONS
 
+/* Checks the syntax of a list of GPUs, as --device takes it. */
+enum rmt_status check_devices(const char *text, struct rmt_error *err);
 /* Checks an option's value, and stores what it means as a number. */
 enum rmt_status option_parse(const struct command_option *option, const char *text,
 			     uint64_t *number, struct rmt_error *err);

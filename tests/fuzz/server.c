@@ -187,7 +187,7 @@ void fuzz_grpc(struct input input)
 		else
 			remote_call(&request, &reply);
 		require(!succeeded(reply.error.status, &reply.error) || command->remote);
-		remote_reply_free(&reply);
+		rows_clear(&reply.call.rows);
 	}
 	given_options_free(&options);
 }

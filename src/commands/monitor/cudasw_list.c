@@ -153,13 +153,10 @@ static struct row *add_row(struct cuda_listing *listing, pid_t pid,
 	row_set(&call->rows, row, "pid", pid);
 	set_if_known(&call->rows, row, "index",
 		     gpu && gpu->index >= 0 ? (uint32_t)gpu->index : UNKNOWN);
-	char text[PCI_ADDRESS_SIZE];
-	if (address) {
-		format_pci_address(text, *address);
-		row_set_text(&call->rows, row, "pci_address", text);
-	} else {
+	if (address)
+		set_pci_address(&call->rows, row, *address);
+	else
 		row_set_gap(&call->rows, row, "pci_address", RMT_GAP_NO_SOURCE);
-	}
 	return row;
 }
 

@@ -129,8 +129,6 @@ void row_set_sum(struct rows *rows, struct row *row, const char *name, const str
 	enum rmt_gap gap = series->gap;
 	if (!gap && !(sum >= 0 && sum < (double)INT64_MAX))
 		gap = RMT_GAP_READ_ERROR;
-	struct value *value = gap ? row_set_gap(rows, row, name, gap)
-				  : row_set(rows, row, name, (uint64_t)(sum + 0.5));
-	if (value && !gap)
-		value->origin = series->origin;
+	uint64_t number = gap ? 0 : (uint64_t)(sum + 0.5);
+	value_set_origin(row_set_or_gap(rows, row, name, number, gap), series->origin);
 }

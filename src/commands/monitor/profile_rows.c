@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "commands/monitor/profile.h"
 #include "features/profile/trace_file.h"
-#include "lib/base/clock.h"
 #include "lib/base/util.h"
 
 const struct field profile_fields[] = {
@@ -47,9 +46,7 @@ static struct row *add_row(const struct summary *summary, const char *kind, uint
 		row_set_gap(rows, row, "pci_address", RMT_GAP_NO_SOURCE);
 		return row;
 	}
-	char address[PCI_ADDRESS_SIZE];
-	format_pci_address(address, summary->gpu->address);
-	row_set_text(rows, row, "pci_address", address);
+	set_pci_address(rows, row, summary->gpu->address);
 	if (summary->gpu->index >= 0)
 		row_set(rows, row, "index", summary->gpu->index);
 	return row;
@@ -59,13 +56,11 @@ static void add_run(const struct summary *summary, const struct energy_meter *me
 {
 	int64_t time = summary->run.end - summary->run.start;
 	struct row *row = add_row(summary, "run", time);
-	if (!meter || meter->power.gap) {
-		row_set_gap(summary->rows, row, "estimated_energy_mj",
-			    meter ? meter->power.gap : RMT_GAP_NO_SOURCE);
-		return;
-	}
-	row_set_sum(summary->rows, row, "estimated_energy_mj", &meter->power,
-		    energy_meter_estimate(meter, time));
+	if (meter)
+		row_set_sum(summary->rows, row, "estimated_energy_mj", &meter->power,
+			    energy_meter_estimate(meter, time));
+	else
+		row_set_gap(summary->rows, row, "estimated_energy_mj", RMT_GAP_NO_SOURCE);
 }
 
 static void add_total(const struct summary *summary, const char *kind, const struct total *total)

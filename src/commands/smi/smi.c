@@ -11,11 +11,6 @@
 #define DEFAULT_LOOP "5"
 #define DAY_SECONDS UINT64_C(86400)
 
-static enum rmt_status check_ids(const char *text, struct rmt_error *err)
-{
-	return device_option.check(text, err);
-}
-
 static const struct command_option list_option = {
 	.name = "list-gpus",
 	.key = 'L',
@@ -48,7 +43,7 @@ static const struct command_option id_option = {
 	.key = 'i',
 	.type = OPTION_TEXT,
 	.value_name = "GPU",
-	.check = check_ids,
+	.check = check_devices,
 	.help = "Index, UUID, PCI address or serial number, or a comma list of them",
 };
 

@@ -51,7 +51,6 @@ struct smi_query {
 	const struct smi_column *columns[SMI_MAX_COLUMNS];
 	bool omits_header, omits_units;
 	int64_t interval; /* 0 to print once */
-	bool has_header; /* it has been printed */
 };
 
 /* Takes a comma list of names or aliases. */

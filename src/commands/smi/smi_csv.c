@@ -39,7 +39,6 @@ static const struct smi_column *find_column(const struct smi_column *known, cons
 enum rmt_status smi_choose_columns(struct smi_query *query, const struct smi_column *known,
 				   const char *names, struct rmt_error *err)
 {
-
 	while (names) {
 		char name[96];
 		size_t length = strcspn(names, ",");
@@ -231,9 +230,8 @@ static enum rmt_status emit_csv(struct invocation *call, struct rmt_error *err)
 {
 	struct smi_query *query = (struct smi_query *)call->front;
 	const struct rows *rows = &call->rows;
-	if (!query->omits_header && !query->has_header)
+	if (!query->omits_header && !call->report.started)
 		print_header(query);
-	query->has_header = true;
 	for (size_t row = 0; row < rows->count; row++) {
 		for (size_t i = 0; i < query->count; i++) {
 			fputs(i ? ", " : "", stdout);

@@ -30,10 +30,7 @@ static void set_bus_fields(struct invocation *call, struct row *row, struct pci_
 {
 	struct rows *rows = &call->rows;
 	struct pci_function pci;
-	bool is_wanted = false;
-	for (const struct field *field = bus_fields; field->name; field++)
-		is_wanted |= invocation_wants(call, field->name);
-	if (!is_wanted || pci_describe(address, &pci) < 0)
+	if (!invocation_wants_any(call, bus_fields) || pci_describe(address, &pci) < 0)
 		return;
 	row_set(rows, row, "pci_base_class", pci.class_code >> 16);
 	row_set(rows, row, "pci_sub_class", pci.class_code >> 8 & 0xff);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* rmtool-serve, which `rmtool serve` executes. Its main thread forks every worker. */
-#include <errno.h>
 #include <link.h>
 #include <malloc.h>
 #include <signal.h>

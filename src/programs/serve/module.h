@@ -6,14 +6,13 @@
 #pragma once
 
 #include "programs/serve/http/access.h"
-#include "programs/serve/remote.h"
+#include "programs/serve/metrics/exposition.h"
 #include "programs/serve/snapshot.h"
 
 /* What the server offers a module. All of it is thread-safe, and lasts as long as the process. */
 struct serve_host {
-	/* An option of `rmtool serve`, by name. */
-	struct argument (*argument)(const char *name);
-	void (*say)(const char *line);
+	const struct invocation *options; /* of `rmtool serve`, for argument_named() */
+	__attribute__((format(printf, 1, 2))) void (*sayf)(const char *format, ...);
 	const char *name; /* of this machine */
 	/* The certificate and key as PEM, or NULL without TLS. */
 	const char *tls_certificate, *tls_key;
@@ -25,22 +24,10 @@ struct serve_host {
 	/* As in remote.h. Calls and streams return early once the server stops. */
 	const struct command *const *commands;
 	void (*call)(const struct remote_request *request, struct remote_reply *reply);
-	void (*reply_free)(struct remote_reply *reply);
 	struct sample_stream *(*stream_open)(const struct remote_request *request,
 					     struct remote_reply *reply);
 	enum rmt_status (*stream_next)(struct sample_stream *stream, int64_t until);
 	void (*stream_close)(struct sample_stream *stream);
-};
-
-/* A module's own metric. A module must list the series of one name together. */
-struct module_counter {
-	const char *name, *help; /* a name that ends in _total is a counter, any other a gauge */
-	const char *labels; /* such as target="otlp", or NULL */
-	uint64_t value;
-};
-
-enum {
-	MODULE_MAX_COUNTERS = 16
 };
 
 struct serve_module {
@@ -48,13 +35,10 @@ struct serve_module {
 	enum rmt_status (*prepare)(const struct serve_host *host, struct rmt_error *err);
 	/* Starts the module's work. It is called once the first readings are there. */
 	enum rmt_status (*start)(struct rmt_error *err);
-	/*
-	 * Stops the module by the monotonic time `until`. The process then ends without exit
-	 * handlers.
-	 */
+	/* Stops the module by the monotonic time `until`. No exit handler runs after that. */
 	void (*stop)(int64_t until);
-	/* Gives the counters for a scrape, on any thread and without waiting. May be NULL. */
-	size_t (*counters)(struct module_counter out[MODULE_MAX_COUNTERS]);
+	/* Adds its own metrics to a scrape, on any thread and without waiting. May be NULL. */
+	void (*put_metrics)(struct exposition *out);
 };
 
 extern const struct serve_module serve_module;

@@ -6,5 +6,5 @@
 
 enum rmt_status modules_load(struct rmt_error *err);
 enum rmt_status modules_start(struct rmt_error *err);
-void modules_put_counters(struct exposition *out);
+void modules_put_metrics(struct exposition *out);
 void modules_stop(int64_t until);

@@ -101,8 +101,3 @@ void remote_call(const struct remote_request *request, struct remote_reply *repl
 	if (changes && (!reply->refusal || reply->refusal == REFUSAL_BUSY || may_log_refusal()))
 		log_outcome(request, reply);
 }
-
-void remote_reply_free(struct remote_reply *reply)
-{
-	rows_clear(&reply->call.rows);
-}

@@ -40,7 +40,10 @@ enum refusal {
 	REFUSAL_BUSY,
 };
 
-/* A command's result. It points into itself and into the request's strings, so never copy it. */
+/*
+ * A command's result. It points into itself and into the request's strings, so never copy it. Free
+ * `call.rows` with rows_clear() after every call and every stream.
+ */
 struct remote_reply {
 	enum refusal refusal;
 	struct rmt_error error; /* of the whole; the rows count only if its status is RMT_OK */
@@ -54,8 +57,6 @@ struct remote_reply {
 
 /* Authorises, logs and runs a command. Blocks for at most REMOTE_COMMAND_SECONDS. */
 void remote_call(const struct remote_request *request, struct remote_reply *reply);
-/* Frees a reply. Call it after every remote_call() and every stream. */
-void remote_reply_free(struct remote_reply *reply);
 
 /*
  * The samplers' readings as rows of `sample all`, with no call into the driver. It takes the

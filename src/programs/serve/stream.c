@@ -5,7 +5,6 @@
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "commands/fleet/relay.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/gpu/selector.h"
@@ -120,8 +119,7 @@ static void add_row(struct sample_stream *stream, const struct gpu_snapshot *gpu
 		return;
 	row->time = stream->snapshot.time;
 	row_set_text(&call->rows, row, "state", snapshot_state_name(gpu->state));
-	if (*gpu->serial)
-		row_set_text(&call->rows, row, "serial", gpu->serial);
+	row_set_unless_empty(&call->rows, row, "serial", gpu->serial);
 	set_reading(call, row, &gpu->reading);
 }
 

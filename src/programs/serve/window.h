@@ -2,7 +2,6 @@
 /* The least, mean and greatest of a value over the recent past, in fixed room. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* A window moves a slice at a time, so it reaches back up to one slice more than its span. */

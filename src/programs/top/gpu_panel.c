@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "command/gpu_rows.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/telemetry/clock_reasons.h"

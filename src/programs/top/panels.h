@@ -15,8 +15,8 @@ struct table_state {
 	long first; /* the first row shown; drawing brings it into range */
 };
 
-/* Sorts the table by the column with this letter, and returns false if there is none. */
-bool table_sort_by(struct table_state *state, int key);
+/* Sorts the table by the column with this letter, if there is one. */
+void table_sort_by(struct table_state *state, int key);
 /* Draws a heading and up to `rows` processes. */
 void draw_processes(struct user_watch *users, struct table_state *state, int y, int rows,
 		    int width);

@@ -37,12 +37,11 @@ static enum column_id column_of(int key)
 	return column;
 }
 
-bool table_sort_by(struct table_state *state, int key)
+void table_sort_by(struct table_state *state, int key)
 {
 	enum column_id column = column_of(key);
 	if (column < COLUMN_COUNT)
 		*state = (struct table_state){ key, columns[column].starts_with_most };
-	return column < COLUMN_COUNT;
 }
 
 static const char *command_of(const struct host_process *process)

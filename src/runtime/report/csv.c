@@ -6,9 +6,8 @@
 
 static void put_cell_text(FILE *out, const char *text)
 {
-	static const char *const replacements[] = { "\"\"", "\n", "\r", "\t" };
 	static const struct escaping escaping = { .specials = "\"\n\r\t",
-						  .replacements = replacements };
+						  .replacements = { "\"\"", "\n", "\r", "\t" } };
 	/* Quotes also set an empty text apart from a gap. Some locales split at semicolons. */
 	const char *quote = !*text || strpbrk(text, "\",;\n\r\t") ? "\"" : "";
 	bool is_formula = *text && strchr("=+-@\t\r", *text);

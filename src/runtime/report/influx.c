@@ -7,9 +7,9 @@
 static void put_tags(const struct batch *batch, size_t row_index)
 {
 	/* A tag has no escape for a backslash, and one at its end would swallow the separator. */
-	static const char *const replacements[] = { "\\,", "\\=", "\\ ", "\\x5c" };
-	static const struct escaping escaping = { .specials = ",= \\",
-						  .replacements = replacements };
+	static const struct escaping escaping = {
+		.specials = ",= \\", .replacements = { "\\,", "\\=", "\\ ", "\\x5c" }
+	};
 	const struct rows *rows = batch->rows;
 	for (size_t i = 0; i < rows->field_count; i++) {
 		const struct field *field = rows->fields[i];
@@ -36,10 +36,9 @@ static bool is_storable(const struct field *field, const struct value *value)
 
 static void put_field(FILE *out, const struct field *field, const struct value *value)
 {
-	static const char *const replacements[] = { "\\\"" };
 	static const struct escaping escaping = {
 		.specials = "\"",
-		.replacements = replacements,
+		.replacements = { "\\\"" },
 		.doubles_backslash = true,
 	};
 	char buffer[NUMBER_SIZE];

@@ -3,10 +3,9 @@
 
 void put_json_string(FILE *out, const char *text, size_t length)
 {
-	static const char *const replacements[] = { "\\\"", "\\n", "\\r", "\\t" };
 	static const struct escaping escaping = {
 		.specials = "\"\n\r\t",
-		.replacements = replacements,
+		.replacements = { "\\\"", "\\n", "\\r", "\\t" },
 		.doubles_backslash = true,
 		.has_unicode_escapes = true,
 	};
@@ -72,7 +71,7 @@ static const char *simulated(const struct batch *batch)
 	return batch->report->simulated ? "true" : "false";
 }
 
-void put_json_row(const struct batch *batch, const struct row *row)
+static void put_row(const struct batch *batch, const struct row *row)
 {
 	FILE *out = batch->out;
 	bool is_reading = false;
@@ -98,25 +97,30 @@ void put_json_row(const struct batch *batch, const struct row *row)
 	fputc('}', out);
 }
 
-bool write_json(const struct batch *batch)
+void put_json_rows(const struct batch *batch)
 {
 	const struct rows *rows = batch->rows;
+	bool goes_on = batch->report->is_unfinished;
+	for (size_t i = 0; i < rows->count; i++) {
+		fputs(i || goes_on ? ",\n  " : "\n  ", batch->out);
+		put_row(batch, rows->items[i]);
+	}
+	if (!batch->report->has_more)
+		fputs(rows->count || goes_on ? "\n]}\n" : "]}\n", batch->out);
+}
+
+bool write_json(const struct batch *batch)
+{
 	if (batch->report->stream) {
-		for (size_t i = 0; i < rows->count; i++) {
-			put_json_row(batch, rows->items[i]);
+		for (size_t i = 0; i < batch->rows->count; i++) {
+			put_row(batch, batch->rows->items[i]);
 			fputc('\n', batch->out);
 		}
 		return true;
 	}
-	bool goes_on = batch->report->is_unfinished;
-	if (!goes_on)
+	if (!batch->report->is_unfinished)
 		fprintf(batch->out, "{\"schema\": %d, \"simulated\": %s, \"rows\": [", JSON_SCHEMA,
 			simulated(batch));
-	for (size_t i = 0; i < rows->count; i++) {
-		fputs(i || goes_on ? ",\n  " : "\n  ", batch->out);
-		put_json_row(batch, rows->items[i]);
-	}
-	if (!batch->report->has_more)
-		fputs(rows->count || goes_on ? "\n]}\n" : "]}\n", batch->out);
+	put_json_rows(batch);
 	return true;
 }

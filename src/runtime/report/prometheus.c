@@ -2,32 +2,12 @@
 /* The text exposition format, with names that `promtool check metrics` accepts. */
 #include "runtime/report/prometheus.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "runtime/report/writer.h"
-
-/* A value in base units is number * multiplier / 10^decimals, which is written exactly. */
-static const struct base_unit {
-	const char *suffix;
-	uint32_t multiplier;
-	unsigned decimals;
-} base_units[] = {
-	[UNIT_NONE] = { "", 1, 0 },
-	[UNIT_BYTES] = { "_bytes", 1, 0 },
-	[UNIT_MILLIWATTS] = { "_watts", 1, 3 },
-	[UNIT_MILLIJOULES] = { "_joules", 1, 3 },
-	[UNIT_MEGAHERTZ] = { "_hertz", 1000000, 0 },
-	[UNIT_CELSIUS] = { "_celsius", 1, 0 },
-	[UNIT_PERCENT] = { "_ratio", 1, 2 },
-	[UNIT_KILOBYTES_PER_SECOND] = { "_bytes_per_second", KIB, 0 },
-	[UNIT_BYTES_PER_SECOND] = { "_bytes_per_second", 1, 0 },
-	[UNIT_NANOSECONDS] = { "_seconds", 1, 9 },
-	[UNIT_MICROSECONDS] = { "_seconds", 1, 6 },
-};
 
 /* A metric with its help and type, which are written before its first series. */
 struct report_family {
@@ -73,7 +53,7 @@ void metric_name(char name[METRIC_NAME_SIZE], const char *subject, const struct 
 		if (!repeats_subject && !names_a_type)
 			text_append(name, METRIC_NAME_SIZE, "_%s", word);
 	}
-	text_append(name, METRIC_NAME_SIZE, "%s", base_units[field->unit].suffix);
+	text_append(name, METRIC_NAME_SIZE, "%s", units[field->unit].base_suffix);
 
 	/* These endings are kept for counters, histograms and the descriptive series. */
 	static const char *const reserved[] = { "_total", "_count", "_sum", "_bucket", "_info" };
@@ -86,10 +66,9 @@ void metric_name(char name[METRIC_NAME_SIZE], const char *subject, const struct 
 
 void metric_put_label(FILE *out, const char *name, const char *text, size_t length)
 {
-	static const char *const replacements[] = { "\\\"", "\\n" };
 	static const struct escaping escaping = {
 		.specials = "\"\n",
-		.replacements = replacements,
+		.replacements = { "\\\"", "\\n" },
 		.doubles_backslash = true,
 	};
 	fprintf(out, "%s=\"", name);
@@ -128,10 +107,9 @@ static void put_field_label(struct report_family *family, const struct field *fi
 
 static void start_family(struct report_family *family)
 {
-	static const char *const replacements[] = { "\\n" };
 	static const struct escaping escaping = {
 		.specials = "\n",
-		.replacements = replacements,
+		.replacements = { "\\n" },
 		.doubles_backslash = true,
 	};
 	FILE *out = family->batch->out;
@@ -168,7 +146,7 @@ static void end_series(struct report_family *family, const char *value)
 
 const char *metric_value(char buffer[METRIC_VALUE_SIZE], const struct field *field, uint64_t number)
 {
-	const struct base_unit *unit = &base_units[field->unit];
+	const struct unit *unit = &units[field->unit];
 	bool negative = field->type == FIELD_SIGNED && (int64_t)number < 0;
 	uint64_t rest = negative ? -number : number;
 	if (field->type == FIELD_BOOL)

@@ -31,12 +31,12 @@ struct table_printer {
 	bool failed;
 };
 
-/* Picks the largest of `units`, each 1000 of the last, that leaves a whole part. */
-static void format_scaled(char *out, size_t size, double amount, const char *const *units)
+/* Picks the largest of `symbols`, each 1000 of the last, that leaves a whole part. */
+static void format_scaled(char *out, size_t size, double amount, const char *const *symbols)
 {
-	for (; units[1] && amount >= 999.95; units++)
+	for (; symbols[1] && amount >= 999.95; symbols++)
 		amount /= 1000;
-	text_format(out, size, "%.1f %s", amount, *units);
+	text_format(out, size, "%.1f %s", amount, *symbols);
 }
 
 static void format_rate(char *out, size_t size, uint64_t bytes_per_second)
@@ -50,9 +50,6 @@ static void format_quantity(char *out, size_t size, enum field_unit unit, uint64
 	static const char *const energies[] = { "J", "kJ", "MJ", "GJ", "TJ", NULL };
 	static const char *const times[] = { "us", "ms", "s", NULL };
 	switch (unit) {
-	case UNIT_NONE:
-		text_format(out, size, "%" PRIu64, amount);
-		break;
 	case UNIT_BYTES:
 		format_size(out, size, amount);
 		break;
@@ -61,15 +58,6 @@ static void format_quantity(char *out, size_t size, enum field_unit unit, uint64
 		break;
 	case UNIT_MILLIJOULES:
 		format_scaled(out, size, (double)amount / 1000, energies);
-		break;
-	case UNIT_MEGAHERTZ:
-		text_format(out, size, "%" PRIu64 " MHz", amount);
-		break;
-	case UNIT_CELSIUS:
-		text_format(out, size, "%" PRIu64 " C", amount);
-		break;
-	case UNIT_PERCENT:
-		text_format(out, size, "%" PRIu64 " %%", amount);
 		break;
 	case UNIT_KILOBYTES_PER_SECOND:
 		format_rate(out, size, MIN(amount, UINT64_MAX / KIB) * KIB);
@@ -86,26 +74,15 @@ static void format_quantity(char *out, size_t size, enum field_unit unit, uint64
 	case UNIT_MICROSECONDS:
 		format_scaled(out, size, (double)amount, times);
 		break;
+	default:
+		text_format(out, size, "%" PRIu64 "%s", amount, units[unit].symbol);
 	}
 }
 
 /* The room that a stream keeps for a column, so that it stays put as its values grow. */
 static size_t usual_width(const struct field *field)
 {
-	static const char *const widest[] = {
-		[UNIT_NONE] = "",
-		[UNIT_BYTES] = "1023.9 MiB",
-		[UNIT_MILLIWATTS] = "1000.0 W",
-		[UNIT_MILLIJOULES] = "999.9 MJ",
-		[UNIT_MEGAHERTZ] = "10000 MHz",
-		[UNIT_CELSIUS] = "100 C",
-		[UNIT_PERCENT] = "100 %",
-		[UNIT_KILOBYTES_PER_SECOND] = "1023.9 MiB/s",
-		[UNIT_BYTES_PER_SECOND] = "1023.9 MiB/s",
-		[UNIT_NANOSECONDS] = "999.9 ms",
-		[UNIT_MICROSECONDS] = "999.9 ms",
-	};
-	return strlen(field->type == FIELD_MASK ? "0x1ff" : widest[field->unit]);
+	return strlen(field->type == FIELD_MASK ? "0x1ff" : units[field->unit].widest);
 }
 
 static void add_line(struct table_printer *table)

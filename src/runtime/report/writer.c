@@ -2,28 +2,30 @@
 #include "runtime/report/writer.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "lib/base/util.h"
+
+const struct unit units[] = {
+	[UNIT_NONE] = { "", "", 1, 0, "", "" },
+	[UNIT_BYTES] = { "_bytes", "_bytes", 1, 0, "1023.9 MiB" },
+	[UNIT_MILLIWATTS] = { "_mw", "_watts", 1, 3, "1000.0 W" },
+	[UNIT_MILLIJOULES] = { "_mj", "_joules", 1, 3, "999.9 MJ" },
+	[UNIT_MEGAHERTZ] = { "_mhz", "_hertz", 1000000, 0, "10000 MHz", " MHz" },
+	[UNIT_CELSIUS] = { "_c", "_celsius", 1, 0, "100 C", " C" },
+	[UNIT_PERCENT] = { "_percent", "_ratio", 1, 2, "100 %", " %" },
+	[UNIT_KILOBYTES_PER_SECOND] = { "_kbps", "_bytes_per_second", KIB, 0, "1023.9 MiB/s" },
+	[UNIT_BYTES_PER_SECOND] = { "_bytes_per_second", "_bytes_per_second", 1, 0,
+				    "1023.9 MiB/s" },
+	[UNIT_NANOSECONDS] = { "_ns", "_seconds", 1, 9, "999.9 ms" },
+	[UNIT_MICROSECONDS] = { "_us", "_seconds", 1, 6, "999.9 ms" },
+};
 
 size_t field_stem_length(const struct field *field)
 {
-	static const char *const suffixes[] = {
-		[UNIT_NONE] = "",
-		[UNIT_BYTES] = "_bytes",
-		[UNIT_MILLIWATTS] = "_mw",
-		[UNIT_MILLIJOULES] = "_mj",
-		[UNIT_MEGAHERTZ] = "_mhz",
-		[UNIT_CELSIUS] = "_c",
-		[UNIT_PERCENT] = "_percent",
-		[UNIT_KILOBYTES_PER_SECOND] = "_kbps",
-		[UNIT_BYTES_PER_SECOND] = "_bytes_per_second",
-		[UNIT_NANOSECONDS] = "_ns",
-		[UNIT_MICROSECONDS] = "_us",
-	};
-	const char *suffix = suffixes[field->unit];
+	const char *suffix = units[field->unit].suffix;
 	return strlen(field->name) - (text_ends_with(field->name, suffix) ? strlen(suffix) : 0);
 }
 

@@ -47,7 +47,18 @@ static inline bool field_is_measured(const struct field *field)
 	return field->role == ROLE_GAUGE || field->role == ROLE_COUNTER;
 }
 
-/* The length of a field's name without its unit. */
+/* How each format spells a unit. */
+extern const struct unit {
+	const char *suffix; /* of a field's name */
+	/* Prometheus's base unit, in which a value is exactly number * multiplier / 10^decimals. */
+	const char *base_suffix;
+	uint32_t multiplier;
+	unsigned decimals;
+	const char *widest; /* the widest cell that a table usually has */
+	const char *symbol; /* follows the number in a table; NULL if the table scales the number */
+} units[];
+
+/* Returns the length of a field's name without its unit. */
 size_t field_stem_length(const struct field *field);
 
 enum {
@@ -64,7 +75,7 @@ size_t list_next(const char **name, size_t length);
 /* How a format writes text. Other control characters and invalid UTF-8 are spelled \xNN. */
 struct escaping {
 	const char *specials;
-	const char *const *replacements; /* one for each of `specials` */
+	const char *replacements[4]; /* one for each of `specials` */
 	bool doubles_backslash; /* also that of \xNN */
 	bool has_unicode_escapes; /* control characters are kept, as \uNNNN */
 };
@@ -78,7 +89,8 @@ enum {
 };
 
 void put_json_string(FILE *out, const char *text, size_t length);
-void put_json_row(const struct batch *batch, const struct row *row);
+/* Writes the rows into a document's open array, and closes both unless the report has more. */
+void put_json_rows(const struct batch *batch);
 /* RFC 3339, in UTC, to the millisecond. */
 void put_time(FILE *out, int64_t time);
 

@@ -175,7 +175,7 @@ static void run_command(struct grpc_call *call, const struct command *command,
 			send_reply(call, &reply);
 	}
 	call_finish(call, status_of(&reply), status_of(&reply) ? reply.error.message : "");
-	host->reply_free(&reply);
+	rows_clear(&reply.call.rows);
 }
 
 /* Finishes the call unless its request is one plain message. The codes are gRPC's own choice. */

@@ -6,12 +6,10 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "lib/base/deadline.h"
-#include "lib/base/text.h"
 #include "lib/base/thread.h"
 #include "lib/base/util.h"
 #include "programs/serve/grpc/connection.h"
@@ -138,19 +136,20 @@ static void *run(void *unused)
 
 static enum rmt_status prepare(const struct serve_host *host, struct rmt_error *err)
 {
-	const char *text = host->argument("grpc").text;
+	const char *text = argument_named(host->options, "grpc").text;
 	struct listen_address address;
 	struct rmt_error cause;
 	if (address_parse(text, &address, &cause))
 		return fail(err, RMT_ERR_ARGUMENT, "--grpc: %s", cause.message);
-	if (!address.is_loopback && !(host->tls_certificate && host->argument("token-file").given))
+	bool has_token = argument_named(host->options, "token-file").given;
+	if (!address.is_loopback && !(host->tls_certificate && has_token))
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "--grpc: beyond loopback it needs --tls-cert, --tls-key and "
 			    "--token-file");
 	if (host->tls_certificate && transport_use_tls(host->tls_certificate, host->tls_key, err))
 		return RMT_ERR_ARGUMENT;
 	listener.server.host = host;
-	listener.server.patience = (int64_t)host->argument("client-timeout").number;
+	listener.server.patience = (int64_t)argument_named(host->options, "client-timeout").number;
 	listener.server.is_on_loopback = address.is_loopback;
 	return address_listen(&address, "grpc", &listener.socket, listener.bound, err);
 }
@@ -162,10 +161,7 @@ static enum rmt_status start(struct rmt_error *err)
 	int errnum = listener.server.wakeup < 0 ? errno : thread_start(&listener.thread, run, NULL);
 	if (errnum)
 		return fail_errno(err, errnum, "cannot start gRPC");
-	char line[2 * ADDRESS_TEXT_SIZE];
-	text_format(line, sizeof(line), "gRPC on %s%s", listener.bound,
-		    host->tls_certificate ? ", with TLS" : "");
-	host->say(line);
+	host->sayf("gRPC on %s%s", listener.bound, host->tls_certificate ? ", with TLS" : "");
 	return RMT_OK;
 }
 

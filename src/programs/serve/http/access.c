@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "lib/base/input_file.h"
-#include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "programs/serve/server.h"
 

@@ -10,7 +10,6 @@
 #include "lib/base/thread.h"
 #include "lib/base/util.h"
 #include "programs/serve/http/access.h"
-#include "programs/serve/http/openapi.h"
 #include "programs/serve/http/rest.h"
 #include "programs/serve/metrics/metrics.h"
 #include "programs/serve/observations.h"

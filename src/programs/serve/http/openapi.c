@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "programs/serve/http/openapi.h"
-
-#include <inttypes.h>
+/* The OpenAPI 3.0 document, from the command table. */
 #include <string.h>
 
 #include "command/table.h"
-#include "lib/base/text.h"
-#include "lib/base/util.h"
 #include "programs/serve/http/rest.h"
 #include "runtime/report/writer.h"
 

@@ -43,7 +43,7 @@ static void free_call(void *context)
 {
 	struct rest_call *call = context;
 	sample_stream_close(call->stream);
-	remote_reply_free(&call->reply);
+	rows_clear(&call->reply.call.rows);
 	json_object_put(call->body);
 	free(call->text);
 	free(call);
@@ -113,11 +113,7 @@ static bool write_reply(FILE *out, void *context)
 	struct batch batch = { report, rows, out, clock_wall(),
 			       .column_count = report->column_count };
 	memcpy(batch.columns, report->columns, report->column_count * sizeof(*batch.columns));
-	for (size_t i = 0; i < rows->count; i++) {
-		fputs(i ? ",\n  " : "\n  ", out);
-		put_json_row(&batch, rows->items[i]);
-	}
-	fputs(rows->count ? "\n]}\n" : "]}\n", out);
+	put_json_rows(&batch);
 	return !rows->out_of_memory;
 }
 

@@ -28,6 +28,9 @@ struct family {
 	bool is_counter;
 };
 
+#define GAUGE(name, help) ((struct family){ "rmtool_" name, help, false })
+#define COUNTER(name, help) ((struct family){ "rmtool_" name, help, true })
+
 /* Start it zeroed, but for `is_simulated`. */
 struct exposition {
 	bool is_simulated;

@@ -15,8 +15,6 @@
 #include "programs/serve/observations.h"
 #include "programs/serve/server.h"
 
-#define GAUGE(name, help) ((struct family){ "rmtool_" name, help, false })
-#define COUNTER(name, help) ((struct family){ "rmtool_" name, help, true })
 /* Declares `at`, and runs the next statement for each GPU. */
 #define FOR_EACH_GPU(seen)                                                \
 	for (struct both at = { (seen)->snapshot.gpus, (seen)->records }; \
@@ -286,7 +284,7 @@ enum rmt_status metrics_render(struct body *out, struct rmt_error *err)
 	if (is_fresh)
 		put_all(&exposition, seen);
 	observations_unlock();
-	modules_put_counters(&exposition);
+	modules_put_metrics(&exposition);
 	if (!is_fresh || exposition.out_of_memory) {
 		free(exposition.text);
 		return fail(err, RMT_ERR_BUSY, is_fresh ? "out of memory" : "sampling has stalled");

@@ -9,7 +9,6 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "programs/serve/push/target.h"
-#include "runtime/report/writer.h"
 
 #define DEFAULT_INTERVAL (10 * SECOND)
 
@@ -63,9 +62,7 @@ static struct row *add_row(struct rows *rows, const struct snapshot *snapshot,
 	row_set_text(rows, row, "host", host_name);
 	if (!gpu)
 		return row;
-	char address[PCI_ADDRESS_SIZE];
-	format_pci_address(address, gpu->address);
-	row_set_text(rows, row, "pci_address", address);
+	set_pci_address(rows, row, gpu->address);
 	row_set_text(rows, row, "uuid", gpu->uuid);
 	if (gpu->index >= 0)
 		row_set(rows, row, "index", gpu->index);
@@ -92,12 +89,10 @@ static void add_gpus(struct invocation *call, const struct snapshot *snapshot)
 	for (size_t i = 0; i < snapshot->gpu_count; i++) {
 		const struct gpu_snapshot *gpu = &snapshot->gpus[i];
 		struct row *row = add_row(rows, snapshot, &gpu->gpu);
-		if (*gpu->gpu.name)
-			row_set_text(rows, row, "name", gpu->gpu.name);
+		row_set_unless_empty(rows, row, "name", gpu->gpu.name);
 		if (gpu->gpu.minor >= 0)
 			row_set(rows, row, "minor", gpu->gpu.minor);
-		if (*snapshot->driver_version)
-			row_set_text(rows, row, "driver_version", snapshot->driver_version);
+		row_set_unless_empty(rows, row, "driver_version", snapshot->driver_version);
 		row_set_text(rows, row, "state", snapshot_state_name(gpu->state));
 		set_health(rows, row, &gpu->health);
 		set_reading(call, row, &gpu->reading);
@@ -290,7 +285,7 @@ static bool authorize(struct http_post *post, const struct write_api *api, const
 static enum rmt_status take_token(const struct serve_host *host, struct http_post *post,
 				  const struct write_api *api, struct rmt_error *err)
 {
-	const char *path = host->argument("influx-token-file").text;
+	const char *path = argument_named(host->options, "influx-token-file").text;
 	char *loaded = NULL;
 	enum rmt_status status = path ? input_load_token(path, &loaded, err) : RMT_OK;
 	const char *token = path ? loaded : getenv("INFLUX_TOKEN");
@@ -301,14 +296,14 @@ static enum rmt_status take_token(const struct serve_host *host, struct http_pos
 	return status;
 }
 
-static enum rmt_status configure(const struct serve_host *host, struct push_target *target,
-				 struct rmt_error *err)
+static enum rmt_status configure(struct push_target *target, struct rmt_error *err)
 {
+	const struct serve_host *host = target->host;
 	host_name = host->name;
 	target->interval = DEFAULT_INTERVAL;
 	target->compresses = true;
-	enum rmt_status status =
-		post_new(host->argument("influx").text, NULL, "--influx", &target->post, err);
+	enum rmt_status status = post_new(argument_named(host->options, "influx").text, NULL,
+					  "--influx", &target->post, err);
 	if (status)
 		return status;
 	const struct write_api *api = api_of(target->post);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 helpers += shared_module('rmtool-push',
-  files('influx.c', 'module.c', 'otlp.c', 'otlp_settings.c', 'post.c', 'queue.c', 'sender.c'),
+  files('influx.c', 'module.c', 'otlp.c', 'otlp_settings.c', 'post.c', 'sender.c',
+        '../metrics/exposition.c'),
   dependencies: [commands, push_curl, libraries['zlib']],
   kwargs: serve_module,
   install_dir: helper_dir)

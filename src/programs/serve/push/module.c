@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Takes snapshots on each target's schedule, and hands them to its sender. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "lib/base/deadline.h"
 #include "lib/base/eventcount.h"
@@ -29,7 +28,7 @@ static struct {
 		struct push_target target;
 		struct sender *sender;
 		int64_t due, last_snapshot_time;
-		char labels[LABELS_SIZE], drop_labels[DROP_REASON_COUNT][LABELS_SIZE];
+		char labels[LABELS_SIZE];
 	} routes[COUNT(protocols)];
 } pushing;
 
@@ -73,9 +72,9 @@ static enum rmt_status configure(const struct serve_host *host, struct route *ro
 				 const struct protocol *protocol, struct rmt_error *err)
 {
 	struct push_target *target = &route->target;
-	struct argument interval = host->argument("push-interval");
-	*target = (struct push_target){ .protocol = protocol };
-	enum rmt_status status = protocol->configure(host, target, err);
+	struct argument interval = argument_named(host->options, "push-interval");
+	*target = (struct push_target){ .host = host, .protocol = protocol };
+	enum rmt_status status = protocol->configure(target, err);
 	if (status || !target->post)
 		return status;
 	if (!post_add_header(target->post, "Content-Type", protocol->content_type) ||
@@ -83,22 +82,10 @@ static enum rmt_status configure(const struct serve_host *host, struct route *ro
 		return fail_errno(err, ENOMEM, "cannot start pushing");
 	if (interval.given)
 		target->interval = (int64_t)interval.number;
-	target->interval = MAX(target->interval, (int64_t)host->argument("interval").number);
-	text_format(route->labels, LABELS_SIZE, "target=\"%s\"", protocol->name);
-	for (size_t i = 0; i < DROP_REASON_COUNT; i++)
-		text_format(route->drop_labels[i], LABELS_SIZE, "%s,reason=\"%s\"", route->labels,
-			    drop_reason_names[i]);
+	target->interval =
+		MAX(target->interval, (int64_t)argument_named(host->options, "interval").number);
+	text_format(route->labels, LABELS_SIZE, "target=\"%s\",", protocol->name);
 	return RMT_OK;
-}
-
-static void announce(const struct push_target *target)
-{
-	char interval[32];
-	char line[400];
-	format_duration(interval, sizeof(interval), target->interval);
-	text_format(line, sizeof(line), "%s: pushing to %s every %s", target->protocol->name,
-		    post_origin(target->post), interval);
-	pushing.host->say(line);
 }
 
 static enum rmt_status prepare(const struct serve_host *host, struct rmt_error *err)
@@ -107,7 +94,7 @@ static enum rmt_status prepare(const struct serve_host *host, struct rmt_error *
 	pushing.host = host;
 	for (size_t i = 0; i < COUNT(protocols) && !status; i++) {
 		struct route *route = &pushing.routes[pushing.count];
-		if (!host->argument(protocols[i]->name).given)
+		if (!argument_named(host->options, protocols[i]->name).given)
 			continue;
 		status = configure(host, route, protocols[i], err);
 		pushing.count += route->target.post != NULL;
@@ -121,8 +108,7 @@ static enum rmt_status start(struct rmt_error *err)
 	for (size_t i = 0; i < pushing.count && !status; i++) {
 		struct route *route = &pushing.routes[i];
 		route->due = clock_now() + MIN(route->target.interval, FIRST_PUSH);
-		announce(&route->target);
-		status = sender_start(&route->target, pushing.host->say, &route->sender, err);
+		status = sender_start(&route->target, &route->sender, err);
 	}
 	if (status)
 		return status;
@@ -141,32 +127,34 @@ static void stop(int64_t until)
 		sender_finish(pushing.routes[i].sender, until);
 }
 
-static size_t counters(struct module_counter out[MODULE_MAX_COUNTERS])
+static void put_count(struct exposition *out, size_t route, const char *more, uint64_t count)
 {
-	const struct route *routes = pushing.routes;
-	struct push_counts tallies[COUNT(protocols)];
-	size_t count = 0;
-	for (size_t i = 0; i < pushing.count; i++) {
-		tallies[i] = sender_tally(routes[i].sender);
-		out[count++] = (struct module_counter){ "rmtool_push_sent_points_total",
-							"Points that the target took",
-							routes[i].labels, tallies[i].sent };
-	}
-	for (size_t i = 0; i < pushing.count; i++)
-		for (size_t reason = 0; reason < DROP_REASON_COUNT; reason++)
-			out[count++] = (struct module_counter){ "rmtool_push_dropped_points_total",
-								"Points that were given up",
-								routes[i].drop_labels[reason],
-								tallies[i].dropped[reason] };
-	for (size_t i = 0; i < pushing.count; i++)
-		out[count++] = (struct module_counter){ "rmtool_push_queued_points",
-							"Points that wait to be sent",
-							routes[i].labels, tallies[i].queued };
-	for (size_t i = 0; i < pushing.count; i++)
-		out[count++] = (struct module_counter){ "rmtool_push_retries_total",
-							"Requests that followed a failed one",
-							routes[i].labels, tallies[i].retries };
-	return count;
+	exposition_put(out, SPELLED(pushing.routes[route].labels), SPELLED(more), UNIT_NONE, count);
 }
 
-const struct serve_module serve_module = { prepare, start, stop, counters };
+static void put_metrics(struct exposition *out)
+{
+	struct push_counts tallies[COUNT(protocols)];
+	exposition_begin(out, COUNTER("push_sent_points_total", "Points that the target took"));
+	for (size_t i = 0; i < pushing.count; i++) {
+		tallies[i] = sender_tally(pushing.routes[i].sender);
+		put_count(out, i, "", tallies[i].sent);
+	}
+	exposition_begin(out, COUNTER("push_dropped_points_total", "Points that were given up"));
+	for (size_t i = 0; i < pushing.count; i++) {
+		for (size_t reason = 0; reason < DROP_REASON_COUNT; reason++) {
+			char label[LABELS_SIZE];
+			text_format(label, sizeof(label), "reason=\"%s\",",
+				    drop_reason_names[reason]);
+			put_count(out, i, label, tallies[i].dropped[reason]);
+		}
+	}
+	exposition_begin(out, GAUGE("push_queued_points", "Points that wait to be sent"));
+	for (size_t i = 0; i < pushing.count; i++)
+		put_count(out, i, "", tallies[i].queued);
+	exposition_begin(out, COUNTER("push_retries_total", "Requests that followed a failed one"));
+	for (size_t i = 0; i < pushing.count; i++)
+		put_count(out, i, "", tallies[i].retries);
+}
+
+const struct serve_module serve_module = { prepare, start, stop, put_metrics };

@@ -388,10 +388,9 @@ static void judge(const struct post_reply *reply, struct push_outcome *outcome)
 			    (const char *)message.bytes);
 }
 
-static enum rmt_status configure(const struct serve_host *host, struct push_target *target,
-				 struct rmt_error *err)
+static enum rmt_status configure(struct push_target *target, struct rmt_error *err)
 {
-	return otlp_settings_read(host, target, &settings, err);
+	return otlp_settings_read(target, &settings, err);
 }
 
 const struct protocol otlp_protocol = {

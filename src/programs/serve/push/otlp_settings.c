@@ -48,11 +48,8 @@ static bool is(struct otlp_variable variable, const char *value)
 static void ignore(const struct serve_host *host, struct otlp_variable variable,
 		   const char *expected)
 {
-	char line[200];
-	text_format(line, sizeof(line), "otlp: ignoring %s, which is not %s", variable.name,
-		    expected);
 	if (variable.value)
-		host->say(line);
+		host->sayf("otlp: ignoring %s, which is not %s", variable.name, expected);
 }
 
 static int64_t milliseconds(const struct serve_host *host, struct otlp_variable variable,
@@ -172,7 +169,7 @@ static enum rmt_status take_tls(struct http_post *post, struct rmt_error *err)
 static enum rmt_status take_endpoint(const struct serve_host *host, struct http_post **post,
 				     struct rmt_error *err)
 {
-	const char *given = host->argument("otlp").text;
+	const char *given = argument_named(host->options, "otlp").text;
 	struct otlp_variable protocol = exporter_variable("PROTOCOL");
 	if (is(protocol, "grpc") || is(protocol, "http/json"))
 		return fail(err, RMT_ERR_ARGUMENT,
@@ -213,13 +210,14 @@ static void take_choices(const struct serve_host *host, struct push_target *targ
 	post_set_timeout(target->post, MIN(of_request, of_export));
 }
 
-enum rmt_status otlp_settings_read(const struct serve_host *host, struct push_target *target,
-				   struct otlp_settings *settings, struct rmt_error *err)
+enum rmt_status otlp_settings_read(struct push_target *target, struct otlp_settings *settings,
+				   struct rmt_error *err)
 {
+	const struct serve_host *host = target->host;
 	struct otlp_variable disabled = variable("", "SDK_DISABLED");
 	struct otlp_variable exporter = variable("", "METRICS_EXPORTER");
 	if (is(disabled, "true") || is(exporter, "none")) {
-		host->say("otlp: turned off by OTEL_SDK_DISABLED or OTEL_METRICS_EXPORTER");
+		host->sayf("otlp: turned off by OTEL_SDK_DISABLED or OTEL_METRICS_EXPORTER");
 		return RMT_OK;
 	}
 	if (!is(disabled, "false"))

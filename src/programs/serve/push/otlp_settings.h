@@ -21,5 +21,5 @@ struct otlp_settings {
 	bool wants_deltas;
 };
 
-enum rmt_status otlp_settings_read(const struct serve_host *host, struct push_target *target,
-				   struct otlp_settings *settings, struct rmt_error *err);
+enum rmt_status otlp_settings_read(struct push_target *target, struct otlp_settings *settings,
+				   struct rmt_error *err);

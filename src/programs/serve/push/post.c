@@ -87,6 +87,18 @@ static size_t keep_reply(const char *bytes, size_t size, size_t count, void *con
 	return size * count;
 }
 
+static void post_free(struct http_post *post)
+{
+	curl_easy_cleanup(post->request);
+	curl_url_cleanup(post->url);
+	curl_slist_free_all(post->headers);
+	curl_slist_free_all(post->secret_starts);
+	curl_free(post->path);
+	curl_free(post->query);
+	free(post);
+	curl_global_cleanup();
+}
+
 enum rmt_status post_new(const char *url, const char *suffix, const char *source,
 			 struct http_post **out, struct rmt_error *err)
 {
@@ -119,20 +131,6 @@ enum rmt_status post_new(const char *url, const char *suffix, const char *source
 	post_set_tls(post, NULL, NULL, NULL);
 	*out = post;
 	return RMT_OK;
-}
-
-void post_free(struct http_post *post)
-{
-	if (!post)
-		return;
-	curl_easy_cleanup(post->request);
-	curl_url_cleanup(post->url);
-	curl_slist_free_all(post->headers);
-	curl_slist_free_all(post->secret_starts);
-	curl_free(post->path);
-	curl_free(post->query);
-	free(post);
-	curl_global_cleanup();
 }
 
 bool post_has_parameter(const struct http_post *post, const char *name, const char *value)

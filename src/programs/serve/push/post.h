@@ -20,8 +20,6 @@ struct post_reply {
  */
 enum rmt_status post_new(const char *url, const char *suffix, const char *source,
 			 struct http_post **out, struct rmt_error *err);
-/* Accepts NULL. */
-void post_free(struct http_post *post);
 
 /* Whether the URL's query has this parameter, with this value unless that is NULL. */
 bool post_has_parameter(const struct http_post *post, const char *name, const char *value);

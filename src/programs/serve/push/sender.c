@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 #include <sys/random.h>
 #include <zlib.h>
 
@@ -13,7 +14,6 @@
 #include "lib/base/text.h"
 #include "lib/base/thread.h"
 #include "lib/base/util.h"
-#include "programs/serve/push/queue.h"
 
 #define QUEUE_LIMIT (4 * MIB)
 #define FIRST_PAUSE SECOND
@@ -27,9 +27,15 @@ enum {
 
 const char *const drop_reason_names[] = { "queue_full", "refused" };
 
+/* One push that waits to be sent. */
+struct parcel {
+	STAILQ_ENTRY(parcel) link;
+	size_t points, size;
+	uint8_t bytes[];
+};
+
 struct sender {
 	const struct push_target *target;
-	void (*say)(const char *line);
 	pthread_t thread;
 	struct eventcount eventcount;
 	atomic_bool is_stopping;
@@ -37,10 +43,21 @@ struct sender {
 	long last_trouble; /* the HTTP status that was logged last, 0 for no answer, or -1 */
 
 	pthread_mutex_t lock; /* of the rest */
-	struct queue queue;
+	STAILQ_HEAD(, parcel) queue; /* oldest first */
+	size_t queued_bytes;
 	struct push_counts tally;
 	bool has_overflowed; /* since the parcel in hand was taken */
 };
+
+static struct parcel *parcel_new(const void *bytes, size_t size, size_t points)
+{
+	struct parcel *parcel = malloc(sizeof(*parcel) + size);
+	if (!parcel)
+		return NULL;
+	*parcel = (struct parcel){ .points = points, .size = size };
+	memcpy(parcel->bytes, bytes, size);
+	return parcel;
+}
 
 static struct parcel *gzip_parcel(const struct pb_buffer *body, size_t points)
 {
@@ -58,6 +75,31 @@ static struct parcel *gzip_parcel(const struct pb_buffer *body, size_t points)
 	return parcel;
 }
 
+/* Returns NULL if the queue is empty. */
+static struct parcel *take_oldest(struct sender *sender)
+{
+	struct parcel *parcel = STAILQ_FIRST(&sender->queue);
+	if (parcel) {
+		STAILQ_REMOVE_HEAD(&sender->queue, link);
+		sender->queued_bytes -= parcel->size;
+	}
+	return parcel;
+}
+
+/* Drops the oldest parcels to make room, and returns how many points they had. */
+static size_t enqueue(struct sender *sender, struct parcel *parcel)
+{
+	size_t dropped = 0;
+	struct parcel *oldest;
+	sender->queued_bytes += parcel->size;
+	while (sender->queued_bytes > QUEUE_LIMIT && (oldest = take_oldest(sender))) {
+		dropped += oldest->points;
+		free(oldest);
+	}
+	STAILQ_INSERT_TAIL(&sender->queue, parcel, link);
+	return dropped;
+}
+
 void sender_add(struct sender *sender, const struct pb_buffer *body, size_t points)
 {
 	struct parcel *parcel = NULL;
@@ -65,7 +107,7 @@ void sender_add(struct sender *sender, const struct pb_buffer *body, size_t poin
 		parcel = sender->target->compresses ? gzip_parcel(body, points)
 						    : parcel_new(body->bytes, body->size, points);
 	pthread_mutex_lock(&sender->lock);
-	size_t dropped = parcel ? queue_add(&sender->queue, parcel) : points;
+	size_t dropped = parcel ? enqueue(sender, parcel) : points;
 	sender->tally.queued += points - dropped;
 	sender->tally.dropped[DROP_QUEUE_FULL] += dropped;
 	sender->has_overflowed |= dropped > 0;
@@ -83,10 +125,8 @@ struct push_counts sender_tally(struct sender *sender)
 
 static void tell(const struct sender *sender, const char *text)
 {
-	char line[LINE_SIZE];
-	text_format(line, sizeof(line), "%s: %s: %s", sender->target->protocol->name,
-		    post_origin(sender->target->post), text);
-	sender->say(line);
+	const struct push_target *target = sender->target;
+	target->host->sayf("%s: %s: %s", target->protocol->name, post_origin(target->post), text);
 }
 
 /* A trouble that lasts gets one line, and so does its end. */
@@ -102,9 +142,9 @@ static void log_change(struct sender *sender, const struct post_reply *reply,
 	text_printable(detail, sizeof(detail), outcome->detail);
 	if (reply->status)
 		text_format(text, sizeof(text), "HTTP %ld", reply->status);
-	if (!reply->status)
+	else
 		text_copy(text, sizeof(text), detail);
-	else if (*detail && !post_quotes_secret(sender->target->post, outcome->detail))
+	if (reply->status && *detail && !post_quotes_secret(sender->target->post, outcome->detail))
 		text_append(text, sizeof(text), " (%s)", detail);
 	text_append(text, sizeof(text), "; %s",
 		    outcome->may_retry ? "keeping the points, to try again"
@@ -202,7 +242,7 @@ static void *run(void *context)
 	for (bool goes_on = true; goes_on;) {
 		uint32_t rings = eventcount_read(&sender->eventcount);
 		pthread_mutex_lock(&sender->lock);
-		struct parcel *parcel = queue_take(&sender->queue);
+		struct parcel *parcel = take_oldest(sender);
 		sender->has_overflowed = false;
 		pthread_mutex_unlock(&sender->lock);
 		goes_on = parcel ? deliver(sender, parcel, &pause) : !sender->is_stopping;
@@ -213,18 +253,21 @@ static void *run(void *context)
 	return NULL;
 }
 
-enum rmt_status sender_start(const struct push_target *target, void (*say)(const char *line),
-			     struct sender **out, struct rmt_error *err)
+enum rmt_status sender_start(const struct push_target *target, struct sender **out,
+			     struct rmt_error *err)
 {
+	char interval[32];
+	format_duration(interval, sizeof(interval), target->interval);
+	target->host->sayf("%s: pushing to %s every %s", target->protocol->name,
+			   post_origin(target->post), interval);
 	struct sender *sender = malloc(sizeof(*sender));
 	if (!sender)
 		return fail_errno(err, ENOMEM, "cannot start pushing");
 	*sender = (struct sender){
 		.target = target,
-		.say = say,
 		.last_trouble = -1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.queue.limit = QUEUE_LIMIT,
+		.queue = STAILQ_HEAD_INITIALIZER(sender->queue),
 	};
 	int errnum = thread_start(&sender->thread, run, sender);
 	if (errnum) {

@@ -6,9 +6,9 @@
 
 struct sender;
 
-/* Starts a sender's thread. The target must outlive the sender. */
-enum rmt_status sender_start(const struct push_target *target, void (*say)(const char *line),
-			     struct sender **out, struct rmt_error *err);
+/* Logs where the pushes go, and starts the thread. The target must outlive the sender. */
+enum rmt_status sender_start(const struct push_target *target, struct sender **out,
+			     struct rmt_error *err);
 /* Queues a copy of the body. Neither this nor sender_tally() waits for the network. */
 void sender_add(struct sender *sender, const struct pb_buffer *body, size_t points);
 struct push_counts sender_tally(struct sender *sender);

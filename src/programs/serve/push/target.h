@@ -28,6 +28,7 @@ struct push_outcome {
 };
 
 struct push_target {
+	const struct serve_host *host;
 	const struct protocol *protocol;
 	struct http_post *post; /* NULL if the environment turns the target off */
 	int64_t interval;
@@ -38,8 +39,7 @@ struct protocol {
 	const char *name; /* also that of its option */
 	const char *content_type;
 	/* Fills in the target from the options and the environment. */
-	enum rmt_status (*configure)(const struct serve_host *host, struct push_target *target,
-				     struct rmt_error *err);
+	enum rmt_status (*configure)(struct push_target *target, struct rmt_error *err);
 	/* Returns how many points it wrote. */
 	size_t (*encode)(const struct snapshot *snapshot, const struct push_counts *tally,
 			 struct pb_buffer *out);
