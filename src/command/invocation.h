@@ -61,7 +61,7 @@ enum rmt_status invocation_add_column(struct invocation *call, const char *name,
 
 /* Returns an option's value. An option that the command lacks counts as not given. */
 struct argument argument(const struct invocation *call, const struct command_option *option);
-/* As argument(), for the option with this long name. */
+/* As argument(), by the long name. tests/project/test_field_names.py catches a misspelt one. */
 struct argument argument_named(const struct invocation *call, const char *name);
 /* Whether the field will be written, and so is worth reading. */
 bool invocation_wants(const struct invocation *call, const char *field);

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: MIT
-"""A misspelt field name fails here, also on a path that no other test runs."""
+"""A misspelt name of a field or an option fails here, also on a path that no other test runs."""
 
 import pytest
 
 from support.c_source import preprocess
-from support.field_names import Checker
+from support.field_names import Checker, OptionChecker
 
 
 @pytest.fixture(scope="module")
@@ -12,10 +12,11 @@ def source(build):
     return preprocess(build)
 
 
-def test_every_field_name_is_declared(source):
-    checker = Checker(*source)
+@pytest.mark.parametrize(("kind", "least"), [(Checker, 1000), (OptionChecker, 40)])
+def test_every_name_is_declared(source, kind, least):
+    checker = kind(*source)
     assert checker.run() == []
-    assert checker.checked > 1000
+    assert checker.checked > least
 
 
 # Each is a file, its text, the text with a mistake, and what must be said of that.
@@ -36,14 +37,29 @@ MISTAKES = [
     ("gsp.c", 'row, "file_matches"', "row, getenv(file)", "cannot tell"),
 ]
 
+OPTION_MISTAKES = [
+    ("fleet/serve.c", 'call, "push-interval"', 'call, "push_interval"', "'push_interval'"),
+    # The right name for another command.
+    ("fleet/serve.c", 'call, "otlp"', 'call, "swap"', "'swap'"),
+    # In the server: through a function, in a table of strings, and in a module.
+    ("pods.c", '"container-logs"', '"container-log"', "'container-log'"),
+    ("access.c", '"write-token-file", "tls-key"', '"write-token-file", "tls-kye"', "'tls-kye'"),
+    ("grpc/module.c", '"client-timeout"', '"client-timeuot"', "'client-timeuot'"),
+    ("metrics.c", '"dcgm-names"', "getenv(span)", "cannot tell"),
+]
 
-def test_each_kind_of_mistake_is_found(source):
+
+@pytest.mark.parametrize(
+    ("kind", "mistakes"), [(Checker, MISTAKES), (OptionChecker, OPTION_MISTAKES)]
+)
+def test_each_kind_of_mistake_is_found(source, kind, mistakes):
     sources, headers = source
     spoilt = dict(sources)
-    for name, right, wrong, _ in MISTAKES:
+    for name, right, wrong, _ in mistakes:
         (path,) = (path for path in sources if path.endswith(f"/{name}") and right in sources[path])
-        spoilt[path] = sources[path].replace(right, wrong, 1)
-    problems = Checker(spoilt, headers).run()
-    assert len(problems) == len(MISTAKES), problems
-    for *_, words in MISTAKES:
+        spoilt[path] = spoilt[path].replace(right, wrong, 1)
+    problems = kind(spoilt, headers).run()
+    # A mistake in a table is reported for each function that uses the table.
+    assert len({problem.split(": ")[-1] for problem in problems}) == len(mistakes), problems
+    for *_, words in mistakes:
         assert any(words in problem for problem in problems), (words, problems)

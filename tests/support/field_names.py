@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""Finds, without running anything, each field name that no command could have.
+"""Finds, without running anything, each name of a field or option that no command could have.
 
 Rows ignore a name that their command lacks, so that one function can fill the rows of several
 commands. A name is right if some command that can reach the function declares it. In code that no
 command reaches, such as the server's, it must be among the fields that its file uses. A name that
-cannot be traced to strings is a problem too, so that none escapes.
+cannot be traced to strings is a problem too, so that none escapes. The same goes for options,
+since argument_named() takes one that the command lacks for not given.
 """
 
 import re
@@ -20,6 +21,15 @@ COMPUTED = {
     r"topology->nodes\[i\].name": "the topology's gpuN and nicN, which its tests read",
     r"reply->call.command->result": "check_columns() checks each command's",
 }
+
+OPTION_LOOKUPS = {"command_option_named": 1}
+COMPUTED_OPTIONS = {
+    r"protocols\[i\]->name": "it is the option that the push tests give for that protocol",
+}
+# The functions that look up what a user has typed, and refuse what they do not find.
+OPTION_PARSERS = {"remote_option_give", "find_option", "holder_request_read"}
+# The functions that work for any command, and ask whether it has an option.
+FOR_ANY_COMMAND = {"update_caller", "remote_options_finish"}
 
 
 def string_in(tokens):
@@ -41,25 +51,31 @@ def parameters(function):
 
 
 class Checker:
-    """Takes what preprocess() returns."""
+    """Checks the names of fields. Takes what preprocess() returns."""
+
+    noun, first_lookups, computed, parsers = "field", LOOKUPS, COMPUTED, ()
 
     def __init__(self, sources, headers):
         self.sources, self.headers = sources, headers
         found = [each for path in sources for each in definitions_in(path, sources[path])]
         self.program = Program(found)
         self.commands = [each for each in found if is_a(each, "command") and "*" not in each.head]
-        self.pending = [(each, LOOKUPS[each.name]) for each in found if each.name in LOOKUPS]
+        first = self.first_lookups
+        self.pending = [(each, first[each.name]) for each in found if each.name in first]
         self.lookups = set(self.pending)
         self.problems, self.checked = set(), 0
         self.known = {each: set() for each in found}
         for command in self.commands:
             reached = self.program.reach(command, is_public_command)
-            # One that parses its own words takes its fields from a list of tables as it runs.
-            lists = [each for each in reached if is_a(each, "field") and "*" in each.head]
-            names = self.fields_of([command, *lists])
+            names = self.declared_by(command, reached)
             for each in reached:
                 self.known[each] |= names
-            self.check_columns(command, self.fields_of([command]))
+
+    def declared_by(self, command, reached):
+        self.check_columns(command, self.fields_of([command]))
+        # One that parses its own words takes its fields from a list of tables as it runs.
+        lists = [each for each in reached if is_a(each, "field") and "*" in each.head]
+        return self.fields_of([command, *lists])
 
     def column(self, table, struct, member):
         """The strings that a table of structs has in one member."""
@@ -78,7 +94,7 @@ class Checker:
         tables = {used for each in users for used in self.program.uses[each] if is_a(used, "field")}
         return {name for table in tables for name in self.column(table, "field", "name")}
 
-    def fields_known_to(self, user):
+    def known_to(self, user):
         if self.known[user]:
             return self.known[user]
         in_file = [each for each in self.program.definitions if each.path == user.path]
@@ -93,7 +109,9 @@ class Checker:
     def check(self, user, names, known):
         self.checked += len(names)
         for name in set(names) - known:
-            self.problems.add(f"{user.path}: {user.name}: no command here has a field '{name}'")
+            self.problems.add(
+                f"{user.path}: {user.name}: no command here has the {self.noun} '{name}'"
+            )
 
     def names_in(self, user, expression):
         """The strings that an expression can be; None if that cannot be told."""
@@ -101,7 +119,7 @@ class Checker:
         if (string := string_in(expression)) is not None:
             return [string]
         if "".join(expression) == "((void*)0)" or re.fullmatch(
-            "|".join(COMPUTED), "".join(expression)
+            "|".join(self.computed), "".join(expression)
         ):
             return []
         if len(branches := split(expression, ("?", ":"))) == 3:
@@ -137,21 +155,44 @@ class Checker:
 
     def check_calls(self, function, position):
         for user in self.program.definitions:
-            if function not in self.program.uses[user]:
+            if function not in self.program.uses[user] or user.name in self.parsers:
                 continue
             for at in (at for at, token in enumerate(user.body) if token == function.name):
                 is_call = user.body[at + 1 : at + 2] == ["("]
                 argument = split(inside(user.body, at + 1))[position] if is_call else ["&"]
                 names = self.names_in(user, argument)
                 if names is not None:
-                    self.check(user, names, self.fields_known_to(user))
+                    self.check(user, names, self.known_to(user))
                 else:
                     self.problems.add(
-                        f"{user.path}: {user.name}: cannot tell which field {function.name}() "
-                        f"gets from '{''.join(argument)}'"
+                        f"{user.path}: {user.name}: cannot tell which {self.noun} "
+                        f"{function.name}() gets from '{''.join(argument)}'"
                     )
 
     def run(self):
         while self.pending:
             self.check_calls(*self.pending.pop())
         return sorted(self.problems)
+
+
+class OptionChecker(Checker):
+    """Checks the names of options."""
+
+    noun, first_lookups = "option", OPTION_LOOKUPS
+    computed, parsers = COMPUTED_OPTIONS, OPTION_PARSERS
+
+    def declared_by(self, command, reached=()):
+        options = [each for each in self.program.uses[command] if is_a(each, "command_option")]
+        text = " ".join(token for each in (command, *options) for token in each.body)
+        return set(re.findall(r'\. name = (?:\( )?"(.*?)"', text))
+
+    def known_to(self, user):
+        if user.name in FOR_ANY_COMMAND:
+            commands = self.commands
+        elif user.path.startswith("src/programs/serve/"):
+            # The server reads its own arguments by the entry of `rmtool serve`.
+            used = {"serve_command", *re.findall(r"\w+", self.sources[user.path])}
+            commands = [each for each in self.commands if each.name in used]
+        else:
+            return self.known[user]
+        return {name for each in commands for name in self.declared_by(each)}
