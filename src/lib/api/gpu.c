@@ -109,15 +109,21 @@ static void read_page(struct rmt_gpu *gpu, struct rmt_reading *reading)
 	reading->read_errors = gpu->read_errors;
 }
 
-void rmt_gpu_read_page_sized(struct rmt_gpu *gpu, struct rmt_reading *reading, size_t capacity)
+/* This is not inlined, so that the usual case needs no reading on the stack. */
+static __attribute__((noinline)) void read_page_as(struct rmt_gpu *gpu, struct rmt_reading *reading,
+						   size_t capacity)
 {
-	if (capacity == RMT_MAX_FIELDS) {
-		read_page(gpu, reading);
-		return;
-	}
-	struct rmt_reading own = { 0 };
+	struct rmt_reading own;
 	read_page(gpu, &own);
 	sized_reading_copy(reading, capacity, &own, RMT_MAX_FIELDS);
+}
+
+void rmt_gpu_read_page_sized(struct rmt_gpu *gpu, struct rmt_reading *reading, size_t capacity)
+{
+	if (capacity == RMT_MAX_FIELDS)
+		read_page(gpu, reading);
+	else
+		read_page_as(gpu, reading, capacity);
 }
 
 enum rmt_status rmt_context_open(const char *which, unsigned flags, struct rmt_context **out,

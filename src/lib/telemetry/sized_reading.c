@@ -42,12 +42,15 @@ void sized_reading_copy(struct rmt_reading *to, size_t to_capacity, const struct
 	struct arrays target = arrays_of(to, to_capacity);
 	struct arrays source = arrays_of(from, from_capacity);
 	size_t count = common_fields(MIN(to_capacity, from_capacity));
-	memset(to, 0, sized_reading_size(to_capacity));
-	memset(target.gap, RMT_GAP_NO_SOURCE, to_capacity);
+	size_t rest = to_capacity - count;
 	memcpy(to, from, HEAD_SIZE + count);
 	memcpy(target.origin, source.origin, count);
 	memcpy(target.value, source.value, count * sizeof(int64_t));
 	memcpy(target.measured_ns, source.measured_ns, count * sizeof(int64_t));
+	memset(target.gap + count, RMT_GAP_NO_SOURCE, rest);
+	memset(target.origin + count, RMT_FROM_NOWHERE, rest);
+	memset(target.value + count, 0, rest * sizeof(int64_t));
+	memset(target.measured_ns + count, 0, rest * sizeof(int64_t));
 }
 
 enum rmt_status sized_reading_fields(size_t capacity, const enum rmt_field *fields, size_t count,

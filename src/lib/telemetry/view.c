@@ -84,7 +84,7 @@ static void take_current(const struct reading_store *store, const struct gpu_slo
 	bool is_late = source_slot_is_late(store, slot, source, now);
 	field_set covers = slot->sources[source].covers;
 	source_slot_take(slot, source, part);
-	for (enum rmt_field field = 0; field < RMT_FIELD_COUNT; field++) {
+	FOR_EACH_FIELD(field, store->settings.fields) {
 		bool has_expired = !part->gap[field] &&
 				   now - part->measured_ns[field] > lifetime(store, source, field);
 		if (!has_field(covers, field))
