@@ -75,6 +75,11 @@ struct command {
 	enum reach reach;
 };
 
+/* These two declare an option in place, for a handler that reads it with argument_named(). */
+#define OPTION(option_name, ...) \
+	(&(const struct command_option){ .name = (option_name), __VA_ARGS__ })
+#define TEXT_OPTION(name, value, ...) \
+	OPTION(name, .type = OPTION_TEXT, .value_name = (value), __VA_ARGS__)
 #define OPTIONS(...) ((const struct command_option *const[]){ __VA_ARGS__, NULL })
 #define FIELD_GROUPS(...) ((const struct field *const[]){ __VA_ARGS__, NULL })
 

@@ -6,12 +6,6 @@
 #include "features/vram/backend.h"
 #include "features/vram/counters.h"
 
-#define OPTION(option_name, ...)                   \
-	&(const struct command_option)             \
-	{                                          \
-		.name = (option_name), __VA_ARGS__ \
-	}
-
 static const char *const backends[] = { "opencl", "rm", NULL };
 
 static const struct field device_fields[] = {

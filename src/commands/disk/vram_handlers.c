@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "commands/disk/vram.h"
 #include "features/vram/server.h"
 #include "features/vram/settings.h"
 #include "lib/base/output_stream.h"
+#include "lib/base/parts.h"
 #include "lib/base/text.h"
-#include "lib/host/state_folder.h"
+#include "lib/base/value.h"
 
 static void add_device(struct rows *rows, const struct backend_type *backend, size_t index,
 		       const struct device_facts *facts)
@@ -21,13 +19,11 @@ static void add_device(struct rows *rows, const struct backend_type *backend, si
 	row_set(rows, row, "device", index);
 	row_set_text(rows, row, "vendor", facts->vendor);
 	row_set(rows, row, "available", facts->is_available);
-	row_set_gap(rows, row, "name", gap);
-	row_set_gap(rows, row, "memory_bytes", gap);
-	row_set_unless_empty(rows, row, "name", facts->name);
-	if (facts->memory_size) {
-		row_set(rows, row, "memory_bytes", facts->memory_size);
+	row_set_text_or_gap(rows, row, "name", facts->name, *facts->name ? RMT_GAP_NONE : gap);
+	row_set_or_gap(rows, row, "memory_bytes", facts->memory_size,
+		       facts->memory_size ? RMT_GAP_NONE : gap);
+	if (facts->memory_size)
 		row_set(rows, row, "shares_system_memory", facts->shares_system_memory);
-	}
 }
 
 enum rmt_status vram_devices(struct invocation *call, struct rmt_error *err)
@@ -53,51 +49,6 @@ enum rmt_status vram_devices(struct invocation *call, struct rmt_error *err)
 		    chosen ? "" : " and no NVIDIA GPU");
 }
 
-static enum rmt_status default_endpoint(bool create, struct endpoint *out, struct rmt_error *err)
-{
-	char link[64];
-	char path[PATH_MAX] = "";
-	int folder = -1;
-	enum rmt_status status = state_folder_open(create, &folder, err);
-	if (status == RMT_ERR_NOT_FOUND && !create)
-		return fail(err, status, "no disk is served; rmtool vram serve starts one");
-	if (status)
-		return status;
-	text_format(link, sizeof(link), "/proc/self/fd/%d", folder);
-	bool is_named = readlink(link, path, sizeof(path) - 1) > 0;
-	close(folder);
-	text_append(path, sizeof(path), "/vram.sock");
-	return is_named ? endpoint_of_path(path, out, err)
-			: fail(err, RMT_ERR_FAILED, "/proc is missing; give --socket");
-}
-
-static bool is_private_folder(const char *path)
-{
-	struct stat facts;
-	return lstat(path, &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == geteuid() &&
-	       !(facts.st_mode & (S_IWGRP | S_IWOTH));
-}
-
-/*
- * The default socket is in the state folder, so that it outlives the login. Clients know it by a
- * link in the runtime folder, where there is one. After su, the variable names another user's.
- */
-static bool link_from_runtime_folder(const struct endpoint *endpoint, struct endpoint *link)
-{
-	const char *runtime = secure_getenv("XDG_RUNTIME_DIR");
-	char path[PATH_MAX];
-	struct stat facts;
-	if (!runtime || *runtime != '/' || !is_private_folder(runtime))
-		return false;
-	text_format(path, sizeof(path), "%s/rmtool", runtime);
-	if (mkdir(path, S_IRWXU) != 0 && !is_private_folder(path))
-		return false;
-	text_append(path, sizeof(path), "/vram.sock");
-	if (lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode))
-		unlink(path);
-	return endpoint_of_path(path, link, NULL) == RMT_OK && symlink(endpoint->name, path) == 0;
-}
-
 static enum rmt_status choose_endpoint(const struct invocation *call, bool create,
 				       struct endpoint *out, struct rmt_error *err)
 {
@@ -107,7 +58,7 @@ static enum rmt_status choose_endpoint(const struct invocation *call, bool creat
 		return fail(err, RMT_ERR_ARGUMENT, "give --socket or --listen, not both");
 	if (port)
 		return endpoint_of_port(port, out, err);
-	return path ? endpoint_of_path(path, out, err) : default_endpoint(create, out, err);
+	return path ? endpoint_of_path(path, out, err) : endpoint_of_default(create, out, err);
 }
 
 enum rmt_status vram_stats(struct invocation *call, struct rmt_error *err)
@@ -115,12 +66,9 @@ enum rmt_status vram_stats(struct invocation *call, struct rmt_error *err)
 	static const char *const names[] = { DISK_COUNTERS(COUNTER_NAME) };
 	struct endpoint endpoint;
 	struct disk_facts facts;
-	enum rmt_status status = choose_endpoint(call, false, &endpoint, err);
-	if (!status)
-		status = disk_ask(&endpoint, (int64_t)argument(call, &deadline_option).number, -1,
-				  &facts, err);
-	if (status)
-		return status;
+	if (choose_endpoint(call, false, &endpoint, err) ||
+	    disk_ask(&endpoint, call->caller.limits.answer, -1, &facts, err))
+		return err->status;
 	struct row *row = rows_add(&call->rows);
 	row_set_text(&call->rows, row, "socket", endpoint.name);
 	row_set_text(&call->rows, row, "backend", facts.backend);
@@ -141,9 +89,8 @@ struct parameters {
 static enum rmt_status gather_parameters(const struct invocation *call, struct parameters *out,
 					 struct rmt_error *err)
 {
-	struct settings settings;
+	struct settings settings = default_settings;
 	size_t count = 0;
-	settings_init(&settings);
 	for (const struct command_option *const *each = call->command->options; *each; each++) {
 		const char *name = (*each)->name;
 		struct argument given = argument(call, *each);
@@ -153,9 +100,8 @@ static enum rmt_status gather_parameters(const struct invocation *call, struct p
 		text_format(number, sizeof(number), "%" PRIu64, given.number);
 		bool is_word = (*each)->type == OPTION_TEXT || (*each)->type == OPTION_CHOICE;
 		const char *value = is_word ? given.text : number;
-		enum rmt_status status = settings_set(&settings, name, value, err);
-		if (status)
-			return status;
+		if (settings_set(&settings, name, value, err))
+			return err->status;
 		text_format(out->texts[count], sizeof(out->texts[count]), "%s=%s", name, value);
 		out->list[count] = out->texts[count];
 		count++;
@@ -187,19 +133,17 @@ enum rmt_status vram_serve(struct invocation *call, struct rmt_error *err)
 {
 	struct parameters parameters;
 	struct disk_server server = { 0 };
-	enum rmt_status status = server_find_plugin(&server, err);
-	if (!status)
-		status = choose_endpoint(call, true, &server.endpoint, err);
-	if (!status)
-		status = gather_parameters(call, &parameters, err);
-	if (!status)
-		status = server_start(&server, parameters.list, argument_named(call, "swap").given,
-				      err);
+	if (part_find(PART_DISK, server.plugin, err) ||
+	    choose_endpoint(call, true, &server.endpoint, err) ||
+	    gather_parameters(call, &parameters, err))
+		return err->status;
+	enum rmt_status status =
+		server_start(&server, parameters.list, argument_named(call, "swap").given, err);
 	if (!status && !server.was_stopped) {
 		struct endpoint link;
 		bool listens = argument_named(call, "listen").given;
 		bool has_link = !listens && !argument_named(call, "socket").given &&
-				link_from_runtime_folder(&server.endpoint, &link);
+				endpoint_link(&server.endpoint, &link);
 		if (listens)
 			remark(call, NULL, "whoever reaches this port can read and write the disk");
 		print_instructions(&server, has_link ? &link : &server.endpoint);

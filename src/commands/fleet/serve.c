@@ -9,11 +9,6 @@
 #include "command/table.h"
 #include "lib/base/clock.h"
 
-#define OPTION(option_name, ...) \
-	(&(const struct command_option){ .name = (option_name), __VA_ARGS__ })
-#define TEXT_OPTION(name, value, ...) \
-	OPTION(name, .type = OPTION_TEXT, .value_name = (value), __VA_ARGS__)
-
 static enum rmt_status serve(struct invocation *call, struct rmt_error *err)
 {
 	char path[PATH_MAX];

@@ -57,17 +57,6 @@ static enum rmt_status take_listing(struct invocation *call, struct rmt_error *e
 	return status;
 }
 
-#define TEXT_OPTION(option_name, value, ...)                                                   \
-	&(const struct command_option)                                                         \
-	{                                                                                      \
-		.name = (option_name), .type = OPTION_TEXT, .value_name = (value), __VA_ARGS__ \
-	}
-
-static const struct command_option admin_option = {
-	.name = "admin",
-	.help = "Treat clients as administrators, not as ordinary users",
-};
-
 const struct command sim_run_command = {
 	.noun = "sim",
 	.verb = "run",
@@ -85,7 +74,7 @@ const struct command sim_run_command = {
 			    .help = "Start with this fault; see sim faults"),
 		TEXT_OPTION("stats", "FILE",
 			    .help = "Write the totals of ioctls, GPU opens and NVML calls here"),
-		&admin_option),
+		OPTION("admin", .help = "Treat clients as administrators, not as ordinary users")),
 	.operands = "-- PROGRAM [ARGUMENT...]",
 	.least_operands = 1,
 	.runs_a_program = true,

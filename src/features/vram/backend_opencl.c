@@ -91,11 +91,13 @@ static size_t find_devices(cl_device_id devices[MAX_DEVICES])
 	return count;
 }
 
-/* 0 if the device does not say. */
-static uint64_t number_of(cl_device_id device, cl_device_info name, size_t size)
+/* Reads a number of any width, since OpenCL accepts spare room. 0 if the device does not say. */
+static uint64_t number_of(cl_device_id device, cl_device_info name)
 {
 	uint64_t number = 0;
-	return cl.clGetDeviceInfo(device, name, size, &number, NULL) == CL_SUCCESS ? number : 0;
+	return cl.clGetDeviceInfo(device, name, sizeof(number), &number, NULL) == CL_SUCCESS
+		       ? number
+		       : 0;
 }
 
 /* The loader starts every driver in its folder, and NVIDIA's loads the kernel module. */
@@ -120,19 +122,15 @@ static enum rmt_status list(struct device_list *out, struct rmt_error *err)
 		cl_device_id device = devices[i];
 		struct device_facts *facts = &out->devices[i];
 		*facts = (struct device_facts){
-			.is_available = number_of(device, CL_DEVICE_AVAILABLE, sizeof(cl_bool)),
+			.is_available = number_of(device, CL_DEVICE_AVAILABLE),
 			.shares_system_memory =
-				number_of(device, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof(cl_bool)) ||
-				(number_of(device, CL_DEVICE_TYPE, sizeof(cl_ulong)) &
-				 CL_DEVICE_TYPE_CPU),
-			.memory_size =
-				number_of(device, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong)),
-			.largest_allocation =
-				number_of(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(cl_ulong)),
-			.queue_max_size = number_of(device, CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE,
-						    sizeof(cl_uint)),
-			.queue_preferred_size = number_of(
-				device, CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE, sizeof(cl_uint)),
+				number_of(device, CL_DEVICE_HOST_UNIFIED_MEMORY) ||
+				(number_of(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU),
+			.memory_size = number_of(device, CL_DEVICE_GLOBAL_MEM_SIZE),
+			.largest_allocation = number_of(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+			.queue_max_size = number_of(device, CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE),
+			.queue_preferred_size =
+				number_of(device, CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE),
 		};
 		cl.clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof(facts->name) - 1, facts->name,
 				   NULL);
@@ -186,15 +184,13 @@ static enum rmt_status open_device(const struct backend_options *options, struct
 	if (!self)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
 	cl_device_id device = devices[options->device];
-	const cl_context_properties platform[] = { CL_CONTEXT_PLATFORM,
-						   (cl_context_properties)number_of(
-							   device, CL_DEVICE_PLATFORM,
-							   sizeof(cl_platform_id)),
-						   0 };
+	cl_context_properties platform =
+		(cl_context_properties)number_of(device, CL_DEVICE_PLATFORM);
+	const cl_context_properties properties[] = { CL_CONTEXT_PLATFORM, platform, 0 };
 	cl_int code = CL_SUCCESS;
 	self->base.type = &opencl_backend;
 	self->queue_count = options->lanes;
-	self->context = cl.clCreateContext(platform, 1, &device, NULL, NULL, &code);
+	self->context = cl.clCreateContext(properties, 1, &device, NULL, NULL, &code);
 	if (!code)
 		self->slab_queue = cl.clCreateCommandQueue(self->context, device, 0, &code);
 	for (unsigned lane = 0; !code && lane < options->lanes; lane++)

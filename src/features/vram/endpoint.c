@@ -3,12 +3,15 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/text.h"
 #include "lib/base/value.h"
+#include "lib/host/state_folder.h"
 
 enum rmt_status endpoint_of_path(const char *path, struct endpoint *out, struct rmt_error *err)
 {
@@ -46,6 +49,48 @@ enum rmt_status endpoint_of_port(const char *text, struct endpoint *out, struct 
 	text_copy(out->name, sizeof(out->name), text);
 	freeaddrinfo(found);
 	return RMT_OK;
+}
+
+enum rmt_status endpoint_of_default(bool create, struct endpoint *out, struct rmt_error *err)
+{
+	char link[64];
+	char path[PATH_MAX] = "";
+	int folder = -1;
+	enum rmt_status status = state_folder_open(create, &folder, err);
+	if (status == RMT_ERR_NOT_FOUND && !create)
+		return fail(err, status, "no disk is served; rmtool vram serve starts one");
+	if (status)
+		return status;
+	text_format(link, sizeof(link), "/proc/self/fd/%d", folder);
+	bool is_named = readlink(link, path, sizeof(path) - 1) > 0;
+	close(folder);
+	text_append(path, sizeof(path), "/vram.sock");
+	return is_named ? endpoint_of_path(path, out, err)
+			: fail(err, RMT_ERR_FAILED, "/proc is missing; give --socket");
+}
+
+static bool is_private_folder(const char *path)
+{
+	struct stat facts;
+	return lstat(path, &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == geteuid() &&
+	       !(facts.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+/* After su, the variable names another user's folder. */
+bool endpoint_link(const struct endpoint *endpoint, struct endpoint *link)
+{
+	const char *runtime = secure_getenv("XDG_RUNTIME_DIR");
+	char path[PATH_MAX];
+	struct stat facts;
+	if (!runtime || *runtime != '/' || !is_private_folder(runtime))
+		return false;
+	text_format(path, sizeof(path), "%s/rmtool", runtime);
+	if (mkdir(path, S_IRWXU) != 0 && !is_private_folder(path))
+		return false;
+	text_append(path, sizeof(path), "/vram.sock");
+	if (lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode))
+		unlink(path);
+	return endpoint_of_path(path, link, NULL) == RMT_OK && symlink(endpoint->name, path) == 0;
 }
 
 static bool is_local(const struct endpoint *endpoint)

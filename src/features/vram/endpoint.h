@@ -20,6 +20,10 @@ struct endpoint {
 enum rmt_status endpoint_of_path(const char *path, struct endpoint *out, struct rmt_error *err);
 /* Parses a TCP address, written HOST:PORT or [HOST]:PORT. */
 enum rmt_status endpoint_of_port(const char *text, struct endpoint *out, struct rmt_error *err);
+/* The default socket is in the state folder, so that it outlives the login. */
+enum rmt_status endpoint_of_default(bool create, struct endpoint *out, struct rmt_error *err);
+/* Links to the default socket from the runtime folder, where clients look. False without one. */
+bool endpoint_link(const struct endpoint *endpoint, struct endpoint *link);
 /* Opens the listener. A Unix socket is for this user alone, and replaces a dead server's. */
 enum rmt_status endpoint_listen(struct endpoint *endpoint, int *listener, struct rmt_error *err);
 void endpoint_remove(const struct endpoint *endpoint);

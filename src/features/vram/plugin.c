@@ -43,7 +43,7 @@ static void stay_quiet(const char *text)
 
 static void load(void)
 {
-	settings_init(&settings);
+	settings = default_settings;
 }
 
 static int configure(const char *key, const char *value)

@@ -23,11 +23,8 @@ void range_lock(struct range_locks *locks, struct range *range)
 {
 	pthread_mutex_lock(&locks->lock);
 	join(locks, range);
-	while (must_wait(range, range->earlier)) {
-		locks->waiters++;
+	while (must_wait(range, range->earlier))
 		pthread_cond_wait(&locks->released, &locks->lock);
-		locks->waiters--;
-	}
 	pthread_mutex_unlock(&locks->lock);
 }
 
@@ -47,7 +44,6 @@ void range_unlock(struct range_locks *locks, struct range *range)
 	if (range->earlier)
 		range->earlier->later = range->later;
 	*(range->later ? &range->later->earlier : &locks->latest) = range->earlier;
-	if (locks->waiters)
-		pthread_cond_broadcast(&locks->released);
+	pthread_cond_broadcast(&locks->released);
 	pthread_mutex_unlock(&locks->lock);
 }

@@ -21,13 +21,7 @@ struct range_locks {
 	pthread_mutex_t lock;
 	pthread_cond_t released;
 	struct range *latest;
-	unsigned waiters;
 };
-
-#define RANGE_LOCKS_INITIALIZER                                     \
-	{                                                           \
-		PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER \
-	}
 
 void range_lock(struct range_locks *locks, struct range *range);
 /* Locks the range and returns true, or returns false if that would mean waiting. */

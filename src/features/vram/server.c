@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "lib/base/deadline.h"
-#include "lib/base/parts.h"
 #include "lib/base/text.h"
 
 /* Swap takes all its memory twice: once on trial. */
@@ -113,11 +112,6 @@ static enum rmt_status await_answer(struct disk_server *server, struct rmt_error
 	if (end < 0)
 		stop(server);
 	return end < 0 ? status : explain_end(server, end, err);
-}
-
-enum rmt_status server_find_plugin(struct disk_server *server, struct rmt_error *err)
-{
-	return part_find(PART_DISK, server->plugin, err);
 }
 
 enum rmt_status server_start(struct disk_server *server, const char *const *parameters,

@@ -8,7 +8,7 @@
 #include "features/vram/client.h"
 
 struct disk_server {
-	char plugin[PATH_MAX];
+	char plugin[PATH_MAX]; /* the caller sets this and `endpoint` */
 	struct endpoint endpoint;
 	struct disk_facts facts;
 	pid_t pid;
@@ -21,8 +21,6 @@ enum {
 	MAX_PARAMETERS = 16
 };
 
-/* Sets `plugin`. Call it before server_start(), and before anything that looks for a device. */
-enum rmt_status server_find_plugin(struct disk_server *server, struct rmt_error *err);
 /*
  * Starts nbdkit, and waits until the disk answers or a signal stops it. `parameters` end in NULL.
  */

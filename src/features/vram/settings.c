@@ -2,6 +2,7 @@
 #include "features/vram/settings.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -15,14 +16,7 @@
 #define SWAP_PATIENCE (120 * SECOND) /* taking all of a large card's memory is slow */
 #define PATIENCE (30 * SECOND)
 
-enum {
-	DEFAULT_LANES = 4
-};
-
-void settings_init(struct settings *settings)
-{
-	*settings = (struct settings){ &opencl_backend, "0", .options.lanes = DEFAULT_LANES };
-}
+const struct settings default_settings = { &opencl_backend, "0", .options.lanes = 4 };
 
 /* The words that nbdkit itself takes. */
 static enum rmt_status parse_flag(const char *text, bool *flag, struct rmt_error *err)
@@ -41,14 +35,11 @@ static enum rmt_status parse_flag(const char *text, bool *flag, struct rmt_error
 /* nbdkit's sizes may also count sectors. */
 static enum rmt_status parse_disk_size(const char *text, uint64_t *size, struct rmt_error *err)
 {
-	char number[32];
 	size_t digits = strspn(text, "0123456789");
 	if (!digits || digits > 15 || strcasecmp(text + digits, "s") != 0)
 		return parse_size(text, size, err);
-	text_format(number, sizeof(number), "%.*s", (int)digits, text);
-	enum rmt_status status = parse_size(number, size, err);
-	*size *= 512;
-	return status;
+	*size = strtoull(text, NULL, 10) * 512;
+	return RMT_OK;
 }
 
 static enum rmt_status set_lanes(struct settings *settings, const char *value,
@@ -169,7 +160,7 @@ static enum rmt_status choose_size(struct settings *settings, struct rmt_error *
 	if (!settings->has_size && settings->is_swap)
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "swap takes all its memory at once; give a size");
-	uint64_t most = MIN(memory - MIN(headroom, memory), MAX_DISK_SIZE) / SIZE_UNIT * SIZE_UNIT;
+	uint64_t most = round_down(MIN(memory - MIN(headroom, memory), MAX_DISK_SIZE), SIZE_UNIT);
 	char texts[3][32];
 	format_size(texts[0], sizeof(texts[0]), settings->size);
 	format_size(texts[1], sizeof(texts[1]), memory);
@@ -183,9 +174,7 @@ static enum rmt_status choose_size(struct settings *settings, struct rmt_error *
 			    "a size of %s is more than the device's %s%s%s; the most is %llu bytes",
 			    texts[0], texts[1], headroom ? ", less a headroom of " : "",
 			    headroom ? texts[2] : "", (unsigned long long)most);
-	settings->size = settings->has_size
-				 ? (settings->size + SIZE_UNIT - 1) / SIZE_UNIT * SIZE_UNIT
-				 : most;
+	settings->size = settings->has_size ? round_up(settings->size, SIZE_UNIT) : most;
 	return RMT_OK;
 }
 
@@ -209,12 +198,10 @@ static enum rmt_status settle(const struct worker_call_args *args, struct rmt_er
 	struct settings *settings = args->result;
 	struct device_list list = { 0 };
 	*settings = query->settings;
-	enum rmt_status status = settings->backend->list(&list, err);
-	if (!status)
-		status = choose_device(settings, &list, err);
-	if (!status)
-		status = choose_size(settings, err);
-	return status || !query->is_thorough ? status : try_out(settings, err);
+	if (settings->backend->list(&list, err) || choose_device(settings, &list, err) ||
+	    choose_size(settings, err))
+		return err->status;
+	return query->is_thorough ? try_out(settings, err) : RMT_OK;
 }
 
 static enum rmt_status survey(const struct worker_call_args *args, struct rmt_error *err)

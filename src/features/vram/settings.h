@@ -13,7 +13,8 @@ struct settings {
 	struct device_facts facts; /* of the device, from settings_settle() */
 };
 
-void settings_init(struct settings *settings);
+extern const struct settings default_settings;
+
 enum rmt_status settings_set(struct settings *settings, const char *key, const char *value,
 			     struct rmt_error *err);
 /*

@@ -46,7 +46,8 @@ static size_t size_of_entries(const struct store *store)
 enum rmt_status store_open(struct store *store, struct backend *backend, unsigned lanes,
 			   uint64_t size, bool keeps_slabs, struct rmt_error *err)
 {
-	*store = (struct store){ .size = size, .locks = RANGE_LOCKS_INITIALIZER };
+	*store = (struct store){ .size = size,
+				 .locks = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER } };
 	tally(&store->counters, COUNT_SIZE, (int64_t)size);
 	mover_init(&store->mover, backend, lanes, &store->counters);
 	store->entries = table_create(size_of_entries(store), keeps_slabs);
@@ -81,9 +82,8 @@ static struct piece piece_of(const struct disk_range *span, uint64_t page)
 	return (struct piece){ start % DISK_PAGE, end - start, start - span->offset };
 }
 
-static int read_span(const struct disk_range *span, bool *has_freed)
+static int read_span(const struct disk_range *span)
 {
-	(void)has_freed;
 	struct store *store = span->store;
 	struct transfer transfers[SPAN_PAGES];
 	size_t count = 0;
@@ -213,8 +213,7 @@ static int change_span(const struct disk_range *span, bool *has_freed)
 	return error;
 }
 
-static int serve(struct disk_range whole,
-		 int (*serve_span)(const struct disk_range *, bool *has_freed))
+static int serve(struct disk_range whole)
 {
 	struct store *store = whole.store;
 	bool has_freed = false;
@@ -228,7 +227,7 @@ static int serve(struct disk_range whole,
 		span.range.first = span.offset / DISK_PAGE;
 		span.range.last = (span.offset + span.size - 1) / DISK_PAGE;
 		range_lock(&store->locks, &span.range);
-		error = serve_span(&span, &has_freed);
+		error = span.range.changes ? change_span(&span, &has_freed) : read_span(&span);
 		range_unlock(&store->locks, &span.range);
 		done += span.size;
 	}
@@ -239,22 +238,19 @@ static int serve(struct disk_range whole,
 
 int store_read(struct store *store, void *bytes, uint64_t size, uint64_t offset)
 {
-	return serve((struct disk_range){ store, offset, size, bytes }, read_span);
+	return serve((struct disk_range){ store, offset, size, bytes });
 }
 
 int store_write(struct store *store, const void *bytes, uint64_t size, uint64_t offset)
 {
-	return serve(
-		(struct disk_range){
-			store, offset, size, (uint8_t *)bytes, true, { .changes = true } },
-		change_span);
+	return serve((struct disk_range){ store, offset, size, (uint8_t *)bytes, true,
+					  .range.changes = true });
 }
 
 int store_zero(struct store *store, uint64_t size, uint64_t offset, bool may_trim)
 {
 	return serve(
-		(struct disk_range){ store, offset, size, NULL, may_trim, { .changes = true } },
-		change_span);
+		(struct disk_range){ store, offset, size, NULL, may_trim, .range.changes = true });
 }
 
 static enum extent_kind kind_of(uint32_t entry)

@@ -25,8 +25,7 @@ void swap_claim_privileges(void (*warn)(const char *text))
 	int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 	if (fd < 0 || write(fd, never, strlen(never)) < 0)
 		warn("cannot get an exemption from the OOM killer, which needs CAP_SYS_RESOURCE; "
-		     "if it "
-		     "strikes, all that was swapped out is lost");
+		     "if it strikes, all that was swapped out is lost");
 	if (fd >= 0)
 		close(fd);
 	/* What the driver's library frees stays with us, so its next allocation needs no new page.
