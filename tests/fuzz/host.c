@@ -199,7 +199,6 @@ void fuzz_trace(struct input input)
 	trace_file_begin(&trace, open_memory(&text, &size), true);
 	trace.origin = 1000;
 	feed_drain(feed, true, write_work, &trace);
-	trace_end_feed(feed);
 	trace_file_end(&trace, &feed->dropped);
 	require(close_memory(trace.out, &text));
 	require_json(text);

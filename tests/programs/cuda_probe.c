@@ -262,9 +262,8 @@ static void raise_signal(const char *signal)
 	raise((int)number(signal));
 }
 
-static bool print_path(const char *path, void *context)
+static bool print_path(const char *path)
 {
-	(void)context;
 	return puts(path) < 0;
 }
 
@@ -272,7 +271,7 @@ static void search(const char *library)
 {
 	if (*library && !dlopen(library, RTLD_LAZY | RTLD_GLOBAL))
 		exit(1);
-	cupti_search(print_path, NULL);
+	cupti_search(print_path);
 }
 
 static struct region *forge_region(void)

@@ -97,12 +97,6 @@ static void take_work(void *context, struct trace_feed *feed, const struct work 
 	trace_work(&profiling->trace, feed, work, profiling->titles[position]);
 }
 
-static void end_feed(void *context, struct trace_feed *feed)
-{
-	(void)context;
-	trace_end_feed(feed);
-}
-
 /* A trace that lacks a process, or part of one, does not cost the older one. */
 static void say(void *context, const char *notice)
 {
@@ -258,7 +252,7 @@ static enum rmt_status conclude(struct invocation *call, struct profiling *profi
 static enum rmt_status trace_program(struct invocation *call, struct profiling *profiling,
 				     struct rmt_error *err)
 {
-	const struct sink sink = { profiling, say, take_work, end_feed };
+	const struct sink sink = { profiling, say, take_work };
 	profiling->call = call;
 	enum rmt_status status = collector_open(&profiling->collector, sink,
 						argument(call, &cupti_option).text, err);

@@ -82,8 +82,6 @@ static void end_feed(struct collector *collector, size_t position, bool is_runni
 	uint64_t dropped = feed->region->records_dropped;
 	collector->dropped += feed->dropped + MIN(dropped, UINT64_MAX / MIB);
 	account_for_launches(collector, feed, has_flushed, is_running);
-	if (sink->end_feed)
-		sink->end_feed(sink->context, feed);
 	feed_free(feed);
 	collector->feeds[position] = collector->feeds[--collector->feed_count];
 }
@@ -211,11 +209,8 @@ static enum rmt_status set_environment(struct collector *collector, const char *
 {
 	char library[PATH_MAX];
 	char chosen[PATH_MAX];
-	enum rmt_status status = part_find(PART_CUDATRACE, library, err);
-	if (!status && cupti)
-		status = check_cupti(cupti, chosen, err);
-	if (status)
-		return status;
+	if (part_find(PART_CUDATRACE, library, err) || (cupti && check_cupti(cupti, chosen, err)))
+		return err->status;
 	const char *other = secure_getenv(INJECTION_VARIABLE);
 	if (other && *other && !text_ends_with(other, "/" INJECTED_FILE)) {
 		struct rmt_error trouble;

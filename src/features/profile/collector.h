@@ -17,7 +17,6 @@ struct sink {
 	void *context;
 	void (*say)(void *context, const char *line);
 	work_taker *take;
-	void (*end_feed)(void *context, struct trace_feed *feed); /* may be NULL */
 };
 
 struct collector {
@@ -33,8 +32,7 @@ struct collector {
 	size_t processes;
 	uint64_t dropped;
 	bool has_uncounted_loss; /* more records were lost than `dropped` counts */
-	enum rmt_status
-		trouble; /* why some process was not traced throughout; that has been said */
+	enum rmt_status trouble; /* why a process was not traced throughout, as `say` was told */
 };
 
 /*

@@ -29,6 +29,7 @@ void feed_free(struct trace_feed *feed)
 {
 	for (size_t i = 0; i < NAME_SLOTS; i++)
 		free(feed->names[i]);
+	free(feed->tracks);
 	region_unmap(feed->region);
 	free(feed);
 }

@@ -15,7 +15,7 @@ struct trace_feed {
 	bool knows_devices;
 	uint64_t read, dropped;
 	struct kernel_name *names[NAME_SLOTS];
-	void *tracks; /* the sink's own */
+	struct tracks *tracks; /* made by trace_work(), and freed with the feed */
 };
 
 /* One piece of work, checked. */

@@ -39,10 +39,11 @@ const char *const record_kind_names[] = {
 };
 
 /* These append to a line, and return its new end. printf() would take most of the time. */
-static char *put_unsigned(char *out, uint64_t number)
+static char *put_number(char *out, const char *before, uint64_t number)
 {
 	char digits[20];
 	size_t count = 0;
+	out = stpcpy(out, before);
 	do
 		digits[count++] = (char)('0' + number % 10);
 	while (number /= 10);
@@ -51,15 +52,10 @@ static char *put_unsigned(char *out, uint64_t number)
 	return out;
 }
 
-static char *put_number(char *out, const char *before, uint64_t number)
-{
-	return put_unsigned(stpcpy(out, before), number);
-}
-
 static char *put_microseconds(char *out, const char *before, int64_t nanoseconds)
 {
 	char *point = put_number(out, before, nanoseconds / MICROSECOND);
-	out = put_unsigned(point, MICROSECOND + nanoseconds % MICROSECOND);
+	out = put_number(point, "", MICROSECOND + nanoseconds % MICROSECOND);
 	*point = '.';
 	return out;
 }
@@ -191,12 +187,6 @@ void trace_work(struct trace_file *trace, struct trace_feed *feed, const struct 
 	else
 		out = put_number(out, ",\"bytes\":", record->bytes);
 	write_line(trace, line, stpcpy(out, "}}"));
-}
-
-void trace_end_feed(struct trace_feed *feed)
-{
-	free(feed->tracks);
-	feed->tracks = NULL;
 }
 
 void trace_name_gpu(const struct trace_file *trace, unsigned position, const char *title)

@@ -17,13 +17,9 @@ struct trace_file {
 extern const char *const record_kind_names[];
 
 void trace_file_begin(struct trace_file *trace, FILE *out, bool is_simulated);
-/*
- * Writes a kernel, copy or fill. `gpu` goes in a new track's title. Only one thread may call this
- * and trace_end_feed().
- */
+/* Writes a kernel, copy or fill. `gpu` goes in a new track's title. Only one thread may call it. */
 void trace_work(struct trace_file *trace, struct trace_feed *feed, const struct work *work,
 		const char *gpu);
-void trace_end_feed(struct trace_feed *feed);
 
 /* Names the process under which the trace shows this GPU's readings. */
 void trace_name_gpu(const struct trace_file *trace, unsigned position, const char *title);

@@ -37,9 +37,8 @@ static bool bind_driver(void)
 }
 
 /* One that is too new for the driver refuses, and an older one may still serve. */
-static bool try_cupti(const char *path, void *unused)
+static bool try_cupti(const char *path)
 {
-	(void)unused;
 	void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
 	tracer.was_cupti_loaded = library;
 	if (!library)
@@ -73,7 +72,7 @@ static void begin(void)
 		return;
 	}
 	set_trouble(TROUBLE_NO_CUPTI, 0);
-	cupti_search(try_cupti, NULL);
+	cupti_search(try_cupti);
 	if (tracer.region->trouble)
 		return;
 	tracer.region->knows_devices = !bind_driver();

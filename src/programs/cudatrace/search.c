@@ -19,7 +19,6 @@
 
 struct cupti_search {
 	cupti_visitor *visit;
-	void *context;
 	bool is_over;
 	/* Among the program's own libraries. */
 	char cupti[PATH_MAX], wheels[PATH_MAX], runtime_folder[PATH_MAX];
@@ -28,7 +27,7 @@ struct cupti_search {
 
 static void offer(struct cupti_search *search, const char *path)
 {
-	search->is_over = search->is_over || search->visit(path, search->context);
+	search->is_over = search->is_over || search->visit(path);
 }
 
 /* `folder` is taken literally. Later names go first, since they are the newer releases. */
@@ -194,14 +193,13 @@ static void offer_all(struct cupti_search *search)
 	offer_installed(search);
 }
 
-void cupti_search(cupti_visitor *visit, void *context)
+void cupti_search(cupti_visitor *visit)
 {
 	/* Not on the stack, which may be a small one. */
 	struct cupti_search *search = calloc(1, sizeof(*search));
 	if (!search)
 		return;
 	search->visit = visit;
-	search->context = context;
 	offer_all(search);
 	free(search);
 }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* Returns true to end the search. A name without a slash is for the loader to find. */
-typedef bool cupti_visitor(const char *path, void *context);
+typedef bool cupti_visitor(const char *path);
 
 /* Offers each candidate to `visit`, the likeliest first. It loads none of them. */
-void cupti_search(cupti_visitor *visit, void *context);
+void cupti_search(cupti_visitor *visit);
