@@ -30,7 +30,7 @@ bool digest_next_event(const struct digest *digest, size_t *offset, struct event
 		event->parts[i] = digest->log + *offset + used;
 		event->sizes[i] = header->parts[i].size;
 		event->tags[i] = header->parts[i].tag;
-		used += log_padded(event->sizes[i]);
+		used += round_up(event->sizes[i], LOG_ALIGNMENT);
 	}
 	*offset += used;
 	return used == header->size;
@@ -72,6 +72,15 @@ json_object *entry_begin(const char *kind)
 	json_object *entry = json_object_new_object();
 	put_text(entry, "kind", kind);
 	return entry;
+}
+
+json_object *answer_begin(const struct event *event)
+{
+	if (!event)
+		return NULL;
+	json_object *answer = json_object_new_object();
+	put_number(answer, "errno", event->header->result);
+	return answer;
 }
 
 static json_object *milliseconds(const struct digest *digest, int64_t time)
@@ -125,8 +134,7 @@ static bool was_stuck(const struct digest *digest, const struct logged_call *exc
 static json_object *as_finished_text(json_object *answer)
 {
 	return json_object_new_double_s(
-		0, json_object_to_json_string_ext(answer, JSON_C_TO_STRING_PLAIN |
-								  JSON_C_TO_STRING_NOSLASHESCAPE));
+		0, json_object_to_json_string_ext(answer, RECORDING_JSON_STYLE));
 }
 
 void entry_finish(struct digest *digest, json_object *entry, const struct logged_call *exchange,
@@ -241,21 +249,15 @@ static int by_text(const void *a, const void *b)
 		      json_object_get_string(*(json_object *const *)b));
 }
 
-static void note_processes(struct digest *digest)
-{
-	struct event event;
-	for (size_t at = 0; digest_next_event(digest, &at, &event);)
-		remember(digest, json_object_new_boolean(true), PROCESS_KEY, event.header->process);
-}
-
 size_t digest_read(struct digest *digest)
 {
-	struct event first;
-	digest->began = digest_next_event(digest, &(size_t){ 0 }, &first) ? first.header->time : 0;
+	struct event event;
+	digest->began = digest_next_event(digest, &(size_t){ 0 }, &event) ? event.header->time : 0;
 	digest->entries = json_object_new_object();
 	digest->memory = json_object_new_object();
 	digest->moments = json_object_new_array();
-	note_processes(digest);
+	for (size_t at = 0; digest_next_event(digest, &at, &event);)
+		remember(digest, json_object_new_boolean(true), PROCESS_KEY, event.header->process);
 	digest_find_driver(digest);
 	if (!digest->keeps_names)
 		names_replace_in_log(digest);

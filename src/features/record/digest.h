@@ -53,6 +53,8 @@ struct logged_call {
 };
 
 json_object *entry_begin(const char *kind);
+/* Starts an answer with the event's errno. Returns NULL if there is no event. */
+json_object *answer_begin(const struct event *event);
 /* Takes over `entry`, which describes the request, and `answer`, which is NULL if it hung. */
 void entry_finish(struct digest *digest, json_object *entry, const struct logged_call *exchange,
 		  json_object *answer);

@@ -9,17 +9,10 @@
 #include "lib/host/cgroup.h"
 #include "lib/host/files.h"
 
-static void copy_path(const struct event *event, char path[PATH_MAX])
+static void copy_path(const struct event *event, size_t part, char path[PATH_MAX])
 {
-	text_format(path, PATH_MAX, "%.*s", (int)event->sizes[0], (const char *)event->parts[0]);
-}
-
-static json_object *begin_answer(const struct event *event)
-{
-	json_object *answer = event ? json_object_new_object() : NULL;
-	if (answer)
-		put_number(answer, "errno", event->header->result);
-	return answer;
+	text_format(path, PATH_MAX, "%.*s", (int)event->sizes[part],
+		    (const char *)event->parts[part]);
 }
 
 static json_object *split_names(const char *names, size_t length)
@@ -54,8 +47,7 @@ static bool is_left_out(const struct digest *digest, const char *operation, cons
 	if (!answer || answer->header->result)
 		return is_descriptor;
 	char target[PATH_MAX];
-	text_format(target, sizeof(target), "%.*s", (int)answer->sizes[1],
-		    (const char *)answer->parts[1]);
+	copy_path(answer, 1, target);
 	return is_descriptor ? !text_starts_with(target, "/dev/nvidia")
 			     : *target == '/' && !recording_admits_path(target);
 }
@@ -65,7 +57,7 @@ void digest_file(struct digest *digest, const struct logged_call *exchange)
 	const struct event *event = exchange->answer;
 	const char *operation = exchange->request->header->name;
 	char path[PATH_MAX];
-	copy_path(exchange->request, path);
+	copy_path(exchange->request, 0, path);
 	if (strcmp(path, SIMULATOR_MARK) == 0) {
 		digest->is_simulated = event && !event->header->result;
 		return;
@@ -73,7 +65,7 @@ void digest_file(struct digest *digest, const struct logged_call *exchange)
 	if (is_left_out(digest, operation, path, event))
 		return;
 	json_object *entry = entry_begin("file");
-	json_object *answer = begin_answer(event);
+	json_object *answer = answer_begin(event);
 	put_text(entry, "path", path);
 	put_text(entry, "op", operation);
 	if (event && !event->header->result) {
@@ -91,10 +83,10 @@ void digest_file(struct digest *digest, const struct logged_call *exchange)
 void digest_open(struct digest *digest, const struct logged_call *exchange)
 {
 	char path[PATH_MAX];
-	copy_path(exchange->request, path);
+	copy_path(exchange->request, 0, path);
 	if (!recording_admits_path(path))
 		return;
 	json_object *entry = entry_begin("open");
 	put_text(entry, "path", path);
-	entry_finish(digest, entry, exchange, begin_answer(exchange->answer));
+	entry_finish(digest, entry, exchange, answer_begin(exchange->answer));
 }

@@ -57,11 +57,8 @@ static void put_bytes(const struct digest *digest, json_object *object, const ch
 static json_object *begin_answer(const struct digest *digest, const struct event *event,
 				 const char *status_member)
 {
-	if (!event)
-		return NULL;
-	json_object *answer = json_object_new_object();
-	put_number(answer, "errno", event->header->result);
-	if (status_member)
+	json_object *answer = answer_begin(event);
+	if (answer)
 		put_number(answer, "status",
 			   (int64_t)abi_get(escape_of(digest, event), status_member));
 	return answer;
@@ -86,17 +83,13 @@ static json_object *begin_entry(const struct digest *digest, const char *kind, c
 	return entry;
 }
 
+/* An object is known by the entry that allocated it, which has its GPU and class. */
 static void remember_object(struct digest *digest, json_object *entry, struct abi_view reply)
 {
-	json_object *object = json_object_new_object();
 	uint64_t handle = abi_get(reply, "hObjectNew");
 	uint64_t client =
 		json_object_object_get(entry, "parent") ? abi_get(reply, "hRoot") : handle;
-	json_object_object_add(object, "gpu",
-			       json_object_get(json_object_object_get(entry, "gpu")));
-	json_object_object_add(object, "class",
-			       json_object_get(json_object_object_get(entry, "class")));
-	remember(digest, object, OBJECT_KEY, client, handle);
+	remember(digest, json_object_get(entry), OBJECT_KEY, client, handle);
 }
 
 static void digest_allocation(struct digest *digest, const struct logged_call *exchange)
@@ -148,13 +141,8 @@ static json_object *describe_buffers(const struct event *event, bool is_request)
 }
 
 /* Asked for in binary, the UUID comes in a member whose name does not give it away. */
-static void blank_binary_uuid(const struct digest *digest, const struct abi_control *control,
-			      const struct event *answer)
+static void blank_binary_uuid(struct abi_view params)
 {
-	if (digest->keeps_names || !control ||
-	    control != abi_control(digest->abi, "NV2080_CTRL_CMD_GPU_GET_GID_INFO"))
-		return;
-	struct abi_view params = view_of(digest, control->params, answer, PARAMS);
 	size_t size = 0;
 	uint8_t *data = abi_bytes(params, "data", &size);
 	if (data && abi_get(params, "length") == BINARY_UUID_SIZE)
@@ -162,20 +150,14 @@ static void blank_binary_uuid(const struct digest *digest, const struct abi_cont
 }
 
 /* In a replay the asker has another pid, and would take this one for a stranger's. */
-static void drop_own_pid(const struct digest *digest, const struct abi_control *control,
-			 const struct event *answer)
+static void drop_own_pid(struct abi_view params, uint64_t own)
 {
-	if (!control || control != abi_control(digest->abi, "NV2080_CTRL_CMD_GPU_GET_PIDS"))
-		return;
-	struct abi_view params = view_of(digest, control->params, answer, PARAMS);
-	if (!params.type)
-		return;
 	size_t count = MIN(abi_get(params, "pidTblCount"), abi_count(params, "pidTbl"));
 	size_t kept = 0;
 	for (size_t i = 0; i < count; i++) {
 		uint64_t pid = abi_get_at(params, "pidTbl", i);
 		abi_set_at(params, "pidTbl", i, 0);
-		if (pid != (uint64_t)answer->header->process)
+		if (pid != own)
 			abi_set_at(params, "pidTbl", kept++, pid);
 	}
 	abi_set(params, "pidTblCount", kept);
@@ -190,14 +172,18 @@ static void digest_control(struct digest *digest, const struct logged_call *exch
 	json_object *entry =
 		begin_entry(digest, "control", "object", client, abi_get(header, "hObject"));
 	json_object *answer = begin_answer(digest, exchange->answer, "status");
-	put_text(entry, "name", control ? abi_text(digest->abi, control->key.name) : NULL);
+	const char *name = control ? abi_text(digest->abi, control->key.name) : "";
+	put_text(entry, "name", control ? name : NULL);
 	put_number(entry, "id", (int64_t)abi_get(header, "cmd"));
 	put_number(entry, "size", (int64_t)exchange->request->sizes[PARAMS]);
 	put_bytes(digest, entry, "in", exchange->request, PARAMS, type);
 	json_object_object_add(entry, "buffers", describe_buffers(exchange->request, true));
 	if (answer) {
-		blank_binary_uuid(digest, control, exchange->answer);
-		drop_own_pid(digest, control, exchange->answer);
+		struct abi_view reply = view_of(digest, type, exchange->answer, PARAMS);
+		if (!digest->keeps_names && strcmp(name, "NV2080_CTRL_CMD_GPU_GET_GID_INFO") == 0)
+			blank_binary_uuid(reply);
+		if (reply.type && strcmp(name, "NV2080_CTRL_CMD_GPU_GET_PIDS") == 0)
+			drop_own_pid(reply, exchange->answer->header->process);
 		put_bytes(digest, answer, "out", exchange->answer, PARAMS, type);
 		json_object_object_add(answer, "buffers",
 				       describe_buffers(exchange->answer, false));
@@ -244,7 +230,7 @@ static void digest_other(struct digest *digest, const struct logged_call *exchan
 	if (!escape)
 		return;
 	json_object *entry = entry_begin("escape");
-	json_object *answer = begin_answer(digest, exchange->answer, NULL);
+	json_object *answer = answer_begin(exchange->answer);
 	put_text(entry, "name", request->header->name);
 	put_number(entry, "nr", escape->nr);
 	put_number(entry, "size", (int64_t)request->sizes[ESCAPE]);

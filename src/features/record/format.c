@@ -20,18 +20,12 @@ enum {
 	LONGEST_ZERO_RUN = 7, /* a shorter gap costs less than a new offset */
 };
 
-static unsigned long checksum(const char *text, size_t length)
-{
-	return crc32_z(0, (const Bytef *)text, length);
-}
-
 void recording_write_line(FILE *out, json_object *object)
 {
 	size_t length = 0;
-	const char *text = json_object_to_json_string_length(
-		object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE, &length);
+	const char *text = json_object_to_json_string_length(object, RECORDING_JSON_STYLE, &length);
 	fwrite(text, 1, length - 1, out);
-	fprintf(out, SUM_FORMAT "\n", checksum(text, length - 1));
+	fprintf(out, SUM_FORMAT "\n", crc32_z(0, (const Bytef *)text, length - 1));
 }
 
 struct recording_reader {
@@ -100,7 +94,7 @@ static enum rmt_status take_line(struct recording_reader *reader, char *line, si
 		return fail(err, RMT_ERR_ARGUMENT, "there is more after the recording's end");
 	char sum[SUM_LENGTH + 1];
 	size_t summed = length > SUM_LENGTH ? length - SUM_LENGTH : 0;
-	text_format(sum, sizeof(sum), SUM_FORMAT, checksum(line, summed));
+	text_format(sum, sizeof(sum), SUM_FORMAT, crc32_z(0, (const Bytef *)line, summed));
 	if (strcmp(line + summed, sum) != 0)
 		return fail(err, RMT_ERR_ARGUMENT, "this line was %s",
 			    text_starts_with(line + summed, ",\"sum\":")

@@ -10,6 +10,7 @@
 #include "lib/base/util.h"
 
 #define RECORDING_VERSION 1
+#define RECORDING_JSON_STYLE (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 #define RECORDING_MAX_SIZE (64 * MIB)
 /* A call that takes this long, and is still under way at a moment, counts as stuck then. */
 #define RECORDING_STUCK_AFTER (50 * MILLISECOND)

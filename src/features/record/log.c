@@ -34,7 +34,7 @@ static int own_descriptor(void)
 
 static void append(const struct tap_event *event, bool is_answer, int result)
 {
-	static const char padding[8];
+	static const char padding[LOG_ALIGNMENT];
 	struct log_header header = {
 		.size = sizeof(header),
 		.process = getpid(),
@@ -50,12 +50,12 @@ static void append(const struct tap_event *event, bool is_answer, int result)
 	text_copy(header.name, sizeof(header.name), event->name ? event->name : "");
 	for (size_t i = 0; i < event->part_count; i++) {
 		const struct tap_part *part = &event->parts[i];
+		size_t padded = round_up(part->size, LOG_ALIGNMENT);
 		header.parts[i].tag = part->tag;
 		header.parts[i].size = part->size;
-		header.size += log_padded(part->size);
+		header.size += padded;
 		pieces[count++] = (struct iovec){ (void *)part->bytes, part->size };
-		pieces[count++] =
-			(struct iovec){ (void *)padding, log_padded(part->size) - part->size };
+		pieces[count++] = (struct iovec){ (void *)padding, padded - part->size };
 	}
 	/* One append is atomic. It fails once the recorder has sealed a full log, and says so. */
 	if (writev(own_descriptor(), pieces, count) < 0)

@@ -12,8 +12,9 @@
 #define LOG_VARIABLE "RMTOOL_RECORD_LOG"
 /* Appends fail once the log has reached this size. */
 #define LOG_MAX_SIZE (256 * MIB)
+#define LOG_ALIGNMENT 8
 
-/* The start of each event. The parts' bytes follow it, each padded to a multiple of 8. */
+/* The start of each event. The parts' bytes follow it, each padded to the alignment. */
 struct log_header {
 	uint32_t size; /* with the parts */
 	int32_t process, thread;
@@ -25,11 +26,6 @@ struct log_header {
 		uint64_t tag, size;
 	} parts[TAP_MAX_PARTS];
 };
-
-static inline size_t log_padded(size_t size)
-{
-	return (size + 7) / 8 * 8;
-}
 
 /* Starts appending, if this process runs under `rmtool record`. */
 void log_join(void);
