@@ -104,10 +104,10 @@ static enum rmt_status check_in_worker(const struct worker_call_args *args, stru
 				     test->smi,
 				     args->result,
 				     err,
-				     argument(test->call, &untested_driver_option).given,
+				     test->call->caller.allows_untested_driver,
 				     &test->targets.inventory,
 				     test->targets.chosen };
-	return test->check->run(&probe);
+	return check_run(test->check, &probe);
 }
 
 /* Keeps what the check has opened until the self-test ends. */
@@ -152,7 +152,7 @@ static const char *reason_to_skip(const struct selftest *test, const struct gpu 
 {
 	const struct check *check = test->check;
 	const struct inventory *inventory = &test->targets.inventory;
-	bool wakes = argument(test->call, &wake_option).given;
+	bool wakes = test->call->caller.wakes;
 	if (check->is_active && !argument(test->call, &active_option).given)
 		return "it creates objects; --active allows that";
 	if (check->needs_one_gpu && inventory->count > 1 &&
@@ -166,7 +166,7 @@ static const char *reason_to_skip(const struct selftest *test, const struct gpu 
 		text_format(why, 96, "the GPU is %s", rmt_state_name(gpu->state));
 		return why;
 	}
-	if ((check->needs_rm || check->opens_gpu) && !inventory->has_rm)
+	if (check_needs_rm(check) && !inventory->has_rm)
 		return "this driver is too old for rmtool to ask it directly";
 	enum rmt_state state = RMT_STATE_OK;
 	const struct gpu *other =
@@ -230,7 +230,7 @@ static bool needs_gpus_held(const struct invocation *call)
 {
 	size_t count = 0;
 	for (const struct check *const *check = checks; *check; check++)
-		count += is_chosen(call, *check) && ((*check)->needs_rm || (*check)->opens_gpu);
+		count += is_chosen(call, *check) && check_needs_rm(*check);
 	return count > 1;
 }
 

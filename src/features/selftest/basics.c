@@ -85,9 +85,8 @@ static enum rmt_status check_identity(const struct probe *probe)
 	struct gpu gpu = *probe->gpu;
 	struct labels labels;
 	labels_clear(&labels, RMT_GAP_NO_SOURCE);
-	enum rmt_status status = labels_read(probe->device, ALL_LABELS, &labels, probe->err);
-	if (status)
-		return status;
+	if (labels_read(probe->device, ALL_LABELS, &labels, probe->err))
+		return probe->err->status;
 	gpu_identify(&gpu);
 	const char *listed[LABEL_COUNT] = {
 		[LABEL_UUID] = gpu.uuid, [LABEL_NAME] = gpu.name, [LABEL_VBIOS] = gpu.vbios
@@ -139,14 +138,12 @@ static enum rmt_status check_control_times(const struct probe *probe)
 		routed = "NV2080_CTRL_CMD_GSP_GET_RM_HEAP_STATS";
 	int64_t kernel = 0;
 	int64_t firmware = 0;
-	enum rmt_status status = time_control(probe, "NV2080_CTRL_CMD_GPU_GET_ID", &kernel);
-	if (!status)
-		status = time_control(probe, routed, &firmware);
-	return status ? status
-		      : conclude(probe, CHECK_PASS,
-				 "a control takes %.1f us in the kernel, and %.1f us in the "
-				 "firmware",
-				 (double)kernel / MICROSECOND, (double)firmware / MICROSECOND);
+	if (time_control(probe, "NV2080_CTRL_CMD_GPU_GET_ID", &kernel) ||
+	    time_control(probe, routed, &firmware))
+		return probe->err->status;
+	return conclude(probe, CHECK_PASS,
+			"a control takes %.1f us in the kernel, and %.1f us in the firmware",
+			(double)kernel / MICROSECOND, (double)firmware / MICROSECOND);
 }
 
 const struct check control_times_check = { "control_times", check_control_times, SECOND,
@@ -159,9 +156,8 @@ static enum rmt_status check_engines(const struct probe *probe)
 	size_t count = 0;
 	bool has_mig = false;
 	mig_is_enabled(probe->device, &has_mig, NULL);
-	enum rmt_status status = gpu_classes(probe->device, &classes, probe->err);
-	if (status)
-		return status;
+	if (gpu_classes(probe->device, &classes, probe->err))
+		return probe->err->status;
 	char list[1000] = "";
 	for (size_t i = 0; i < classes.count; i++)
 		text_append(list, sizeof(list), "%s%x", i ? "," : "", classes.ids[i]);
@@ -169,7 +165,7 @@ static enum rmt_status check_engines(const struct probe *probe)
 	if (has_mig)
 		return conclude(probe, CHECK_SKIP,
 				"MIG is on, and RM hides the instances' engines");
-	status = engines_list(probe->device, engines, &count, probe->err);
+	enum rmt_status status = engines_list(probe->device, engines, &count, probe->err);
 	for (size_t i = 0; !status && i < count; i++) {
 		status = engine_classes(probe->device, &engines[i], &classes, probe->err);
 		note(probe, "%s%d.classes=%zu", engine_kind_names[engines[i].kind],

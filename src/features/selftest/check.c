@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "lib/base/text.h"
+#include "lib/objects/context.h"
 
 #define LIST_CHECK(name) &name##_check,
 const struct check *const checks[] = { ALL_CHECKS(LIST_CHECK) NULL };
@@ -59,18 +60,37 @@ int64_t median_of(int64_t *values, size_t count)
 	return count ? values[count / 2] : 0;
 }
 
-enum rmt_status with_source(const struct probe *probe,
-			    enum rmt_status (*body)(const struct probe *, struct rm_source *))
+enum rmt_status with_source(const struct probe *probe, source_check *body)
 {
 	const struct rm_request request = { ALL_FIELDS, .watch = probe->watch };
 	struct rm_source source;
-	enum rmt_status status = rm_source_open(&source, probe->gpu, request, probe->err);
-	if (status)
-		return status;
+	if (rm_source_open(&source, probe->gpu, request, probe->err))
+		return probe->err->status;
 	page_await_trial(&source);
-	status = body(probe, &source);
+	enum rmt_status status = body(probe, &source);
 	/* If this stops the GPU, it takes as long as a start. */
 	probe->watch->notify(probe->watch->context, true);
 	rm_source_close(&source);
+	return status;
+}
+
+bool check_needs_rm(const struct check *check)
+{
+	return check->needs_rm || check->opens_gpu || check->with_source || check->with_context;
+}
+
+enum rmt_status check_run(const struct check *check, const struct probe *probe)
+{
+	if (check->run)
+		return check->run(probe);
+	if (check->with_source)
+		return with_source(probe, check->with_source);
+	struct rmt_context *context = NULL;
+	if (context_open(probe->gpu, probe->watch, &context, probe->err))
+		return probe->err->status;
+	context->allows_untested_driver = probe->allows_untested_driver;
+	enum rmt_status status = check->with_context(probe, context);
+	probe->watch->notify(probe->watch->context, true);
+	rmt_context_close(context);
 	return status;
 }

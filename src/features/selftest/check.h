@@ -28,13 +28,20 @@ struct probe {
 	uint32_t chosen; /* a bit for each of its GPUs that may be used */
 };
 
+struct rmt_context;
+typedef enum rmt_status source_check(const struct probe *probe, struct rm_source *source);
+
 struct check {
 	const char *name;
 	/* A failure in `err` fails the check, unless it is "not supported", which skips it. */
 	enum rmt_status (*run)(const struct probe *probe);
 	int64_t duration; /* how long it may take on top of the deadline */
+	/* Either of these may take the place of `run`, and gets an open telemetry source or
+	 * context. */
+	source_check *with_source;
+	enum rmt_status (*with_context)(const struct probe *probe, struct rmt_context *context);
 	bool of_host;
-	bool needs_rm;
+	bool needs_rm; /* it need not be set beside `opens_gpu`, `with_source` or `with_context` */
 	bool opens_gpu;
 	bool touches_all_gpus;
 	bool is_active; /* it creates objects or runs work */
@@ -43,6 +50,10 @@ struct check {
 
 /* All checks, the harmless ones first. The list ends in NULL. */
 extern const struct check *const checks[];
+
+bool check_needs_rm(const struct check *check);
+/* Opens what the check needs, runs it, and closes that again. */
+enum rmt_status check_run(const struct check *check, const struct probe *probe);
 
 /* Sets the check's result and its reason, and returns RMT_OK. */
 __attribute__((format(printf, 3, 4))) enum rmt_status
@@ -56,8 +67,7 @@ void note_reading(const struct probe *probe, const char *prefix, const struct rm
 int64_t median_of(int64_t *values, size_t count);
 
 /* Opens the GPU's telemetry source, runs `body` with it, and closes it again. */
-enum rmt_status with_source(const struct probe *probe,
-			    enum rmt_status (*body)(const struct probe *, struct rm_source *));
+enum rmt_status with_source(const struct probe *probe, source_check *body);
 
 /* clang-format off */
 #define ALL_CHECKS(X) \

@@ -31,10 +31,9 @@ static enum rmt_status add_up_memory(const struct probe *probe, struct rm_source
 {
 	struct rmt_reading reading;
 	struct rmt_reading page;
-	enum rmt_status status = read_required(probe, source, MEMORY_FIELDS | BAR1_FIELDS,
-					       RMT_MEM_TOTAL_BYTES, &reading);
-	if (status)
-		return status;
+	if (read_required(probe, source, MEMORY_FIELDS | BAR1_FIELDS, RMT_MEM_TOTAL_BYTES,
+			  &reading))
+		return probe->err->status;
 	reading_clear(&page, RMT_GAP_NO_SOURCE);
 	page_read(&source->page, clock_now(), &page);
 	note_reading(probe, "page", &page, HEAP_FIELDS | FIELDS(BAR1_USED_BYTES, BAR1_FREE_BYTES));
@@ -44,30 +43,18 @@ static enum rmt_status add_up_memory(const struct probe *probe, struct rm_source
 			page.gap[RMT_MEM_USED_BYTES] ? "a control" : "the page");
 }
 
-static enum rmt_status check_memory(const struct probe *probe)
-{
-	return with_source(probe, add_up_memory);
-}
-
-const struct check memory_check = { "memory", check_memory, .needs_rm = true };
+const struct check memory_check = { "memory", .with_source = add_up_memory };
 
 static enum rmt_status read_ring(const struct probe *probe, struct rm_source *source)
 {
 	struct rmt_reading reading;
-	enum rmt_status status = read_required(probe, source, UTILIZATION_FIELDS,
-					       RMT_GPU_UTILIZATION_PERCENT, &reading);
-	return status ? status
-		      : conclude(probe, CHECK_PASS, "its newest sample says %" PRId64 " %% busy",
-				 reading.value[RMT_GPU_UTILIZATION_PERCENT]);
+	if (read_required(probe, source, UTILIZATION_FIELDS, RMT_GPU_UTILIZATION_PERCENT, &reading))
+		return probe->err->status;
+	return conclude(probe, CHECK_PASS, "its newest sample says %" PRId64 " %% busy",
+			reading.value[RMT_GPU_UTILIZATION_PERCENT]);
 }
 
-static enum rmt_status check_utilization_ring(const struct probe *probe)
-{
-	return with_source(probe, read_ring);
-}
-
-const struct check utilization_ring_check = { "utilization_ring", check_utilization_ring,
-					      .needs_rm = true };
+const struct check utilization_ring_check = { "utilization_ring", .with_source = read_ring };
 
 static enum rmt_status check_nvlink(const struct probe *probe)
 {
@@ -131,9 +118,8 @@ const struct check nvlink_counters_check = { "nvlink_counters", check_nvlink_cou
 static enum rmt_status check_ecc_status(const struct probe *probe)
 {
 	struct ecc_units units;
-	enum rmt_status status = ecc_units_read(probe->device, &units, probe->err);
-	if (status)
-		return status;
+	if (ecc_units_read(probe->device, &units, probe->err))
+		return probe->err->status;
 	note(probe, "supported_units=0x%" PRIx64 " enabled_units=0x%" PRIx64, units.supported,
 	     units.enabled);
 	if (!units.supported && !units.enabled)
@@ -151,9 +137,8 @@ static enum rmt_status check_pcie_counters(const struct probe *probe)
 	struct traffic_sample before = { 0 };
 	for (int step = 0; step < 40; step++) {
 		struct traffic_sample sample;
-		enum rmt_status status = traffic_sample(probe->device, &sample, probe->err);
-		if (status)
-			return status;
+		if (traffic_sample(probe->device, &sample, probe->err))
+			return probe->err->status;
 		note(probe, "at.%" PRId64 "=%u,%u", sample.ended / MICROSECOND, sample.bytes[0],
 		     sample.bytes[1]);
 		if (step)

@@ -7,14 +7,12 @@
 static enum rmt_status find_device(struct cuda_job *job, const char *pci_address,
 				   struct rmt_error *err)
 {
-	enum rmt_status status = cuda_load(&job->cuda, err);
-	if (!status)
-		status = cuda_job_call(job, err, cuInit, 0);
-	if (!status &&
-	    (pci_address ? cuda_job_call(job, err, cuDeviceGetByPCIBusId, &job->device, pci_address)
-			 : cuda_job_call(job, err, cuDeviceGet, &job->device, 0)))
+	if (cuda_load(&job->cuda, err) || cuda_job_call(job, err, cuInit, 0))
+		return err->status;
+	if (pci_address ? cuda_job_call(job, err, cuDeviceGetByPCIBusId, &job->device, pci_address)
+			: cuda_job_call(job, err, cuDeviceGet, &job->device, 0))
 		return fail(err, RMT_ERR_NOT_SUPPORTED, "CUDA does not see this GPU");
-	return status;
+	return RMT_OK;
 }
 
 enum rmt_status cuda_job_open(struct cuda_job *job, const char *pci_address, const char *kernel,
@@ -22,21 +20,14 @@ enum rmt_status cuda_job_open(struct cuda_job *job, const char *pci_address, con
 {
 	char code[1024];
 	text_format(code, sizeof(code), EMPTY_KERNEL, kernel);
-	enum rmt_status status = find_device(job, pci_address, err);
-	if (!status)
-		status = cuda_job_call(job, err, cuDevicePrimaryCtxRetain, &job->context,
-				       job->device);
-	if (!status)
-		status = cuda_job_call(job, err, cuCtxSetCurrent, job->context);
-	if (!status)
-		status = cuda_job_call(job, err, cuModuleLoadData, &job->module, code);
-	if (!status)
-		status = cuda_job_call(job, err, cuModuleGetFunction, &job->kernel, job->module,
-				       kernel);
-	if (!status)
-		status = cuda_job_call(job, err, cuStreamCreateWithPriority, &job->stream,
-				       STREAM_NON_BLOCKING, -1);
-	return status;
+	if (find_device(job, pci_address, err) ||
+	    cuda_job_call(job, err, cuDevicePrimaryCtxRetain, &job->context, job->device) ||
+	    cuda_job_call(job, err, cuCtxSetCurrent, job->context) ||
+	    cuda_job_call(job, err, cuModuleLoadData, &job->module, code) ||
+	    cuda_job_call(job, err, cuModuleGetFunction, &job->kernel, job->module, kernel))
+		return err->status;
+	return cuda_job_call(job, err, cuStreamCreateWithPriority, &job->stream,
+			     STREAM_NON_BLOCKING, -1);
 }
 
 enum rmt_status cuda_job_launch(const struct cuda_job *job, size_t count, struct rmt_error *err)

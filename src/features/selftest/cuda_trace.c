@@ -44,22 +44,19 @@ static enum rmt_status act(const struct gpu *gpu, struct deeds *deeds, struct rm
 	void *events[2] = { 0 };
 	unsigned long long memory = 0;
 	format_pci_address(address, gpu->address);
-	enum rmt_status status = cuda_job_open(&job, address, KERNEL, err);
-	for (size_t i = 0; !status && i < COUNT(events); i++)
-		status = cuda_job_call(&job, err, cuEventCreate, &events[i], EVENT_DISABLE_TIMING);
-	if (!status)
-		status = cuda_job_call(&job, err, cuEventDestroy_v2, events[1]);
-	if (!status)
-		status = cuda_job_call(&job, err, cuMemAlloc_v2, &memory, COPY_BYTES);
-	if (!status)
-		status = cuda_job_call(&job, err, cuMemcpyHtoD_v2, memory, zeros, COPY_BYTES);
+	if (cuda_job_open(&job, address, KERNEL, err) ||
+	    cuda_job_call(&job, err, cuEventCreate, &events[0], EVENT_DISABLE_TIMING) ||
+	    cuda_job_call(&job, err, cuEventCreate, &events[1], EVENT_DISABLE_TIMING) ||
+	    cuda_job_call(&job, err, cuEventDestroy_v2, events[1]) ||
+	    cuda_job_call(&job, err, cuMemAlloc_v2, &memory, COPY_BYTES) ||
+	    cuda_job_call(&job, err, cuMemcpyHtoD_v2, memory, zeros, COPY_BYTES))
+		return err->status;
 	deeds->context = (uintptr_t)job.context;
 	deeds->stream = (uintptr_t)job.stream;
 	deeds->event = (uintptr_t)events[0];
 	deeds->destroyed_event = (uintptr_t)events[1];
 	deeds->began = clock_now();
-	if (!status)
-		status = cuda_job_launch(&job, LAUNCHES, err);
+	enum rmt_status status = cuda_job_launch(&job, LAUNCHES, err);
 	deeds->ended = clock_now();
 	return status;
 }
@@ -179,9 +176,8 @@ static enum rmt_status observe(struct trace_observer *witness, work_taker *take)
 static enum rmt_status check_objects(const struct probe *probe)
 {
 	struct trace_observer witness = { probe };
-	enum rmt_status status = observe(&witness, NULL);
-	if (status)
-		return status;
+	if (observe(&witness, NULL))
+		return probe->err->status;
 	const size_t *counts = witness.counts;
 	note(probe, "contexts=%zu modules=%zu streams=%zu events=%zu destroyed_events=%d",
 	     counts[OBJECT_CONTEXT], counts[OBJECT_MODULE], counts[OBJECT_STREAM],
@@ -196,9 +192,8 @@ static enum rmt_status check_objects(const struct probe *probe)
 static enum rmt_status check_records(const struct probe *probe)
 {
 	struct trace_observer witness = { probe };
-	enum rmt_status status = observe(&witness, count_work);
-	if (status)
-		return status;
+	if (observe(&witness, count_work))
+		return probe->err->status;
 	int64_t lead = witness.first - witness.deeds.began;
 	int64_t lag = witness.deeds.ended - witness.last;
 	note(probe, "kernels=%zu copies=%zu has_channel=%d", witness.kernels, witness.copies,

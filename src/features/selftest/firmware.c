@@ -22,13 +22,9 @@ static enum rmt_status check_gsp_firmware(const struct probe *probe)
 	struct gsp_heap heap;
 	struct firmware_file file;
 	const char *name = NULL;
-	enum rmt_status status = gsp_read_features(device, &features, probe->err);
-	if (!status)
-		status = gsp_read_heap(device, &heap, probe->err);
-	if (!status)
-		status = gsp_file_name(device, &name, probe->err);
-	if (status)
-		return status;
+	if (gsp_read_features(device, &features, probe->err) ||
+	    gsp_read_heap(device, &heap, probe->err) || gsp_file_name(device, &name, probe->err))
+		return probe->err->status;
 	note(probe, "version=%s features=%s heap_total=%" PRIu64 " heap_used=%" PRIu64,
 	     features.version, features.names, heap.total_bytes, heap.used_bytes);
 	if (!heap.used_bytes || heap.used_bytes > heap.total_bytes)
@@ -36,7 +32,7 @@ static enum rmt_status check_gsp_firmware(const struct probe *probe)
 	if (strcmp(features.version, device->rm.version) != 0)
 		return conclude(probe, CHECK_FAIL, "firmware %s runs under driver %s",
 				features.version, device->rm.version);
-	status = firmware_find(device->rm.version, name, &file, probe->err);
+	enum rmt_status status = firmware_find(device->rm.version, name, &file, probe->err);
 	note(probe, "file=%s file_version=%s", file.path, file.version);
 	if (status == RMT_ERR_NOT_FOUND || status == RMT_ERR_NOT_SUPPORTED ||
 	    status == RMT_ERR_NO_PERMISSION)
@@ -51,11 +47,11 @@ static enum rmt_status check_gsp_firmware(const struct probe *probe)
 
 const struct check gsp_firmware_check = { "gsp_firmware", check_gsp_firmware, .opens_gpu = true };
 
-static enum rmt_status skip_if_unprivileged(const struct probe *probe, enum rmt_status status)
+static enum rmt_status skip_if_unprivileged(const struct probe *probe)
 {
-	if (status == RMT_ERR_NO_PERMISSION)
+	if (probe->err->status == RMT_ERR_NO_PERMISSION)
 		return conclude(probe, CHECK_SKIP, "it needs CAP_SYS_ADMIN");
-	return status;
+	return probe->err->status;
 }
 
 static enum rmt_status check_gsp_history(const struct probe *probe)
@@ -64,11 +60,9 @@ static enum rmt_status check_gsp_history(const struct probe *probe)
 	struct gsp_features features;
 	struct rpc_history history;
 	int64_t began = clock_wall();
-	enum rmt_status status = gsp_read_features(probe->device, &features, probe->err);
-	if (!status)
-		status = gsp_read_history(probe->device, &history, probe->err);
-	if (status)
-		return skip_if_unprivileged(probe, status);
+	if (gsp_read_features(probe->device, &features, probe->err) ||
+	    gsp_read_history(probe->device, &history, probe->err))
+		return skip_if_unprivileged(probe);
 	const struct rpc_ring *calls = &history.calls;
 	note(probe, "calls=%zu events=%zu", calls->count, history.events.count);
 	for (const struct rpc_entry *call = calls->entries; call < calls->entries + calls->count;
@@ -93,11 +87,9 @@ static enum rmt_status check_gsp_wpr(const struct probe *probe)
 {
 	struct gsp_features features;
 	struct wpr wpr;
-	enum rmt_status status = gsp_read_features(probe->device, &features, probe->err);
-	if (!status)
-		status = gsp_read_wpr(probe->device, &wpr, probe->err);
-	if (status)
-		return skip_if_unprivileged(probe, status);
+	if (gsp_read_features(probe->device, &features, probe->err) ||
+	    gsp_read_wpr(probe->device, &wpr, probe->err))
+		return skip_if_unprivileged(probe);
 	for (size_t i = wpr.is_from_registers ? 1 : 0; i < COUNT(wpr.regions); i++)
 		note(probe, "wpr%zu=0x%" PRIx64 "-0x%" PRIx64, i + 1, wpr.regions[i].start,
 		     wpr.regions[i].end);
@@ -137,12 +129,9 @@ static enum rmt_status compare_vgpus(const struct probe *probe, const struct vgp
 {
 	struct vgpu_guests guests = { 0 };
 	nvml_device device = NULL;
-	enum rmt_status status =
-		nvml_find(nvml, probe->gpu->uuid, &probe->gpu->address, &device, probe->err);
-	if (!status)
-		status = vgpu_guests_read(nvml, device, &guests, probe->err);
-	if (status)
-		return status;
+	if (nvml_find(nvml, probe->gpu->uuid, &probe->gpu->address, &device, probe->err) ||
+	    vgpu_guests_read(nvml, device, &guests, probe->err))
+		return probe->err->status;
 	for (const struct vgpu_guest *guest = guests.items; guest < guests.items + guests.count;
 	     guest++) {
 		size_t i = 0;

@@ -41,13 +41,8 @@ static enum rmt_status judge_size(const struct probe *probe, struct rm_source *s
 			map->size);
 }
 
-static enum rmt_status check_page_size(const struct probe *probe)
-{
-	return with_source(probe, judge_size);
-}
-
-const struct check page_size_check = { "page_size", check_page_size, PAGE_FIRST_WAIT,
-				       .needs_rm = true };
+const struct check page_size_check = { "page_size", .with_source = judge_size,
+				       .duration = PAGE_FIRST_WAIT };
 
 /* Also where the layout is known: that tries the proof which unknown drivers depend on. */
 static enum rmt_status prove_layout(const struct probe *probe, struct rm_source *source)
@@ -73,13 +68,8 @@ static enum rmt_status prove_layout(const struct probe *probe, struct rm_source 
 			found, map.count, map.abi->tag, moved);
 }
 
-static enum rmt_status check_page_layout(const struct probe *probe)
-{
-	return with_source(probe, prove_layout);
-}
-
-const struct check page_layout_check = { "page_layout", check_page_layout, 3 * PAGE_FIRST_WAIT,
-					 .needs_rm = true };
+const struct check page_layout_check = { "page_layout", .with_source = prove_layout,
+					 .duration = 3 * PAGE_FIRST_WAIT };
 
 /* Every GPU fills the clocks' section, and it is the first that the firmware writes for us. */
 static uint64_t clock_stamp(const struct page *page)
@@ -140,13 +130,8 @@ static enum rmt_status watch_updates(const struct probe *probe, struct rm_source
 			(double)(seen[ROUNDS - 1] - seen[0]) / (ROUNDS - 1) / MILLISECOND);
 }
 
-static enum rmt_status check_page_updates(const struct probe *probe)
-{
-	return with_source(probe, watch_updates);
-}
-
-const struct check page_updates_check = { "page_updates", check_page_updates, LONGEST_WATCH,
-					  .needs_rm = true };
+const struct check page_updates_check = { "page_updates", .with_source = watch_updates,
+					  .duration = LONGEST_WATCH };
 
 static enum rmt_status compare_clocks(const struct probe *probe, struct rm_source *source)
 {
@@ -157,9 +142,8 @@ static enum rmt_status compare_clocks(const struct probe *probe, struct rm_sourc
 	if (!stamp)
 		return conclude(probe, CHECK_SKIP, "the firmware does not write the page");
 	uint64_t timer = 0;
-	enum rmt_status status = timer_read(&source->device, &timer, probe->err);
-	if (status)
-		return status;
+	if (timer_read(&source->device, &timer, probe->err))
+		return probe->err->status;
 	note(probe, "stamp=%" PRIu64 " timer=%" PRIu64 " wall_clock=%" PRId64, stamp, timer,
 	     clock_wall());
 	if (stamp <= timer && timer - stamp <= LONGEST_LAG)
@@ -171,10 +155,5 @@ static enum rmt_status compare_clocks(const struct probe *probe, struct rm_sourc
 			"the firmware's next round");
 }
 
-static enum rmt_status check_page_clock(const struct probe *probe)
-{
-	return with_source(probe, compare_clocks);
-}
-
-const struct check page_clock_check = { "page_clock", check_page_clock, PAGE_FIRST_WAIT,
-					.needs_rm = true };
+const struct check page_clock_check = { "page_clock", .with_source = compare_clocks,
+					.duration = PAGE_FIRST_WAIT };

@@ -66,11 +66,9 @@ static enum rmt_status require_presence(const struct probe *probe, const struct 
 	static struct gpu_users users;
 	struct users_reader reader = { .skips_kinds = true };
 	struct rm_device device;
-	enum rmt_status status =
-		rm_device_open(&device, gpu->gpu_id, gpu->minor, probe->watch, probe->err);
-	if (status)
-		return status;
-	status = users_read(&device, &reader, &users, probe->err);
+	if (rm_device_open(&device, gpu->gpu_id, gpu->minor, probe->watch, probe->err))
+		return probe->err->status;
+	enum rmt_status status = users_read(&device, &reader, &users, probe->err);
 	rm_device_close(&device);
 	if (!status && !users_find(&users, (uint32_t)pid))
 		return fail(probe->err, RMT_ERR_FAILED, "RM does not list the process on GPU %d",

@@ -68,13 +68,8 @@ static enum rmt_status compare_with_nvml(const struct probe *probe, struct rm_so
 	return status;
 }
 
-static enum rmt_status check_nvml(const struct probe *probe)
-{
-	return with_source(probe, compare_with_nvml);
-}
-
-const struct check nvml_agrees_check = { "nvml_agrees", check_nvml, COMPARISON_TIME,
-					 .needs_rm = true, .touches_all_gpus = true };
+const struct check nvml_agrees_check = { "nvml_agrees", .with_source = compare_with_nvml,
+					 .duration = COMPARISON_TIME, .touches_all_gpus = true };
 
 static const struct {
 	const char *name;
