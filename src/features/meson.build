@@ -3,6 +3,8 @@ subdir('gsp')
 subdir('profile')
 subdir('migrate')
 subdir('policy')
+subdir('xid')
+subdir('vgpu')
 subdir('fleet')
 subdir('record')
 subdir('selftest')
@@ -11,4 +13,4 @@ if has_disk
   subdir('vram')
 endif
 
-features = declare_dependency(dependencies: [migrate, policy, record, selftest, vram])
+features = declare_dependency(dependencies: [migrate, policy, record, selftest, vgpu, vram, xid])

@@ -32,7 +32,7 @@ typedef void answer_filler(struct invocation *call, const struct gpu *gpu, struc
 
 static enum rmt_status fail_if_sick(const struct rmt_error *error, struct rmt_error *err)
 {
-	if (error->status != RMT_ERR_GPU_LOST && error->status != RMT_ERR_TIMEOUT)
+	if (!status_is_sickness(error->status))
 		return RMT_OK;
 	*err = *error;
 	return err->status;
@@ -43,15 +43,12 @@ static enum rmt_status show(struct invocation *call, const struct worker_call_ki
 {
 	struct targets targets;
 	struct worker_call workers = { 0 };
-	enum rmt_status status = targets_find(&call->caller, &targets, err);
-	if (!status)
-		status = require_rm(&targets, err);
-	if (!status && wanted_labels(call))
-		status = targets_identify(&call->caller, &targets, targets.chosen, err);
-	if (status)
-		return status;
-	status = targets_run(&call->caller, &targets, targets.chosen, &workers, kind, call, err);
-	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
+	struct caller *caller = &call->caller;
+	if (targets_find(caller, &targets, err) || require_rm(&targets, err) ||
+	    (wanted_labels(call) && targets_identify(caller, &targets, targets.chosen, err)) ||
+	    targets_run(caller, &targets, targets.chosen, &workers, kind, call, err))
+		return err->status;
+	FOR_EACH_BIT(position, targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
 		const struct answer *answer = worker_call_result(&workers, position);
 		struct row *row = add_gpu_row(call, &targets.inventory, gpu, NULL);
@@ -61,12 +58,11 @@ static enum rmt_status show(struct invocation *call, const struct worker_call_ki
 			fill(call, gpu, row, answer);
 		else
 			set_remaining_gaps(call, row, targets_gap(&targets, position));
-		remark_asleep(&call->caller, gpu);
+		remark_asleep(caller, gpu);
 	}
-	if (!status)
-		targets_complain_briefly(&call->caller, &targets);
+	targets_complain_briefly(caller, &targets);
 	worker_call_free(&workers);
-	return status;
+	return RMT_OK;
 }
 
 static const struct field firmware_fields[] = {
@@ -150,13 +146,8 @@ static void fill_file(struct invocation *call, struct row *row, const struct ans
 		row_set_text(rows, row, "file", file->path);
 	else
 		row_set_gap(rows, row, "file", gap);
-	if (trouble.status) {
-		row_set_gap(rows, row, "file_version", gap);
-		row_set_gap(rows, row, "file_matches", gap);
-	} else {
-		row_set_text(rows, row, "file_version", file->version);
-		row_set(rows, row, "file_matches", matches);
-	}
+	row_set_text_or_gap(rows, row, "file_version", file->version, gap);
+	row_set_or_gap(rows, row, "file_matches", matches, gap);
 	if (!trouble.status && !matches)
 		error_set(&trouble, RMT_ERR_FAILED,
 			  "%s is version %s, but %s runs; the driver will refuse it when it next "

@@ -121,10 +121,10 @@ static enum rmt_status read_profiler(struct window_run *run, struct rmt_error *e
 		if (run->call->report.format == FORMAT_TABLE)
 			invocation_hide(run->call, field->name);
 	if (!profiler_is_safe(run) && !argument(run->call, &force_profiler_option).given)
-		return fail(err, RMT_ERR_NOT_SUPPORTED,
-			    "the driver's profiler can crash the kernel of a host with several "
-			    "GPUs, as "
-			    "this one has; run as root without --profiler, or add --force");
+		return fail(
+			err, RMT_ERR_NOT_SUPPORTED,
+			"the driver's profiler can crash the kernel of a host with several "
+			"GPUs, as this one has; run as root without --profiler, or add --force");
 	mark(run);
 	do
 		status = profile_once(run, err);
@@ -248,19 +248,16 @@ static enum rmt_status read_histories(struct window_run *run, bool keeps_polling
 	struct targets *targets = &run->targets;
 	run->settings = (struct history_settings){ run->reader->by_function, keeps_polling };
 	uint32_t positions = 0;
-	enum rmt_status status =
-		wanted_labels(call) ? targets_identify(&call->caller, targets, targets->chosen, err)
-				    : RMT_OK;
-	if (status)
-		return status;
+	if (wanted_labels(call) && targets_identify(&call->caller, targets, targets->chosen, err))
+		return err->status;
 	FOR_EACH_BIT(position, targets->chosen) {
 		if (can_be_asked(&call->caller, &targets->inventory.gpus[position], true))
 			positions |= BIT(position);
 	}
 	set_pace(run, __builtin_popcount(positions));
-	status = worker_call_start_each(&run->pollers, &history_poll_kind, &run->settings,
-					targets->inventory.gpus, positions, call->caller.limits,
-					err);
+	enum rmt_status status = worker_call_start_each(&run->pollers, &history_poll_kind,
+							&run->settings, targets->inventory.gpus,
+							positions, call->caller.limits, err);
 	if (!status)
 		status = follow_histories(run, err);
 	worker_call_free(&run->pollers);
@@ -289,11 +286,8 @@ enum rmt_status read_windows(struct invocation *call, const struct window_reader
 			    (int)(LONGEST_PROFILE / SECOND));
 	if (call->report.stream)
 		wakeup_catch_interrupts();
-	enum rmt_status status = targets_find(&call->caller, &run.targets, err);
-	if (!status)
-		status = require_rm(&run.targets, err);
-	if (status)
-		return status;
+	if (targets_find(&call->caller, &run.targets, err) || require_rm(&run.targets, err))
+		return err->status;
 	if (profiles)
 		return run.targets.driver_answers ? read_profiler(&run, err) : RMT_OK;
 	return read_histories(&run, repeats || reader->needs_a_window, err);

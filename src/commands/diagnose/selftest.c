@@ -133,8 +133,7 @@ static void add_outcome(struct selftest *test, const struct gpu *checked,
 	add_row(test, checked, cannot_run ? CHECK_SKIP : CHECK_FAIL, error.message,
 		finding ? finding->evidence : "");
 	enum rmt_state state = state_of_status(status);
-	/* A refused control is one check's matter, but a node that will not open is every check's.
-	 */
+	/* A refused control fails one check, but a node that will not open stops them all. */
 	if (state == RMT_STATE_OK || (state == RMT_STATE_DENIED && error.code))
 		return;
 	complain(test->call, checked, &error);

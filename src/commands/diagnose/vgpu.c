@@ -4,7 +4,7 @@
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "commands/diagnose/vgpu_survey.h"
+#include "features/vgpu/survey.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
@@ -195,8 +195,7 @@ static void remark_on_unseen(struct invocation *call, const char *field)
 		    RMT_GAP_NO_PERMISSION) {
 			remark(call, NULL,
 			       "the files of some processes are hidden from this user, so who "
-			       "holds a "
-			       "device may be unknown; root sees them");
+			       "holds a device may be unknown; root sees them");
 			return;
 		}
 	}
@@ -210,9 +209,9 @@ static enum rmt_status list_vgpus(struct invocation *call, struct rmt_error *err
 			    invocation_wants(call, "type") || invocation_wants(call, "vm_uuid") ||
 			    invocation_wants(call, "in_use");
 	unsigned wanted =
-		(wants_guests ? SURVEY_GUESTS : 0) |
+		(wanted_labels(call) ? SURVEY_NAMES : 0) | (wants_guests ? SURVEY_GUESTS : 0) |
 		(invocation_wants_any(call, holder_process_fields) ? SURVEY_PROCESSES : 0);
-	enum rmt_status status = vgpu_survey_take(call, wanted, &survey, err);
+	enum rmt_status status = vgpu_survey_take(&call->caller, wanted, &survey, err);
 	FOR_EACH_BIT(position, status ? 0 : survey->targets.chosen)
 		add_device_rows(call, survey, position);
 	if (!status && !call->rows.count && !call->caller.worst)
@@ -292,10 +291,8 @@ static void set_machines(struct rows *rows, struct row *row, const struct vfio_f
 			add_to_list(list, names[i]);
 	}
 	bool has_every_guest = !gpu->guests_error.status && held >= gpu->guests.count;
-	if (may_lack_some && !has_every_guest)
-		row_set_gap(rows, row, "vms", search_gap(files));
-	else
-		row_set_text(rows, row, "vms", list);
+	row_set_text_or_gap(rows, row, "vms", list,
+			    may_lack_some && !has_every_guest ? search_gap(files) : RMT_GAP_NONE);
 }
 
 static void set_summary(struct rows *rows, struct row *row, const struct vfio_files *files,
@@ -326,9 +323,10 @@ static void set_summary(struct rows *rows, struct row *row, const struct vfio_fi
 static enum rmt_status show_info(struct invocation *call, struct rmt_error *err)
 {
 	struct vgpu_survey *survey = NULL;
-	unsigned wanted = (invocation_wants(call, "running_vgpus") ? SURVEY_GUESTS : 0) |
+	unsigned wanted = (wanted_labels(call) ? SURVEY_NAMES : 0) |
+			  (invocation_wants(call, "running_vgpus") ? SURVEY_GUESTS : 0) |
 			  (invocation_wants(call, "vms") ? SURVEY_PROCESSES | SURVEY_GUESTS : 0);
-	enum rmt_status status = vgpu_survey_take(call, wanted, &survey, err);
+	enum rmt_status status = vgpu_survey_take(&call->caller, wanted, &survey, err);
 	FOR_EACH_BIT(position, status ? 0 : survey->targets.chosen) {
 		const struct inventory *inventory = &survey->targets.inventory;
 		const struct gpu_survey *gpu = &survey->gpus[position];

@@ -7,8 +7,8 @@
 #include "command/gpu_rows.h"
 #include "command/table.h"
 #include "commands/diagnose/xid_context.h"
-#include "commands/diagnose/xid_events.h"
-#include "commands/diagnose/xid_summary.h"
+#include "features/xid/events.h"
+#include "features/xid/summary.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/gpu/selector.h"
@@ -115,18 +115,12 @@ static struct row *add_meaning(struct rows *rows, enum xid_kind kind, uint32_t c
 
 static void set_number(struct rows *rows, struct row *row, const char *name, int64_t number)
 {
-	if (number >= 0)
-		row_set(rows, row, name, number);
-	else
-		row_set_gap(rows, row, name, RMT_GAP_NO_SOURCE);
+	row_set_or_gap(rows, row, name, number, number >= 0 ? RMT_GAP_NONE : RMT_GAP_NO_SOURCE);
 }
 
 static void set_text(struct rows *rows, struct row *row, const char *name, const char *text)
 {
-	if (*text)
-		row_set_text(rows, row, name, text);
-	else
-		row_set_gap(rows, row, name, RMT_GAP_NO_SOURCE);
+	row_set_text_or_gap(rows, row, name, text, *text ? RMT_GAP_NONE : RMT_GAP_NO_SOURCE);
 }
 
 static void set_date(struct rows *rows, struct row *row, const char *name, int64_t wall_time)
@@ -164,7 +158,7 @@ static struct row *add_row(struct listing *listing, const struct xid *xid, const
 	row_set_gap(rows, row, "index", RMT_GAP_NO_SOURCE);
 	row_set_gap(rows, row, "job", RMT_GAP_NO_SOURCE);
 	if (listing->is_live)
-		xid_context_add(&listing->context, listing->call, row, xid);
+		xid_set_index(&listing->context, listing->call, row, xid);
 	/* Influx keeps one point for each time, so those of one second are set a little apart. */
 	int64_t time = xid->wall_time ? xid->wall_time : clock_wall();
 	bool is_taken = time <= listing->last_time && listing->last_time - time < MILLISECOND;
@@ -199,7 +193,7 @@ static enum rmt_status flush(struct listing *listing, bool has_more, struct rmt_
 	if (call->report.format == FORMAT_TABLE && !call->report.started)
 		narrow_table(listing);
 	struct rmt_error no_jobs;
-	if (xid_context_finish(&listing->context, call, &no_jobs))
+	if (listing->is_live && xid_set_jobs(call, &no_jobs))
 		complain(call, NULL, &no_jobs);
 	call->report.has_more = has_more && !call->report.stream;
 	return invocation_emit(call, err);
@@ -308,7 +302,7 @@ static enum rmt_status read_all(struct listing *listing, struct rmt_error *err)
 static enum rmt_status choose_devices(struct listing *listing, struct rmt_error *err)
 {
 	struct invocation *call = listing->call;
-	const char *text = argument(call, &device_option).text;
+	const char *text = call->caller.devices;
 	struct selector selector = { 0 };
 	if (text && selector_parse(text, &selector, err))
 		return RMT_ERR_ARGUMENT;
@@ -355,7 +349,7 @@ static enum rmt_status open_sources(struct listing *listing, struct rmt_error *e
 	if (path)
 		return status;
 	struct rmt_error no_events;
-	if (xid_events_start(call, &listing->events, &no_events)) {
+	if (xid_events_start(&call->caller, &listing->events, &no_events)) {
 		error_set(&no_events, no_events.status, "no driver events: %s", no_events.message);
 		if (!status)
 			remark(call, NULL, no_events.message);
@@ -364,8 +358,7 @@ static enum rmt_status open_sources(struct listing *listing, struct rmt_error *e
 	if (status)
 		remark(call, NULL,
 		       "the kernel log cannot be read, so earlier Xids are unknown, and so are "
-		       "those "
-		       "that the driver's events miss, such as 79 and 119");
+		       "those that the driver's events miss, such as 79 and 119");
 	return RMT_OK;
 }
 
@@ -421,7 +414,6 @@ static enum rmt_status run_list(struct invocation *call, struct rmt_error *err)
 	log_reader_close(listing.reader);
 	xid_causes_free(&listing.events_causes);
 	xid_summary_free(&listing.summary);
-	xid_context_free(&listing.context);
 	return status;
 }
 

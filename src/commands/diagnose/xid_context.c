@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "runtime/monitor/pid_name_cache.h"
 #include "runtime/worker/targets.h"
@@ -20,13 +19,6 @@ const struct field xid_context_fields[] = {
 	  "else RUNTIME:ID",
 	  FIELD_TEXT },
 	{ 0 },
-};
-
-struct awaited_job {
-	struct row *row;
-	uint32_t pid;
-	int64_t wall_time;
-	char process[sizeof(((struct xid *)0)->process)];
 };
 
 static void say_nothing(const char *line)
@@ -46,9 +38,11 @@ static void scan(struct xid_context *context, const struct invocation *call)
 	context->next_scan = targets.driver_answers ? clock_now() + SCAN_PERIOD : INT64_MAX;
 }
 
-static void set_index(struct xid_context *context, struct invocation *call, struct row *row,
-		      const struct xid *xid)
+void xid_set_index(struct xid_context *context, struct invocation *call, struct row *row,
+		   const struct xid *xid)
 {
+	if (!xid->has_address || xid->kind == XID_OF_SWITCH || !invocation_wants(call, "index"))
+		return;
 	if (clock_now() >= context->next_scan)
 		scan(context, call);
 	for (size_t i = 0; i < context->inventory.count; i++) {
@@ -58,83 +52,59 @@ static void set_index(struct xid_context *context, struct invocation *call, stru
 	}
 }
 
-static void await_job(struct xid_context *context, struct invocation *call, struct row *row,
-		      const struct xid *xid)
-{
-	if (context->count == context->capacity) {
-		size_t capacity = 2 * context->capacity + 16;
-		void *larger = reallocarray(context->awaited, capacity, sizeof(*context->awaited));
-		call->rows.out_of_memory |= !larger;
-		if (!larger)
-			return;
-		context->awaited = larger;
-		context->capacity = capacity;
-	}
-	struct awaited_job *job = &context->awaited[context->count++];
-	*job = (struct awaited_job){ row, xid->pid, xid->wall_time };
-	text_copy(job->process, sizeof(job->process), xid->process);
-}
-
-void xid_context_add(struct xid_context *context, struct invocation *call, struct row *row,
-		     const struct xid *xid)
-{
-	if (xid->has_address && xid->kind != XID_OF_SWITCH && invocation_wants(call, "index"))
-		set_index(context, call, row, xid);
-	if (xid->pid > 0 && invocation_wants(call, "job"))
-		await_job(context, call, row, xid);
-}
-
 /* Whether the process that has the pid now is the one that the driver named. */
-static bool is_the_named_one(const struct host_process *process, const struct awaited_job *job,
-			     bool shares_pids)
+static bool is_the_named_one(const struct host_process *process, const struct rows *rows,
+			     struct row *row, bool shares_pids)
 {
-	/* A process's start is counted from the boot, with any time that the machine was suspended.
-	 */
-	int64_t occurred = clock_read(CLOCK_BOOTTIME) - (clock_wall() - job->wall_time);
+	const char *name = row_value(rows, row, "process")->text;
+	/* A process's start counts from the boot, with any time that the machine was suspended. */
+	int64_t occurred = clock_read(CLOCK_BOOTTIME) - (clock_wall() - row->time);
 	int64_t tick = SECOND / sysconf(_SC_CLK_TCK);
-	if (occurred < 0 || process->started > (uint64_t)(occurred / tick))
+	if (row_value(rows, row, "occurred")->gap || occurred < 0 ||
+	    process->started > (uint64_t)(occurred / tick))
 		return false;
 	/* In a container the host's pid may be another process's, so the name must agree too. */
-	return shares_pids || (*job->process && strcmp(process->name, job->process) == 0);
+	return shares_pids || (name && strcmp(process->name, name) == 0);
 }
 
-static void set_job(struct rows *rows, const struct awaited_job *job,
-		    const struct pid_name_cache *names, bool shares_pids)
+/* Returns 0 if the Xid names no process. */
+static uint32_t pid_of(const struct rows *rows, struct row *row)
 {
-	const struct host_process *process = pid_name_cache_find(names, job->pid);
+	return row_value(rows, row, "pid")->number;
+}
+
+static void set_job(struct rows *rows, struct row *row, const struct pid_name_cache *names,
+		    bool shares_pids)
+{
+	const struct host_process *process = pid_name_cache_find(names, pid_of(rows, row));
 	char title[WORKLOAD_TITLE_SIZE];
 	if (!process_is_named(process))
-		row_set_gap(rows, job->row, "job", process_gap(process));
-	else if (is_the_named_one(process, job, shares_pids) &&
-		 *workload_title(&process->workload, title))
-		row_set_text(rows, job->row, "job", title);
+		row_set_gap(rows, row, "job", process_gap(process));
+	else if (is_the_named_one(process, rows, row, shares_pids))
+		row_set_unless_empty(rows, row, "job", workload_title(&process->workload, title));
 }
 
-enum rmt_status xid_context_finish(struct xid_context *context, struct invocation *call,
-				   struct rmt_error *err)
+enum rmt_status xid_set_jobs(struct invocation *call, struct rmt_error *err)
 {
-	size_t count = context->count;
-	if (!count)
+	struct rows *rows = &call->rows;
+	size_t count = 0;
+	if (!rows->count || !invocation_wants(call, "job"))
 		return RMT_OK;
-	context->count = 0;
-	uint32_t *pids = calloc(count, sizeof(*pids));
+	uint32_t *pids = calloc(rows->count, sizeof(*pids));
 	if (!pids)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
-	for (size_t i = 0; i < count; i++)
-		pids[i] = context->awaited[i].pid;
+	for (size_t i = 0; i < rows->count; i++)
+		if (pid_of(rows, rows->items[i]))
+			pids[count++] = pid_of(rows, rows->items[i]);
 	struct pid_name_cache names;
 	pid_name_cache_init(&names, 0, call->caller.limits.answer);
 	enum rmt_status status = pid_name_cache_request(&names, pids, count, err);
 	pid_name_cache_wait(&names);
-	bool shares_pids = host_pid_namespace() == PID_NAMESPACE_FIRST;
-	for (size_t i = 0; !status && i < count; i++)
-		set_job(&call->rows, &context->awaited[i], &names, shares_pids);
+	bool shares_pids = count && host_pid_namespace() == PID_NAMESPACE_FIRST;
+	for (size_t i = 0; !status && i < rows->count; i++)
+		if (pid_of(rows, rows->items[i]))
+			set_job(rows, rows->items[i], &names, shares_pids);
 	pid_name_cache_free(&names);
 	free(pids);
 	return status;
-}
-
-void xid_context_free(struct xid_context *context)
-{
-	free(context->awaited);
 }

@@ -5,20 +5,16 @@
 #include "command/invocation.h"
 #include "lib/health/xid.h"
 
-/* Start it zeroed. */
+/* The GPUs as they were last listed. Zeroed, it lists them at its first use. */
 struct xid_context {
 	struct inventory inventory;
 	int64_t next_scan;
-	size_t count, capacity;
-	struct awaited_job *awaited; /* for the rows that are not yet written */
 };
 
 extern const struct field xid_context_fields[];
 
-/* It opens and wakes no GPU, and leaves a gap where the driver does not answer in time. */
-void xid_context_add(struct xid_context *context, struct invocation *call, struct row *row,
-		     const struct xid *xid);
-/* Looks up the jobs of the rows so far, in one worker. Call it before they are written. */
-enum rmt_status xid_context_finish(struct xid_context *context, struct invocation *call,
-				   struct rmt_error *err);
-void xid_context_free(struct xid_context *context);
+/* Sets the GPU's index, unless the driver does not answer in time. It opens and wakes no GPU. */
+void xid_set_index(struct xid_context *context, struct invocation *call, struct row *row,
+		   const struct xid *xid);
+/* Sets the jobs of the rows that are not yet written. One worker looks them all up. */
+enum rmt_status xid_set_jobs(struct invocation *call, struct rmt_error *err);

@@ -34,7 +34,7 @@ enum rmt_status vram_devices(struct invocation *call, struct rmt_error *err)
 		struct device_list list;
 		if (chosen && strcmp(chosen, backends[i]->name) != 0)
 			continue;
-		enum rmt_status status = devices_list(backends[i], true, &list, err);
+		enum rmt_status status = devices_list(backends[i], &list, err);
 		/* Most machines have no NVIDIA GPU for `rm`; OpenCL then only lists none. */
 		bool lacks_gpu = backends[i] == &rm_backend &&
 				 (status == RMT_ERR_NO_DRIVER || status == RMT_ERR_NOT_FOUND);

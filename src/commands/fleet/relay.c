@@ -77,8 +77,7 @@ static bool send_row(const struct rows *rows, struct row *row)
 	fwrite(&row->time, sizeof(row->time), 1, out);
 	for (size_t i = 0; i < rows->field_count; i++) {
 		fputc(row->values[i].origin, out);
-		/* A field that was not asked for may still be pending, which the wire cannot say.
-		 */
+		/* A field that was not asked for may be pending, which the wire cannot say. */
 		if (row->values[i].gap == GAP_PENDING)
 			row->values[i].gap = RMT_GAP_NO_SOURCE;
 	}

@@ -56,7 +56,7 @@ static void dump(void)
 {
 	struct device_list list;
 	struct rmt_error err;
-	if (devices_list(settings.backend, true, &list, &err))
+	if (devices_list(settings.backend, &list, &err))
 		list.count = 0;
 	printf("vram_num_devices=%zu\n", list.count);
 	for (size_t i = 0; i < list.count; i++) {

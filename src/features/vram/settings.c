@@ -117,7 +117,7 @@ enum rmt_status settings_set(struct settings *settings, const char *key, const c
 
 struct device_query {
 	struct settings settings;
-	bool is_thorough;
+	bool tries;
 };
 
 static bool names_device(const char *text, const struct device_facts *facts)
@@ -201,7 +201,7 @@ static enum rmt_status settle(const struct worker_call_args *args, struct rmt_er
 	if (settings->backend->list(&list, err) || choose_device(settings, &list, err) ||
 	    choose_size(settings, err))
 		return err->status;
-	return query->is_thorough ? try_out(settings, err) : RMT_OK;
+	return query->tries ? try_out(settings, err) : RMT_OK;
 }
 
 static enum rmt_status survey(const struct worker_call_args *args, struct rmt_error *err)
@@ -210,7 +210,7 @@ static enum rmt_status survey(const struct worker_call_args *args, struct rmt_er
 	const struct backend_type *backend = query->settings.backend;
 	struct device_list *list = args->result;
 	enum rmt_status status = backend->list(list, err);
-	for (size_t i = 0; query->is_thorough && backend->measure && i < list->count; i++) {
+	for (size_t i = 0; backend->measure && i < list->count; i++) {
 		struct device_facts *facts = &list->devices[i];
 		/* One without a name is asleep. */
 		if (facts->is_available && *facts->name)
@@ -253,10 +253,10 @@ enum rmt_status settings_settle(struct settings *settings, bool tries, struct rm
 	return ask_worker(&kind, &(struct device_query){ *settings, tries }, settings, err);
 }
 
-enum rmt_status devices_list(const struct backend_type *backend, bool measures,
+enum rmt_status devices_list(const struct backend_type *backend,
 			     struct device_list *list, struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { survey, sizeof(*list) };
 	list->count = 0;
-	return ask_worker(&kind, &(struct device_query){ { backend }, measures }, list, err);
+	return ask_worker(&kind, &(struct device_query){ { backend } }, list, err);
 }

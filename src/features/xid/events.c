@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "commands/diagnose/xid_events.h"
+#include "features/xid/events.h"
 
 #include <stdlib.h>
 
@@ -36,7 +36,7 @@ struct listener {
 };
 
 struct xid_events {
-	struct invocation *call;
+	struct caller *caller;
 	size_t count;
 	struct worker workers[RMT_MAX_GPUS];
 	struct listener listeners[RMT_MAX_GPUS];
@@ -69,10 +69,8 @@ static void listen_to_gpu(void *mailbox)
 {
 	struct xid_ring *box = mailbox;
 	struct rmt_context *context = NULL;
-	enum rmt_status status = context_open(&box->gpu, NULL, &context, &box->error);
-	if (!status)
-		status = pass_events(box, context);
-	box->has_failed = status != RMT_OK;
+	box->has_failed =
+		context_open(&box->gpu, NULL, &context, &box->error) || pass_events(box, context);
 	rmt_context_close(context);
 }
 
@@ -88,22 +86,20 @@ static enum rmt_status add_listener(struct xid_events *events, const struct gpu 
 			    err);
 }
 
-enum rmt_status xid_events_start(struct invocation *call, struct xid_events **out,
+enum rmt_status xid_events_start(struct caller *caller, struct xid_events **out,
 				 struct rmt_error *err)
 {
 	struct targets targets;
-	enum rmt_status status = targets_find(&call->caller, &targets, err);
-	if (!status)
-		status = require_rm(&targets, err);
-	if (status)
-		return status;
+	if (targets_find(caller, &targets, err) || require_rm(&targets, err))
+		return err->status;
 	struct xid_events *events = calloc(1, sizeof(*events));
 	if (!events)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
-	events->call = call;
+	events->caller = caller;
+	enum rmt_status status = RMT_OK;
 	FOR_EACH_BIT(position, targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
-		bool may_open = argument(call, &wake_option).given || !gpu->can_suspend;
+		bool may_open = caller->wakes || !gpu->can_suspend;
 		bool answers = gpu->state == RMT_STATE_OK || gpu->state == RMT_STATE_ASLEEP;
 		if (!status && may_open && answers)
 			status = add_listener(events, gpu, err);
@@ -170,7 +166,8 @@ bool xid_events_next(struct xid_events *events, struct xid *xid)
 		if (take_event(listener, xid))
 			return true;
 		if (listener->box->has_failed && !listener->has_told_failure) {
-			remark(events->call, &listener->box->gpu, listener->box->error.message);
+			caller_remark(events->caller, &listener->box->gpu,
+				      listener->box->error.message);
 			listener->has_told_failure = true;
 		}
 	}

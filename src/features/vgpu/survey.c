@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "commands/diagnose/vgpu_survey.h"
+#include "features/vgpu/survey.h"
 
 #include <string.h>
 
-#include "command/gpu_rows.h"
 #include "lib/base/util.h"
 #include "lib/telemetry/nvml_rule.h"
 
@@ -33,12 +32,12 @@ static uint32_t add_passed_through(struct inventory *inventory)
 	return positions;
 }
 
-static enum rmt_status find_gpus(struct invocation *call, struct targets *targets,
+static enum rmt_status find_gpus(struct caller *caller, struct targets *targets,
 				 struct rmt_error *err)
 {
-	const char *device = argument(call, &device_option).text;
+	const char *device = caller->devices;
 	struct pci_address address;
-	enum rmt_status status = targets_find(&call->caller, targets, err);
+	enum rmt_status status = targets_find(caller, targets, err);
 	if (status && status != RMT_ERR_NO_DRIVER && status != RMT_ERR_NOT_FOUND)
 		return status;
 	if (status)
@@ -50,10 +49,7 @@ static enum rmt_status find_gpus(struct invocation *call, struct targets *target
 		     !compare_pci_addresses(address, targets->inventory.gpus[position].address)))
 			targets->chosen |= BIT(position);
 	}
-	if (!targets->chosen)
-		return status;
-	return wanted_labels(call) ? targets_identify(&call->caller, targets, targets->chosen, err)
-				   : RMT_OK;
+	return targets->chosen ? RMT_OK : status;
 }
 
 static enum rmt_status layout_in_worker(const struct worker_call_args *args, struct rmt_error *err)
@@ -63,7 +59,7 @@ static enum rmt_status layout_in_worker(const struct worker_call_args *args, str
 	return RMT_OK;
 }
 
-static enum rmt_status read_layouts(struct invocation *call, struct vgpu_survey *survey,
+static enum rmt_status read_layouts(struct caller *caller, struct vgpu_survey *survey,
 				    struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { layout_in_worker,
@@ -71,7 +67,7 @@ static enum rmt_status read_layouts(struct invocation *call, struct vgpu_survey 
 	struct targets *targets = &survey->targets;
 	struct worker_call workers = { 0 };
 	enum rmt_status status =
-		targets_run(&call->caller, targets, targets->chosen, &workers, &kind, NULL, err);
+		targets_run(caller, targets, targets->chosen, &workers, &kind, NULL, err);
 	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
 		const struct vgpu_layout *layout = worker_call_result(&workers, position);
 		const struct gpu *gpu = &targets->inventory.gpus[position];
@@ -80,8 +76,9 @@ static enum rmt_status read_layouts(struct invocation *call, struct vgpu_survey 
 		else
 			survey->gpus[position].layout_gap = targets_gap(targets, position);
 		if (layout && layout->is_cut_short)
-			remark(call, gpu, "it has more vGPUs or types than rmtool can list");
-		remark_asleep(&call->caller, gpu);
+			caller_remark(caller, gpu,
+				      "it has more vGPUs or types than rmtool can list");
+		remark_asleep(caller, gpu);
 	}
 	worker_call_free(&workers);
 	return status;
@@ -97,19 +94,20 @@ static enum rmt_status files_in_worker(const struct worker_call_args *args, stru
 	return RMT_OK;
 }
 
-static enum rmt_status find_processes(struct invocation *call, struct vgpu_survey *survey,
+static enum rmt_status find_processes(struct caller *caller, struct vgpu_survey *survey,
 				      struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { files_in_worker };
 	struct worker_call workers = { 0 };
 	enum rmt_status status = worker_call_start(
-		&workers, &kind, &(struct vgpu_request){ survey }, call->caller.limits, err);
+		&workers, &kind, &(struct vgpu_request){ survey }, caller->limits, err);
 	if (!status)
 		worker_call_wait(&workers);
 	if (!status && !worker_call_result(&workers, 0))
-		remark(call, NULL,
-		       "the search for the processes that hold VFIO devices did not end; a longer "
-		       "--deadline may let it");
+		caller_remark(
+			caller, NULL,
+			"the search for the processes that hold VFIO devices did not end; a longer "
+			"--deadline may let it");
 	worker_call_free(&workers);
 	return status;
 }
@@ -146,7 +144,7 @@ static void take_answer(struct gpu_survey *gpu, const struct nvml_guests *answer
 			memcpy(gpu->layout.devices[i].type, answer->types[i], VGPU_TEXT_SIZE);
 }
 
-static enum rmt_status read_guests(struct invocation *call, const struct vgpu_request *request,
+static enum rmt_status read_guests(struct caller *caller, const struct vgpu_request *request,
 				   struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { nvml_in_worker,
@@ -154,9 +152,9 @@ static enum rmt_status read_guests(struct invocation *call, const struct vgpu_re
 	struct vgpu_survey *survey = request->survey;
 	struct worker_call workers = { 0 };
 	struct rmt_error failure = { 0 };
-	if (!nvml_find_obstacle(&survey->targets.inventory, call->caller.sources,
-				call->caller.wakes, &failure)) {
-		if (worker_call_start(&workers, &kind, request, call->caller.limits, err))
+	if (!nvml_find_obstacle(&survey->targets.inventory, caller->sources, caller->wakes,
+				&failure)) {
+		if (worker_call_start(&workers, &kind, request, caller->limits, err))
 			return RMT_ERR_FAILED;
 		worker_call_wait(&workers);
 		worker_call_reply(&workers, 0, &failure);
@@ -170,18 +168,18 @@ static enum rmt_status read_guests(struct invocation *call, const struct vgpu_re
 		}
 		take_answer(gpu, &answers[position]);
 		if (gpu->guests_error.status && gpu->guests_error.status != RMT_ERR_NOT_SUPPORTED)
-			remark(call, &survey->targets.inventory.gpus[position],
-			       gpu->guests_error.message);
+			caller_remark(caller, &survey->targets.inventory.gpus[position],
+				      gpu->guests_error.message);
 	}
 	if (failure.status == RMT_ERR_TIMEOUT)
-		complain(call, NULL, &failure);
+		caller_complain(caller, NULL, &failure);
 	else if (failure.status)
-		remark(call, NULL, failure.message);
+		caller_remark(caller, NULL, failure.message);
 	worker_call_free(&workers);
 	return RMT_OK;
 }
 
-enum rmt_status vgpu_survey_take(struct invocation *call, unsigned wanted, struct vgpu_survey **out,
+enum rmt_status vgpu_survey_take(struct caller *caller, unsigned wanted, struct vgpu_survey **out,
 				 struct rmt_error *err)
 {
 	struct vgpu_survey *survey = shared_allocate(sizeof(*survey));
@@ -190,25 +188,25 @@ enum rmt_status vgpu_survey_take(struct invocation *call, unsigned wanted, struc
 	*out = survey;
 	if (!survey)
 		return fail(err, RMT_ERR_FAILED, "out of memory");
-	enum rmt_status status = find_gpus(call, &survey->targets, err);
-	if (!status)
-		status = read_layouts(call, survey, err);
-	if (status)
-		return status;
-	FOR_EACH_BIT(position, survey->targets.chosen) {
+	struct targets *targets = &survey->targets;
+	if (find_gpus(caller, targets, err) ||
+	    ((wanted & SURVEY_NAMES) && targets_identify(caller, targets, targets->chosen, err)) ||
+	    read_layouts(caller, survey, err))
+		return err->status;
+	FOR_EACH_BIT(position, targets->chosen) {
 		struct gpu_survey *gpu = &survey->gpus[position];
 		const struct vgpu_layout *layout = &gpu->layout;
 		has_devices |= layout->device_count > 0;
 		gpu->guests_error.status = RMT_ERR_NOT_SUPPORTED;
 		if (layout->device_count && layout->devices[0].kind != VGPU_PASS_THROUGH &&
-		    survey->targets.inventory.gpus[position].state == RMT_STATE_OK)
+		    targets->inventory.gpus[position].state == RMT_STATE_OK)
 			request.positions |= BIT(position);
 	}
-	if (has_devices && wanted)
-		status = find_processes(call, survey, err);
+	bool wants_processes = has_devices && (wanted & (SURVEY_PROCESSES | SURVEY_GUESTS));
+	enum rmt_status status = wants_processes ? find_processes(caller, survey, err) : RMT_OK;
 	if (!status && request.positions && (wanted & SURVEY_GUESTS))
-		status = read_guests(call, &request, err);
-	targets_complain(&call->caller, &survey->targets);
+		status = read_guests(caller, &request, err);
+	targets_complain(caller, targets);
 	return status;
 }
 

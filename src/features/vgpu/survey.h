@@ -2,7 +2,6 @@
 /* Gathers what sysfs, procfs and NVML know of the vGPUs, each in workers with a deadline. */
 #pragma once
 
-#include "command/invocation.h"
 #include "lib/gpu/vgpu_guests.h"
 #include "runtime/worker/targets.h"
 
@@ -23,9 +22,10 @@ struct vgpu_survey {
 enum {
 	SURVEY_PROCESSES = 1 << 0,
 	SURVEY_GUESTS = 1 << 1,
+	SURVEY_NAMES = 1 << 2, /* the GPUs' names and UUIDs */
 };
 
-/* It complains of GPUs by itself. Free `*out` with vgpu_survey_free(), also after a failure. */
-enum rmt_status vgpu_survey_take(struct invocation *call, unsigned wanted, struct vgpu_survey **out,
+/* Surveys the caller's GPUs, and complains of any that fail. Free `*out` even after a failure. */
+enum rmt_status vgpu_survey_take(struct caller *caller, unsigned wanted, struct vgpu_survey **out,
 				 struct rmt_error *err);
 void vgpu_survey_free(struct vgpu_survey *survey);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "commands/diagnose/xid_summary.h"
+#include "features/xid/summary.h"
 
 #include <search.h>
 #include <stdlib.h>
