@@ -6,7 +6,6 @@
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/firmware.h"
 #include "runtime/worker/targets.h"

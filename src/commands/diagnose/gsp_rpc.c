@@ -6,10 +6,9 @@
 #include "command/gpu_rows.h"
 #include "command/table.h"
 #include "commands/diagnose/gsp_windows.h"
-#include "commands/drive/forward.h"
 #include "lib/base/text.h"
-#include "lib/base/util.h"
 #include "lib/objects/control_table.h"
+#include "runtime/holder/client.h"
 
 #define LATENCY_COLUMNS "wait_percent,p50_us,p90_us,p99_us,max_us"
 #define DOORBELL_COLUMNS                                                                           \
@@ -105,17 +104,15 @@ static void set_function(struct rows *rows, struct row *row, const struct abi *a
 {
 	const char *family = key->is_event ? "NV_VGPU_MSG_EVENT_*" : "NV_VGPU_MSG_FUNCTION_*";
 	const char *name = abi_const_name(abi, family, key->function);
-	char number[16];
-	text_format(number, sizeof(number), "%u", key->function);
 	row_set_text(rows, row, "kind", key->is_event ? "event" : "call");
-	row_set_text(rows, row, "function", name ? name + strcspn(family, "*") : number);
+	row_set_text(rows, row, "function",
+		     name ? name + strcspn(family, "*") : formatted("%u", key->function).text);
 }
 
 static void set_detail(struct rows *rows, struct row *row, const struct abi *abi,
 		       const struct rpc_key *key)
 {
 	const struct abi_key *found = NULL;
-	char number[16];
 	if (key->function == abi_const(abi, "NV_VGPU_MSG_FUNCTION_GSP_RM_CONTROL")) {
 		const struct abi_control *control = abi_control_by_id(abi, key->id);
 		found = control ? &control->key : NULL;
@@ -123,8 +120,8 @@ static void set_detail(struct rows *rows, struct row *row, const struct abi *abi
 		const struct abi_class *class = abi_class_by_id(abi, key->id);
 		found = class ? &class->key : NULL;
 	}
-	text_format(number, sizeof(number), "0x%x", key->id);
-	row_set_text(rows, row, "detail", found ? abi_text(abi, found->name) : number);
+	row_set_text(rows, row, "detail",
+		     found ? abi_text(abi, found->name) : formatted("0x%x", key->id).text);
 }
 
 static void set_group(struct rows *rows, struct row *row, const struct rpc_group *group,
@@ -286,7 +283,7 @@ static enum rmt_status show_doorbell(struct invocation *call, struct rmt_error *
 {
 	struct ring_counts *counts = calloc(1, sizeof(*counts));
 	if (!counts)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	const struct window_reader reader = { .by_function = true,
 					      .needs_a_window = true,
 					      .mark = count_rings,

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "commands/diagnose/gsp_windows.h"
 
-#include <stdlib.h>
-
 #include "command/gpu_rows.h"
 #include "features/gsp/history_poll.h"
 #include "features/gsp/profiling.h"
@@ -228,15 +226,14 @@ static void set_pace(struct window_run *run, int gpu_count)
 		(int64_t)argument(run->call, &poll_option).number * MAX(gpu_count, 1);
 	if (run->left != 1 && run->length < settings->poll_period) {
 		char length[32];
-		char line[160];
 		run->length = settings->poll_period;
 		format_duration(length, sizeof(length), run->length);
-		text_format(
-			line, sizeof(line),
-			"each window lasts %s, since reading a history stalls the driver for all "
-			"GPUs; a shorter --poll allows shorter ones",
-			length);
-		remark(run->call, NULL, line);
+		remark(run->call, NULL,
+		       formatted("each window lasts %s, since reading a history stalls the driver "
+				 "for all "
+				 "GPUs; a shorter --poll allows shorter ones",
+				 length)
+			       .text);
 	}
 	settings->window = run->length;
 }

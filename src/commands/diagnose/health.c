@@ -282,7 +282,7 @@ static enum rmt_status run_health(struct invocation *call, struct rmt_error *err
 {
 	struct examination *exam = calloc(1, sizeof(*exam));
 	if (!exam)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	exam->call = call;
 	enum rmt_status status = outwait_locks(call, err);
 	if (!status)

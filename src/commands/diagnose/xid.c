@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -137,9 +136,6 @@ static struct row *add_row(struct listing *listing, const struct xid *xid, const
 {
 	struct rows *rows = &listing->call->rows;
 	struct row *row = add_meaning(rows, xid->kind, xid->code, xid->remedy);
-	char address[PCI_ADDRESS_SIZE] = "";
-	if (xid->has_address)
-		format_pci_address(address, xid->address);
 	set_text(rows, row, "logged", xid->stamp);
 	set_date(rows, row, "occurred", xid->wall_time);
 	set_text(rows, row, "host", xid->host);
@@ -147,7 +143,7 @@ static struct row *add_row(struct listing *listing, const struct xid *xid, const
 		*listing->host && *xid->host && strcmp(listing->host, xid->host) != 0;
 	if (*xid->host)
 		text_copy(listing->host, sizeof(listing->host), xid->host);
-	set_text(rows, row, "pci_address", address);
+	set_text(rows, row, "pci_address", xid->has_address ? pci_name(xid->address).text : "");
 	set_number(rows, row, "gpu_instance", xid->gpu_instance);
 	set_number(rows, row, "compute_instance", xid->compute_instance);
 	set_number(rows, row, "pid", xid->pid);

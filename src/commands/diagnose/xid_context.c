@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/util.h"
 #include "runtime/monitor/pid_name_cache.h"
 #include "runtime/worker/targets.h"
 
@@ -92,7 +91,7 @@ enum rmt_status xid_set_jobs(struct invocation *call, struct rmt_error *err)
 		return RMT_OK;
 	uint32_t *pids = calloc(rows->count, sizeof(*pids));
 	if (!pids)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	for (size_t i = 0; i < rows->count; i++)
 		if (pid_of(rows, rows->items[i]))
 			pids[count++] = pid_of(rows, rows->items[i]);

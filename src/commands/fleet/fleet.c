@@ -10,7 +10,6 @@
 #include "lib/base/input_file.h"
 #include "lib/base/parts.h"
 #include "lib/base/text.h"
-#include "lib/base/util.h"
 
 enum {
 	MAX_MATCH = 1000

@@ -9,7 +9,6 @@
 #include "lib/base/text.h"
 #include "lib/host/process.h"
 #include "lib/telemetry/reading.h"
-#include "runtime/holder/wire.h"
 #include "runtime/report/writer.h"
 #include "runtime/worker/targets.h"
 
@@ -108,7 +107,7 @@ static enum rmt_status emit(struct invocation *call, struct rmt_error *err)
 	call->report.started = true;
 	for (size_t i = 0; is_whole && i < call->rows.count; i++)
 		is_whole = send_row(&call->rows, call->rows.items[i]);
-	return is_whole ? RMT_OK : fail(err, RMT_ERR_FAILED, "out of memory");
+	return is_whole ? RMT_OK : fail_no_memory(err);
 }
 
 static void say(const char *line)

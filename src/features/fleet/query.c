@@ -37,7 +37,7 @@ static enum rmt_status set_address(struct prometheus *server, CURLU *url, const 
 	part = NULL;
 	if (curl_url_set(url, CURLUPART_PATH, path, 0) ||
 	    curl_url_get(url, CURLUPART_URL, &part, 0))
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	curl_easy_setopt(server->curl, CURLOPT_URL, part);
 	curl_free(part);
 	part = NULL;

@@ -311,7 +311,7 @@ static enum rmt_status add_rows(const struct survey *survey, struct rmt_error *e
 	size_t count = survey->totals->gpus = json_object_array_length(gpus);
 	uint8_t *statuses = calloc(count + 1, sizeof(*statuses));
 	if (!statuses)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	for (size_t i = 0; i < count; i++) {
 		statuses[i] = status_of(survey, json_object_array_get_idx(gpus, i));
 		survey->totals->gpus_by_status[statuses[i]]++;

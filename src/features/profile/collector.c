@@ -224,7 +224,7 @@ static enum rmt_status set_environment(struct collector *collector, const char *
 	if (setenv(INJECTION_VARIABLE, library, 1) || setenv(SOCKET_VARIABLE, name, 1) ||
 	    (cupti && setenv(CUPTI_VARIABLE, chosen, 1)) ||
 	    (collector->sink.take ? setenv(RECORDS_VARIABLE, "1", 1) : unsetenv(RECORDS_VARIABLE)))
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	return RMT_OK;
 }
 

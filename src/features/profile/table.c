@@ -40,44 +40,37 @@ void region_unmap(struct region *region)
 	munmap(region, sizeof(*region));
 }
 
-static void explain_trouble(struct table *table, uint32_t trouble, uint32_t code)
+static enum rmt_status explain_trouble(uint32_t trouble, uint32_t code, struct rmt_error *err)
 {
-	char cause[200];
-	enum rmt_status status = RMT_ERR_NOT_SUPPORTED;
-	if (trouble == TROUBLE_NO_CUPTI) {
-		text_copy(cause, sizeof(cause),
-			  "no CUPTI could be loaded; install the CUDA toolkit's or pip's "
-			  "nvidia-cuda-cupti, or name it with --cupti");
-	} else if (trouble == TROUBLE_VERSION) {
-		text_format(cause, sizeof(cause),
+	if (trouble == TROUBLE_NO_CUPTI)
+		return fail(err, RMT_ERR_NOT_SUPPORTED,
+			    "no CUPTI could be loaded; install the CUDA toolkit's or pip's "
+			    "nvidia-cuda-cupti, or name it with --cupti");
+	if (trouble == TROUBLE_VERSION)
+		return fail(err, RMT_ERR_NOT_SUPPORTED,
 			    "its CUPTI (version %u) is not that of CUDA 11 to 13; see --cupti",
 			    code);
-	} else if (trouble == TROUBLE_REFUSED && code == CUPTI_TAKEN) {
-		status = RMT_ERR_BUSY;
-		text_copy(cause, sizeof(cause),
-			  "another profiler or debugger has CUPTI, which serves only one");
-	} else if (trouble == TROUBLE_REFUSED && code == CUPTI_NO_PRIVILEGE) {
-		status = RMT_ERR_NO_PERMISSION;
-		text_copy(cause, sizeof(cause), "this driver lets only administrators use CUPTI");
-	} else if (trouble == TROUBLE_REFUSED) {
-		text_format(cause, sizeof(cause),
-			    "CUPTI gave error %u; if it is newer than the driver, see --cupti",
-			    code);
-	} else {
-		status = RMT_ERR_FAILED;
-		text_copy(cause, sizeof(cause), "it has too little memory");
-	}
-	error_set(&table->trouble, status, "process %d (%s) runs untraced: %s", table->pid,
-		  table->program, cause);
+	if (trouble != TROUBLE_REFUSED)
+		return fail(err, RMT_ERR_FAILED, "it has too little memory");
+	if (code == CUPTI_TAKEN)
+		return fail(err, RMT_ERR_BUSY,
+			    "another profiler or debugger has CUPTI, which serves only one");
+	if (code == CUPTI_NO_PRIVILEGE)
+		return fail(err, RMT_ERR_NO_PERMISSION,
+			    "this driver lets only administrators use CUPTI");
+	return fail(err, RMT_ERR_NOT_SUPPORTED,
+		    "CUPTI gave error %u; if it is newer than the driver, see --cupti", code);
 }
 
 void table_describe(struct table *table, pid_t pid, const struct region *region)
 {
 	uint32_t trouble = region->trouble;
+	struct rmt_error cause;
 	*table = (struct table){ .pid = pid, .missed = region->objects_missed };
 	memcpy(table->program, region->program, sizeof(table->program) - 1);
-	if (trouble)
-		explain_trouble(table, trouble, region->code);
+	if (trouble && explain_trouble(trouble, region->code, &cause))
+		error_set(&table->trouble, cause.status, "process %d (%s) runs untraced: %s", pid,
+			  table->program, cause.message);
 	for (size_t i = 0; region->knows_devices && i < MAX_DEVICES; i++) {
 		char text[PCI_ADDRESS_SIZE] = { 0 };
 		memcpy(text, region->devices[i], sizeof(text) - 1);
@@ -96,7 +89,7 @@ static int compare_ages(const void *first, const void *second)
 {
 	const struct cuda_object *a = first;
 	const struct cuda_object *b = second;
-	return (a->serial > b->serial) - (a->serial < b->serial);
+	return compare_numbers(a->serial, b->serial);
 }
 
 static void copy_objects(struct table *table, const struct region *region,
@@ -135,12 +128,12 @@ static bool is_memory_file(int fd)
 /* The number may be another file's by now, and opening a device can hang or have effects. */
 static int open_if_memory(int folder, const char *name)
 {
-	char path[32];
 	int place = openat(folder, name, O_PATH | O_CLOEXEC);
 	if (place < 0)
 		return -1;
-	text_format(path, sizeof(path), "/proc/self/fd/%d", place);
-	int fd = is_memory_file(place) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+	int fd = is_memory_file(place) ? open(formatted("/proc/self/fd/%d", place).text,
+					      O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+				       : -1;
 	close(place);
 	return fd;
 }
@@ -165,9 +158,7 @@ static struct region *map_if_owned(int folder, const char *name, pid_t pid)
 /* The kernel shows a process's descriptors only to its own user. */
 static struct region *find_region(pid_t pid)
 {
-	char path[32];
-	text_format(path, sizeof(path), "/proc/%d/fd", pid);
-	DIR *folder = opendir(path);
+	DIR *folder = opendir(formatted("/proc/%d/fd", pid).text);
 	struct region *region = NULL;
 	if (!folder)
 		return NULL;
@@ -201,7 +192,7 @@ enum rmt_status tables_visit(pid_t pid, table_visitor *visit, void *context, str
 	}
 	free(entries);
 	if (!objects)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	free(objects);
 	return RMT_OK;
 }

@@ -53,7 +53,7 @@ static int compare_totals(const void *first, const void *second)
 	const struct total *b = second;
 	if (!a->count || !b->count)
 		return !a->count - !b->count;
-	return a->kind != b->kind ? a->kind - b->kind : (a->time < b->time) - (a->time > b->time);
+	return a->kind != b->kind ? a->kind - b->kind : compare_numbers(b->time, a->time);
 }
 
 void totals_rank(struct totals *totals)

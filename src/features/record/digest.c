@@ -2,7 +2,6 @@
 #include "features/record/digest.h"
 
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/clock.h"

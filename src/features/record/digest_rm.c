@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* RM's escapes, with each object named by its GPU and class instead of its handle. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "features/record/blank.h"
 #include "features/record/digest.h"
-#include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/rm/driver.h"
 
@@ -214,12 +212,10 @@ static void remember_gpus(struct digest *digest, const struct event *answer)
 	struct abi_view card = escape_of(digest, answer);
 	const uint8_t *end = answer->parts[ESCAPE] + answer->sizes[ESCAPE];
 	for (; card.type && card.bytes + card.type->size <= end; card.bytes += card.type->size) {
-		char address[PCI_ADDRESS_SIZE];
 		struct rm_card facts = rm_decode_card(card);
-		format_pci_address(address, facts.address);
 		if (abi_get(card, "valid"))
-			remember(digest, json_object_new_string(address), GPU_KEY,
-				 (uint64_t)facts.gpu_id);
+			remember(digest, json_object_new_string(pci_name(facts.address).text),
+				 GPU_KEY, (uint64_t)facts.gpu_id);
 	}
 }
 

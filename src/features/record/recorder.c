@@ -78,9 +78,7 @@ static int await_end(pid_t pid, int log, const sigset_t *signals, int *last_sign
 
 static enum rmt_status run(char *const *command, int log, int *exit_status, struct rmt_error *err)
 {
-	char path[64];
-	text_format(path, sizeof(path), "/proc/%d/fd/%d", getpid(), log);
-	setenv(LOG_VARIABLE, path, true);
+	setenv(LOG_VARIABLE, formatted("/proc/%d/fd/%d", getpid(), log).text, true);
 
 	sigset_t signals;
 	sigset_t before;

@@ -36,8 +36,7 @@ struct check {
 	/* A failure in `err` fails the check, unless it is "not supported", which skips it. */
 	enum rmt_status (*run)(const struct probe *probe);
 	int64_t duration; /* how long it may take on top of the deadline */
-	/* Either of these may take the place of `run`, and gets an open telemetry source or
-	 * context. */
+	/* Either may replace `run`, in a check that needs an open telemetry source or context. */
 	source_check *with_source;
 	enum rmt_status (*with_context)(const struct probe *probe, struct rmt_context *context);
 	bool of_host;
@@ -51,6 +50,7 @@ struct check {
 /* All checks, the harmless ones first. The list ends in NULL. */
 extern const struct check *const checks[];
 
+/* Whether the check asks RM directly, which a driver that is too old does not allow. */
 bool check_needs_rm(const struct check *check);
 /* Opens what the check needs, runs it, and closes that again. */
 enum rmt_status check_run(const struct check *check, const struct probe *probe);

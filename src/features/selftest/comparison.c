@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "features/selftest/comparison.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "lib/base/text.h"

@@ -81,7 +81,7 @@ static enum rmt_status count_replays(const struct probe *probe, unsigned link)
 	const struct abi_control *control = abi_control(abi, name);
 	void *bytes = calloc(1, control->size);
 	if (!bytes)
-		return fail(probe->err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(probe->err);
 	struct abi_view params = abi_view(abi, abi_struct_at(abi, control->params), bytes);
 	uint64_t counter = abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_DL_TX_ERR_REPLAY");
 	abi_set(params, "counterMask", counter);

@@ -40,11 +40,9 @@ static enum rmt_status act(const struct gpu *gpu, struct deeds *deeds, struct rm
 {
 	static const char zeros[COPY_BYTES];
 	struct cuda_job job = { 0 };
-	char address[PCI_ADDRESS_SIZE];
 	void *events[2] = { 0 };
 	unsigned long long memory = 0;
-	format_pci_address(address, gpu->address);
-	if (cuda_job_open(&job, address, KERNEL, err) ||
+	if (cuda_job_open(&job, pci_name(gpu->address).text, KERNEL, err) ||
 	    cuda_job_call(&job, err, cuEventCreate, &events[0], EVENT_DISABLE_TIMING) ||
 	    cuda_job_call(&job, err, cuEventCreate, &events[1], EVENT_DISABLE_TIMING) ||
 	    cuda_job_call(&job, err, cuEventDestroy_v2, events[1]) ||

@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 
 #include "features/selftest/check.h"
-#include "lib/base/util.h"
 
 #define LONGEST_WATCH (3500 * MILLISECOND)
 #define LOOK_PERIOD (500 * MICROSECOND)

@@ -187,7 +187,7 @@ enum rmt_status vgpu_survey_take(struct caller *caller, unsigned wanted, struct 
 	bool has_devices = false;
 	*out = survey;
 	if (!survey)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	struct targets *targets = &survey->targets;
 	if (find_gpus(caller, targets, err) ||
 	    ((wanted & SURVEY_NAMES) && targets_identify(caller, targets, targets->chosen, err)) ||

@@ -9,7 +9,6 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "features/vram/backend.h"
 #include "lib/base/clock.h"
@@ -182,7 +181,7 @@ static enum rmt_status open_device(const struct backend_options *options, struct
 		return fail(err, RMT_ERR_NOT_FOUND, "OpenCL device %zu has gone", options->device);
 	struct opencl *self = calloc(1, sizeof(*self));
 	if (!self)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	cl_device_id device = devices[options->device];
 	cl_context_properties platform =
 		(cl_context_properties)number_of(device, CL_DEVICE_PLATFORM);

@@ -126,7 +126,7 @@ static enum rmt_status open_device(const struct backend_options *options, struct
 {
 	struct rm_disk *self = malloc(sizeof(*self));
 	if (!self)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	*self = (struct rm_disk){ { &rm_backend },
 				  PTHREAD_MUTEX_INITIALIZER,
 				  .headroom = options->headroom };

@@ -107,7 +107,7 @@ enum rmt_status disk_ask(const struct endpoint *endpoint, int64_t patience, int 
 			    "libnbd is missing; install the package rmtool-disk, or libnbd0");
 	struct nbd_handle *nbd = library.nbd_create();
 	if (!nbd)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	enum rmt_status status = shake_hands(nbd, endpoint, patience, stop_fd, err);
 	if (!status) {
 		char *description = library.nbd_get_export_description(nbd);

@@ -34,14 +34,12 @@ enum rmt_status endpoint_of_port(const char *text, struct endpoint *out, struct 
 	    parse_integer(colon + 1, &number, NULL) || number > UINT16_MAX)
 		return fail(err, RMT_ERR_ARGUMENT, "'%.80s' is not like 127.0.0.1:10809", text);
 	char host[sizeof(out->name)];
-	char port[8];
 	int brackets = *text == '[' && colon[-1] == ']';
 	text_format(host, sizeof(host), "%.*s", (int)(colon - text) - 2 * brackets,
 		    text + brackets);
-	text_format(port, sizeof(port), "%u", (unsigned)number);
 	struct addrinfo *found = NULL;
-	int code =
-		getaddrinfo(host, port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found);
+	int code = getaddrinfo(host, formatted("%u", (unsigned)number).text,
+			       &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found);
 	if (code)
 		return fail(err, RMT_ERR_NOT_FOUND, "cannot find %s: %s", host, gai_strerror(code));
 	*out = (struct endpoint){ .size = found->ai_addrlen };
@@ -53,7 +51,6 @@ enum rmt_status endpoint_of_port(const char *text, struct endpoint *out, struct 
 
 enum rmt_status endpoint_of_default(bool create, struct endpoint *out, struct rmt_error *err)
 {
-	char link[64];
 	char path[PATH_MAX] = "";
 	int folder = -1;
 	enum rmt_status status = state_folder_open(create, &folder, err);
@@ -61,8 +58,8 @@ enum rmt_status endpoint_of_default(bool create, struct endpoint *out, struct rm
 		return fail(err, status, "no disk is served; rmtool vram serve starts one");
 	if (status)
 		return status;
-	text_format(link, sizeof(link), "/proc/self/fd/%d", folder);
-	bool is_named = readlink(link, path, sizeof(path) - 1) > 0;
+	bool is_named =
+		readlink(formatted("/proc/self/fd/%d", folder).text, path, sizeof(path) - 1) > 0;
 	close(folder);
 	text_append(path, sizeof(path), "/vram.sock");
 	return is_named ? endpoint_of_path(path, out, err)

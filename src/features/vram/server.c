@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "features/vram/server.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -24,9 +23,7 @@ enum {
 static _Noreturn void become_nbdkit(const char *const *arguments, int listener,
 				    const sigset_t *blocked)
 {
-	char pid[16];
-	text_format(pid, sizeof(pid), "%d", getpid());
-	setenv("LISTEN_PID", pid, true);
+	setenv("LISTEN_PID", formatted("%d", getpid()).text, true);
 	setenv("LISTEN_FDS", "1", true);
 	unsetenv("NOTIFY_SOCKET");
 	/* Ctrl-C must reach only us, who know whether it is safe to stop. */
@@ -172,12 +169,10 @@ enum rmt_status server_attend(struct disk_server *server, void (*say)(const char
 			stop(server);
 			break;
 		}
-		char line[160];
-		text_format(line, sizeof(line),
-			    "not stopping while swap is attached: run swapoff and detach it, or "
-			    "lose its pages with kill %d",
-			    server->pid);
-		say(line);
+		say(formatted("not stopping while swap is attached: run swapoff and detach it, or "
+			      "lose its pages with kill %d",
+			      server->pid)
+			    .text);
 	}
 	endpoint_remove(&server->endpoint);
 	return status;

@@ -123,11 +123,9 @@ struct device_query {
 static bool names_device(const char *text, const struct device_facts *facts)
 {
 	struct pci_address address;
-	char spelled[PCI_ADDRESS_SIZE] = "";
-	if (parse_pci_address(text, &address))
-		format_pci_address(spelled, address);
 	return strcmp(text, facts->name) == 0 || strcasecmp(text, facts->uuid) == 0 ||
-	       (*spelled && strcmp(spelled, facts->address) == 0);
+	       (parse_pci_address(text, &address) &&
+		strcmp(pci_name(address).text, facts->address) == 0);
 }
 
 static enum rmt_status choose_device(struct settings *settings, const struct device_list *list,
@@ -253,8 +251,8 @@ enum rmt_status settings_settle(struct settings *settings, bool tries, struct rm
 	return ask_worker(&kind, &(struct device_query){ *settings, tries }, settings, err);
 }
 
-enum rmt_status devices_list(const struct backend_type *backend,
-			     struct device_list *list, struct rmt_error *err)
+enum rmt_status devices_list(const struct backend_type *backend, struct device_list *list,
+			     struct rmt_error *err)
 {
 	static const struct worker_call_kind kind = { survey, sizeof(*list) };
 	list->count = 0;

@@ -58,7 +58,7 @@ enum rmt_status slots_init(struct slots *slots, struct backend *backend, uint64_
 	slots->slabs = table_create(slots->slab_count * sizeof(*slots->slabs), keeps_slabs);
 	slots->pages = table_create(size_of_pages(slots), keeps_slabs);
 	if (!slots->slabs || !slots->pages)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	for (size_t i = 0; keeps_slabs && i < slots->slab_count; i++) {
 		char got[32];
 		if (!hold(slots, i))

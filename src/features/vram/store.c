@@ -53,7 +53,7 @@ enum rmt_status store_open(struct store *store, struct backend *backend, unsigne
 	store->entries = table_create(size_of_entries(store), keeps_slabs);
 	store->bounce = table_create((size_t)BOUNCE_PAGES * DISK_PAGE, false);
 	if (!store->entries || !store->bounce)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	return slots_init(&store->slots, backend, size / DISK_PAGE, keeps_slabs, &store->counters,
 			  err);
 }

@@ -79,7 +79,7 @@ static enum rmt_status add_listener(struct xid_events *events, const struct gpu 
 {
 	struct xid_ring *box = shared_allocate(sizeof(*box));
 	if (!box)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	box->gpu = *gpu;
 	events->listeners[events->count].box = box;
 	return worker_start(&events->workers[events->count++], "xid events", listen_to_gpu, box,
@@ -94,7 +94,7 @@ enum rmt_status xid_events_start(struct caller *caller, struct xid_events **out,
 		return err->status;
 	struct xid_events *events = calloc(1, sizeof(*events));
 	if (!events)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	events->caller = caller;
 	enum rmt_status status = RMT_OK;
 	FOR_EACH_BIT(position, targets.chosen) {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/base/util.h"
 
 enum {
 	NUMBERS_SIZE = offsetof(struct xid, stamp)
@@ -27,7 +28,7 @@ static int compare_rows(const void *first, const void *second)
 	const struct summary_row *a = first;
 	const struct summary_row *b = second;
 	if (a->code != b->code)
-		return a->code < b->code ? -1 : 1;
+		return compare_numbers(a->code, b->code);
 	if (a->has_address != b->has_address)
 		return a->has_address ? 1 : -1;
 	int order = compare_slots(a->address, b->address);
@@ -119,7 +120,7 @@ enum rmt_status xid_summary_add(struct xid_summary *summary, const struct xid *x
 			    "narrow it with --since or --device, or leave out --summary",
 			    MOST_SUMMARY_ROWS);
 	bool is_added = found ? count_in(*found, xid) : add_row(summary, &key, xid);
-	return is_added ? RMT_OK : fail(err, RMT_ERR_FAILED, "out of memory");
+	return is_added ? RMT_OK : fail_no_memory(err);
 }
 
 void xid_summary_free(struct xid_summary *summary)
