@@ -18,9 +18,9 @@ enum {
 	SIZE = 8192
 };
 
-#define ACTIVE_CHECK(name)                                                                        \
-	const struct check name##_check = { #name, .with_context = name, .duration = ACTIVE_TIME, \
-					    .is_active = true };
+#define ACTIVE_CHECK(name)                                                 \
+	const struct check name##_check = { #name, .with_context = (name), \
+					    .duration = ACTIVE_TIME, .is_active = true };
 
 static enum rmt_status write_and_read(const struct probe *probe, struct rmt_context *context,
 				      enum rmt_memory_type type)
