@@ -21,7 +21,7 @@ static bool check_words(const uint32_t *words, size_t count)
 	size_t count_again = 0;
 	if (!encoding.copy_launch)
 		encoding_look_up(&encoding);
-	bool may_run = succeeded(pushbuffer_check(&encoding, words, count, &err), &err);
+	bool may_run = succeeded(pushbuffer_check(&encoding, words, count, true, &err), &err);
 	if (!succeeded(rmt_pushbuffer_disassemble(words, count, &text, &err), &err)) {
 		require(!may_run);
 		return false;

@@ -47,8 +47,7 @@ enum rmt_status pushbuffer_load(const char *path, bool will_run, struct input_fi
 		status = fail(&cause, RMT_ERR_ARGUMENT, "offset %zu: it ends inside a 4-byte word",
 			      count * sizeof(**words));
 	if (!status)
-		status = (will_run ? pushbuffer_check : pushbuffer_check_whole)(&encoding, *words,
-										count, &cause);
+		status = pushbuffer_check(&encoding, *words, count, will_run, &cause);
 	if (!status)
 		return RMT_OK;
 	free(bytes);

@@ -79,7 +79,7 @@ static bool is_among(enum others which, const struct gpu_process *process)
 {
 	if (which == OTHERS_WITH_CHANNELS)
 		return process->class_count > 0;
-	return which == ALL_OTHERS || process->video_bytes || !process->knows_memory;
+	return which == ALL_OTHERS || process->video_bytes || process->memory_gap;
 }
 
 static void add_other(struct session *session, const struct gpu_process *process,
@@ -95,7 +95,7 @@ static void add_other(struct session *session, const struct gpu_process *process
 	row_set(rows, row, "ours", false);
 	row_set(rows, row, "pid", process->pid);
 	row_set_text(rows, row, "classes", classes);
-	if (bytes_field && process->knows_memory)
+	if (bytes_field && !process->memory_gap)
 		row_set(rows, row, bytes_field, process->video_bytes);
 }
 

@@ -7,7 +7,7 @@
 #include "features/selftest/check.h"
 #include "lib/base/text.h"
 #include "lib/objects/bandwidth.h"
-#include "lib/objects/copy.h"
+#include "lib/objects/channel.h"
 #include "lib/objects/event.h"
 
 #define WORK_TIME (2 * SECOND)

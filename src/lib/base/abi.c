@@ -167,7 +167,7 @@ const char *abi_const_name(const struct abi *abi, const char *family, uint64_t v
 	return NULL;
 }
 
-static uint64_t mask_of(const struct abi_bitfield *field)
+uint64_t abi_bits_max(const struct abi_bitfield *field)
 {
 	return UINT64_MAX >> (63 - (field->high - field->low));
 }
@@ -176,14 +176,14 @@ uint64_t abi_bits_get(const struct abi *abi, const char *name, uint64_t word)
 {
 	const struct abi_bitfield *field = abi_bitfield(abi, name);
 	assert(field && field->high < 64);
-	return field ? word >> field->low & mask_of(field) : 0;
+	return field ? word >> field->low & abi_bits_max(field) : 0;
 }
 
 uint64_t abi_bits_put(const struct abi *abi, const char *name, uint64_t value)
 {
 	const struct abi_bitfield *field = abi_bitfield(abi, name);
 	assert(field && field->high < 64);
-	return field ? (value & mask_of(field)) << field->low : 0;
+	return field ? (value & abi_bits_max(field)) << field->low : 0;
 }
 
 struct abi_view abi_view(const struct abi *abi, const struct abi_struct *type, void *bytes)

@@ -175,6 +175,8 @@ const char *abi_const_name(const struct abi *abi, const char *family, uint64_t v
 const void *abi_next(const struct abi *abi, const struct abi_list *list, const char *family,
 		     const void *after);
 
+/* The largest value that fits in the bit field. */
+uint64_t abi_bits_max(const struct abi_bitfield *field);
 /* Takes a bit field out of a word, or shifts a value into its place. */
 uint64_t abi_bits_get(const struct abi *abi, const char *name, uint64_t word);
 uint64_t abi_bits_put(const struct abi *abi, const char *name, uint64_t value);

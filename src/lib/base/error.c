@@ -35,6 +35,18 @@ void error_set(struct rmt_error *err, enum rmt_status status, const char *format
 	va_end(args);
 }
 
+enum rmt_status fail_with_code(struct rmt_error *err, enum rmt_status status, uint32_t code,
+			       const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	describe(err, status, 0, format, args);
+	va_end(args);
+	if (err)
+		err->code = code;
+	return status;
+}
+
 void error_set_errno(struct rmt_error *err, int errnum, const char *format, ...)
 {
 	va_list args;
@@ -56,51 +68,41 @@ enum rmt_status status_of_errno(int errnum)
 	}
 }
 
+/* What a status means for a process, for a value that was wanted, and for a GPU being opened. */
+struct consequence {
+	int exit_status;
+	enum rmt_gap gap;
+	enum rmt_state state;
+};
+
+static struct consequence consequence_of(enum rmt_status status)
+{
+	static const struct consequence consequences[] = {
+		[RMT_OK] = { 0, RMT_GAP_NONE },
+		[RMT_ERR_FAILED] = { 1, RMT_GAP_READ_ERROR },
+		[RMT_ERR_BUSY] = { 1, RMT_GAP_READ_ERROR },
+		[RMT_ERR_ARGUMENT] = { 2, RMT_GAP_READ_ERROR },
+		[RMT_ERR_NOT_SUPPORTED] = { 3, RMT_GAP_NOT_SUPPORTED },
+		[RMT_ERR_NO_PERMISSION] = { 4, RMT_GAP_NO_PERMISSION, RMT_STATE_DENIED },
+		[RMT_ERR_NOT_FOUND] = { 6, RMT_GAP_NO_SOURCE },
+		[RMT_ERR_NO_DRIVER] = { 9, RMT_GAP_NO_SOURCE },
+		[RMT_ERR_GPU_LOST] = { 15, RMT_GAP_LOST, RMT_STATE_LOST },
+		[RMT_ERR_TIMEOUT] = { 15, RMT_GAP_TIMEOUT, RMT_STATE_HUNG },
+		[RMT_ERR_NVML_ABSENT] = { 1, RMT_GAP_NO_SOURCE },
+		[RMT_ERR_NVML_SYMBOL] = { 1, RMT_GAP_NO_SOURCE },
+		[RMT_ERR_NVML_INIT] = { 1, RMT_GAP_NO_SOURCE },
+	};
+	return consequences[(size_t)status < COUNT(consequences) ? status : RMT_ERR_FAILED];
+}
+
 int exit_status_of(enum rmt_status status)
 {
-	switch (status) {
-	case RMT_OK:
-		return 0;
-	case RMT_ERR_ARGUMENT:
-		return 2;
-	case RMT_ERR_NOT_SUPPORTED:
-		return 3;
-	case RMT_ERR_NO_PERMISSION:
-		return 4;
-	case RMT_ERR_NOT_FOUND:
-		return 6;
-	case RMT_ERR_NO_DRIVER:
-		return 9;
-	case RMT_ERR_GPU_LOST:
-	case RMT_ERR_TIMEOUT:
-		return 15;
-	default:
-		return 1;
-	}
+	return consequence_of(status).exit_status;
 }
 
 enum rmt_gap gap_of_status(enum rmt_status status)
 {
-	switch (status) {
-	case RMT_OK:
-		return RMT_GAP_NONE;
-	case RMT_ERR_NOT_SUPPORTED:
-		return RMT_GAP_NOT_SUPPORTED;
-	case RMT_ERR_NO_PERMISSION:
-		return RMT_GAP_NO_PERMISSION;
-	case RMT_ERR_GPU_LOST:
-		return RMT_GAP_LOST;
-	case RMT_ERR_TIMEOUT:
-		return RMT_GAP_TIMEOUT;
-	case RMT_ERR_NOT_FOUND:
-	case RMT_ERR_NO_DRIVER:
-	case RMT_ERR_NVML_ABSENT:
-	case RMT_ERR_NVML_SYMBOL:
-	case RMT_ERR_NVML_INIT:
-		return RMT_GAP_NO_SOURCE;
-	default:
-		return RMT_GAP_READ_ERROR;
-	}
+	return consequence_of(status).gap;
 }
 
 const char *rmt_gap_name(enum rmt_gap gap)
@@ -140,16 +142,7 @@ const char *rmt_state_name(enum rmt_state state)
 
 enum rmt_state state_of_status(enum rmt_status status)
 {
-	switch (status) {
-	case RMT_ERR_GPU_LOST:
-		return RMT_STATE_LOST;
-	case RMT_ERR_TIMEOUT:
-		return RMT_STATE_HUNG;
-	case RMT_ERR_NO_PERMISSION:
-		return RMT_STATE_DENIED;
-	default:
-		return RMT_STATE_OK;
-	}
+	return consequence_of(status).state;
 }
 
 enum rmt_gap gap_of_state(enum rmt_state state)

@@ -10,6 +10,11 @@ __attribute__((format(printf, 3, 4))) void error_set(struct rmt_error *err, enum
 /* Calls error_set() and gives `status`. It is a macro so that analysers see the failure. */
 #define fail(err, status, ...) (error_set(err, status, __VA_ARGS__), (enum rmt_status)(status))
 #define fail_no_memory(err) fail(err, RMT_ERR_FAILED, "out of memory")
+/* As fail(), for a failure that has a `code` of the driver or of a vendor's library. */
+__attribute__((format(printf, 4, 5))) enum rmt_status fail_with_code(struct rmt_error *err,
+								     enum rmt_status status,
+								     uint32_t code,
+								     const char *format, ...);
 
 /* Stores a message that ends in the text of `errnum`, and the status that `errnum` stands for. */
 __attribute__((format(printf, 3, 4))) void error_set_errno(struct rmt_error *err, int errnum,

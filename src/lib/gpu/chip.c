@@ -10,17 +10,14 @@ static enum rmt_status count_clusters(const struct rm_device *device, struct gra
 				      struct rmt_error *err)
 {
 	struct rm_control control;
-	struct abi_view params =
-		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_GR_GET_GPC_MASK");
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
-	uint32_t gpcs = abi_get(params, "gpcMask");
+	enum rmt_status status = rm_query(&control, device, "NV2080_CTRL_CMD_GR_GET_GPC_MASK", err);
+	uint32_t gpcs = abi_get(control.params, "gpcMask");
 	out->gpcs = __builtin_popcount(gpcs);
 	for (; !status && gpcs; gpcs &= gpcs - 1) {
-		params = rm_control_prepare(&control, &device->rm,
-					    "NV2080_CTRL_CMD_GR_GET_TPC_MASK");
-		abi_set(params, "gpcId", __builtin_ctz(gpcs));
+		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_GR_GET_TPC_MASK");
+		abi_set(control.params, "gpcId", __builtin_ctz(gpcs));
 		status = rm_control_send(&control, device->subdevice, err);
-		out->tpcs += __builtin_popcount(abi_get(params, "tpcMask"));
+		out->tpcs += __builtin_popcount(abi_get(control.params, "tpcMask"));
 	}
 	return status;
 }
@@ -94,9 +91,9 @@ enum rmt_status ecc_units_read(const struct rm_device *device, struct ecc_units 
 			       struct rmt_error *err)
 {
 	struct rm_control control;
-	struct abi_view params =
-		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_GPU_QUERY_ECC_STATUS");
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
+	enum rmt_status status =
+		rm_query(&control, device, "NV2080_CTRL_CMD_GPU_QUERY_ECC_STATUS", err);
+	struct abi_view params = control.params;
 	*out = (struct ecc_units){ 0 };
 	for (size_t i = 0; !status && i < MIN(abi_count(params, "units"), (size_t)64); i++) {
 		out->supported |= abi_get(abi_at(params, "units", i), "supported") ? BIT(i) : 0;

@@ -176,7 +176,7 @@ static enum rmt_status parse(const char *path, char *text, struct encoder_profil
 {
 	unsigned seen = 0;
 	struct rmt_error cause;
-	for (unsigned number = 1; text && *text; number++)
+	for (unsigned number = 1; *text; number++)
 		if (take_line(text_take_line(&text), &seen, profile, &cause))
 			return fail(err, cause.status, "%.200s:%u: %.160s", path, number,
 				    cause.message);

@@ -107,13 +107,12 @@ static enum rmt_status list_types(const struct rm_device *device, struct class_l
 		return fetch_list(&control, device->subdevice, "engineCount", "engineList", out,
 				  err);
 	}
-	struct abi_view params =
-		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_GPU_GET_ENGINES_V2");
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
-	size_t room = MIN(abi_count(params, "engineList"), COUNT(out->ids));
-	out->count = status ? 0 : MIN(abi_get(params, "engineCount"), room);
+	enum rmt_status status =
+		rm_query(&control, device, "NV2080_CTRL_CMD_GPU_GET_ENGINES_V2", err);
+	size_t room = MIN(abi_count(control.params, "engineList"), COUNT(out->ids));
+	out->count = status ? 0 : MIN(abi_get(control.params, "engineCount"), room);
 	for (size_t i = 0; i < out->count; i++)
-		out->ids[i] = abi_get_at(params, "engineList", i);
+		out->ids[i] = abi_get_at(control.params, "engineList", i);
 	return status;
 }
 

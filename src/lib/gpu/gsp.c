@@ -11,6 +11,7 @@
 #include "lib/gpu/chip.h"
 
 #define FEATURES "NV2080_CTRL_GSP_GET_FEATURES_*"
+#define CHIP_CONTROL "NV2080_CTRL_CMD_MC_GET_ARCH_INFO"
 #define WPR_CONTROL "NV2080_CTRL_CMD_FB_GET_WPR_REGION_INFO"
 #define DUMP_RETRY_PAUSE (5 * MILLISECOND)
 
@@ -43,9 +44,9 @@ enum rmt_status gsp_read_features(const struct rm_device *device, struct gsp_fea
 				  struct rmt_error *err)
 {
 	struct rm_control control;
-	struct abi_view params =
-		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_GSP_GET_FEATURES");
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
+	enum rmt_status status =
+		rm_query(&control, device, "NV2080_CTRL_CMD_GSP_GET_FEATURES", err);
+	struct abi_view params = control.params;
 	if (status)
 		return status;
 	if (!abi_get(params, "bValid"))
@@ -63,9 +64,9 @@ enum rmt_status gsp_read_heap(const struct rm_device *device, struct gsp_heap *o
 			      struct rmt_error *err)
 {
 	struct rm_control control;
-	struct abi_view params =
-		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_GSP_GET_RM_HEAP_STATS");
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
+	enum rmt_status status =
+		rm_query(&control, device, "NV2080_CTRL_CMD_GSP_GET_RM_HEAP_STATS", err);
+	struct abi_view params = control.params;
 	if (status)
 		return status;
 	*out = (struct gsp_heap){
@@ -80,26 +81,15 @@ enum rmt_status gsp_read_heap(const struct rm_device *device, struct gsp_heap *o
 	return RMT_OK;
 }
 
-static enum rmt_status read_chip(const struct rm_device *device, uint64_t *architecture,
-				 uint64_t *implementation, struct rmt_error *err)
-{
-	struct rm_control control;
-	struct abi_view params =
-		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_MC_GET_ARCH_INFO");
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
-	*architecture = abi_get(params, "architecture");
-	*implementation = abi_get(params, "implementation");
-	return status;
-}
-
 /* As nv-firmware.h chooses: the A100's chip goes with Turing. */
 enum rmt_status gsp_file_name(const struct rm_device *device, const char **name,
 			      struct rmt_error *err)
 {
 	const struct abi *abi = device->rm.abi;
-	uint64_t architecture = 0;
-	uint64_t implementation = 0;
-	enum rmt_status status = read_chip(device, &architecture, &implementation, err);
+	struct rm_control chip;
+	enum rmt_status status = rm_query(&chip, device, CHIP_CONTROL, err);
+	uint64_t architecture = abi_get(chip.params, "architecture");
+	uint64_t implementation = abi_get(chip.params, "implementation");
 	bool is_turing =
 		architecture == abi_const(abi, "NV2080_CTRL_MC_ARCH_INFO_ARCHITECTURE_TU100");
 	bool is_ga100 =
@@ -113,14 +103,13 @@ static enum rmt_status ask_for_wpr(const struct rm_device *device, struct wpr *o
 				   struct rmt_error *err)
 {
 	struct rm_control control;
-	struct abi_view params = rm_control_prepare(&control, &device->rm, WPR_CONTROL);
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
+	enum rmt_status status = rm_query(&control, device, WPR_CONTROL, err);
 	if (status)
 		return status;
-	out->regions[0].start = abi_get(params, "wpr1Start");
-	out->regions[0].end = abi_get(params, "wpr1End");
-	out->regions[1].start = abi_get(params, "wpr2Start");
-	out->regions[1].end = abi_get(params, "wpr2End");
+	out->regions[0].start = abi_get(control.params, "wpr1Start");
+	out->regions[0].end = abi_get(control.params, "wpr1End");
+	out->regions[1].start = abi_get(control.params, "wpr2Start");
+	out->regions[1].end = abi_get(control.params, "wpr2End");
 	return RMT_OK;
 }
 
@@ -149,13 +138,13 @@ static enum rmt_status read_wpr_registers(const struct rm_device *device, struct
 	uint64_t offsets[] = { abi_const(abi, "NV_PFB_PRI_MMU_WPR2_ADDR_LO"),
 			       abi_const(abi, "NV_PFB_PRI_MMU_WPR2_ADDR_HI") };
 	uint32_t words[COUNT(offsets)] = { 0 };
-	uint64_t architecture = 0;
-	uint64_t implementation = 0;
 	uint64_t hub = 0;
-	enum rmt_status status = read_chip(device, &architecture, &implementation, err);
+	struct rm_control chip;
+	enum rmt_status status = rm_query(&chip, device, CHIP_CONTROL, err);
 	/* Newer drivers read Blackwell's in another place, with the same bits. */
 	if (abi_find_const(abi, "NV_HUBMMU0_PRI_BASE", &hub) &&
-	    architecture >= abi_const(abi, "NV2080_CTRL_MC_ARCH_INFO_ARCHITECTURE_GB100")) {
+	    abi_get(chip.params, "architecture") >=
+		    abi_const(abi, "NV2080_CTRL_MC_ARCH_INFO_ARCHITECTURE_GB100")) {
 		offsets[0] = hub + abi_const(abi, "NV_HUBMMU_PRI_MMU_WPR2_ADDR_LO");
 		offsets[1] = hub + abi_const(abi, "NV_HUBMMU_PRI_MMU_WPR2_ADDR_HI");
 	}
@@ -183,10 +172,9 @@ enum rmt_status gsp_read_wpr(const struct rm_device *device, struct wpr *out, st
 		status = read_wpr_registers(device, out, &cause);
 	if (status)
 		return fail(err, status, "cannot read the protected regions: %s", cause.message);
-	for (struct wpr_region *region = out->regions; region < out->regions + COUNT(out->regions);
-	     region++)
-		if (region->end <= region->start)
-			*region = (struct wpr_region){ 0 };
+	for (size_t i = 0; i < COUNT(out->regions); i++)
+		if (out->regions[i].end <= out->regions[i].start)
+			out->regions[i] = (struct wpr_region){ 0 };
 	return RMT_OK;
 }
 

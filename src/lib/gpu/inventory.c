@@ -45,11 +45,10 @@ static bool find_value(const char *text, const char *key, char *out, size_t size
 static void identify_by_controls(struct gpu *gpu)
 {
 	struct rm_device device;
-	struct labels labels;
+	struct labels labels = { 0 };
 	if (!rm_gpu_is_running(gpu->gpu_id) ||
 	    rm_device_open(&device, gpu->gpu_id, gpu->minor, NULL, NULL))
 		return;
-	labels_clear(&labels, RMT_GAP_NO_SOURCE);
 	labels_read(&device, BIT(LABEL_UUID) | BIT(LABEL_NAME), &labels, NULL);
 	rm_device_close(&device);
 	text_copy(gpu->uuid, sizeof(gpu->uuid), labels.text[LABEL_UUID]);

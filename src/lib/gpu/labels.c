@@ -55,41 +55,15 @@ bool labels_lack_identity(const struct labels *labels, unsigned wanted)
 	return false;
 }
 
-static enum rmt_status read_text(const struct rm_device *device, const char *name,
-				 const char *member, char *out, struct rmt_error *err)
-{
-	struct rm_control control;
-	struct abi_view params = rm_control_prepare(&control, &device->rm, name);
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
-	if (!status)
-		abi_get_text(params, member, out, GPU_TEXT_SIZE);
-	return status;
-}
-
-/* For both, zeroed flags ask for ASCII. */
-static enum rmt_status read_uuid(const struct rm_device *device, char *out, struct rmt_error *err)
-{
-	return read_text(device, "NV2080_CTRL_CMD_GPU_GET_GID_INFO", "data", out, err);
-}
-
-static enum rmt_status read_name(const struct rm_device *device, char *out, struct rmt_error *err)
-{
-	return read_text(device, "NV2080_CTRL_CMD_GPU_GET_NAME_STRING", "gpuNameString.ascii", out,
-			 err);
-}
-
-static enum rmt_status read_serial(const struct rm_device *device, char *out, struct rmt_error *err)
-{
-	return read_text(device, "NV2080_CTRL_CMD_GPU_GET_OEM_BOARD_INFO", "serialNumber", out,
-			 err);
-}
-
-static enum rmt_status read_part_number(const struct rm_device *device, char *out,
-					struct rmt_error *err)
-{
-	return read_text(device, "NV2080_CTRL_CMD_GPU_GET_OEM_BOARD_INFO", "productPartNumber", out,
-			 err);
-}
+/* The labels that a control gives as text. Its zeroed flags ask for ASCII. */
+static const struct {
+	const char *control, *member;
+} text_sources[LABEL_COUNT] = {
+	[LABEL_UUID] = { "NV2080_CTRL_CMD_GPU_GET_GID_INFO", "data" },
+	[LABEL_NAME] = { "NV2080_CTRL_CMD_GPU_GET_NAME_STRING", "gpuNameString.ascii" },
+	[LABEL_SERIAL] = { "NV2080_CTRL_CMD_GPU_GET_OEM_BOARD_INFO", "serialNumber" },
+	[LABEL_PART_NUMBER] = { "NV2080_CTRL_CMD_GPU_GET_OEM_BOARD_INFO", "productPartNumber" },
+};
 
 static enum rmt_status read_vbios(const struct rm_device *device, char *out, struct rmt_error *err)
 {
@@ -130,10 +104,9 @@ static enum rmt_status read_architecture(const struct rm_device *device, char *o
 		{ "NV2080_CTRL_MC_ARCH_INFO_ARCHITECTURE_GB200", "Blackwell" },
 	};
 	struct rm_control control;
-	struct abi_view params =
-		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_MC_GET_ARCH_INFO");
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
-	name_value(names, COUNT(names), abi_get(params, "architecture"), out);
+	enum rmt_status status =
+		rm_query(&control, device, "NV2080_CTRL_CMD_MC_GET_ARCH_INFO", err);
+	name_value(names, COUNT(names), abi_get(control.params, "architecture"), out);
 	return status;
 }
 
@@ -155,24 +128,28 @@ static enum rmt_status read_virtualization(const struct rm_device *device, char 
 	return status;
 }
 
+static enum rmt_status read_label(const struct rm_device *device, enum label label, char *out,
+				  struct rmt_error *err)
+{
+	if (label == LABEL_VBIOS)
+		return read_vbios(device, out, err);
+	if (label == LABEL_ARCHITECTURE)
+		return read_architecture(device, out, err);
+	if (label == LABEL_VIRTUALIZATION)
+		return read_virtualization(device, out, err);
+	struct rm_control control;
+	enum rmt_status status = rm_query(&control, device, text_sources[label].control, err);
+	if (!status)
+		abi_get_text(control.params, text_sources[label].member, out, GPU_TEXT_SIZE);
+	return status;
+}
+
 enum rmt_status labels_read(const struct rm_device *device, unsigned wanted, struct labels *labels,
 			    struct rmt_error *err)
 {
-	static enum rmt_status (*const readers[LABEL_COUNT])(const struct rm_device *, char *,
-							     struct rmt_error *) = {
-		[LABEL_UUID] = read_uuid,
-		[LABEL_NAME] = read_name,
-		[LABEL_VBIOS] = read_vbios,
-		[LABEL_SERIAL] = read_serial,
-		[LABEL_PART_NUMBER] = read_part_number,
-		[LABEL_ARCHITECTURE] = read_architecture,
-		[LABEL_VIRTUALIZATION] = read_virtualization,
-	};
-	for (enum label label = 0; label < LABEL_COUNT; label++) {
-		if (!(wanted & BIT(label)))
-			continue;
+	FOR_EACH_BIT(label, wanted & ALL_LABELS) {
 		char text[GPU_TEXT_SIZE] = "";
-		enum rmt_status status = readers[label](device, text, err);
+		enum rmt_status status = read_label(device, label, text, err);
 		if (status_is_sickness(status))
 			return status;
 		if (status)
@@ -185,8 +162,6 @@ enum rmt_status labels_read(const struct rm_device *device, unsigned wanted, str
 
 bool virtualization_is(const struct rm_device *device, const char *mode)
 {
-	struct labels labels = { 0 };
-	labels_clear(&labels, RMT_GAP_NO_SOURCE);
-	labels_read(device, BIT(LABEL_VIRTUALIZATION), &labels, NULL);
-	return strcmp(labels.text[LABEL_VIRTUALIZATION], mode) == 0;
+	char text[GPU_TEXT_SIZE] = "";
+	return read_virtualization(device, text, NULL) == RMT_OK && strcmp(text, mode) == 0;
 }

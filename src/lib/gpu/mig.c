@@ -30,11 +30,10 @@ enum rmt_status mig_count_instances(const struct rm_device *device, uint32_t *co
 				    struct rmt_error *err)
 {
 	struct rm_control control;
-	struct abi_view params = rm_control_prepare(&control, &device->rm,
-						    "NV2080_CTRL_CMD_GPU_GET_ACTIVE_PARTITION_IDS");
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
+	enum rmt_status status =
+		rm_query(&control, device, "NV2080_CTRL_CMD_GPU_GET_ACTIVE_PARTITION_IDS", err);
 	/* The first id stands for the whole GPU. */
-	uint32_t ids = abi_get(params, "partitionCount");
+	uint32_t ids = abi_get(control.params, "partitionCount");
 	*count = ids ? ids - 1 : 0;
 	return status;
 }

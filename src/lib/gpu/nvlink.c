@@ -53,16 +53,15 @@ enum rmt_status nvlinks_read(const struct rm_device *device, struct nvlinks *out
 			     struct rmt_error *err)
 {
 	struct rm_control control;
-	struct abi_view params = rm_control_prepare(&control, &device->rm,
-						    "NV2080_CTRL_CMD_NVLINK_GET_NVLINK_STATUS");
 	out->count = 0;
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
+	enum rmt_status status =
+		rm_query(&control, device, "NV2080_CTRL_CMD_NVLINK_GET_NVLINK_STATUS", err);
 	if (status)
 		return status;
-	uint64_t enabled = enabled_links(params);
-	for (size_t i = 0; i < MIN(abi_count(params, "linkInfo"), (size_t)MAX_NVLINKS); i++)
+	uint64_t enabled = enabled_links(control.params);
+	for (size_t i = 0; i < MIN(abi_count(control.params, "linkInfo"), (size_t)MAX_NVLINKS); i++)
 		if (enabled & BIT(i))
-			out->links[out->count++] = decode_link(params, i);
+			out->links[out->count++] = decode_link(control.params, i);
 	return out->count ? RMT_OK : fail(err, RMT_ERR_NOT_SUPPORTED, "no NVLink answers");
 }
 
@@ -82,13 +81,11 @@ unsigned nvlinks_connected(const struct nvlinks *links)
 	return connected;
 }
 
-static void choose_counters(struct abi_view params)
+static uint64_t error_counters(const struct abi *abi)
 {
-	const struct abi *abi = params.abi;
-	abi_set(params, "counterMask",
-		abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_DL_TX_ERR_REPLAY") |
-			abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_DL_TX_ERR_RECOVERY") |
-			abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_DL_RX_ERR_CRC_FLIT"));
+	return abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_DL_TX_ERR_REPLAY") |
+	       abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_DL_TX_ERR_RECOVERY") |
+	       abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_DL_RX_ERR_CRC_FLIT");
 }
 
 static uint64_t add_up_counters(struct abi_view params)
@@ -104,14 +101,11 @@ static uint64_t add_up_counters(struct abi_view params)
 }
 
 /* These constants are the numbers of bits, all in the mask's first word. */
-static void choose_counters_v2(struct abi_view params)
+static uint64_t error_counters_v2(const struct abi *abi)
 {
-	const struct abi *abi = params.abi;
-	abi_set(params, "counterMask",
-		BIT(abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_RCV_ERRORS")) |
-			BIT(abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_SYMBOL_ERRORS")) |
-			BIT(abi_const(abi,
-				      "NV2080_CTRL_NVLINK_COUNTER_LINK_ERROR_RECOVERY_COUNTER")));
+	return BIT(abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_RCV_ERRORS")) |
+	       BIT(abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_SYMBOL_ERRORS")) |
+	       BIT(abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_LINK_ERROR_RECOVERY_COUNTER"));
 }
 
 /* The places that no chosen counter takes stay zero. */
@@ -143,7 +137,7 @@ static enum rmt_status count_errors(const struct rm_device *device, uint64_t lin
 		abi_set(params, "links.lenMasks", 1);
 		abi_set(params, "links.masks", links);
 	}
-	(is_nvlink_5 ? choose_counters_v2 : choose_counters)(params);
+	abi_set(params, "counterMask", is_nvlink_5 ? error_counters_v2(abi) : error_counters(abi));
 	enum rmt_status status = rm_control_bytes(&device->rm, device->subdevice, control->id, name,
 						  params.bytes, control->size, err);
 	if (!status)
@@ -156,9 +150,9 @@ enum rmt_status nvlinks_count_errors(const struct rm_device *device, uint64_t *c
 				     struct rmt_error *err)
 {
 	struct rm_control control;
-	struct abi_view caps =
-		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_NVLINK_GET_NVLINK_CAPS");
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
+	enum rmt_status status =
+		rm_query(&control, device, "NV2080_CTRL_CMD_NVLINK_GET_NVLINK_CAPS", err);
+	struct abi_view caps = control.params;
 	if (status)
 		return status;
 	if (!enabled_links(caps))

@@ -57,7 +57,6 @@ static size_t add_memory(const struct rm_device *device, struct gpu_process *pro
 		uint32_t code = abi_get(info, "result");
 		processes[i].memory_gap = gap_of_status(
 			status || !code ? status : rm_refusal(NULL, params.abi, code, ""));
-		processes[i].knows_memory = !processes[i].memory_gap;
 		if (status)
 			continue;
 		processes[i].video_bytes = abi_get(info, "data.vidMemUsage.memPrivate") +

@@ -13,8 +13,7 @@ enum {
 
 struct gpu_process {
 	uint32_t pid;
-	bool knows_memory;
-	enum rmt_gap memory_gap; /* why it does not */
+	enum rmt_gap memory_gap; /* why its memory is unknown */
 	uint64_t video_bytes; /* without what it only shares from others */
 	uint32_t gpu_instance, compute_instance; /* known with the memory, and only under MIG */
 	size_t class_count;

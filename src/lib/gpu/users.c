@@ -79,8 +79,7 @@ static enum rmt_status prepare(const struct rm_device *device, struct users_read
 		    reader->class_count == COUNT(reader->classes))
 			continue;
 		reader->classes[reader->class_count].id = class->id;
-		reader->classes[reader->class_count].is_compute = is_compute;
-		reader->classes[reader->class_count++].is_graphics = !is_compute;
+		reader->classes[reader->class_count++].is_compute = is_compute;
 	}
 	reader->is_prepared = !status;
 	return status;
@@ -98,7 +97,7 @@ static enum rmt_status add_kinds(const struct rm_device *device, const struct us
 			struct gpu_user *user = users_find(users, pids[j]);
 			if (user) {
 				user->is_compute |= reader->classes[i].is_compute;
-				user->is_graphics |= reader->classes[i].is_graphics;
+				user->is_graphics |= !reader->classes[i].is_compute;
 			}
 		}
 	}
@@ -135,13 +134,13 @@ enum rmt_status users_read(const struct rm_device *device, struct users_reader *
 	for (size_t i = 0; i < attached->count; i++) {
 		const struct gpu_process *process = &attached->items[i];
 		reader->pid_sum += scatter(process->pid);
-		bool is_placed = reader->has_mig && process->knows_memory;
+		bool is_placed = reader->has_mig && !process->memory_gap;
 		out->items[out->count++] = (struct gpu_user){
 			.pid = process->pid,
 			.gpu_instance = is_placed ? process->gpu_instance : NO_MIG_INSTANCE,
 			.compute_instance = is_placed ? process->compute_instance : NO_MIG_INSTANCE,
 			.memory_gap = process->memory_gap,
-			.memory_bytes = process->knows_memory ? process->video_bytes : 0,
+			.memory_bytes = process->memory_gap ? 0 : process->video_bytes,
 			.utilization_gap = RMT_GAP_NOT_SUPPORTED,
 		};
 	}

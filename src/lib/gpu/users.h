@@ -56,7 +56,7 @@ struct users_reader {
 	size_t class_count;
 	struct {
 		uint32_t id;
-		bool is_compute, is_graphics;
+		bool is_compute; /* else it is a 3D class */
 	} classes[64];
 };
 

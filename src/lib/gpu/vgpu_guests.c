@@ -2,7 +2,6 @@
 #include "lib/gpu/vgpu_guests.h"
 
 #include <ctype.h>
-#include <string.h>
 #include <strings.h>
 
 #include "lib/base/text.h"

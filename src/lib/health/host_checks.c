@@ -31,8 +31,7 @@ static void conclude_unbound(const struct host_facts *facts, const struct stray_
 static void conclude_stray(const struct host_facts *facts, const struct stray_card *card,
 			   const struct xid_history *xids, struct finding *finding)
 {
-	char cause[sizeof(finding->cause)];
-	text_format(cause, sizeof(cause), "bound to %s, not to nvidia", card->driver);
+	const struct formatted cause = formatted("bound to %s, not to nvidia", card->driver);
 	if (card->fell_off) {
 		loss_conclude(LOSS_OFF_THE_BUS, finding);
 		finding_note(finding, "the kernel log says so, and the driver does not list it");
@@ -55,10 +54,10 @@ static void conclude_stray(const struct host_facts *facts, const struct stray_ca
 				 "on the bus, but the driver does not offer it",
 				 "look for NVRM in the kernel log");
 	else if (is_passed_through(card))
-		finding_conclude(finding, VERDICT_WARN, cause,
+		finding_conclude(finding, VERDICT_WARN, cause.text,
 				 "none if a virtual machine is to have it; else bind it to nvidia");
 	else
-		finding_conclude(finding, VERDICT_FAIL, cause,
+		finding_conclude(finding, VERDICT_FAIL, cause.text,
 				 "blacklist that module, and restart the machine");
 	finding_note(finding, "its driver in sysfs is %s", *card->driver ? card->driver : "none");
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Gathers what the checks of the host judge by. */
 #include <errno.h>
-#include <string.h>
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"

@@ -4,8 +4,7 @@
 
 #include "lib/health/host_checks.h"
 
-/* Start it zeroed, and set `host.expected` and `xids.since` if wanted. It is too large for a stack.
- */
+/* Allocate it zeroed, not on a stack. The caller may set `host.expected` and `xids.since`. */
 struct node {
 	struct log_reader *log; /* NULL while it cannot be read */
 	struct xid_history xids;
@@ -23,18 +22,16 @@ void node_read_log(struct node *node, int64_t patience);
 void node_begin_views(struct node *node, bool uses_nvml);
 /* Notes what one GPU's view tells of its peers, of the host, and of resets. */
 void node_add_view(struct node *node, const struct view *view);
-/* Looks for GPUs that have vanished, and saves the fault journal. Verdicts can then be asked for.
- */
+/* Looks for GPUs that have vanished, and saves the fault journal. Call it before any verdict. */
 void node_end_views(struct node *node);
 
 void node_check_gpu(const struct node *node, const struct view *view, struct findings *out);
 struct finding node_gpu_verdict(const struct node *node, const struct view *view);
-/* For a front end with no rows of their own for them, this includes the GPUs that the driver lacks.
- */
+/* Sums up the host's checks and those of the GPUs that the driver lacks. */
 struct finding node_host_verdict(const struct node *node);
 
 /* Clears the logged faults of one GPU, or with a NULL address all, for every reader of the log. */
 enum rmt_status node_acknowledge(struct node *node, const struct pci_address *address,
 				 struct rmt_error *err);
-/* Also saves the fault journal. */
+/* Saves the fault journal if it has changed, and closes the log. */
 void node_close(struct node *node);

@@ -53,6 +53,11 @@ static bool parse_record_header(const char *text, struct xid *xid)
 	return true;
 }
 
+static void set_stamp(struct xid *xid, const char *start, const char *end)
+{
+	text_format(xid->stamp, sizeof(xid->stamp), "%.*s", (int)(end - start), start);
+}
+
 /* "[  123.456789]" */
 static void find_uptime(const char *prefix, struct xid *xid)
 {
@@ -65,7 +70,7 @@ static void find_uptime(const char *prefix, struct xid *xid)
 		    (*end != ']' && *end != ' '))
 			continue;
 		xid->uptime = strtoll(at, NULL, 10) * SECOND + fraction;
-		text_format(xid->stamp, sizeof(xid->stamp), "%.*s", (int)(end - at), at);
+		set_stamp(xid, at, end);
 		return;
 	}
 }
@@ -93,11 +98,6 @@ static void set_wall_time(struct xid *xid, time_t seconds, int64_t fraction)
 {
 	if (seconds > 0 && seconds < INT64_MAX / SECOND)
 		xid->wall_time = seconds * SECOND + fraction;
-}
-
-static void set_stamp(struct xid *xid, const char *start, const char *end)
-{
-	text_format(xid->stamp, sizeof(xid->stamp), "%.*s", (int)(end - start), start);
 }
 
 /* "1738599858.123456", as journalctl -o short-unix writes it. */

@@ -82,11 +82,11 @@ uint64_t cgroup_memory_room(const char *mount, char *groups)
 	while (*groups) {
 		char *line = text_take_line(&groups);
 		line += strspn(line, "0123456789");
-		for (const struct hierarchy *each = hierarchies;
-		     each < hierarchies + COUNT(hierarchies); each++) {
-			uint64_t room = text_starts_with(line, each->mark)
-						? room_along(each, mount, line + strlen(each->mark))
-						: UINT64_MAX;
+		for (size_t i = 0; i < COUNT(hierarchies); i++) {
+			const char *mark = hierarchies[i].mark;
+			if (!text_starts_with(line, mark))
+				continue;
+			uint64_t room = room_along(&hierarchies[i], mount, line + strlen(mark));
 			least = MIN(least, room);
 		}
 	}

@@ -83,7 +83,7 @@ static enum rmt_status parse_field(const char *method, char *text, uint32_t *wor
 	char choice[METHOD_NAME_SIZE];
 	uint64_t named = 0;
 	uint32_t value = 0;
-	uint64_t limit = BIT(field->high - field->low + 1) - 1;
+	uint64_t limit = abi_bits_max(field);
 	text_format(choice, sizeof(choice), "%s_%s", abi_text(abi, field->key.name), text);
 	if (abi_find_const(abi, in_capitals(choice), &named) && named <= limit)
 		value = named;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "lib/base/clock.h"
-#include "lib/objects/copy.h"
 
 #define WAIT_SLICE (200 * MILLISECOND)
 #define LONGEST_COPY (20 * SECOND)

@@ -64,6 +64,9 @@ enum rmt_status channels_create(struct rmt_context *context, enum rmt_channel_ty
 				struct rmt_error *err);
 enum rmt_status channel_get_timeslice(const struct rmt_channel *channel, uint64_t *microseconds,
 				      struct rmt_error *err);
+/* As rmt_channel_copy(), for a caller that knows its ranges to be mapped and not to overlap. */
+enum rmt_status channel_copy_unchecked(struct rmt_channel *channel, uint64_t to, uint64_t from,
+				       uint64_t size, uint64_t *ticket, struct rmt_error *err);
 /* Writes the channel's token to the GPU's doorbell, which makes the GPU look for new work. */
 void channel_ring(struct rmt_channel *channel);
 /* RMT_ERR_BUSY if a channel outside `except` has unfinished work, which may use this memory. */

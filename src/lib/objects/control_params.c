@@ -155,8 +155,8 @@ static enum rmt_status step_into(struct control_params *params, struct abi_view 
 				 struct member_array *place, struct rmt_error *err)
 {
 	const char *name = strsep(&step, "[");
-	const struct abi_member *member = view.type ? abi_member(view, name, NULL) : NULL;
-	struct text_nearest nearest = { .typed = name, .best = NULL };
+	const struct abi_member *member = abi_member(view, name, NULL);
+	struct text_nearest nearest = { .typed = name };
 	for (size_t i = 0; !member && view.type && i < view.type->member_count; i++)
 		text_nearest_offer(&nearest,
 				   abi_text(view.abi, member_of(view.abi, view.type, i)->name));
@@ -245,8 +245,7 @@ static bool bus_index_may_clear(const struct abi *abi, uint32_t index)
 
 static bool clears_bus_errors(const struct control_params *params)
 {
-	const struct abi_member *member =
-		params->view.type ? abi_member(params->view, "busInfoList", NULL) : NULL;
+	const struct abi_member *member = abi_member(params->view, "busInfoList", NULL);
 	if (!member)
 		return false;
 	const struct member_array list = control_params_array(params, params->view, member);

@@ -142,7 +142,6 @@ bool control_is_a_read(const struct abi *abi, const struct abi_control *control)
 		"_SET_",   "_UPDATE_", "_DUMP",	 "_EVENT",	    "_NVLOG",	       "_LOG",
 		"LOGGER",  "_JOURNAL", "_KMB",	 "_ERR_INFO",	    "_MMU_FAULT_INFO", "_HOTPLUG_",
 		"_NVPCF_", "_TOKEN",   "_NONCE", "_UNDERFLOW_PROP",
-
 	};
 	const char *name = abi_text(abi, control->key.name);
 	for (size_t i = 0; i < COUNT(acting); i++)

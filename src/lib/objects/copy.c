@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "lib/objects/copy.h"
-
+/* Copies between mapped memory, on a copy channel. */
 #include <inttypes.h>
 #include <stdlib.h>
+
+#include "lib/objects/channel.h"
 
 /* The engine takes a length of 32 bits, so a longer copy is launched in pieces. */
 #define PIECE (2 * GIB)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* From words to text that assembles to the same words. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/memory_file.h"
@@ -9,18 +8,13 @@
 #include "lib/objects/method_names.h"
 #include "lib/rm/driver.h"
 
-static uint32_t mask_of(const struct abi_bitfield *field)
-{
-	return (BIT(field->high - field->low + 1) - 1) << field->low;
-}
-
 /* Only flags are worth spelling out, and only if their fields cover every bit that is set. */
 static bool is_worth_naming(const char *method, uint32_t word)
 {
 	uint32_t covered = 0;
 	unsigned fields = 0;
 	for (const struct abi_bitfield *field = NULL; (field = method_next_field(method, field));) {
-		covered |= mask_of(field);
+		covered |= abi_bits_max(field) << field->low;
 		fields++;
 	}
 	return word && fields > 2 && !(word & ~covered);
@@ -40,7 +34,7 @@ static void put_value(FILE *out, const char *method, uint32_t word)
 	}
 	char separator = ' ';
 	for (const struct abi_bitfield *field = NULL; (field = method_next_field(method, field));) {
-		uint32_t value = (word & mask_of(field)) >> field->low;
+		uint32_t value = word >> field->low & abi_bits_max(field);
 		if (!value)
 			continue;
 		const char *name = field_value_name(field, value);
@@ -88,7 +82,7 @@ enum rmt_status rmt_pushbuffer_disassemble(const uint32_t *words, size_t count, 
 	struct encoding encoding;
 	size_t size = 0;
 	encoding_look_up(&encoding);
-	enum rmt_status status = pushbuffer_check_whole(&encoding, words, count, err);
+	enum rmt_status status = pushbuffer_check(&encoding, words, count, false, err);
 	FILE *out = status ? NULL : open_memory(text, &size);
 	if (!out)
 		return status ? status : fail_no_memory(err);

@@ -15,10 +15,6 @@
 #define FAMILY "NV2080_NOTIFIERS_*"
 #define PREFIX_LENGTH (sizeof(FAMILY) - 2)
 
-struct event_bytes {
-	_Alignas(8) uint8_t bytes[64];
-};
-
 const char *event_name(const struct abi *abi, uint32_t index)
 {
 	const char *name = abi_const_name(abi, FAMILY, index);
@@ -75,15 +71,23 @@ static enum rmt_status send_queue_escape(const struct rmt_context *context, cons
 }
 
 /* RMT_ERR_BUSY if the queue is empty. */
-static enum rmt_status take_from_queue(const struct rm *rm, int fd, struct abi_view event,
+static enum rmt_status take_from_queue(const struct rm *rm, int fd, struct rmt_event *out,
 				       bool *has_more, struct rmt_error *err)
 {
+	_Alignas(8) uint8_t bytes[64] = { 0 };
+	struct abi_view event = abi_view(rm->abi, abi_struct(rm->abi, "NvUnixEvent"), bytes);
 	struct rm_escape escape;
 	struct rmt_error cause;
 	struct abi_view params = rm_escape_prepare(&escape, rm, "NV_ESC_RM_GET_EVENT_DATA");
 	rm_escape_attach(&escape, "pEvent", (struct tap_part){ event.bytes, event.type->size });
 	enum rmt_status status = rm_escape_send(&escape, fd, "", &cause);
 	*has_more = !status && abi_get(params, "MoreEvents");
+	*out = (struct rmt_event){
+		.index = abi_get(event, "NotifyIndex"),
+		.info32 = abi_get(event, "info32"),
+		.info16 = abi_get(event, "info16"),
+		.time_ns = clock_now(),
+	};
 	if (!status)
 		return RMT_OK;
 	if (rm_refused_with(rm, &cause, "NV_ERR_OPERATING_SYSTEM"))
@@ -96,22 +100,18 @@ static enum rmt_status take_from_queue(const struct rm *rm, int fd, struct abi_v
 	return fail(err, status, "%s", cause.message);
 }
 
-static struct abi_view view_event(const struct rm *rm, struct event_bytes *room)
-{
-	return abi_view(rm->abi, abi_struct(rm->abi, "NvUnixEvent"), room->bytes);
-}
-
 /* It must block: with O_NONBLOCK the driver never wakes a poll(). */
 static enum rmt_status open_queue(struct rmt_context *context, struct rmt_error *err)
 {
 	const struct rm *rm = &context->device.rm;
-	struct event_bytes room = { 0 };
+	struct rmt_event event;
 	bool has_more = false;
-	int fd = rm_open_node(context->device.node, "a node for events");
-	if (fd < 0)
-		return never_ok(rm_node_error(err, context->device.node, -fd));
+	int fd = -1;
+	enum rmt_status status = rm_open_node(context->device.node, "a node for events", &fd, err);
+	if (status)
+		return status;
 	/* gVisor accepts a subscription, and would refuse only once the first event has come. */
-	enum rmt_status status = take_from_queue(rm, fd, view_event(rm, &room), &has_more, err);
+	status = take_from_queue(rm, fd, &event, &has_more, err);
 	if (status != RMT_ERR_NO_PERMISSION)
 		status = send_queue_escape(context, "NV_ESC_ALLOC_OS_EVENT", fd, err);
 	if (status)
@@ -163,23 +163,11 @@ static void unsubscribe(struct rmt_context *context, struct subscription *subscr
 /* An engine's event, such as CE2, is its non-stall interrupt (event_notification.c). */
 static bool is_an_interrupt(const struct abi *abi, uint32_t index)
 {
-	static const char *const engines[] = { "FIFO_EVENT_MTHD",
-					       "GR",
-					       "CE",
-					       "NVDEC",
-					       "NVENC",
-					       "NVJPEG",
-					       "OFA",
-					       "SEC",
-					       "PPP",
-					       "PDEC",
-					       "MSENC" };
+	static const char engines[] =
+		"FIFO_EVENT_MTHD GR CE NVDEC NVENC NVJPEG OFA SEC PPP PDEC MSENC";
 	const char *name = event_name(abi, index);
-	size_t length = strcspn(name, "0123456789");
-	for (size_t i = 0; i < COUNT(engines); i++)
-		if (strlen(engines[i]) == length && text_starts_with(name, engines[i]))
-			return true;
-	return false;
+	int length = (int)strcspn(name, "0123456789");
+	return length && text_lists_word(engines, formatted("%.*s", length, name).text);
 }
 
 /* Our own capabilities do not tell, since those of a user namespace mean nothing to the driver. */
@@ -280,10 +268,10 @@ void events_close(struct rmt_context *context)
 		unsubscribe(context, subscription);
 }
 
-static void keep(struct rmt_context *context, struct abi_view event)
+static void keep(struct rmt_context *context, struct rmt_event event)
 {
-	uint32_t index = abi_get(event, "NotifyIndex");
-	struct subscription *subscription = index_find(&context->subscriptions, index, index);
+	struct subscription *subscription =
+		index_find(&context->subscriptions, event.index, event.index);
 	if (!subscription)
 		return;
 	if (subscription->received - subscription->taken == EVENT_RING_SIZE) {
@@ -291,12 +279,7 @@ static void keep(struct rmt_context *context, struct abi_view event)
 		subscription->dropped++;
 		subscription->dropped_unreported++;
 	}
-	subscription->ring[subscription->received++ % EVENT_RING_SIZE] = (struct rmt_event){
-		.index = index,
-		.info32 = abi_get(event, "info32"),
-		.info16 = abi_get(event, "info16"),
-		.time_ns = clock_now(),
-	};
+	subscription->ring[subscription->received++ % EVENT_RING_SIZE] = event;
 }
 
 static enum rmt_status await_queue(struct rmt_context *context, int64_t timeout,
@@ -308,10 +291,9 @@ static enum rmt_status await_queue(struct rmt_context *context, int64_t timeout,
 	bool has_more = ppoll(&queue, 1, &limit, NULL) > 0 && (queue.revents & POLLIN);
 	/* Bounded, so that a storm of events cannot hold the caller here. */
 	for (int i = 0; has_more && i < 8 * EVENT_RING_SIZE; i++) {
-		struct event_bytes room = { 0 };
-		struct abi_view event = view_event(rm, &room);
+		struct rmt_event event;
 		enum rmt_status status =
-			take_from_queue(rm, context->event_fd, event, &has_more, err);
+			take_from_queue(rm, context->event_fd, &event, &has_more, err);
 		if (!status)
 			keep(context, event);
 		else if (status != RMT_ERR_BUSY)
@@ -355,6 +337,5 @@ enum rmt_status rmt_event_wait(struct rmt_context *context, uint32_t index, int6
 enum rmt_status event_trigger(struct rmt_context *context, struct rmt_error *err)
 {
 	struct rm_control control;
-	rm_control_prepare(&control, &context->device.rm, "NV2080_CTRL_CMD_EVENT_SET_TRIGGER");
-	return rm_control_send(&control, context->device.subdevice, err);
+	return rm_query(&control, &context->device, "NV2080_CTRL_CMD_EVENT_SET_TRIGGER", err);
 }

@@ -61,13 +61,11 @@ static enum rmt_status reserve(struct rmt_memory *memory, uint64_t *address, str
 							 : "NVOS32_ATTR_PAGE_SIZE_4KB");
 	enum rmt_status status =
 		rm_allocate(&allocation, device->device, &memory->virtual_handle, err);
-	if (status && *address && err && err->code) {
-		struct rmt_error cause = *err;
-		error_set(err, status,
-			  "cannot map at 0x%" PRIx64 ", which RM may be using itself: %s", *address,
-			  cause.message);
-		err->code = cause.code;
-	}
+	if (status && *address && err && err->code)
+		return fail_with_code(err, status, err->code,
+				      "cannot map at 0x%" PRIx64
+				      ", which RM may be using itself: %s",
+				      *address, err->message);
 	if (!status && !*address)
 		*address = abi_get(params, "offset");
 	return status;

@@ -3,7 +3,6 @@
 
 #include <linux/mempolicy.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -200,7 +199,6 @@ void memory_destroy(struct rmt_memory *memory)
 	struct rmt_context *context = memory->context;
 	const struct rm_device *device = &context->device;
 	mapping_remove(memory, NULL);
-	index_remove(&context->mappings, &memory->by_address);
 	index_remove(&context->memories, &memory->by_handle);
 	rm_unmap(&device->rm, &memory->window);
 	rm_free(&device->rm, device->device, memory->handle, NULL);

@@ -2,7 +2,6 @@
 #include "lib/objects/method_names.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
@@ -34,13 +33,9 @@ static const void *next_under(const struct abi_list *list, const char *name, con
 }
 
 /* Of all constants, only methods have fields under their name. */
-static const struct abi_constant *next_method(const char *family, const struct abi_constant *after)
+static bool is_method(const char *constant)
 {
-	const struct abi *abi = rm_newest_abi();
-	do
-		after = abi_next(abi, &rm_tables.constants, family, after);
-	while (after && !next_under(&rm_tables.bitfields, abi_text(abi, after->key.name), NULL));
-	return after;
+	return next_under(&rm_tables.bitfields, constant, NULL);
 }
 
 const char *method_at(unsigned subchannel, uint32_t offset)
@@ -51,8 +46,7 @@ const char *method_at(unsigned subchannel, uint32_t offset)
 		const struct abi_constant *constant = NULL;
 		while ((constant = abi_next(abi, &rm_tables.constants, families[i], constant))) {
 			const char *name = abi_text(abi, constant->key.name);
-			if (constant->value == offset &&
-			    next_under(&rm_tables.bitfields, name, NULL))
+			if (constant->value == offset && is_method(name))
 				return name;
 		}
 	}
@@ -69,17 +63,19 @@ bool method_find(unsigned subchannel, const char *name, uint32_t *offset, const 
 		uint64_t value = 0;
 		text_format(full, sizeof(full), "%.*s%s", (int)strlen(families[i]) - 1, families[i],
 			    name);
-		if (abi_find_const(abi, full, &value) &&
-		    next_under(&rm_tables.bitfields, full, NULL)) {
+		if (abi_find_const(abi, full, &value) && is_method(full)) {
 			*offset = value;
 			return true;
 		}
 	}
-	for (size_t i = 0; i < COUNT(families); i++)
-		for (const struct abi_constant *method = NULL;
-		     (method = next_method(families[i], method));)
-			text_nearest_offer(&search,
-					   method_without_class(abi_text(abi, method->key.name)));
+	for (size_t i = 0; i < COUNT(families); i++) {
+		const struct abi_constant *constant = NULL;
+		while ((constant = abi_next(abi, &rm_tables.constants, families[i], constant))) {
+			const char *full = abi_text(abi, constant->key.name);
+			if (is_method(full))
+				text_nearest_offer(&search, method_without_class(full));
+		}
+	}
 	*nearest = search.best;
 	return false;
 }

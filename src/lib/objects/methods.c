@@ -9,7 +9,7 @@
 static struct bits bits_named(const char *name)
 {
 	const struct abi_bitfield *field = abi_bitfield(rm_newest_abi(), name);
-	return (struct bits){ BIT(field->high - field->low + 1) - 1, field->low };
+	return (struct bits){ abi_bits_max(field), field->low };
 }
 
 static uint32_t constant(const char *name)
@@ -147,8 +147,8 @@ static bool is_physical_copy(const struct encoding *encoding, const struct metho
 	return false;
 }
 
-static enum rmt_status check(const struct encoding *encoding, const uint32_t *words, size_t count,
-			     bool will_run, struct rmt_error *err)
+enum rmt_status pushbuffer_check(const struct encoding *encoding, const uint32_t *words,
+				 size_t count, bool will_run, struct rmt_error *err)
 {
 	if (!count)
 		return fail(err, RMT_ERR_ARGUMENT, "offset 0: the pushbuffer is empty");
@@ -172,16 +172,4 @@ static enum rmt_status check(const struct encoding *encoding, const uint32_t *wo
 		at += 1 + header.count;
 	}
 	return RMT_OK;
-}
-
-enum rmt_status pushbuffer_check_whole(const struct encoding *encoding, const uint32_t *words,
-				       size_t count, struct rmt_error *err)
-{
-	return check(encoding, words, count, false, err);
-}
-
-enum rmt_status pushbuffer_check(const struct encoding *encoding, const uint32_t *words,
-				 size_t count, struct rmt_error *err)
-{
-	return check(encoding, words, count, true, err);
 }

@@ -81,12 +81,12 @@ enum {
 void copy_encode(const struct encoding *encoding, uint32_t words[COPY_WORDS], uint64_t to,
 		 uint64_t from, uint32_t size, bool is_last);
 
-/* Refuses a pushbuffer that is empty, too long or cut off, and names the byte offset. */
-enum rmt_status pushbuffer_check_whole(const struct encoding *encoding, const uint32_t *words,
-				       size_t count, struct rmt_error *err);
-/* As pushbuffer_check_whole(), but it also refuses a copy by physical address. */
+/*
+ * Refuses a pushbuffer that is empty, too long or cut off, and names the byte offset. One that
+ * `will_run` must also make no copy by physical address.
+ */
 enum rmt_status pushbuffer_check(const struct encoding *encoding, const uint32_t *words,
-				 size_t count, struct rmt_error *err);
+				 size_t count, bool will_run, struct rmt_error *err);
 
 /* Orders our writes as a device sees them, also through a write-combining mapping. */
 static inline void full_fence(void)

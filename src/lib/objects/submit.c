@@ -156,7 +156,7 @@ static enum rmt_status check_batch(const struct encoding *encoding,
 	*words = 0;
 	for (size_t i = 0; i < count; i++) {
 		enum rmt_status status =
-			pushbuffer_check(encoding, batch[i].words, batch[i].count, err);
+			pushbuffer_check(encoding, batch[i].words, batch[i].count, true, err);
 		if (status)
 			return status;
 		*words += batch[i].count;

@@ -46,10 +46,10 @@ static enum rmt_status start(struct rm_device *device, const struct rm_start_wat
 	bool starting = watch && !rm_is_running(&device->rm, device->gpu_id);
 	if (starting)
 		watch->notify(watch->context, true);
-	device->fd = rm_open_node(device->node, "the GPU's node");
+	enum rmt_status status = rm_open_node(device->node, "the GPU's node", &device->fd, err);
 	if (starting)
 		watch->notify(watch->context, false);
-	return device->fd < 0 ? never_ok(rm_node_error(err, device->node, -device->fd)) : RMT_OK;
+	return status;
 }
 
 static enum rmt_status attach(struct rm_device *device, struct rmt_error *err)
@@ -94,6 +94,13 @@ void rm_device_close(struct rm_device *device)
 	if (device->fd >= 0)
 		close(device->fd);
 	device->fd = -1;
+}
+
+enum rmt_status rm_query(struct rm_control *control, const struct rm_device *device,
+			 const char *name, struct rmt_error *err)
+{
+	rm_control_prepare(control, &device->rm, name);
+	return rm_control_send(control, device->subdevice, err);
 }
 
 static const struct rm_info_control inline_memory_info = { "NV2080_CTRL_CMD_FB_GET_INFO_V2",

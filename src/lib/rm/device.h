@@ -32,6 +32,10 @@ enum rmt_status rm_device_open(struct rm_device *device, uint32_t gpu_id, uint32
 			       const struct rm_start_watch *watch, struct rmt_error *err);
 void rm_device_close(struct rm_device *device);
 
+/* Sends the subdevice a control that takes no input. The answer is then in `control->params`. */
+enum rmt_status rm_query(struct rm_control *control, const struct rm_device *device,
+			 const char *name, struct rmt_error *err);
+
 /* The drivers' *_GET_INFO controls: a list of indices in, a word for each out. */
 struct rm_info_control {
 	const char *control, *count, *list;

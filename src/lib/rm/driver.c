@@ -78,12 +78,9 @@ enum rmt_status rm_escape_send(struct rm_escape *escape, int fd, const char *sub
 	unsigned long request = _IOC(_IOC_READ | _IOC_WRITE, abi_const(abi, "NV_IOCTL_MAGIC"),
 				     escape->escape->nr, escape->size);
 	struct trace_span span = trace_begin(escape->name, subject);
-	int errnum = 0;
 	escape->tap.parts[0] = (struct tap_part){ escape->bytes, escape->size };
 	tap_request(&escape->tap);
-	do
-		errnum = ioctl(fd, request, escape->bytes) < 0 ? errno : 0;
-	while (errnum == EINTR);
+	int errnum = TEMP_FAILURE_RETRY(ioctl(fd, request, escape->bytes)) < 0 ? errno : 0;
 	tap_answer(&escape->tap, errnum);
 	if (errnum) {
 		trace_end_errno(&span, errnum);
@@ -98,20 +95,19 @@ static int open_node(const char *path, const char *label, int access)
 {
 	struct trace_span span = trace_begin("open", label);
 	const struct tap_event event = { TAP_OPEN, label, 1, { { path, strlen(path) } } };
-	int fd = -1;
 	tap_request(&event);
-	do
-		fd = open(path, access | O_CLOEXEC);
-	while (fd < 0 && errno == EINTR);
+	int fd = TEMP_FAILURE_RETRY(open(path, access | O_CLOEXEC));
 	int errnum = fd < 0 ? errno : 0;
 	tap_answer(&event, errnum);
 	trace_end_errno(&span, errnum);
 	return fd < 0 ? -errnum : fd;
 }
 
-int rm_open_node(const char *path, const char *label)
+enum rmt_status rm_open_node(const char *path, const char *label, int *fd, struct rmt_error *err)
 {
-	return open_node(path, label, O_RDWR);
+	int result = open_node(path, label, O_RDWR);
+	*fd = MAX(result, -1);
+	return result < 0 ? never_ok(rm_node_error(err, path, -result)) : RMT_OK;
 }
 
 int rm_open_capability(const char *path)
@@ -137,7 +133,7 @@ bool rm_module_version(char *version, size_t size)
 	return false;
 }
 
-enum rmt_status rm_not_loaded(struct rmt_error *err)
+static enum rmt_status not_loaded(struct rmt_error *err)
 {
 	return fail(err, RMT_ERR_NO_DRIVER,
 		    "no NVIDIA driver: the module behind " RM_CONTROL_NODE
@@ -153,7 +149,7 @@ static enum rmt_status absent_driver(struct rmt_error *err)
 			    "driver %s is loaded, but " RM_CONTROL_NODE " is missing; run "
 			    "nvidia-modprobe to create the nodes, or pass them into this container",
 			    version);
-	return rm_not_loaded(err);
+	return not_loaded(err);
 }
 
 enum rmt_status rm_node_error(struct rmt_error *err, const char *path, int errnum)
@@ -209,11 +205,10 @@ enum rmt_status rm_open(struct rm *rm, struct rmt_error *err)
 			   .is_proxied = module == MODULE_PROXIED,
 			   .fork_depth = fork_depth() };
 	if (module == MODULE_ABSENT)
-		return never_ok(rm_not_loaded(err));
-	rm->fd = rm_open_node(RM_CONTROL_NODE, RM_CONTROL_NODE);
-	if (rm->fd < 0)
-		return never_ok(rm_node_error(err, RM_CONTROL_NODE, -rm->fd));
-	enum rmt_status status = query_version(rm, err);
+		return not_loaded(err);
+	enum rmt_status status = rm_open_node(RM_CONTROL_NODE, RM_CONTROL_NODE, &rm->fd, err);
+	if (!status)
+		status = query_version(rm, err);
 	if (status) {
 		rm_close(rm);
 		return status;
@@ -260,9 +255,8 @@ enum rmt_status rm_list_cards(const struct rm *rm, struct rm_card cards[RMT_MAX_
 	*count = 0;
 	for (size_t offset = 0; !status && offset < escape.size; offset += stride) {
 		card.bytes = escape.bytes + offset;
-		if (!abi_get(card, "valid"))
-			continue;
-		cards[(*count)++] = rm_decode_card(card);
+		if (abi_get(card, "valid"))
+			cards[(*count)++] = rm_decode_card(card);
 	}
 	return status;
 }

@@ -36,8 +36,6 @@ void rm_close(struct rm *rm);
 const struct abi *rm_newest_abi(void);
 /* The table for a driver, or NULL if that is older than all. */
 const struct abi *rm_abi_for(const char *version);
-/* Describes the lack of a loaded module, and returns RMT_ERR_NO_DRIVER. */
-enum rmt_status rm_not_loaded(struct rmt_error *err);
 /* The loaded module's version from sysfs or procfs, or false if none is loaded. */
 bool rm_module_version(char *version, size_t size);
 
@@ -47,10 +45,9 @@ enum rmt_status rm_list_cards(const struct rm *rm, struct rm_card cards[RMT_MAX_
 
 struct rm_card rm_decode_card(struct abi_view card);
 
-/*
- * Opens a device node and returns its descriptor, or -errno. `label` is a static name for traces.
- */
-int rm_open_node(const char *path, const char *label);
+/* Opens a device node, or sets `*fd` to -1. `label` is a static name for traces. */
+enum rmt_status rm_open_node(const char *path, const char *label, int *fd, struct rmt_error *err);
+/* Opens a capability's node, and returns its descriptor or a negative errno. */
 int rm_open_capability(const char *path);
 /* Describes why a node did not open. */
 enum rmt_status rm_node_error(struct rmt_error *err, const char *path, int errnum);

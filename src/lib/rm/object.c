@@ -127,25 +127,25 @@ enum rmt_status rm_control_parts(const struct rm *rm, uint32_t object, uint32_t 
 	struct rmt_error failure;
 	if (send_control(rm, object, id, name, memory, count, &failure) == RMT_OK)
 		return RMT_OK;
-	uint32_t code = failure.code;
 	/*
 	 * gVisor answers "not supported" to each control that is not on its list. It then gives the
 	 * same answer for an object that does not exist, which RM would have noticed.
 	 */
 	if (rm->is_proxied && failure.status == RMT_ERR_NOT_SUPPORTED &&
 	    send_control(rm, NO_OBJECT, id, name, memory, count, NULL) == RMT_ERR_NOT_SUPPORTED)
-		error_set(&failure, RMT_ERR_NO_PERMISSION,
-			  "%s failed: this sandbox does not pass it on to the driver; ask from the "
-			  "host (NV_ERR_NOT_SUPPORTED)",
-			  name);
+		return fail_with_code(
+			err, RMT_ERR_NO_PERMISSION, failure.code,
+			"%s failed: this sandbox does not pass it on to the driver; ask from the "
+			"host (NV_ERR_NOT_SUPPORTED)",
+			name);
 	/* This is how RM refuses a layout of another size. */
-	else if ((!rm->tested || rm->abi->is_partial) &&
-		 rm_refused_with(rm, &failure, "NV_ERR_INVALID_ARGUMENT"))
-		error_set(&failure, RMT_ERR_NOT_FOUND,
-			  "%s failed: driver %s may lay it out otherwise than rmtool expects; a "
-			  "newer rmtool may know it (NV_ERR_INVALID_ARGUMENT)",
-			  name, rm->version);
-	failure.code = code;
+	if ((!rm->tested || rm->abi->is_partial) &&
+	    rm_refused_with(rm, &failure, "NV_ERR_INVALID_ARGUMENT"))
+		return fail_with_code(
+			err, RMT_ERR_NOT_FOUND, failure.code,
+			"%s failed: driver %s may lay it out otherwise than rmtool expects; a "
+			"newer rmtool may know it (NV_ERR_INVALID_ARGUMENT)",
+			name, rm->version);
 	if (err)
 		*err = failure;
 	return never_ok(failure.status);
@@ -243,10 +243,11 @@ static enum rmt_status map_through(const struct rm *rm, int fd, struct rm_mappin
 enum rmt_status rm_map(const struct rm *rm, struct rm_mapping *mapping, struct rmt_error *err)
 {
 	/* A descriptor carries one mapping for life, and the mapping keeps its file alive. */
-	int fd = rm_open_node(mapping->node, "a node to map through");
-	if (fd < 0)
-		return never_ok(rm_node_error(err, mapping->node, -fd));
-	enum rmt_status status = map_through(rm, fd, mapping, err);
+	int fd = -1;
+	enum rmt_status status = rm_open_node(mapping->node, "a node to map through", &fd, err);
+	if (status)
+		return status;
+	status = map_through(rm, fd, mapping, err);
 	close(fd);
 	return status;
 }

@@ -47,10 +47,7 @@ enum rmt_status rm_refusal(struct rmt_error *err, const struct abi *abi, uint32_
 			status = causes[i].status;
 		}
 	}
-	error_set(err, status, "%s failed: %s (%s)", subject, cause, name);
-	if (err)
-		err->code = code;
-	return status;
+	return fail_with_code(err, status, code, "%s failed: %s (%s)", subject, cause, name);
 }
 
 bool rm_refused_with(const struct rm *rm, const struct rmt_error *err, const char *status_name)
