@@ -72,9 +72,7 @@ field_set wanted_fields(const struct invocation *call)
 
 void set_pci_address(struct rows *rows, struct row *row, struct pci_address address)
 {
-	char text[PCI_ADDRESS_SIZE];
-	format_pci_address(text, address);
-	row_set_text(rows, row, "pci_address", text);
+	row_set_text(rows, row, "pci_address", pci_name(address).text);
 }
 
 void set_pci_fields(struct invocation *call, struct row *row, struct pci_address address)

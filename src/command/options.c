@@ -161,14 +161,15 @@ static enum rmt_status parse_choice(const struct command_option *option, const c
 		    nearest.best);
 }
 
-static void format_number(const struct command_option *option, uint64_t number, char out[32])
+static struct value_text number_text(const struct command_option *option, uint64_t number)
 {
 	if (option->type == OPTION_DURATION)
-		format_duration(out, 32, (int64_t)number);
-	else if (option->type == OPTION_SIZE)
-		format_size(out, 32, number);
-	else
-		text_format(out, 32, "%" PRIu64, number);
+		return duration_text((int64_t)number);
+	if (option->type == OPTION_SIZE)
+		return size_text(number);
+	struct value_text plain;
+	text_format(plain.text, sizeof(plain.text), "%" PRIu64, number);
+	return plain;
 }
 
 static enum rmt_status parse_value(const struct command_option *option, const char *text,
@@ -204,8 +205,7 @@ enum rmt_status option_parse(const struct command_option *option, const char *te
 	bool is_low = *number < option->least;
 	if (!is_low && (!option->most || *number <= option->most))
 		return RMT_OK;
-	char limit[32];
-	format_number(option, is_low ? option->least : option->most, limit);
 	return fail(err, RMT_ERR_ARGUMENT, "--%s: '%.80s' is out of range; the %s is %s",
-		    option->name, text, is_low ? "least" : "most", limit);
+		    option->name, text, is_low ? "least" : "most",
+		    number_text(option, is_low ? option->least : option->most).text);
 }

@@ -31,12 +31,12 @@ static void check_numbers(const char *text)
 	}
 	/* A size is shown to a tenth of its unit, and none is typed in units above TiB. */
 	if (succeeded(parse_size(text, &number, &err), &err) && number < BIT(49)) {
-		format_size(spelled, sizeof(spelled), number);
+		text_copy(spelled, sizeof(spelled), size_text(number).text);
 		require(parse_size(spelled, &again, NULL) == RMT_OK);
 		require(MAX(again, number) - MIN(again, number) <= number / 19);
 	}
 	if (succeeded(parse_duration(text, &time, &err), &err)) {
-		format_duration(spelled, sizeof(spelled), time);
+		text_copy(spelled, sizeof(spelled), duration_text(time).text);
 		require(parse_duration(spelled, &time_again, NULL) == RMT_OK);
 		require(time_again == time - time % 1000);
 	}

@@ -132,12 +132,12 @@ TEST(a_shown_size_is_within_its_rounding)
 	uint64_t seed = 3;
 	for (int i = 0; i < ROUNDS; i++) {
 		uint64_t bytes = random_magnitude(&seed) % BIT(49);
-		format_size(text, sizeof(text), bytes);
+		text_copy(text, sizeof(text), size_text(bytes).text);
 		assert_in_range(size_of(text), bytes - bytes / 19, bytes + bytes / 19);
 	}
-	format_size(text, sizeof(text), MIB - 1);
+	text_copy(text, sizeof(text), size_text(MIB - 1).text);
 	assert_string_equal(text, "1.0 MiB");
-	format_size(text, sizeof(text), UINT64_MAX);
+	text_copy(text, sizeof(text), size_text(UINT64_MAX).text);
 	assert_string_equal(text, "16.0 EiB");
 }
 
@@ -148,7 +148,7 @@ TEST(a_shown_time_comes_back)
 	for (int i = 0; i < ROUNDS; i++) {
 		char text[32];
 		int64_t time = (int64_t)(random_magnitude(&seed) % 1000000) * units[i % 3];
-		format_duration(text, sizeof(text), time);
+		text_copy(text, sizeof(text), duration_text(time).text);
 		assert_int_equal(duration_of(text), time);
 	}
 }

@@ -225,14 +225,12 @@ static void set_pace(struct window_run *run, int gpu_count)
 	settings->poll_period =
 		(int64_t)argument(run->call, &poll_option).number * MAX(gpu_count, 1);
 	if (run->left != 1 && run->length < settings->poll_period) {
-		char length[32];
 		run->length = settings->poll_period;
-		format_duration(length, sizeof(length), run->length);
 		remark(run->call, NULL,
 		       formatted("each window lasts %s, since reading a history stalls the driver "
 				 "for all "
 				 "GPUs; a shorter --poll allows shorter ones",
-				 length)
+				 duration_text(run->length).text)
 			       .text);
 	}
 	settings->window = run->length;

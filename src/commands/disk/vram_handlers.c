@@ -112,11 +112,9 @@ static enum rmt_status gather_parameters(const struct invocation *call, struct p
 
 static void print_instructions(const struct disk_server *server, const struct endpoint *endpoint)
 {
-	char size[32];
 	char uri[512];
 	char arguments[512];
 	char texts[2][4 * sizeof(arguments)];
-	format_size(size, sizeof(size), server->facts.counts[COUNT_SIZE]);
 	endpoint_spell(endpoint, uri, arguments, sizeof(uri));
 	text_printable(texts[0], sizeof(texts[0]), server->facts.device);
 	text_printable(texts[1], sizeof(texts[1]), arguments);
@@ -125,7 +123,8 @@ static void print_instructions(const struct disk_server *server, const struct en
 	printf("Serving %s on %s. The contents end with this process.\n"
 	       "As a block device:  sudo modprobe nbd; sudo nbd-client %s /dev/nbd0%s\n"
 	       "As a file:          mkdir -p vram; nbdfuse vram/disk %s\n",
-	       size, texts[0], texts[1], server->facts.is_swap ? " -swap" : "", uri);
+	       size_text(server->facts.counts[COUNT_SIZE]).text, texts[0], texts[1],
+	       server->facts.is_swap ? " -swap" : "", uri);
 	fflush(stdout);
 }
 

@@ -34,9 +34,7 @@ static void set_condition(struct rows *rows, struct row *row, const char *name,
 
 static void describe_reservation(const struct rule *rule, char *out, size_t size)
 {
-	char memory[32];
-	format_size(memory, sizeof(memory), rule->memory);
-	text_copy(out, size, rule->memory ? memory : "");
+	text_copy(out, size, rule->memory ? size_text(rule->memory).text : "");
 	if (rule->channels)
 		text_append(out, size, "%s%u %s channel%s", rule->memory ? " and " : "",
 			    (unsigned)rule->channels, RULE_ENGINE_NAMES[rule->engine],
@@ -46,15 +44,13 @@ static void describe_reservation(const struct rule *rule, char *out, size_t size
 
 static void describe_objects(const struct rule *rule, char *out, size_t size)
 {
-	char time[32];
-	format_duration(time, sizeof(time), rule->timeslice);
 	text_format(out, size, "%s %s",
 		    rule->engine == RULE_ENGINE_ANY ? "all" : RULE_ENGINE_NAMES[rule->engine],
 		    rule->action == ACTION_RELEASE ? "reservations" : "channels");
 	if (*rule->owner)
 		text_append(out, size, " of %s", rule->owner);
 	if (rule->timeslice)
-		text_append(out, size, " to %s", time);
+		text_append(out, size, " to %s", duration_text(rule->timeslice).text);
 }
 
 static void add_rule(struct rows *rows, const struct rule *rule)
@@ -148,10 +144,8 @@ static void add_decision(void *context, const struct decision *decision,
 	row_set_text(rows, row, "reason", decision->reason);
 	row_set_text(rows, row, "error", error);
 	if (gpu) {
-		char address[PCI_ADDRESS_SIZE];
-		format_pci_address(address, gpu->address);
 		row_set(rows, row, "index", gpu->index);
-		row_set_text(rows, row, "pci_address", address);
+		row_set_text(rows, row, "pci_address", pci_name(gpu->address).text);
 	}
 	/* What a dry run only pretends to have made or read has no number. */
 	if (decision->reservation && decision->reservation < FIRST_DRY_RUN_ID)

@@ -35,9 +35,7 @@ static void add_status(struct invocation *call, const struct holder_state *state
 	struct rows *rows = &call->rows;
 	struct row *row = rows_add(rows);
 	bool is_known = holder_state_is_of_this_version(state);
-	char address[PCI_ADDRESS_SIZE];
-	format_pci_address(address, state->gpu.address);
-	row_set_text(rows, row, "pci_address", address);
+	row_set_text(rows, row, "pci_address", pci_name(state->gpu.address).text);
 	row_set(rows, row, "pid", state->pid);
 	row_set_text(rows, row, "state", !is_known ? "other_version" : is_stuck ? "stuck" : "ok");
 	row_set_text(rows, row, "version", state->version);

@@ -45,10 +45,8 @@ struct row *session_add_row(struct session *session)
 {
 	struct rows *rows = &session->call.rows;
 	struct row *row = rows_add(rows);
-	char address[PCI_ADDRESS_SIZE];
-	format_pci_address(address, session->context->gpu.address);
 	row_set(rows, row, "index", session->context->gpu.index);
-	row_set_text(rows, row, "pci_address", address);
+	row_set_text(rows, row, "pci_address", pci_name(session->context->gpu.address).text);
 	return row;
 }
 

@@ -34,11 +34,8 @@ static void set_place(struct rows *rows, struct row *row, const struct topology_
 	const struct pci_function *function = &node->function;
 	char path[sizeof(function->root) + COUNT(function->bridges) * PCI_ADDRESS_SIZE];
 	text_copy(path, sizeof(path), function->root);
-	for (size_t i = 0; i < function->bridge_count; i++) {
-		char address[PCI_ADDRESS_SIZE];
-		format_pci_address(address, function->bridges[i]);
-		text_append(path, sizeof(path), ",%s", address);
-	}
+	for (size_t i = 0; i < function->bridge_count; i++)
+		text_append(path, sizeof(path), ",%s", pci_name(function->bridges[i]).text);
 	row_set_text(rows, row, "device", node->name);
 	if (*function->root)
 		row_set_text(rows, row, "pci_path", path);

@@ -75,13 +75,12 @@ static enum rmt_status append_by_serial(struct invocation *call, const char *ser
 	size_t count = !status && watch_next(&watch, NULL) ? watch.monitor.gpu_count : 0;
 	for (size_t i = 0; i < count; i++) {
 		struct view view;
-		char address[PCI_ADDRESS_SIZE];
 		watch_view(&watch, i, &view);
-		format_pci_address(address, view.gpu.address);
 		/* A board with two GPUs gives both the same number. */
 		if (!view.labels.gap[LABEL_SERIAL] &&
 		    strcmp(view.labels.text[LABEL_SERIAL], serial) == 0)
-			text_append(out, size, "%s%s", found++ ? "," : "", address);
+			text_append(out, size, "%s%s", found++ ? "," : "",
+				    pci_name(view.gpu.address).text);
 	}
 	monitor_close(&watch.monitor);
 	if (status)

@@ -216,7 +216,7 @@ static enum rmt_status check_untold_room(const struct migration *move, const str
 static enum rmt_status check_room_on(const struct migration *move, const struct gpu *gpu,
 				     const struct share *share, struct rmt_error *err)
 {
-	char title[GPU_TITLE_SIZE], needed[32], spare[32];
+	char title[GPU_TITLE_SIZE];
 	const struct sighting *sighting = &move->sightings[gpu - move->targets.inventory.gpus];
 	uint64_t room = sighting->free_bytes, bytes = share->bytes;
 	bool is_target = move->source && gpu == move->target;
@@ -233,11 +233,9 @@ static enum rmt_status check_room_on(const struct migration *move, const struct 
 			move, "is in use, and the driver did not tell the process's size", gpu,
 			err);
 	room += is_target ? move->reserved_bytes : 0;
-	format_size(needed, sizeof(needed), bytes);
-	format_size(spare, sizeof(spare), room);
 	return bytes <= room ? RMT_OK
 			     : fail(err, RMT_ERR_FAILED, "%s has %s free, and process %d needs %s",
-				    title, spare, move->pid, needed);
+				    title, size_text(room).text, move->pid, size_text(bytes).text);
 }
 
 enum rmt_status migration_check_target(struct migration *move, struct rmt_error *err)
@@ -308,14 +306,12 @@ enum rmt_status migration_check_room(const struct migration *move, struct rmt_er
 /* The checkpoint counts as the process's memory, so past its group's limit the kernel kills it. */
 enum rmt_status migration_check_host_memory(const struct migration *move, struct rmt_error *err)
 {
-	char needed[32], spare[32];
 	uint64_t on_host = host_memory_room(), in_group = process_memory_room(move->pid);
 	if (placement_bytes(&move->before) <= MIN(on_host, in_group))
 		return RMT_OK;
-	format_size(needed, sizeof(needed), placement_bytes(&move->before));
-	format_size(spare, sizeof(spare), MIN(on_host, in_group));
 	return fail(err, RMT_ERR_FAILED,
 		    "the checkpoint of process %d needs %s of host memory, and %s is available%s",
-		    move->pid, needed, spare,
+		    move->pid, size_text(placement_bytes(&move->before)).text,
+		    size_text(MIN(on_host, in_group)).text,
 		    in_group < on_host ? " within its control group's limit" : "");
 }

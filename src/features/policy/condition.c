@@ -77,7 +77,7 @@ static void describe_value(const struct term *term, const struct facts *facts, c
 	else if (term->is_flag)
 		text_copy(out, size, term_test(term, facts) == TRUTH_YES ? "true" : "false");
 	else if (term->is_size)
-		format_size(out, size, value);
+		text_copy(out, size, size_text(value).text);
 	else
 		text_format(out, size, "%" PRId64, value);
 }

@@ -53,10 +53,8 @@ bool streak_update(struct streak *streak, bool is_true, const struct rule *rule,
 void explain_streak(const char *lead, const struct rule *rule, const struct condition *condition,
 		    const struct facts *facts, char reason[REASON_SIZE])
 {
-	char time[32];
-	format_duration(time, sizeof(time), rule->after);
 	text_append(reason, REASON_SIZE, "%s%s%s: ", lead, rule->after ? " for " : "",
-		    rule->after ? time : "");
+		    rule->after ? duration_text(rule->after).text : "");
 	condition_explain(condition, facts, reason);
 }
 

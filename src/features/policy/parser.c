@@ -93,18 +93,14 @@ static enum rmt_status read_number(const char *text, uint64_t least, uint64_t mo
 static enum rmt_status read_time(const char *text, int64_t least, int64_t most, int64_t *out,
 				 struct rmt_error *err)
 {
-	char from[32];
-	char to[32];
 	if (parse_duration(text, out, err))
 		return RMT_ERR_ARGUMENT;
 	if (*out && !isalpha((unsigned char)text[strlen(text) - 1]))
 		return fail(err, RMT_ERR_ARGUMENT, "'%.*s' needs a unit, as in 2ms, 30s or 5m",
 			    QUOTED(text));
-	format_duration(from, sizeof(from), least);
-	format_duration(to, sizeof(to), most);
 	if (*out < least || *out > most)
 		return fail(err, RMT_ERR_ARGUMENT, "'%.*s' is not from %s to %s", QUOTED(text),
-			    from, to);
+			    duration_text(least).text, duration_text(most).text);
 	return RMT_OK;
 }
 

@@ -190,13 +190,12 @@ static void reserve(struct keeping *keeping, unsigned gpu, unsigned candidates)
 	const struct rule *rule = keeping->rule;
 	const struct facts facts = evaluation_facts(evaluation, gpu);
 	char *reason = evaluation_decide(evaluation, DECIDE_RESERVE, rule, gpu)->reason;
-	char room[32];
-	format_size(room, sizeof(room), MAX(free_bytes(evaluation, gpu), INT64_C(0)));
 	text_format(reason, REASON_SIZE, "it has %d of %" PRIu64 "; best of %u: health %s",
 		    __builtin_popcount(keeping->is_kept), rule->count, candidates,
 		    verdict_name(facts.verdict));
 	if (free_bytes(evaluation, gpu) >= 0)
-		text_append(reason, REASON_SIZE, ", %s free", room);
+		text_append(reason, REASON_SIZE, ", %s free",
+			    size_text(free_bytes(evaluation, gpu)).text);
 	if (spare_percent(evaluation, gpu) >= 0)
 		text_append(reason, REASON_SIZE, ", load %" PRId64 "%%",
 			    100 - spare_percent(evaluation, gpu));

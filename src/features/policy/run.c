@@ -181,7 +181,6 @@ static struct rules *load_rules(struct run *run, struct rmt_error *err)
 static enum rmt_status start_sampling(struct run *run, const char *verb, struct rmt_error *err)
 {
 	const struct policy *policy = &run->rules->policy;
-	char interval[32];
 	char line[256];
 
 	const struct targets *targets = &run->targets;
@@ -189,9 +188,9 @@ static enum rmt_status start_sampling(struct run *run, const char *verb, struct 
 	if (policy_start_monitor(policy, &run->world, gpus, &run->monitor, err))
 		return RMT_ERR_FAILED;
 	monitor_wait(&run->monitor, NULL);
-	format_duration(interval, sizeof(interval), policy->interval);
 	text_format(line, sizeof(line), "%s %.100s: %zu rule%s, a look every %s%s", verb,
-		    run->request->path, policy->count, policy->count == 1 ? "" : "s", interval,
+		    run->request->path, policy->count, policy->count == 1 ? "" : "s",
+		    duration_text(policy->interval).text,
 		    run->request->is_dry_run ? "; nothing will be changed" : "");
 	caller_remark(run->caller, NULL, line);
 	return RMT_OK;

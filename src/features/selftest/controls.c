@@ -37,9 +37,8 @@ static enum rmt_status add_up_memory(const struct probe *probe, struct rm_source
 	reading_clear(&page, RMT_GAP_NO_SOURCE);
 	page_read(&source->page, clock_now(), &page);
 	note_reading(probe, "page", &page, HEAP_FIELDS | FIELDS(BAR1_USED_BYTES, BAR1_FREE_BYTES));
-	char total[32];
-	format_size(total, sizeof(total), reading.value[RMT_MEM_TOTAL_BYTES]);
-	return conclude(probe, CHECK_PASS, "%s, which adds up; its use comes from %s", total,
+	return conclude(probe, CHECK_PASS, "%s, which adds up; its use comes from %s",
+			size_text(reading.value[RMT_MEM_TOTAL_BYTES]).text,
 			page.gap[RMT_MEM_USED_BYTES] ? "a control" : "the page");
 }
 

@@ -93,11 +93,10 @@ static enum rmt_status check_gsp_wpr(const struct probe *probe)
 	for (size_t i = wpr.is_from_registers ? 1 : 0; i < COUNT(wpr.regions); i++)
 		note(probe, "wpr%zu=0x%" PRIx64 "-0x%" PRIx64, i + 1, wpr.regions[i].start,
 		     wpr.regions[i].end);
-	char size[32];
-	format_size(size, sizeof(size), wpr.regions[1].end - wpr.regions[1].start);
 	if (!wpr.regions[1].end)
 		return conclude(probe, CHECK_FAIL, "firmware runs, but WPR2 reads as not set up");
-	return conclude(probe, CHECK_PASS, "WPR2 has %s, by the %s", size,
+	return conclude(probe, CHECK_PASS, "WPR2 has %s, by the %s",
+			size_text(wpr.regions[1].end - wpr.regions[1].start).text,
 			wpr.is_from_registers ? "registers" : "control");
 }
 

@@ -82,11 +82,9 @@ static enum rmt_status shake_hands(struct nbd_handle *nbd, const struct endpoint
 			    endpoint->name);
 	while (result >= 0 && library.nbd_aio_is_connecting(nbd)) {
 		int64_t left = until - clock_now();
-		char text[32];
-		format_duration(text, sizeof(text), patience);
 		if (left <= 0)
 			return fail(err, RMT_ERR_TIMEOUT, "the disk at %s did not answer within %s",
-				    endpoint->name, text);
+				    endpoint->name, duration_text(patience).text);
 		result = library.nbd_poll(nbd, (int)(left / MILLISECOND) + 1);
 	}
 	if (library.nbd_aio_is_ready(nbd))

@@ -159,19 +159,16 @@ static enum rmt_status choose_size(struct settings *settings, struct rmt_error *
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "swap takes all its memory at once; give a size");
 	uint64_t most = round_down(MIN(memory - MIN(headroom, memory), MAX_DISK_SIZE), SIZE_UNIT);
-	char texts[3][32];
-	format_size(texts[0], sizeof(texts[0]), settings->size);
-	format_size(texts[1], sizeof(texts[1]), memory);
-	format_size(texts[2], sizeof(texts[2]), headroom);
 	if (headroom >= memory && headroom)
 		return fail(err, RMT_ERR_ARGUMENT,
-			    "a headroom of %s leaves nothing of the device's %s", texts[2],
-			    texts[1]);
+			    "a headroom of %s leaves nothing of the device's %s",
+			    size_text(headroom).text, size_text(memory).text);
 	if (settings->size > most)
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "a size of %s is more than the device's %s%s%s; the most is %llu bytes",
-			    texts[0], texts[1], headroom ? ", less a headroom of " : "",
-			    headroom ? texts[2] : "", (unsigned long long)most);
+			    size_text(settings->size).text, size_text(memory).text,
+			    headroom ? ", less a headroom of " : "",
+			    headroom ? size_text(headroom).text : "", (unsigned long long)most);
 	settings->size = settings->has_size ? round_up(settings->size, SIZE_UNIT) : most;
 	return RMT_OK;
 }

@@ -60,15 +60,13 @@ enum rmt_status slots_init(struct slots *slots, struct backend *backend, uint64_
 	if (!slots->slabs || !slots->pages)
 		return fail_no_memory(err);
 	for (size_t i = 0; keeps_slabs && i < slots->slab_count; i++) {
-		char got[32];
 		if (!hold(slots, i))
 			continue;
-		format_size(got, sizeof(got), i * SLAB_SIZE);
 		return fail(
 			err, RMT_ERR_FAILED,
 			"swap needs all its memory at once, but the device gave only %s; choose "
 			"a smaller size",
-			got);
+			size_text(i * SLAB_SIZE).text);
 	}
 	return RMT_OK;
 }

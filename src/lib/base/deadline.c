@@ -96,10 +96,9 @@ void stopwatch_explain(const struct stopwatch *watch, const struct deadlines *de
 		       const char *who, struct rmt_error *err)
 {
 	bool starting = watch->starting;
-	char limit[32];
-	format_duration(limit, sizeof(limit), starting ? deadlines->start : deadlines->answer);
 	error_set(err, RMT_ERR_TIMEOUT, "%s did not %s within %s", who,
-		  starting ? "start" : "answer", limit);
+		  starting ? "start" : "answer",
+		  duration_text(starting ? deadlines->start : deadlines->answer).text);
 }
 
 void retries_postpone(struct retries *retries, int64_t now)

@@ -59,13 +59,11 @@ enum rmt_status input_file_open(struct input_file *file, const char *path, uint6
 	if (file->fd >= 0)
 		close(file->fd);
 	file->fd = -1;
-	char most[32];
-	format_size(most, sizeof(most), limit);
 	if (errnum)
 		return fail(err, errnum == EISDIR ? RMT_ERR_ARGUMENT : RMT_ERR_FAILED,
 			    "cannot read %.250s: %s", path, strerror(errnum));
 	return fail(err, RMT_ERR_ARGUMENT, "%.250s: offset %llu: it goes on past the limit of %s",
-		    path, (unsigned long long)limit, most);
+		    path, (unsigned long long)limit, size_text(limit).text);
 }
 
 enum rmt_status input_file_read(const struct input_file *file, uint64_t offset, void *bytes,

@@ -119,31 +119,37 @@ enum rmt_status parse_duration(const char *text, int64_t *nanoseconds, struct rm
 	return explain(outcome, text, "a time, such as 100ms, 1s or 5m", err);
 }
 
-void format_size(char *out, size_t size, uint64_t bytes)
+static struct value_text with_unit(int64_t number, const char *unit)
+{
+	struct value_text out;
+	text_format(out.text, sizeof(out.text), "%" PRId64 " %s", number, unit);
+	return out;
+}
+
+struct value_text size_text(uint64_t bytes)
 {
 	static const char *const units[] = { "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
-	if (bytes < KIB) {
-		text_format(out, size, "%" PRIu64 " B", bytes);
-		return;
-	}
+	if (bytes < KIB)
+		return with_unit((int64_t)bytes, "B");
 	size_t unit = 0;
 	wide tenths = ((wide)bytes * 10 + KIB / 2) / KIB;
 	while (tenths >= (wide)10 * KIB) {
 		wide scale = (wide)KIB << (10 * ++unit);
 		tenths = ((wide)bytes * 10 + scale / 2) / scale;
 	}
-	text_format(out, size, "%u.%u %s", (unsigned)(tenths / 10), (unsigned)(tenths % 10),
-		    units[unit]);
+	struct value_text out;
+	text_format(out.text, sizeof(out.text), "%u.%u %s", (unsigned)(tenths / 10),
+		    (unsigned)(tenths % 10), units[unit]);
+	return out;
 }
 
-void format_duration(char *out, size_t size, int64_t nanoseconds)
+struct value_text duration_text(int64_t nanoseconds)
 {
 	if (nanoseconds % SECOND == 0)
-		text_format(out, size, "%" PRId64 " s", nanoseconds / SECOND);
-	else if (nanoseconds % MILLISECOND == 0)
-		text_format(out, size, "%" PRId64 " ms", nanoseconds / MILLISECOND);
-	else
-		text_format(out, size, "%" PRId64 " us", nanoseconds / MICROSECOND);
+		return with_unit(nanoseconds / SECOND, "s");
+	if (nanoseconds % MILLISECOND == 0)
+		return with_unit(nanoseconds / MILLISECOND, "ms");
+	return with_unit(nanoseconds / MICROSECOND, "us");
 }
 
 bool parse_pci_address(const char *text, struct pci_address *out)
@@ -184,9 +190,9 @@ void format_pci_address(char out[PCI_ADDRESS_SIZE], struct pci_address address)
 		    address.bus, address.device, address.function);
 }
 
-struct pci_name pci_name(struct pci_address address)
+struct value_text pci_name(struct pci_address address)
 {
-	struct pci_name name;
+	struct value_text name;
 	format_pci_address(name.text, address);
 	return name;
 }

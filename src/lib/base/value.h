@@ -11,10 +11,15 @@ enum rmt_status parse_size(const char *text, uint64_t *bytes, struct rmt_error *
 /* Parses a duration of at most a year, such as 100ms, 1s or 5m. A bare number is milliseconds. */
 enum rmt_status parse_duration(const char *text, int64_t *nanoseconds, struct rmt_error *err);
 
-/* Writes a size for people, such as "79.6 GiB". */
-void format_size(char *out, size_t size, uint64_t bytes);
-/* Writes a duration for people, such as "2 s" or "150 ms". */
-void format_duration(char *out, size_t size, int64_t nanoseconds);
+/* A value spelt for people. Like that of formatted(), its text lasts until the statement ends. */
+struct value_text {
+	char text[32];
+};
+
+/* Spells a size, such as "79.6 GiB". */
+struct value_text size_text(uint64_t bytes);
+/* Spells a duration, such as "2 s" or "150 ms". */
+struct value_text duration_text(int64_t nanoseconds);
 
 struct pci_address {
 	uint32_t domain;
@@ -27,11 +32,7 @@ enum {
 
 /* Parses [DOMAIN:]BUS:DEVICE.FUNCTION, or DOMAIN:BUS:DEVICE as the kernel log has it. */
 bool parse_pci_address(const char *text, struct pci_address *out);
-/* Writes the address as sysfs spells it, such as "0000:3b:00.0". */
+/* These two give the address as sysfs spells it, such as "0000:3b:00.0". */
 void format_pci_address(char out[PCI_ADDRESS_SIZE], struct pci_address address);
-/* As format_pci_address(), for an argument. The text lasts until the caller's statement ends. */
-struct pci_name {
-	char text[PCI_ADDRESS_SIZE];
-};
-struct pci_name pci_name(struct pci_address address);
+struct value_text pci_name(struct pci_address address);
 int compare_pci_addresses(struct pci_address a, struct pci_address b);

@@ -18,12 +18,8 @@ static const char *const type_names[] = { "video", "system" };
 static enum rmt_status refuse_size(enum rmt_memory_type type, uint64_t size, uint64_t available,
 				   struct rmt_error *err)
 {
-	char wanted[32];
-	char left[32];
-	format_size(wanted, sizeof(wanted), size);
-	format_size(left, sizeof(left), available);
-	return fail(err, RMT_ERR_FAILED, "cannot allocate %s: only %s of %s memory is free", wanted,
-		    left, type_names[type]);
+	return fail(err, RMT_ERR_FAILED, "cannot allocate %s: only %s of %s memory is free",
+		    size_text(size).text, size_text(available).text, type_names[type]);
 }
 
 /* The driver would try anyway, and bring the host to its knees. */

@@ -50,13 +50,12 @@ static void relabel(const struct gpu_snapshot *known, struct gpu_record *record)
 	const struct gpu *gpu = &known->gpu;
 	char index[16];
 	char minor[16] = "";
-	char address[PCI_ADDRESS_SIZE];
 	text_format(index, sizeof(index), "%d", gpu->index);
 	if (gpu->minor >= 0)
 		text_format(minor, sizeof(minor), "%d", gpu->minor);
-	format_pci_address(address, gpu->address);
 	free_labels(record);
-	record->labels = labels_of(LABELS("gpu", index, "uuid", gpu->uuid, "pci_address", address));
+	record->labels = labels_of(LABELS("gpu", index, "uuid", gpu->uuid, "pci_address",
+					  pci_name(gpu->address).text));
 	record->description = labels_of(LABELS("name", gpu->name, "minor", minor, "driver_version",
 					       seen.snapshot.driver_version, "vbios_version",
 					       gpu->vbios, "serial", known->serial));

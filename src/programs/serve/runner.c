@@ -120,14 +120,12 @@ static enum rmt_status list_hung_gpus(char list[HUNG_LIST_SIZE], bool *is_simula
 	*is_simulated = seen->snapshot.is_simulated;
 	*list = '\0';
 	for (size_t i = 0; i < seen->snapshot.gpu_count; i++) {
-		char address[PCI_ADDRESS_SIZE];
 		if (seen->snapshot.gpus[i].state != RMT_STATE_HUNG)
 			continue;
-		format_pci_address(address, seen->snapshot.gpus[i].gpu.address);
 		text_append(list, HUNG_LIST_SIZE, "%s%s,",
 			    seen->snapshot.gpus[i].health.verdict == VERDICT_FAIL ? ""
 										  : RELAY_ONLY_SLOW,
-			    address);
+			    pci_name(seen->snapshot.gpus[i].gpu.address).text);
 	}
 	observations_unlock();
 	if (is_released)

@@ -38,7 +38,6 @@ static enum rmt_status give(struct invocation *call, const struct remote_option 
 static enum rmt_status take_options(const struct remote_request *request, struct invocation *call,
 				    struct rmt_error *err)
 {
-	char least[32];
 	invocation_begin(call, &sample_all_command, NULL);
 	invocation_give(call, &format_option, "json", NULL);
 	for (size_t i = 0; i < request->option_count; i++)
@@ -48,10 +47,9 @@ static enum rmt_status take_options(const struct remote_request *request, struct
 		return RMT_ERR_ARGUMENT;
 	struct argument interval = argument(call, &interval_option);
 	uint64_t own = server_argument("interval").number;
-	format_duration(least, sizeof(least), (int64_t)own);
 	if (interval.given && interval.number < own)
 		return fail(err, RMT_ERR_ARGUMENT, "--interval: this server samples every %s",
-			    least);
+			    duration_text((int64_t)own).text);
 	return RMT_OK;
 }
 

@@ -142,12 +142,10 @@ void holder_calls_send(struct holder_calls *calls)
 static enum rmt_status explain_silence(const struct caller *caller, enum rmt_status status,
 				       bool is_slow, struct rmt_error *err)
 {
-	char limit[32];
 	if (status != RMT_ERR_TIMEOUT)
 		return fail(err, status, "its holder died, so the objects that it held are gone");
-	format_duration(limit, sizeof(limit),
-			is_slow ? caller->limits.start : caller->limits.answer);
-	error_set(err, status, "its holder did not answer within %s", limit);
+	error_set(err, status, "its holder did not answer within %s",
+		  duration_text(is_slow ? caller->limits.start : caller->limits.answer).text);
 	if (!caller->omits_advice)
 		text_append(err->message, sizeof(err->message),
 			    "; look for Xid in the kernel log, or allow a longer --%s",

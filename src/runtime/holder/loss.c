@@ -18,15 +18,14 @@ static void append_quoted(char *out, size_t size, const char *word)
 static void tell_of_reservation(const struct caller *caller, const struct gpu *gpu,
 				const struct saved_reservation *lost)
 {
-	char line[REMARK_SIZE], address[PCI_ADDRESS_SIZE];
+	char line[REMARK_SIZE];
 	int64_t left = lost->expires - clock_wall();
 	if (lost->expires && left <= 0)
 		return;
-	format_pci_address(address, gpu->address);
 	text_format(line, sizeof(line),
 		    "reservation %" PRIu64 " is gone; make it again with: rmtool resserve "
 		    "reservation create --gpu=%s",
-		    lost->id, address);
+		    lost->id, pci_name(gpu->address).text);
 	if (lost->bytes)
 		text_append(line, sizeof(line), " --memory=%" PRIu64 "%s",
 			    lost->bytes % MIB ? lost->bytes : lost->bytes / MIB,

@@ -41,8 +41,7 @@ static void format_scaled(char *out, size_t size, double amount, const char *con
 
 static void format_rate(char *out, size_t size, uint64_t bytes_per_second)
 {
-	format_size(out, size, bytes_per_second);
-	text_append(out, size, "/s");
+	text_format(out, size, "%s/s", size_text(bytes_per_second).text);
 }
 
 static void format_quantity(char *out, size_t size, enum field_unit unit, uint64_t amount)
@@ -51,7 +50,7 @@ static void format_quantity(char *out, size_t size, enum field_unit unit, uint64
 	static const char *const times[] = { "us", "ms", "s", NULL };
 	switch (unit) {
 	case UNIT_BYTES:
-		format_size(out, size, amount);
+		text_copy(out, size, size_text(amount).text);
 		break;
 	case UNIT_MILLIWATTS:
 		text_format(out, size, "%.1f W", (double)amount / 1000);

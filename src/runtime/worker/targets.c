@@ -195,13 +195,12 @@ void targets_await_driver(struct caller *caller)
 {
 	int64_t patience = caller->limits.start;
 	int64_t until = clock_now() + patience;
-	char limit[32];
 	char message[128];
 	if (module_find() != MODULE_ABSENT || !pci_has_gpu_for_nvidia())
 		return;
-	format_duration(limit, sizeof(limit), patience);
 	text_format(message, sizeof(message),
-		    "the driver is not loaded; waiting for it for %s (--start-deadline)", limit);
+		    "the driver is not loaded; waiting for it for %s (--start-deadline)",
+		    duration_text(patience).text);
 	caller_remark(caller, NULL, message);
 	/* The control node appears after the module, and one more pause lets the GPUs' appear. */
 	for (bool is_ready = false;

@@ -34,8 +34,6 @@ static bool has_dcgm_names;
 
 void metrics_prepare(void)
 {
-	char span[32];
-	format_duration(span, sizeof(span), (int64_t)server_argument("window").number);
 	has_dcgm_names = server_argument("dcgm-names").given;
 	for (size_t i = 0; i < RMT_FIELD_COUNT; i++)
 		metric_name(reading_names[i], "gpu", &reading_fields[i]);
@@ -43,7 +41,8 @@ void metrics_prepare(void)
 		text_format(window_names[i], METRIC_NAME_SIZE, "rmtool_gpu_window_%s",
 			    reading_names[window_fields[i]] + strlen("rmtool_gpu_"));
 		text_format(window_helps[i], sizeof(window_helps[i]), "%s, over the last %s",
-			    reading_fields[window_fields[i]].help, span);
+			    reading_fields[window_fields[i]].help,
+			    duration_text((int64_t)server_argument("window").number).text);
 	}
 	for (unsigned bit = 0; bit < COUNT(reason_labels); bit++) {
 		char name[REASON_LIST_SIZE];

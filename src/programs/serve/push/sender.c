@@ -256,10 +256,8 @@ static void *run(void *context)
 enum rmt_status sender_start(const struct push_target *target, struct sender **out,
 			     struct rmt_error *err)
 {
-	char interval[32];
-	format_duration(interval, sizeof(interval), target->interval);
 	target->host->sayf("%s: pushing to %s every %s", target->protocol->name,
-			   post_origin(target->post), interval);
+			   post_origin(target->post), duration_text(target->interval).text);
 	struct sender *sender = malloc(sizeof(*sender));
 	if (!sender)
 		return fail_errno(err, ENOMEM, "cannot start pushing");
