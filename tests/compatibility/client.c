@@ -83,9 +83,14 @@ static void sample(void)
 	enum rmt_field fields[RMT_MAX_FIELDS];
 	for (int field = 0; field < RMT_FIELD_COUNT; field++)
 		fields[field] = (enum rmt_field)field;
-	const struct rmt_sampler_options options = {
-		sizeof(options), 1000000000, 0, 0, fields, RMT_FIELD_COUNT, RMT_SOURCES_CALLER, false, NULL, sources, 2
-	};
+	struct rmt_sampler_options options;
+	memset(&options, 0, sizeof(options));
+	options.size = sizeof(options);
+	options.fields = fields;
+	options.field_count = RMT_FIELD_COUNT;
+	options.sources = RMT_SOURCES_CALLER;
+	options.own_sources = sources;
+	options.own_source_count = 2;
 	struct rmt_sampler *sampler;
 	require(rmt_sampler_start(&options, &sampler, &err));
 	rmt_sampler_wait(sampler);

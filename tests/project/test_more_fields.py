@@ -36,7 +36,8 @@ def add_fields(folder):
 
     text, otlp = table.read_text(), (folder / "src/programs/serve/push/otlp.c").read_text()
     outside_names = (
-        f'SMI("clocks.added", "MHz", NUMBER) DCGM({next_position(text, "DCGM")}, "ADDED", GAUGE, "A") '
+        f'SMI("clocks.added", "MHz", NUMBER) '
+        f'DCGM({next_position(text, "DCGM")}, "ADDED", GAUGE, "A") '
         f'OTLP({next_position(text, "OTLP", otlp)}, "hw.added", "A", "MHz", GAUGE, 0)'
     )
     entries = "".join(
