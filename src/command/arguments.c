@@ -167,11 +167,10 @@ static enum rmt_status take_words(struct invocation *call, struct command_line *
 /* Whether help is asked for with no verb, or with only the first of its two words. */
 static bool asks_about_noun(char **words, const struct command_line *request)
 {
-	char start[COMMAND_NAME_SIZE];
-	text_format(start, sizeof(start), "%s ", *words ? *words : "");
+	const struct formatted start = formatted("%s ", *words ? *words : "");
 	for (const struct command *const *command = commands; *command; command++) {
 		if (strcmp((*command)->noun, request->noun) == 0 &&
-		    text_starts_with((*command)->verb, start)) {
+		    text_starts_with((*command)->verb, start.text)) {
 			words++;
 			break;
 		}

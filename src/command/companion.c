@@ -11,7 +11,6 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/output_stream.h"
-#include "lib/base/text.h"
 #include "lib/base/thread.h"
 #include "lib/base/util.h"
 
@@ -180,13 +179,10 @@ void companion_share_fate(void)
 enum rmt_status companion_commit(struct invocation *call, struct output_file *file, bool has_failed,
 				 struct rmt_error *err)
 {
-	char line[sizeof(file->kept) + 64];
 	bool was_said = file->keeps_older;
 	file->keeps_older |= has_failed;
 	enum rmt_status status = output_file_commit(file, err);
-	text_format(line, sizeof(line), "this run failed, so the older output is kept as %s",
-		    file->kept);
 	if (*file->kept && !was_said)
-		remark(call, NULL, line);
+		remarkf(call, "this run failed, so the older output is kept as %s", file->kept);
 	return status;
 }

@@ -70,16 +70,11 @@ field_set wanted_fields(const struct invocation *call)
 	return fields;
 }
 
-void set_pci_address(struct rows *rows, struct row *row, struct pci_address address)
-{
-	row_set_text(rows, row, "pci_address", pci_name(address).text);
-}
-
 void set_pci_fields(struct invocation *call, struct row *row, struct pci_address address)
 {
 	struct rows *rows = &call->rows;
 	struct pci_function function;
-	set_pci_address(rows, row, address);
+	row_set_text(rows, row, "pci_address", pci_name(address).text);
 	if (!invocation_wants_any(call, pci_fields))
 		return;
 	if (pci_describe(address, &function) < 0) {

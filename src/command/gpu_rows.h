@@ -17,7 +17,6 @@ field_set wanted_fields(const struct invocation *call);
 /* Adds a row with the GPU and PCI fields. `labels` may be NULL; `gpu` supplies name and UUID. */
 struct row *add_gpu_row(struct invocation *call, const struct inventory *inventory,
 			const struct gpu *gpu, const struct labels *labels);
-void set_pci_address(struct rows *rows, struct row *row, struct pci_address address);
 /* Sets the PCI address, and reads the other PCI fields from sysfs if any is wanted. */
 void set_pci_fields(struct invocation *call, struct row *row, struct pci_address address);
 /* Sets the field `name` to one value of a reading, or to its gap. */

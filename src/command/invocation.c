@@ -268,3 +268,13 @@ void invocation_hide(struct invocation *call, const char *field)
 			call->columns[kept++] = call->columns[i];
 	call->report.column_count = kept;
 }
+
+void remarkf(struct invocation *call, const char *format, ...)
+{
+	char line[GPU_TITLE_SIZE + REMARK_SIZE];
+	va_list arguments;
+	va_start(arguments, format);
+	text_vformat(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	remark(call, NULL, line);
+}

@@ -84,3 +84,7 @@ static inline void remark(struct invocation *call, const struct gpu *gpu, const 
 {
 	caller_remark(&call->caller, gpu, text);
 }
+
+/* As remark() about no GPU, with a format. */
+__attribute__((format(printf, 2, 3))) void remarkf(struct invocation *call, const char *format,
+						   ...);

@@ -17,10 +17,11 @@ enum rmt_status program_execute(enum part part, const char *const *first, char *
 	while (words[count])
 		count++;
 	enum rmt_status status = part_find(part, path, err);
-	const char **arguments =
-		status ? NULL : calloc(first_count + count + 2, sizeof(*arguments));
+	if (status)
+		return status;
+	const char **arguments = calloc(first_count + count + 2, sizeof(*arguments));
 	if (!arguments)
-		return status ? status : fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	arguments[0] = path;
 	memcpy(arguments + 1, first, first_count * sizeof(*first));
 	memcpy(arguments + 1 + first_count, words, count * sizeof(*words));

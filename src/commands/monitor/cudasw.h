@@ -7,5 +7,5 @@
 
 extern const struct command_option cupti_option;
 
-/* After collector_close(). */
+/* Tells the user if no process was traced. Call it after collector_close(). */
 void remark_if_unheard(struct invocation *call, const struct collector *collector);

@@ -154,7 +154,7 @@ static struct row *add_row(struct cuda_listing *listing, pid_t pid,
 	set_if_known(&call->rows, row, "index",
 		     gpu && gpu->index >= 0 ? (uint32_t)gpu->index : UNKNOWN);
 	if (address)
-		set_pci_address(&call->rows, row, *address);
+		row_set_text(&call->rows, row, "pci_address", pci_name(*address).text);
 	else
 		row_set_gap(&call->rows, row, "pci_address", RMT_GAP_NO_SOURCE);
 	return row;
@@ -198,14 +198,11 @@ static void list_table(const struct table *table, void *context)
 		set_if_known(&call->rows, row, "context", object->context);
 		set_object(&call->rows, row, table, object);
 	}
-	if (table->missed) {
-		char line[128];
-		text_format(line, sizeof(line),
-			    "the table of process %d was full, so up to %" PRIu64
-			    " of its objects are not shown",
-			    table->pid, table->missed);
-		remark(call, NULL, line);
-	}
+	if (table->missed)
+		remarkf(call,
+			"the table of process %d was full, so up to %" PRIu64
+			" of its objects are not shown",
+			table->pid, table->missed);
 }
 
 static bool is_traced(const struct cuda_listing *listing, uint32_t pid)

@@ -144,8 +144,7 @@ static enum rmt_status run_energy(struct invocation *call, struct rmt_error *err
 	}
 	companion_prepare();
 	struct metering *metering = calloc(1, sizeof(*metering));
-	enum rmt_status status = metering ? measure(call, metering, err)
-					  : fail(err, RMT_ERR_FAILED, "out of memory");
+	enum rmt_status status = metering ? measure(call, metering, err) : fail_no_memory(err);
 	if (!status && file.stream)
 		status = companion_commit(call, &file, call->program_status != 0, err);
 	output_file_close(&file);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "runtime/monitor/process_list.h"
 
@@ -221,12 +220,8 @@ static void report(struct invocation *call, const struct targets *targets,
 		remark_asleep(&call->caller, &targets->inventory.gpus[position]);
 		lacks_devices |= found->users.has_mig && found->devices_gap;
 	}
-	if (lacks_devices && list->nvml_error.status) {
-		char line[sizeof(list->nvml_error.message) + 64];
-		text_format(line, sizeof(line), "cannot describe the MIG instances: %s",
-			    list->nvml_error.message);
-		remark(call, NULL, line);
-	}
+	if (lacks_devices && list->nvml_error.status)
+		remarkf(call, "cannot describe the MIG instances: %s", list->nvml_error.message);
 	if (call->report.format == FORMAT_TABLE)
 		hide_dull_columns(call, targets, list);
 	mention_blind_spots(call, list);

@@ -222,12 +222,9 @@ static enum rmt_status summarise(struct invocation *call, struct profiling *prof
 
 static void mention_losses(struct invocation *call, const struct collector *collector)
 {
-	char line[160];
-	text_format(line, sizeof(line),
-		    "%" PRIu64 " records were dropped, so some idle time may not be real",
-		    collector->dropped);
 	if (collector->dropped)
-		remark(call, NULL, line);
+		remarkf(call, "%" PRIu64 " records were dropped, so some idle time may not be real",
+			collector->dropped);
 	remark_if_unheard(call, collector);
 	if (collector->trouble)
 		call->caller.worst = collector->trouble;
@@ -266,7 +263,7 @@ static enum rmt_status run_profile(struct invocation *call, struct rmt_error *er
 {
 	struct profiling *profiling = calloc(1, sizeof(*profiling));
 	if (!profiling)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	companion_prepare();
 	const struct output_options options = { { argument(call, &cupti_option).text,
 						  call->operands } };

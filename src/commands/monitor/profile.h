@@ -21,7 +21,7 @@ struct gpu_profile {
 
 extern const struct field profile_fields[];
 
-/* `run` is when the command ran, and `top` how many kernels and gaps to name. */
+/* Adds one GPU's summary of the time `run`, naming at most `top` kernels and as many gaps. */
 void add_profile_rows(struct invocation *call, const struct gpu_profile *profile, struct span run,
 		      size_t top);
 void add_dropped_row(struct invocation *call, const struct collector *collector);

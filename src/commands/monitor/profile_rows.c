@@ -46,7 +46,7 @@ static struct row *add_row(const struct summary *summary, const char *kind, uint
 		row_set_gap(rows, row, "pci_address", RMT_GAP_NO_SOURCE);
 		return row;
 	}
-	set_pci_address(rows, row, summary->gpu->address);
+	row_set_text(rows, row, "pci_address", pci_name(summary->gpu->address).text);
 	if (summary->gpu->index >= 0)
 		row_set(rows, row, "index", summary->gpu->index);
 	return row;

@@ -38,7 +38,7 @@ struct smi_column {
 	const char *alias; /* may be NULL */
 };
 
-/* Each ends in a NULL name. */
+/* The columns that each kind of query knows. Both tables end in a NULL name. */
 extern const struct smi_column smi_gpu_columns[], smi_process_columns[];
 
 enum {
@@ -53,16 +53,16 @@ struct smi_query {
 	int64_t interval; /* 0 to print once */
 };
 
-/* Takes a comma list of names or aliases. */
+/* Adds to the query the columns of `known` that a comma list of names or aliases chooses. */
 enum rmt_status smi_choose_columns(struct smi_query *query, const struct smi_column *known,
 				   const char *names, struct rmt_error *err);
 /* Gives the invocation's rows these fields, and makes invocation_emit() print the query's CSV. */
 enum rmt_status smi_begin_csv(struct invocation *call, struct smi_query *query,
 			      const struct field *const *groups, struct rmt_error *err);
 
-/* "[N/A]", "[GPU is lost]". */
+/* Returns what nvidia-smi prints for a gap, such as "[N/A]" or "[GPU is lost]". */
 const char *smi_gap_words(enum rmt_gap gap);
-/* Prints a text value inert, or the words for its gap. */
+/* Prints a text with its control characters spelled out, or the words for its gap. */
 void smi_print_text(const char *text, enum rmt_gap gap);
 /* Ends a batch of output. A loop whose reader has gone is closed, and does not fail. */
 enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err);

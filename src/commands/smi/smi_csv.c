@@ -266,5 +266,5 @@ enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err)
 	if (!call->report.started && host_access(SIMULATOR_MARK) == 0)
 		remark(call, NULL, "these values are simulated");
 	call->report.started = true;
-	return call->rows.out_of_memory ? fail(err, RMT_ERR_FAILED, "out of memory") : status;
+	return call->rows.out_of_memory ? fail_no_memory(err) : status;
 }

@@ -181,12 +181,8 @@ enum rmt_status smi_list(struct invocation *call, struct rmt_error *err)
 		print_gpu(gpu, &list->gpus[position].devices);
 		remark_asleep(&call->caller, gpu);
 	}
-	if (!status && list->nvml_error.status) {
-		char line[sizeof(struct rmt_error) + 32];
-		text_format(line, sizeof(line), "cannot list MIG devices: %s",
-			    list->nvml_error.message);
-		remark(call, NULL, line);
-	}
+	if (!status && list->nvml_error.status)
+		remarkf(call, "cannot list MIG devices: %s", list->nvml_error.message);
 	process_list_free(list);
 	if (status)
 		return status;

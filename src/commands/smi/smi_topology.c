@@ -35,9 +35,7 @@ static int compare_nics(const void *a, const void *b)
 
 static bool is_rdma_device(const char *name)
 {
-	char path[128];
-	text_format(path, sizeof(path), "/sys/class/infiniband/%s", name);
-	return host_access(path) == 0;
+	return host_access(formatted("/sys/class/infiniband/%s", name).text) == 0;
 }
 
 /* GPUs come first. nvidia-smi shows only the NICs that do RDMA, by name. */

@@ -3,7 +3,7 @@
 
 #include "command/command.h"
 
-/* What a noun that has verbs is about; NULL for any other word. */
+/* Returns what a noun that has verbs is about, or NULL for any other word. */
 const char *help_of_noun(const char *noun);
 
 struct option_help {
@@ -13,6 +13,6 @@ struct option_help {
 
 struct option_help help_of_option(const struct command_option *option);
 
-/* The commands of one noun, or of all if that is NULL. */
+/* Lists the commands of one noun, or of all if that is NULL. */
 void help_list_commands(FILE *out, const char *noun);
 void help_describe_command(FILE *out, const struct command *command);

@@ -103,7 +103,7 @@ int main(int count, char **words)
 	char **operands = calloc(count + 1, sizeof(*operands));
 	enum rmt_status status =
 		operands ? arguments_parse(words, operands, &front, &request, &call, &err)
-			 : fail(&err, RMT_ERR_FAILED, "out of memory");
+			 : fail_no_memory(&err);
 	if (!status)
 		status = request.kind == REQUEST_RUN ? run(&call, &err)
 						     : print_about(&request, &err);

@@ -18,9 +18,9 @@ static void compare_versions(struct host_watch *watch, const char *driver_versio
 	static const struct worker_call_kind kind = { compare_in_worker, .title = "NVML" };
 	enum worker_call_state state = worker_call_poll(&watch->comparer, now);
 	if (state == CALL_ENDED) {
-		text_copy(watch->latest.driver_version, sizeof(watch->latest.driver_version),
+		text_copy(watch->result_version, sizeof(watch->result_version),
 			  watch->compared_version);
-		worker_call_reply(&watch->comparer, 0, &watch->latest.result);
+		worker_call_reply(&watch->comparer, 0, &watch->result);
 	}
 	if (state != CALL_IDLE || !*driver_version || now < watch->next_comparison)
 		return;
@@ -40,7 +40,6 @@ void host_watch_update(struct host_watch *watch, struct monitor *monitor, bool h
 	if (host->nvml_response && worker_is_stopped(&monitor->workers[NVML_WORKER]))
 		host->nvml_response = RESPONSE_PROMPT;
 	compare_versions(watch, host->driver_version, now);
-	if (*host->driver_version &&
-	    strcmp(watch->latest.driver_version, host->driver_version) == 0)
-		host_learn_library(&watch->latest.result, host);
+	if (*host->driver_version && strcmp(watch->result_version, host->driver_version) == 0)
+		host_learn_library(&watch->result, host);
 }

@@ -7,17 +7,13 @@
 
 #include "runtime/monitor/monitor.h"
 
-struct version_comparison {
-	char driver_version[64];
-	struct rmt_error result;
-};
-
 /* Start it zeroed. */
 struct host_watch {
 	int64_t next_comparison;
 	struct worker_call comparer;
 	char compared_version[64]; /* the driver's, when the comparer started */
-	struct version_comparison latest;
+	char result_version[64]; /* the driver's, for which `result` holds */
+	struct rmt_error result;
 };
 
 /* Adds the latest result to the host's facts. Call it after each monitor_snapshot(). */

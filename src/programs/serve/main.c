@@ -101,7 +101,7 @@ static enum rmt_status read_arguments(int count, char **words, struct rmt_error 
 	struct command_line request = { 0 };
 	operands = calloc(count + 1, sizeof(*operands));
 	if (!operands)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	if (count < 3 ||
 	    arguments_parse(words + 2, operands, &front, &request, &server.call, err) ||
 	    request.kind != REQUEST_RUN || request.command != &serve_command)

@@ -48,14 +48,12 @@ static void free_labels(struct gpu_record *record)
 static void relabel(const struct gpu_snapshot *known, struct gpu_record *record)
 {
 	const struct gpu *gpu = &known->gpu;
-	char index[16];
 	char minor[16] = "";
-	text_format(index, sizeof(index), "%d", gpu->index);
 	if (gpu->minor >= 0)
 		text_format(minor, sizeof(minor), "%d", gpu->minor);
 	free_labels(record);
-	record->labels = labels_of(LABELS("gpu", index, "uuid", gpu->uuid, "pci_address",
-					  pci_name(gpu->address).text));
+	record->labels = labels_of(LABELS("gpu", formatted("%d", gpu->index).text, "uuid",
+					  gpu->uuid, "pci_address", pci_name(gpu->address).text));
 	record->description = labels_of(LABELS("name", gpu->name, "minor", minor, "driver_version",
 					       seen.snapshot.driver_version, "vbios_version",
 					       gpu->vbios, "serial", known->serial));

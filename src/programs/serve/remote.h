@@ -63,6 +63,7 @@ void remote_call(const struct remote_request *request, struct remote_reply *repl
  * options device, fields, interval and count, and ignores the request's command.
  */
 struct sample_stream;
+#define STREAM_OPTIONS OPTIONS(&device_option, &fields_option, &interval_option, &count_option)
 
 /* Opens a stream. Returns NULL if the request is refused, and the reply then tells why. */
 struct sample_stream *sample_stream_open(const struct remote_request *request,

@@ -120,12 +120,11 @@ static enum rmt_status list_hung_gpus(char list[HUNG_LIST_SIZE], bool *is_simula
 	*is_simulated = seen->snapshot.is_simulated;
 	*list = '\0';
 	for (size_t i = 0; i < seen->snapshot.gpu_count; i++) {
-		if (seen->snapshot.gpus[i].state != RMT_STATE_HUNG)
-			continue;
-		text_append(list, HUNG_LIST_SIZE, "%s%s,",
-			    seen->snapshot.gpus[i].health.verdict == VERDICT_FAIL ? ""
-										  : RELAY_ONLY_SLOW,
-			    pci_name(seen->snapshot.gpus[i].gpu.address).text);
+		const struct gpu_snapshot *gpu = &seen->snapshot.gpus[i];
+		if (gpu->state == RMT_STATE_HUNG)
+			text_append(list, HUNG_LIST_SIZE, "%s%s,",
+				    gpu->health.verdict == VERDICT_FAIL ? "" : RELAY_ONLY_SLOW,
+				    pci_name(gpu->gpu.address).text);
 	}
 	observations_unlock();
 	if (is_released)

@@ -25,11 +25,9 @@ struct sample_stream {
 static enum rmt_status give(struct invocation *call, const struct remote_option *given,
 			    struct rmt_error *err)
 {
-	static const struct command_option *const known[] = { &device_option, &fields_option,
-							      &interval_option, &count_option };
-	for (size_t i = 0; i < COUNT(known); i++)
-		if (strcmp(known[i]->name, given->name) == 0)
-			return invocation_give(call, known[i], given->value, err);
+	for (const struct command_option *const *option = STREAM_OPTIONS; *option; option++)
+		if (strcmp((*option)->name, given->name) == 0)
+			return invocation_give(call, *option, given->value, err);
 	return fail(err, RMT_ERR_ARGUMENT,
 		    "unknown option '%.80s'; a stream takes device, fields, interval and count",
 		    given->name);

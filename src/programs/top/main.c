@@ -208,7 +208,7 @@ int main(int count, char **words)
 	char **operands = calloc(count + 1, sizeof(*operands));
 	enum rmt_status status = operands ? arguments_parse(words + (count > 0), operands, &front,
 							    &request, &call, &err)
-					  : fail(&err, RMT_ERR_FAILED, "out of memory");
+					  : fail_no_memory(&err);
 	if (!status && request.kind != REQUEST_RUN)
 		status = fail(&err, RMT_ERR_ARGUMENT, "run this program as: rmtool top");
 	table_sort_by(&top.table, 'g');

@@ -130,11 +130,9 @@ static void start_series(struct report_family *family, size_t row_index)
 		if (rows->fields[i]->role == ROLE_KEY)
 			put_field_label(family, rows->fields[i],
 					&rows->items[row_index]->values[i]);
-	if (family->twins[row_index]) {
-		char number[NUMBER_SIZE];
-		text_format(number, sizeof(number), "%zu", family->twins[row_index]);
-		put_label(family, "duplicate", number, SIZE_MAX);
-	}
+	if (family->twins[row_index])
+		put_label(family, "duplicate", formatted("%zu", family->twins[row_index]).text,
+			  SIZE_MAX);
 }
 
 static void end_series(struct report_family *family, const char *value)
@@ -146,7 +144,7 @@ static void end_series(struct report_family *family, const char *value)
 
 const char *metric_value(char buffer[METRIC_VALUE_SIZE], const struct field *field, uint64_t number)
 {
-	const struct unit *unit = &units[field->unit];
+	const struct unit_spelling *unit = &units[field->unit];
 	bool negative = field->type == FIELD_SIGNED && (int64_t)number < 0;
 	uint64_t rest = negative ? -number : number;
 	if (field->type == FIELD_BOOL)

@@ -9,9 +9,10 @@ enum {
 	METRIC_VALUE_SIZE = 48,
 };
 
+/* Writes the name of the metric for a field of that subject, ending in its base unit. */
 void metric_name(char name[METRIC_NAME_SIZE], const char *subject, const struct field *field);
-/* In the base unit. It ends where the buffer does. */
+/* Spells a number of the field's unit in the base unit. The result points into `buffer`. */
 const char *metric_value(char buffer[METRIC_VALUE_SIZE], const struct field *field,
 			 uint64_t number);
-/* name="text", with at most `length` bytes of the text. */
+/* Writes name="text", with at most `length` bytes of the text. */
 void metric_put_label(FILE *out, const char *name, const char *text, size_t length);

@@ -125,8 +125,7 @@ extern const char *const report_format_names[];
 struct report {
 	FILE *out;
 	enum report_format format;
-	/* "gpu", "engine": the Influx measurement is rmtool_SUBJECT, a metric rmtool_SUBJECT_FIELD.
-	 */
+	/* Names the Influx measurement rmtool_SUBJECT, and each metric rmtool_SUBJECT_FIELD. */
 	const char *subject;
 	const uint16_t *columns; /* indices of the fields to show, in order */
 	size_t column_count;
@@ -136,7 +135,7 @@ struct report {
 	bool has_unique_keys; /* no two rows have the same, so none is compared with the rest */
 	bool vertical; /* the table is a block of "name  value" lines for each row */
 
-	/* The writers' own; start them zeroed. */
+	/* The writers keep these between two writes. They start at zero. */
 	bool started, is_unfinished;
 	uint16_t widths[REPORT_MAX_FIELDS];
 };

@@ -8,7 +8,7 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
-const struct unit units[] = {
+const struct unit_spelling units[] = {
 	[UNIT_NONE] = { "", "", 1, 0, "", "" },
 	[UNIT_BYTES] = { "_bytes", "_bytes", 1, 0, "1023.9 MiB" },
 	[UNIT_MILLIWATTS] = { "_mw", "_watts", 1, 3, "1000.0 W" },

@@ -14,7 +14,7 @@ struct batch {
 	size_t column_count;
 };
 
-/* Each returns false when memory runs out. */
+/* Each writes a batch in its format, and returns false when memory runs out. */
 bool write_table(const struct batch *batch);
 bool write_json(const struct batch *batch);
 bool write_csv(const struct batch *batch);
@@ -48,7 +48,7 @@ static inline bool field_is_measured(const struct field *field)
 }
 
 /* How each format spells a unit. */
-extern const struct unit {
+extern const struct unit_spelling {
 	const char *suffix; /* of a field's name */
 	/* Prometheus's base unit, in which a value is exactly number * multiplier / 10^decimals. */
 	const char *base_suffix;
@@ -65,7 +65,7 @@ enum {
 	NUMBER_SIZE = sizeof("-9223372036854775808")
 };
 
-/* A value in full, before any escaping. The result may point into `buffer`. */
+/* Returns a value in full, before any escaping. The result may point into `buffer`. */
 const char *value_text(const struct field *field, const struct value *value,
 		       char buffer[NUMBER_SIZE]);
 
@@ -91,11 +91,11 @@ enum {
 void put_json_string(FILE *out, const char *text, size_t length);
 /* Writes the rows into a document's open array, and closes both unless the report has more. */
 void put_json_rows(const struct batch *batch);
-/* RFC 3339, in UTC, to the millisecond. */
+/* Writes a time as in RFC 3339, in UTC and to the millisecond. */
 void put_time(FILE *out, int64_t time);
 
 /*
- * How many earlier rows have the same keys as this one. Metric stores keep one value per series
+ * Counts the earlier rows with the same keys as this one. Metric stores keep one value per series
  * and time, so such a row needs one more label.
  */
 size_t count_twins(const struct batch *batch, size_t row_index, bool at_same_time);

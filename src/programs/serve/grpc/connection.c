@@ -356,9 +356,9 @@ int64_t connection_due(const struct grpc_connection *connection)
 	return is_working ? due : MIN(due, connection->idle_due);
 }
 
-int64_t connection_next_deadline(const struct grpc_connection *connection)
+int64_t connection_next_turn(const struct grpc_connection *connection)
 {
-	int64_t next = NEVER;
+	int64_t next = connection_due(connection);
 	for (size_t i = 0; i < MAX_EXCHANGES; i++)
 		if (connection->exchanges[i].call)
 			next = MIN(next, connection->exchanges[i].deadline);

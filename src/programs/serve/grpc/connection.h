@@ -17,5 +17,5 @@ struct pollfd connection_poll(const struct grpc_connection *connection);
 bool connection_serve(struct grpc_connection *connection, bool has_events);
 /* Returns when the connection times out, or NEVER while it waits for a call of ours. */
 int64_t connection_due(const struct grpc_connection *connection);
-/* Returns when the client's own timeout next cancels one of the connection's calls, or NEVER. */
-int64_t connection_next_deadline(const struct grpc_connection *connection);
+/* Returns that time, or an earlier one at which the client's own timeout cancels a call. */
+int64_t connection_next_turn(const struct grpc_connection *connection);

@@ -22,16 +22,14 @@ static const struct command_option *option_numbered(const struct command *comman
 	return NULL;
 }
 
-/* To be freed. */
+/* Returns the value as the command line would spell it. The caller frees it. */
 static char *spell(const struct command_option *option, const struct pb_field *field)
 {
-	char number[sizeof("18446744073709551615")];
 	if (field->type == PB_BYTES)
 		return strndup((const char *)field->content.bytes, field->content.size);
 	if (option->type == OPTION_FLAG)
 		return strdup(field->value ? "true" : "false");
-	text_format(number, sizeof(number), "%" PRIu64, field->value);
-	return strdup(number);
+	return strdup(formatted("%" PRIu64, field->value).text);
 }
 
 static enum rmt_status add_option(struct given_options *options,

@@ -32,11 +32,6 @@ static struct {
 	struct grpc_connection *connections[MAX_CONNECTIONS];
 } listener;
 
-static void set_option(int fd, int level, int name, int value)
-{
-	setsockopt(fd, level, name, &value, sizeof(value));
-}
-
 static void drop(size_t position)
 {
 	connection_close(listener.connections[position]);
@@ -44,14 +39,14 @@ static void drop(size_t position)
 }
 
 /* The position of the connection that is nearest its time limit; `count` if none has one. */
-static size_t first_due(int64_t *due)
+static size_t first_due(void)
 {
 	size_t first = listener.count;
-	*due = NEVER;
+	int64_t due = NEVER;
 	for (size_t i = 0; i < listener.count; i++) {
 		int64_t own = connection_due(listener.connections[i]);
-		first = own < *due ? i : first;
-		*due = MIN(*due, own);
+		first = own < due ? i : first;
+		due = MIN(due, own);
 	}
 	return first;
 }
@@ -62,11 +57,11 @@ static void admit(void)
 	int fd = arrival.socket;
 	listener.next_accept = clock_now() + arrival.pause;
 	/* Those who do nothing give way, so that they cannot lock anybody out. */
-	int64_t due;
 	bool is_full = arrival.needs_room || (fd >= 0 && listener.count == MAX_CONNECTIONS);
-	if (is_full && first_due(&due) < listener.count) {
+	size_t first = is_full ? first_due() : listener.count;
+	if (first < listener.count) {
 		listener.server.host->note_rebuff(REBUFF_STALLED);
-		drop(first_due(&due));
+		drop(first);
 	}
 	if (fd < 0)
 		return;
@@ -77,9 +72,9 @@ static void admit(void)
 	}
 	char peer[ADDRESS_TEXT_SIZE];
 	address_format((const struct sockaddr *)&arrival.peer, peer);
-	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS);
+	socket_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	socket_set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+	socket_set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS);
 	struct grpc_connection *connection = connection_open(&listener.server, fd, peer);
 	if (connection)
 		listener.connections[listener.count++] = connection;
@@ -91,14 +86,11 @@ static void take_turn(void)
 	struct pollfd *arrivals = &polls[listener.count];
 	struct pollfd *news = arrivals + 1;
 	int64_t now = clock_now();
-	int64_t due;
-	first_due(&due);
 	bool is_paused = now < listener.next_accept;
-	if (is_paused || listener.server.is_stopping)
-		due = MIN(due, now + STOP_CHECK);
+	int64_t due = is_paused || listener.server.is_stopping ? now + STOP_CHECK : NEVER;
 	for (size_t i = 0; i < listener.count; i++) {
 		polls[i] = connection_poll(listener.connections[i]);
-		due = MIN(due, connection_next_deadline(listener.connections[i]));
+		due = MIN(due, connection_next_turn(listener.connections[i]));
 	}
 	*arrivals = (struct pollfd){ is_paused ? -1 : listener.socket, POLLIN };
 	*news = (struct pollfd){ listener.server.wakeup, POLLIN };

@@ -7,6 +7,7 @@
 #include "commands/monitor/watch.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "programs/serve/remote.h"
 
 #define FNV_OFFSET UINT32_C(2166136261)
 #define FNV_PRIME UINT32_C(16777619)
@@ -18,7 +19,7 @@ const struct command stream_samples_command = {
 	.noun = "stream",
 	.verb = "samples",
 	.summary = "The server's own readings of each GPU, at an interval, until cancelled",
-	.options = OPTIONS(&device_option, &fields_option, &interval_option, &count_option),
+	.options = STREAM_OPTIONS,
 	.fields = WATCH_FIELDS,
 	.remote = REMOTE_READ,
 };

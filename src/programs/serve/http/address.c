@@ -89,9 +89,9 @@ void address_format(const struct sockaddr *address, char out[ADDRESS_TEXT_SIZE])
 	text_format(out, ADDRESS_TEXT_SIZE, is_v6 ? "[%s]:%s" : "%s:%s", host, port);
 }
 
-static bool switch_option(int fd, int level, int name, int is_on)
+bool socket_set_option(int fd, int level, int name, int value)
 {
-	return setsockopt(fd, level, name, &is_on, sizeof(is_on)) == 0;
+	return setsockopt(fd, level, name, &value, sizeof(value)) == 0;
 }
 
 /* Returns the socket, or a negative errno. */
@@ -103,9 +103,9 @@ static int listen_on(const char *host, uint16_t port, char bound[ADDRESS_TEXT_SI
 	int fd = socket(own.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (fd < 0)
 		return -errno;
-	if (!switch_option(fd, SOL_SOCKET, SO_REUSEADDR, true) ||
+	if (!socket_set_option(fd, SOL_SOCKET, SO_REUSEADDR, true) ||
 	    (own.any.sa_family == AF_INET6 &&
-	     !switch_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false)) ||
+	     !socket_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false)) ||
 	    bind(fd, &own.any, size) != 0 || listen(fd, SOMAXCONN) != 0 ||
 	    getsockname(fd, &own.any, &size) != 0) {
 		int errnum = errno;

@@ -23,6 +23,9 @@ enum rmt_status address_listen(const struct listen_address *address, const char 
 			       int *socket_out, char bound[ADDRESS_TEXT_SIZE],
 			       struct rmt_error *err);
 
+/* Sets an integer option of a socket. Returns false if that fails. */
+bool socket_set_option(int fd, int level, int name, int value);
+
 struct arrival {
 	int socket; /* non-blocking, or -1 */
 	struct sockaddr_storage peer;

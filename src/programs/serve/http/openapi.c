@@ -179,8 +179,7 @@ static void put_other_paths(FILE *out)
 	put(out, "'" REST_PREFIX STREAM_NAME "':{'get':{'operationId':'" STREAM_NAME
 		 "','tags':['sample'],"
 		 "'summary':'Stream the readings, one JSON object a line',");
-	put_parameters(out, NULL,
-		       OPTIONS(&device_option, &fields_option, &interval_option, &count_option));
+	put_parameters(out, NULL, STREAM_OPTIONS);
 	put(out, ",'responses':{'200':{'description':'A row for each GPU and sample',"
 		 "'content':{'application/x-ndjson':{'schema':");
 	put_row_reference(out, &sample_all_command);

@@ -143,7 +143,7 @@ static enum rmt_status add_body(struct rest_call *call, const char *text, size_t
 	struct rmt_error *err = &call->reply.error;
 	struct json_tokener *tokener = json_tokener_new_ex(4);
 	if (!tokener)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
 	call->body = json_tokener_parse_ex(tokener, text, (int)size + 1);
 	json_tokener_free(tokener);

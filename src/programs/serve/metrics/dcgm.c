@@ -25,19 +25,18 @@ static const struct translation {
 
 struct label_list dcgm_labels(const struct gpu *gpu, const char *driver_version)
 {
-	char index[16];
 	char bus_id[32];
 	char device[24] = "";
 	const char *host = server.host_name;
-	text_format(index, sizeof(index), "%d", gpu->index);
 	text_format(bus_id, sizeof(bus_id), "%08" PRIX32 ":%02X:%02X.%X", gpu->address.domain,
 		    gpu->address.bus, gpu->address.device, gpu->address.function);
 	if (gpu->minor >= 0)
 		text_format(device, sizeof(device), "nvidia%d", gpu->minor);
 	/* The host's label was renamed, and dashboards use either. */
-	return labels_of(LABELS("gpu", index, "UUID", gpu->uuid, "pci_bus_id", bus_id, "device",
-				device, "modelName", gpu->name, "Hostname", host, "hostname", host,
-				"DCGM_FI_DRIVER_VERSION", driver_version));
+	return labels_of(LABELS("gpu", formatted("%d", gpu->index).text, "UUID", gpu->uuid,
+				"pci_bus_id", bus_id, "device", device, "modelName", gpu->name,
+				"Hostname", host, "hostname", host, "DCGM_FI_DRIVER_VERSION",
+				driver_version));
 }
 
 /* A GPU's readings are a job's only while it has the GPU to itself, and likewise a container's. */

@@ -62,7 +62,7 @@ static struct row *add_row(struct rows *rows, const struct snapshot *snapshot,
 	row_set_text(rows, row, "host", host_name);
 	if (!gpu)
 		return row;
-	set_pci_address(rows, row, gpu->address);
+	row_set_text(rows, row, "pci_address", pci_name(gpu->address).text);
 	row_set_text(rows, row, "uuid", gpu->uuid);
 	if (gpu->index >= 0)
 		row_set(rows, row, "index", gpu->index);

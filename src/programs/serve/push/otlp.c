@@ -83,7 +83,6 @@ struct sent_counter {
 	int64_t start_time, time, value;
 };
 
-static struct otlp_settings settings;
 static struct sent_counter *known_series;
 
 static void put_attribute(struct pb_buffer *out, uint32_t field, const char *key, const char *text)
@@ -101,13 +100,12 @@ static void put_attribute(struct pb_buffer *out, uint32_t field, const char *key
 static void put_identity(const struct otlp_encoder *encoding)
 {
 	const struct gpu *gpu = &encoding->gpu->gpu;
-	char address[PCI_ADDRESS_SIZE];
+	const struct value_text address = pci_name(gpu->address);
 	char name[32] = "";
-	format_pci_address(address, gpu->address);
 	if (gpu->index >= 0)
 		text_format(name, sizeof(name), "GPU %d", gpu->index);
 	const struct pair attributes[] = {
-		{ "hw.id", *gpu->uuid ? gpu->uuid : address },
+		{ "hw.id", *gpu->uuid ? gpu->uuid : address.text },
 		{ "hw.type", "gpu" },
 		{ "hw.name", name },
 		{ "hw.vendor", "NVIDIA" },
@@ -175,7 +173,7 @@ static void add_count(struct otlp_encoder *encoding, const char *kind, int64_t v
 		series->value = 0;
 	}
 	int64_t divisor = encoding->metric->divisor;
-	if (!settings.wants_deltas)
+	if (!otlp_settings.wants_deltas)
 		put_point(encoding, kind, series->start_time, value, divisor);
 	else if (series->time < snapshot->time)
 		put_point(encoding, kind, series->time, value - series->value, divisor);
@@ -230,11 +228,9 @@ static void add_errors(struct otlp_encoder *encoding)
 	add_reading(encoding, "corrected", RMT_ECC_CORRECTED_VOLATILE);
 	add_reading(encoding, "uncorrected", RMT_ECC_UNCORRECTED_VOLATILE);
 	add_reading(encoding, "pcie_replay", RMT_PCIE_REPLAYS);
-	for (size_t i = 0; i < gpu->xid_count; i++) {
-		char kind[KIND_SIZE];
-		text_format(kind, sizeof(kind), "xid_%u", gpu->xids[i].code);
-		add_count(encoding, kind, (int64_t)gpu->xids[i].count, true);
-	}
+	for (size_t i = 0; i < gpu->xid_count; i++)
+		add_count(encoding, formatted("xid_%u", gpu->xids[i].code).text,
+			  (int64_t)gpu->xids[i].count, true);
 }
 
 static void add_status(struct otlp_encoder *encoding)
@@ -312,7 +308,7 @@ static void put_metric(struct otlp_encoder *encoding, const struct metric *metri
 	encoding->metric = metric;
 	add_points(encoding, tally);
 	if (metric->instrument != GAUGE) {
-		bool is_delta = metric->instrument == COUNTER && settings.wants_deltas;
+		bool is_delta = metric->instrument == COUNTER && otlp_settings.wants_deltas;
 		pb_put_varint(out, SUM_AGGREGATION_TEMPORALITY,
 			      is_delta ? TEMPORALITY_DELTA : TEMPORALITY_CUMULATIVE);
 		pb_put_varint(out, SUM_IS_MONOTONIC, metric->instrument == COUNTER);
@@ -326,9 +322,9 @@ static void put_metric(struct otlp_encoder *encoding, const struct metric *metri
 static void put_resource(struct pb_buffer *out, const struct snapshot *snapshot)
 {
 	size_t resource = pb_begin(out, RESOURCE_METRICS_RESOURCE);
-	for (size_t i = 0; i < settings.resource.count; i++)
-		put_attribute(out, RESOURCE_ATTRIBUTES, settings.resource.items[i].key,
-			      settings.resource.items[i].value);
+	for (size_t i = 0; i < otlp_settings.resource.count; i++)
+		put_attribute(out, RESOURCE_ATTRIBUTES, otlp_settings.resource.items[i].key,
+			      otlp_settings.resource.items[i].value);
 	if (snapshot->is_simulated)
 		put_attribute(out, RESOURCE_ATTRIBUTES, "rmtool.simulated", "true");
 	pb_end(out, resource);
@@ -388,15 +384,10 @@ static void judge(const struct post_reply *reply, struct push_outcome *outcome)
 			    (const char *)message.bytes);
 }
 
-static enum rmt_status configure(struct push_target *target, struct rmt_error *err)
-{
-	return otlp_settings_read(target, &settings, err);
-}
-
 const struct protocol otlp_protocol = {
 	.name = "otlp",
 	.content_type = "application/x-protobuf",
-	.configure = configure,
+	.configure = otlp_configure,
 	.encode = encode,
 	.judge = judge,
 };

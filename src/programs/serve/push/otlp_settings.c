@@ -19,6 +19,8 @@ enum {
 	OWN_ATTRIBUTES = 4,
 };
 
+struct otlp_settings otlp_settings;
+
 struct otlp_variable {
 	char name[64];
 	const char *value; /* NULL if it is unset */
@@ -187,8 +189,7 @@ static enum rmt_status take_endpoint(const struct serve_host *host, struct http_
 	return post_new(endpoint.value, is_whole ? NULL : METRICS_PATH, endpoint.name, post, err);
 }
 
-static void take_choices(const struct serve_host *host, struct push_target *target,
-			 struct otlp_settings *settings)
+static void take_choices(const struct serve_host *host, struct push_target *target)
 {
 	struct otlp_variable compression = exporter_variable("COMPRESSION");
 	target->compresses = is(compression, "gzip");
@@ -198,8 +199,8 @@ static void take_choices(const struct serve_host *host, struct push_target *targ
 	/* With lowmemory, counters that are observed, as ours are, stay cumulative. */
 	struct otlp_variable temporality =
 		variable("EXPORTER_OTLP_METRICS_", "TEMPORALITY_PREFERENCE");
-	settings->wants_deltas = is(temporality, "delta");
-	if (!settings->wants_deltas && !is(temporality, "cumulative") &&
+	otlp_settings.wants_deltas = is(temporality, "delta");
+	if (!otlp_settings.wants_deltas && !is(temporality, "cumulative") &&
 	    !is(temporality, "lowmemory"))
 		ignore(host, temporality, "cumulative, delta or lowmemory");
 
@@ -210,8 +211,7 @@ static void take_choices(const struct serve_host *host, struct push_target *targ
 	post_set_timeout(target->post, MIN(of_request, of_export));
 }
 
-enum rmt_status otlp_settings_read(struct push_target *target, struct otlp_settings *settings,
-				   struct rmt_error *err)
+enum rmt_status otlp_configure(struct push_target *target, struct rmt_error *err)
 {
 	const struct serve_host *host = target->host;
 	struct otlp_variable disabled = variable("", "SDK_DISABLED");
@@ -230,8 +230,8 @@ enum rmt_status otlp_settings_read(struct push_target *target, struct otlp_setti
 	if (!status)
 		status = take_tls(target->post, err);
 	if (!status)
-		status = take_resource(&settings->resource, host->name, err);
+		status = take_resource(&otlp_settings.resource, host->name, err);
 	if (!status)
-		take_choices(host, target, settings);
+		take_choices(host, target);
 	return status;
 }

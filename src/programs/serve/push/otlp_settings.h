@@ -16,10 +16,10 @@ struct pairs {
 	} items[MAX_PAIRS];
 };
 
-struct otlp_settings {
+extern struct otlp_settings {
 	struct pairs resource; /* each key once */
 	bool wants_deltas;
-};
+} otlp_settings;
 
-enum rmt_status otlp_settings_read(struct push_target *target, struct otlp_settings *settings,
-				   struct rmt_error *err);
+/* Fills in the target and `otlp_settings`. */
+enum rmt_status otlp_configure(struct push_target *target, struct rmt_error *err);

@@ -156,11 +156,9 @@ static void log_change(struct sender *sender, const struct post_reply *reply,
 static void log_warning(struct sender *sender, const struct push_outcome *outcome)
 {
 	bool is_warned = !outcome->may_retry && !outcome->refused && *outcome->detail;
-	char text[LINE_SIZE];
-	text_format(text, sizeof(text), "takes the points, but warns: %s", outcome->detail);
 	if (is_warned && !sender->was_warned &&
 	    !post_quotes_secret(sender->target->post, outcome->detail))
-		tell(sender, text);
+		tell(sender, formatted("takes the points, but warns: %s", outcome->detail).text);
 	sender->was_warned = is_warned;
 }
 
@@ -287,8 +285,6 @@ void sender_finish(struct sender *sender, int64_t until)
 	struct timespec limit = clock_timespec(clock_wall() + until - clock_now());
 	pthread_timedjoin_np(sender->thread, NULL, &limit);
 	uint64_t left = sender_tally(sender).queued;
-	char text[80];
-	text_format(text, sizeof(text), "stopping with %" PRIu64 " points not sent", left);
 	if (left)
-		tell(sender, text);
+		tell(sender, formatted("stopping with %" PRIu64 " points not sent", left).text);
 }
