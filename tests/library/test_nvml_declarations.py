@@ -124,9 +124,10 @@ def test_functions(theirs, complaints):
 def test_the_names_of_the_clock_reasons(theirs):
     pattern = r"#define nvmlClocks(?:Event|Throttle)Reason(\w+) +0x0*([1248]0*)LL"
     bits = {int(mask, 16): name.lower() for name, mask in re.findall(pattern, theirs.read_text())}
-    source = (ROOT / "src/command/gpu_rows.c").read_text()
-    names = re.findall(r'"(\w+)"', re.search(r"names\[\] = {(.*?)}", source, re.S)[1])
-    assert {1 << bit: name.replace("_", "") for bit, name in enumerate(names)} == bits
+    source = ROOT / "src/lib/telemetry/clock_reasons.c"
+    shifts = dict(re.findall(r"(REASON_\w+) = 1 << (\d+)", source.with_suffix(".h").read_text()))
+    names = re.findall(r'{ (REASON_\w+), "(\w+)"', source.read_text())
+    assert {1 << int(shifts[reason]): name.replace("_", "") for reason, name in names} == bits
 
 
 def test_every_gpu_architecture_has_a_name(theirs):
