@@ -217,12 +217,12 @@ static void add_untraced(struct cuda_listing *listing, const struct process_list
 			 size_t position)
 {
 	struct invocation *call = listing->call;
-	const struct gpu_users *users = &list->gpus[position].users;
+	const struct gpu_process_list *found = &list->gpus[position];
 	struct argument chosen = argument(call, &pid_option);
-	for (size_t i = 0; i < users->count; i++) {
-		uint32_t pid = users->items[i].pid;
-		const struct host_process *process = pid_name_cache_find(&list->names, pid);
-		if (!users->items[i].is_compute || process->lacks_cuda || is_traced(listing, pid) ||
+	for (const struct task *task = found->tasks; task < found->tasks + found->count; task++) {
+		uint32_t pid = task->user.pid;
+		const struct host_process *process = task->process;
+		if (!task->user.is_compute || process->lacks_cuda || is_traced(listing, pid) ||
 		    (chosen.given && chosen.number != pid))
 			continue;
 		struct row *row = add_row(listing, (pid_t)pid,

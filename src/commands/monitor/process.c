@@ -124,13 +124,13 @@ static void set_user(struct rows *rows, struct row *row, const struct gpu_proces
 	row_set(rows, row, "pid", user->pid);
 	row_set_text(rows, row, "type", types[user->is_compute][user->is_graphics]);
 	set_measured(rows, row, "mem_used_bytes", user->memory_bytes, user->memory_gap,
-		     gpu->users.origin);
+		     gpu->origin);
 	set_measured(rows, row, "gpu_utilization_percent", user->utilization_percent,
-		     user->utilization_gap, gpu->users.origin);
+		     user->utilization_gap, gpu->origin);
 	set_instance(rows, row, user->gpu_instance, user->compute_instance);
 	if (device)
 		set_mig_device(rows, row, device);
-	else if (gpu->users.has_mig)
+	else if (gpu->has_mig)
 		row_set_gaps(rows, row, mig_device_fields,
 			     gpu->devices_gap ? gpu->devices_gap : RMT_GAP_NO_SOURCE);
 }
@@ -144,12 +144,12 @@ static void add_rows(struct invocation *call, const struct inventory *inventory,
 	size_t count_before = rows->count;
 	bool shows_idle = argument(call, &idle_option).given;
 	uint32_t idle_devices = shows_idle ? BIT(found->devices.count) - 1 : 0;
-	for (size_t i = 0; i < found->users.count; i++) {
-		const struct gpu_user *user = &found->users.items[i];
+	for (size_t i = 0; i < found->count; i++) {
+		const struct gpu_user *user = &found->tasks[i].user;
 		const struct mig_device *device = mig_device_of(&found->devices, user);
 		struct row *row = add_gpu_row(call, inventory, gpu, NULL);
 		set_user(rows, row, found, user);
-		set_identity(rows, row, pid_name_cache_find(&list->names, user->pid));
+		set_identity(rows, row, found->tasks[i].process);
 		if (device)
 			idle_devices &= ~BIT(device - found->devices.items);
 	}
@@ -169,8 +169,8 @@ static void add_rows(struct invocation *call, const struct inventory *inventory,
 static size_t count_standing(const struct process_list *list, enum pid_standing standing)
 {
 	size_t count = 0;
-	for (size_t i = 0; i < list->names.known.count; i++)
-		count += list->names.known.items[i].standing == standing;
+	for (size_t i = 0; i < list->table.names.known.count; i++)
+		count += list->table.names.known.items[i].standing == standing;
 	return count;
 }
 
@@ -180,7 +180,7 @@ static void mention_blind_spots(struct invocation *call, const struct process_li
 		remark(call, NULL,
 		       "some pids are from another PID namespace, so they have no name here; run "
 		       "this on the host");
-	else if (list->namespace != PID_NAMESPACE_FIRST)
+	else if (list->table.namespace != PID_NAMESPACE_FIRST)
 		remark(call, NULL,
 		       "this is not the host's PID namespace, so the driver hides the processes "
 		       "outside it; run this on the host to see all");
@@ -197,7 +197,7 @@ static void hide_dull_columns(struct invocation *call, const struct targets *tar
 	bool has_mig = false;
 	bool all_answer = true;
 	FOR_EACH_BIT(position, targets->chosen) {
-		has_mig |= list->gpus[position].users.has_mig;
+		has_mig |= list->gpus[position].has_mig;
 		all_answer &= !list->gpus[position].users_gap;
 	}
 	for (const struct field *field = mig_device_fields; !has_mig && field->name; field++)
@@ -218,7 +218,7 @@ static void report(struct invocation *call, const struct targets *targets,
 		const struct gpu_process_list *found = &list->gpus[position];
 		add_rows(call, &targets->inventory, list, position);
 		remark_asleep(&call->caller, &targets->inventory.gpus[position]);
-		lacks_devices |= found->users.has_mig && found->devices_gap;
+		lacks_devices |= found->has_mig && found->devices_gap;
 	}
 	if (lacks_devices && list->nvml_error.status)
 		remarkf(call, "cannot describe the MIG instances: %s", list->nvml_error.message);

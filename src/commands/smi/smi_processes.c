@@ -66,19 +66,18 @@ static void add_processes(struct invocation *call, const struct process_query *s
 			  const struct process_list *list, unsigned position, int64_t time)
 {
 	const struct inventory *inventory = &state->targets.inventory;
-	const struct gpu_users *users = &list->gpus[position].users;
+	const struct gpu_process_list *found = &list->gpus[position];
 	struct rows *rows = &call->rows;
-	for (const struct gpu_user *user = users->items; user < users->items + users->count;
-	     user++) {
+	for (size_t i = 0; i < found->count; i++) {
+		const struct gpu_user *user = &found->tasks[i].user;
 		if (user->is_graphics && !user->is_compute)
 			continue;
-		const char *program = program_of(pid_name_cache_find(&list->names, user->pid));
 		struct row *row = add_gpu_row(call, inventory, &inventory->gpus[position],
 					      &state->labels[position]);
 		if (row)
 			row->time = time;
 		row_set(rows, row, "pid", user->pid);
-		row_set_text(rows, row, "process", program);
+		row_set_text(rows, row, "process", program_of(found->tasks[i].process));
 		row_set_or_gap(rows, row, "mem_used_bytes", user->memory_bytes, user->memory_gap);
 	}
 }

@@ -20,7 +20,7 @@ void users_sort(struct gpu_users *users)
 	qsort(users->items, users->count, sizeof(*users->items), by_pid);
 }
 
-struct gpu_user *users_find(struct gpu_users *users, uint32_t pid)
+struct gpu_user *users_find(const struct gpu_users *users, uint32_t pid)
 {
 	const struct gpu_user key = { .pid = pid };
 	return bsearch(&key, users->items, users->count, sizeof(key), by_pid);

@@ -78,7 +78,7 @@ void users_share_out(struct gpu_users *users, const struct use_history *history,
 /* Copies only the entries in use, so that the pages of the others stay untouched. */
 void users_copy(struct gpu_users *to, const struct gpu_users *from);
 /* Returns the user with this pid, or NULL. */
-struct gpu_user *users_find(struct gpu_users *users, uint32_t pid);
+struct gpu_user *users_find(const struct gpu_users *users, uint32_t pid);
 void users_sort(struct gpu_users *users);
 
 enum rmt_status users_read_nvml(const struct nvml *nvml, nvml_device device, struct gpu_users *out,

@@ -173,7 +173,7 @@ static void share_energy(struct job_book *book)
 
 static void recount(struct job_book *book, const struct user_watch *users, int gpu)
 {
-	bool awaits_names = users && users->pid_names.sought.items;
+	bool awaits_names = users && users->table.names.sought.items;
 	bool lacks_names = false;
 	book->process_count = 0;
 	for (size_t i = 0; i < book->count; i++) {
@@ -182,8 +182,8 @@ static void recount(struct job_book *book, const struct user_watch *users, int g
 		job->memory_bytes = job->utilization_percent = 0;
 		job->lacks_memory = job->lacks_utilization = false;
 	}
-	for (size_t i = 0; users && i < users->task_count; i++) {
-		const struct task *task = &users->tasks[i];
+	for (size_t i = 0; users && i < users->table.count; i++) {
+		const struct task *task = &users->table.tasks[i];
 		if (task->gpu != gpu)
 			continue;
 		add_task(book, task, awaits_names);

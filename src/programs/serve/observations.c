@@ -327,7 +327,7 @@ enum rmt_status observations_start(struct rmt_error *err)
 
 bool observations_have_settled(void)
 {
-	return samplers_have_settled(&samplers) && !monitor->users.pid_names.sought.items &&
+	return samplers_have_settled(&samplers) && !monitor->users.table.names.sought.items &&
 	       !worker_call_is_busy(&host_watch.comparer);
 }
 

@@ -46,8 +46,8 @@ static void list_links(void)
 
 void pods_learn(const struct user_watch *users)
 {
-	for (size_t i = 0; i < users->task_count; i++) {
-		const struct workload *workload = &users->tasks[i].process->workload;
+	for (size_t i = 0; i < users->table.count; i++) {
+		const struct workload *workload = &users->table.tasks[i].process->workload;
 		if (*workload->pod && *workload->container && !link_of(workload)) {
 			list_links();
 			return;

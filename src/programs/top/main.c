@@ -50,7 +50,7 @@ static void draw_title(const struct overview *overview)
 	if (unknown)
 		text_format(note, sizeof(note), ", unknown on %zu GPU%s", unknown,
 			    unknown == 1 ? "" : "s");
-	else if (monitor->users.namespace != PID_NAMESPACE_FIRST)
+	else if (monitor->users.table.namespace != PID_NAMESPACE_FIRST)
 		text_copy(note, sizeof(note), " in this PID namespace");
 	char host[128] = "";
 	if (overview->host_health.verdict >= VERDICT_WARN)
@@ -60,8 +60,8 @@ static void draw_title(const struct overview *overview)
 	draw_text(&(struct pen){ 0, 0 }, COLS, STYLE_STRONG,
 		  "rmtool top%s%s  driver %s  %zu process%s%s",
 		  overview->is_simulated ? " (simulated)" : "", host,
-		  overview->watch.targets.inventory.driver_version, monitor->users.task_count,
-		  monitor->users.task_count == 1 ? "" : "es", note);
+		  overview->watch.targets.inventory.driver_version, monitor->users.table.count,
+		  monitor->users.table.count == 1 ? "" : "es", note);
 }
 
 /* GPUs get their lines first, then a few processes, then the plots, then more processes. */
@@ -104,7 +104,7 @@ static void obey(struct top *top, int key)
 	else if (key == KEY_NPAGE || key == KEY_PPAGE)
 		top->table.first += key == KEY_NPAGE ? top->process_lines : -top->process_lines;
 	else if (key == KEY_HOME || key == KEY_END)
-		top->table.first = key == KEY_HOME ? 0 : (long)monitor->users.task_count;
+		top->table.first = key == KEY_HOME ? 0 : (long)monitor->users.table.count;
 	else if (key == 'r')
 		top->table.is_reversed = !top->table.is_reversed;
 	else if (key == '\f')

@@ -117,15 +117,16 @@ void draw_processes(struct user_watch *users, struct table_state *state, int y, 
 	struct pen pen = { y, 0 };
 	char text[WORKLOAD_TITLE_SIZE];
 	const char *arrow = state->is_reversed ? "v" : "^";
-	qsort_r(users->tasks, users->task_count, sizeof(*users->tasks), compare, state);
-	state->first = MAX(0, MIN(state->first, (long)users->task_count - rows));
+	qsort_r(users->table.tasks, users->table.count, sizeof(*users->table.tasks), compare,
+		state);
+	state->first = MAX(0, MIN(state->first, (long)users->table.count - rows));
 	for (enum column_id column = 0; column < COLUMN_COUNT; column++)
 		draw_text(&pen, width_of(column, &pen, width), STYLE_HEADING, "%s%s",
 			  columns[column].heading, columns[column].key == state->key ? arrow : "");
-	for (long i = state->first; i < MIN((long)users->task_count, state->first + rows); i++) {
+	for (long i = state->first; i < MIN((long)users->table.count, state->first + rows); i++) {
 		pen = (struct pen){ ++y, 0 };
 		for (enum column_id column = 0; column < COLUMN_COUNT; column++)
 			draw_text(&pen, width_of(column, &pen, width), STYLE_PLAIN, "%s",
-				  cell(&users->tasks[i], column, text));
+				  cell(&users->table.tasks[i], column, text));
 	}
 }

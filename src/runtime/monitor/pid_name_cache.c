@@ -9,9 +9,9 @@
 
 #define RENEWAL_PERIOD (10 * SECOND)
 
-void pid_name_cache_init(struct pid_name_cache *cache, unsigned details, int64_t deadline)
+void pid_name_cache_init(struct pid_name_cache *cache, bool looks_for_cuda, int64_t deadline)
 {
-	*cache = (struct pid_name_cache){ .details = details, .deadline = deadline };
+	*cache = (struct pid_name_cache){ .looks_for_cuda = looks_for_cuda, .deadline = deadline };
 }
 
 static void free_list(struct name_list *list)
@@ -39,9 +39,8 @@ static enum rmt_status look_up_all(const struct worker_call_args *args, struct r
 	look_up_names(args, err);
 	slurm_find_job_numbers(list->items, list->count, cache->known.items, cache->known.count,
 			       progress);
-	if (cache->details & NAMES_WITH_COMMANDS)
-		host_processes_add_commands(list->items, list->count, progress);
-	if (cache->details & NAMES_WITH_CUDA)
+	host_processes_add_commands(list->items, list->count, progress);
+	if (cache->looks_for_cuda)
 		host_processes_look_for_cuda(list->items, list->count, progress);
 	return RMT_OK;
 }
@@ -76,7 +75,7 @@ enum rmt_status pid_name_cache_request(struct pid_name_cache *cache, uint32_t *p
 		return RMT_OK;
 	sought->items = shared_allocate(count * sizeof(*sought->items));
 	if (!sought->items)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	sought->count = count;
 	for (size_t i = 0; i < count; i++) {
 		const struct host_process *known = pid_name_cache_find(cache, pids[i]);

@@ -5,12 +5,6 @@
 #include "lib/host/process.h"
 #include "runtime/worker/worker_call.h"
 
-/* What to look up beyond each process's user, short name and job. */
-enum {
-	NAMES_WITH_COMMANDS = 1,
-	NAMES_WITH_CUDA = 2, /* which of them do not use CUDA */
-};
-
 struct name_list {
 	size_t count;
 	/* By rising pid. The worker shares them, so what it found before it hung still counts. */
@@ -22,13 +16,13 @@ struct pid_name_cache {
 	struct name_list sought; /* empty unless a worker is looking them up */
 	/* [1] is the fallback while [0] hangs; it does not read /proc/PID/cmdline. */
 	struct worker_call workers[2];
-	unsigned details;
+	bool looks_for_cuda;
 	int64_t deadline; /* for each step of a worker */
 	int64_t renewal; /* when all are looked up again, since programs rename themselves */
 };
 
-/* Makes an empty cache. `details` has NAMES_WITH_ bits. */
-void pid_name_cache_init(struct pid_name_cache *cache, unsigned details, int64_t deadline);
+/* Makes an empty cache. With `looks_for_cuda` it also learns who does not use CUDA. */
+void pid_name_cache_init(struct pid_name_cache *cache, bool looks_for_cuda, int64_t deadline);
 /*
  * Starts looking up the pids that are not known, and returns without waiting. It forgets all other
  * pids at once, because a pid may be used again. It reorders `pids`, which may have repeats.

@@ -5,29 +5,22 @@
  */
 #pragma once
 
-#include "lib/gpu/users.h"
-#include "runtime/monitor/pid_name_cache.h"
+#include "runtime/monitor/process_table.h"
 #include "runtime/worker/targets.h"
-
-enum {
-	LIST_PROCESSES = 1, /* pid, memory, kind and instance */
-	LIST_NAMES = 2, /* of those processes: user, name, command and job */
-	LIST_UTILIZATION = 4, /* of those processes */
-	LIST_MIG_DEVICES = 8, /* NVML starts for these only if some GPU has MIG on */
-	LIST_CUDA = 16, /* with the names: which of them do not use CUDA */
-};
 
 struct gpu_process_list {
 	enum rmt_gap users_gap, devices_gap; /* why a list is unknown; it is then empty */
-	struct gpu_users users;
+	bool has_mig;
+	enum rmt_origin origin;
+	size_t count;
+	const struct task *tasks; /* this GPU's part of the table, by rising pid */
 	struct mig_devices devices;
 };
 
 struct process_list {
+	struct process_table table;
 	struct gpu_process_list gpus[RMT_MAX_GPUS]; /* by position in the inventory */
-	enum pid_namespace namespace;
 	struct rmt_error nvml_error; /* why MIG devices are unknown */
-	struct pid_name_cache names; /* empty without LIST_NAMES */
 };
 
 /*

@@ -12,17 +12,6 @@
 /* Shares are read this often while a process is new, since its share is still growing then. */
 #define NEWCOMER_PACE (4 * SECOND)
 
-struct gpu_users *user_lists_spare(struct user_lists *lists)
-{
-	return &lists->lists[(lists->sequence + 1) % 2].users;
-}
-
-void user_lists_publish(struct user_lists *lists, enum rmt_status status)
-{
-	lists->lists[(lists->sequence + 1) % 2].time = status ? 0 : clock_now();
-	lists->sequence++;
-}
-
 /*
  * A number that changes when any process allocates or frees video memory, or 0 if there is none.
  * The page counts such changes, even those that leave the sum as it was.
@@ -130,7 +119,8 @@ static void add_shares(struct user_poll *poll, const struct polled_gpu *gpu,
 bool user_poll_run(struct user_poll *poll, const struct polled_gpu *gpu, struct user_lists *lists)
 {
 	const struct user_list *latest = &lists->lists[lists->sequence % 2];
-	struct gpu_users *users = user_lists_spare(lists);
+	struct user_list *spare = &lists->lists[(lists->sequence + 1) % 2];
+	struct gpu_users *users = &spare->users;
 	int64_t now = clock_now();
 	if (poll->last_look && now - poll->last_look < LOOK_PACE)
 		return false;
@@ -157,6 +147,7 @@ bool user_poll_run(struct user_poll *poll, const struct polled_gpu *gpu, struct 
 		poll->last_arrival = now;
 	if (!status)
 		add_shares(poll, gpu, users, now);
-	user_lists_publish(lists, status);
+	spare->time = status ? 0 : clock_now();
+	lists->sequence++;
 	return has_changed;
 }

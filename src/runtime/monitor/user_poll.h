@@ -15,16 +15,10 @@
 struct user_lists {
 	_Atomic uint32_t sequence;
 	struct user_list {
-		int64_t time; /* when the list was last known to be right; 0 if the reading failed
-			       */
+		int64_t time; /* when it was last known to be right; 0 if the reading failed */
 		struct gpu_users users;
 	} lists[2];
 };
-
-/* Returns the list that the writer may fill. */
-struct gpu_users *user_lists_spare(struct user_lists *lists);
-/* Makes the spare list the latest. With a failed `status`, readers find no list. */
-void user_lists_publish(struct user_lists *lists, enum rmt_status status);
 
 /* The worker's own state. Zero it each time that the GPU is opened. */
 struct user_poll {

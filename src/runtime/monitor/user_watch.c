@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/monitor/user_watch.h"
 
-#include <stdlib.h>
-
 #include "lib/base/util.h"
 #include "lib/telemetry/nvml_rule.h"
 #include "runtime/monitor/user_poll.h"
@@ -14,7 +12,7 @@
 struct user_post {
 	_Atomic uint32_t changes; /* counts each time that processes came or went */
 	struct user_poll poll;
-	struct user_lists from_rm, from_nvml;
+	struct user_lists from_rm;
 };
 
 static int64_t users_period(const struct user_watch *watch, int64_t pace)
@@ -27,7 +25,7 @@ void user_watch_poll(void *context, size_t slot, const struct rm_source *source,
 	const struct user_watch *watch = context;
 	struct user_post *post = &watch->posts[slot];
 	const struct polled_gpu gpu = { watch->store, &watch->store->slots[slot], source,
-					watch->namespace == PID_NAMESPACE_FIRST };
+					watch->table.namespace == PID_NAMESPACE_FIRST };
 	if (is_new)
 		post->poll = (struct user_poll){ 0 };
 	post->changes += user_poll_run(&post->poll, &gpu, &post->from_rm);
@@ -60,122 +58,91 @@ static bool rm_lacks_users(const struct user_watch *watch, size_t slot)
 		(sequence && !lists->lists[sequence % 2].time));
 }
 
-static enum rmt_status read_users_from_nvml(const struct worker_call_args *args,
-					    struct rmt_error *err)
+static void start_nvml_query(struct user_watch *watch, int64_t now)
 {
-	const struct user_watch *watch = args->context;
-	struct nvml nvml;
-	if (nvml_load(&nvml, err) || nvml_start(&nvml, err))
-		return err->status;
-	for (size_t i = 0; i < watch->store->slot_count; i++) {
+	const struct reading_store *store = watch->store;
+	struct inventory slots;
+	struct nvml_request request = { &slots, watch->table.wanted };
+	for (size_t i = 0; i < store->slot_count; i++) {
 		struct view view;
-		gpu_slot_view(watch->store, &watch->store->slots[i], clock_now(), &view);
-		const struct gpu *gpu = &view.gpu;
-		struct user_lists *lists = &watch->posts[i].from_nvml;
-		nvml_device device = NULL;
-		if (rm_lacks_users(watch, i) &&
-		    nvml_find(&nvml, gpu->uuid, &gpu->address, &device, NULL) == RMT_OK)
-			user_lists_publish(lists, users_read_nvml(&nvml, device,
-								  user_lists_spare(lists), NULL));
+		if (!rm_lacks_users(watch, i))
+			continue;
+		gpu_slot_view(store, &store->slots[i], now, &view);
+		slots.gpus[i] = view.gpu;
+		nvml_request_add(&request, i, NULL);
 	}
-	nvml_stop(&nvml);
-	return RMT_OK;
-}
-
-static bool needs_nvml(const struct user_watch *watch)
-{
-	bool is_needed = false;
-	for (size_t i = 0; i < watch->store->slot_count; i++)
-		is_needed |= rm_lacks_users(watch, i);
-	return is_needed && !nvml_find_store_obstacle(watch->store, true, NULL);
+	if (!request.users || nvml_find_store_obstacle(store, true, NULL))
+		return;
+	watch->next_nvml_query = now + NVML_USERS_PACE;
+	worker_call_start(&watch->running_query, &nvml_query, &request,
+			  (struct time_limits){ store->deadlines.start }, NULL);
 }
 
 static void tend_nvml_query(struct user_watch *watch, int64_t now)
 {
-	static const struct worker_call_kind kind = { read_users_from_nvml, .title = "NVML" };
-	if (worker_call_poll(&watch->nvml_query, now) == CALL_IDLE &&
-	    now >= watch->next_nvml_query && needs_nvml(watch)) {
-		watch->next_nvml_query = now + NVML_USERS_PACE;
-		worker_call_start(&watch->nvml_query, &kind, watch,
-				  (struct time_limits){ watch->store->deadlines.start }, NULL);
-	}
+	enum worker_call_state state = worker_call_poll(&watch->running_query, now);
+	if (state == CALL_IDLE && now >= watch->next_nvml_query)
+		start_nvml_query(watch, now);
+	if (state != CALL_ENDED || !worker_call_result(&watch->running_query, 0))
+		return;
+	worker_call_free(&watch->answered_query);
+	watch->answered_query = watch->running_query;
+	watch->running_query = (struct worker_call){ 0 };
 }
 
 /*
- * Appends the latest list to the tasks, and starts over if its writer published meanwhile. Returns
- * false if that list is older than `oldest`.
+ * Adds one GPU's latest processes to the table, and starts over if its worker published meanwhile.
+ * Returns false if neither source has a list that is fresh.
  */
-static bool add_tasks(struct user_watch *watch, int gpu, const struct user_lists *lists,
-		      int64_t oldest)
-{
-	uint32_t sequence = 0;
-	size_t count = 0;
-	do {
-		sequence = lists->sequence;
-		const struct user_list *list = &lists->lists[sequence % 2];
-		if (!list->time || list->time < oldest)
-			return false;
-		count = MIN(list->users.count, MAX_PROCESSES);
-		for (size_t i = 0; i < count; i++)
-			watch->tasks[watch->task_count + i] =
-				(struct task){ gpu, list->users.items[i] };
-	} while (lists->sequence != sequence);
-	watch->task_count += count;
-	return true;
-}
-
-static void update_tasks(struct user_watch *watch, int64_t now)
+static bool add_tasks(struct user_watch *watch, size_t slot, int64_t now)
 {
 	int64_t deadline = watch->store->deadlines.answer;
 	int64_t oldest_from_rm = now - users_period(watch, 2 * USERS_PACE) - deadline;
 	int64_t oldest_from_nvml = now - 2 * users_period(watch, NVML_USERS_PACE) - deadline;
-	watch->task_count = 0;
-	for (size_t i = 0; i < watch->store->slot_count; i++) {
-		const struct gpu_slot *slot = &watch->store->slots[i];
-		const struct user_post *post = &watch->posts[i];
-		int index = slot->gpu.index;
-		watch->knows[i] = state_of(watch, i) == RMT_STATE_OK && !slot->resting &&
-				  (add_tasks(watch, index, &post->from_rm, oldest_from_rm) ||
-				   add_tasks(watch, index, &post->from_nvml, oldest_from_nvml));
+	const struct user_lists *lists = &watch->posts[slot].from_rm;
+	const struct nvml_answer *answers = worker_call_result(&watch->answered_query, 0);
+	const struct gpu_users *from_nvml = nvml_answer_users(answers, slot);
+	if (from_nvml && answers[slot].time < oldest_from_nvml)
+		from_nvml = NULL;
+	for (size_t first = watch->table.count;; watch->table.count = first) {
+		uint32_t sequence = lists->sequence;
+		const struct user_list *list = &lists->lists[sequence % 2];
+		const struct gpu_users *from_rm =
+			list->time && list->time >= oldest_from_rm ? &list->users : NULL;
+		process_table_add(&watch->table, watch->store->slots[slot].gpu.index, from_rm,
+				  from_nvml);
+		if (lists->sequence == sequence)
+			return from_rm || from_nvml;
 	}
-	pid_name_cache_collect(&watch->pid_names, now);
-	uint32_t *pids = calloc(watch->task_count + 1, sizeof(*pids));
-	for (size_t i = 0; pids && i < watch->task_count; i++)
-		pids[i] = watch->tasks[i].user.pid;
-	if (pids)
-		pid_name_cache_request(&watch->pid_names, pids, watch->task_count, NULL);
-	free(pids);
-	for (size_t i = 0; i < watch->task_count; i++)
-		watch->tasks[i].process =
-			pid_name_cache_find(&watch->pid_names, watch->tasks[i].user.pid);
 }
 
 void user_watch_update(struct user_watch *watch, int64_t now)
 {
 	watch->changes_seen = count_changes(watch);
 	tend_nvml_query(watch, now);
-	update_tasks(watch, now);
+	watch->table.count = 0;
+	for (size_t i = 0; i < watch->store->slot_count; i++)
+		watch->knows[i] = state_of(watch, i) == RMT_STATE_OK &&
+				  !watch->store->slots[i].resting && add_tasks(watch, i, now);
+	process_table_name(&watch->table, NULL);
 }
 
 enum rmt_status user_watch_open(struct user_watch *watch, const struct reading_store *store,
 				struct rmt_error *err)
 {
 	*watch = (struct user_watch){ .store = store };
-	pid_name_cache_init(&watch->pid_names, NAMES_WITH_COMMANDS, store->deadlines.answer);
-	watch->namespace = host_pid_namespace();
 	watch->posts = shared_allocate(RMT_MAX_GPUS * sizeof(*watch->posts));
-	watch->tasks =
-		reallocarray(NULL, (size_t)RMT_MAX_GPUS * MAX_PROCESSES, sizeof(*watch->tasks));
-	if (!watch->posts || !watch->tasks)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
-	return RMT_OK;
+	if (!watch->posts)
+		return fail_no_memory(err);
+	return process_table_open(&watch->table, LIST_PROCESSES | LIST_NAMES,
+				  store->deadlines.answer, err);
 }
 
 void user_watch_close(struct user_watch *watch)
 {
-	pid_name_cache_free(&watch->pid_names);
-	worker_call_free(&watch->nvml_query);
+	process_table_close(&watch->table);
+	worker_call_free(&watch->running_query);
+	worker_call_free(&watch->answered_query);
 	shared_free(watch->posts, RMT_MAX_GPUS * sizeof(*watch->posts));
-	free(watch->tasks);
 	*watch = (struct user_watch){ 0 };
 }

@@ -2,27 +2,16 @@
 /* The processes on a monitor's GPUs, kept fresh by its workers. No call here waits. */
 #pragma once
 
-#include "lib/gpu/users.h"
 #include "lib/telemetry/feed.h"
-#include "runtime/monitor/pid_name_cache.h"
-
-/* One process on one GPU. */
-struct task {
-	int gpu; /* the GPU's index */
-	struct gpu_user user;
-	const struct host_process *process;
-};
+#include "runtime/monitor/process_table.h"
 
 struct user_watch {
-	size_t task_count;
-	struct task *tasks; /* by GPU; the caller may reorder them */
-	bool knows[RMT_MAX_GPUS]; /* by slot: whether that GPU's processes are in `tasks` */
-	enum pid_namespace namespace;
+	struct process_table table;
+	bool knows[RMT_MAX_GPUS]; /* by slot: whether that GPU's processes are in the table */
 
 	const struct reading_store *store;
-	struct pid_name_cache pid_names;
 	struct user_post *posts; /* shared with the workers; one for each slot */
-	struct worker_call nvml_query;
+	struct worker_call running_query, answered_query; /* to NVML, where RM gives no list */
 	int64_t next_nvml_query;
 	uint32_t changes_seen;
 };
@@ -34,7 +23,7 @@ enum rmt_status user_watch_open(struct user_watch *watch, const struct reading_s
 void user_watch_poll(void *context, size_t slot, const struct rm_source *source, bool is_new);
 /* Returns whether processes have come or gone since the last update. */
 bool user_watch_has_news(const struct user_watch *watch);
-/* Fills `tasks` and `knows` from the workers' latest lists, and asks for the missing names. */
+/* Fills `table` and `knows` from the workers' latest lists, and asks for the missing names. */
 void user_watch_update(struct user_watch *watch, int64_t now);
 /* Frees the watch and leaves it empty. Safe after user_watch_open() has failed. */
 void user_watch_close(struct user_watch *watch);

@@ -18,8 +18,10 @@ LINES = [
     "profile --source=nvml -o /dev/null -- true",
     "policy run energy.ini --dry-run --count=2",
     "process list --source=nvml --fields=uuid,pid",
+    "process list --source=nvml --fields=pid",
     "smi --query-gpu=power.draw --source=nvml",
     "smi --query-compute-apps=gpu_uuid,pid --source=nvml",
+    "smi --query-compute-apps=pid --source=nvml",
     "selftest -d 0 --check=nvml_agrees",
 ]
 POLICY = """[policy]
@@ -73,6 +75,13 @@ def test_no_command_starts_nvml_beside_a_hung_gpu(live, line):
     run.attempt(with_deadline(line, "500ms"))
     stats = run.stats()
     assert (stats["nvml_inits"], stats["nvml_calls"]) == (0, 0)
+
+
+def test_a_listing_through_nvml_blames_the_hung_gpu(rmtool):
+    line = "process list --source=nvml --fields=index,state,pid --deadline=500ms"
+    result = rmtool.json(line, status=15, faults=["hang:gpu=1"], **MACHINE)
+    assert [row["index"] for row in result.rows if row["state"] == "hung"] == [1]
+    assert "NVML was not started, since GPU 1" in result.err
 
 
 @pytest.mark.parametrize("obstacle", ["asleep", "unbind"])
