@@ -4,17 +4,14 @@
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
-#include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/files.h"
 #include "lib/host/module.h"
-#include "lib/vendor/nvml.h"
 #include "runtime/monitor/monitor.h"
+#include "runtime/monitor/version_check.h"
 #include "runtime/worker/targets.h"
 
-#define HOLDER_SEARCH (250 * MILLISECOND)
 #define UNBIND_HOLDER_SEARCH (4 * SECOND)
-#define LIBRARY_PATIENCE (4 * SECOND)
 #define LOG_PATIENCE (5 * SECOND)
 
 static const struct command_option checks_option = {
@@ -171,36 +168,6 @@ static void examine_gpu(struct examination *exam, struct view *view)
 	add_rows(exam, &view->gpu, &view->labels, &findings, view->gpu.index >= 0);
 }
 
-static enum rmt_status compare_versions(const struct worker_call_args *args, struct rmt_error *err)
-{
-	const struct examination *exam = args->context;
-	enum rmt_status status =
-		nvml_compare_versions(exam->monitor.node->host.driver_version, err);
-	if (status == RMT_ERR_NVML_INIT) {
-		char holders[192];
-		module_describe_holders(holders, sizeof(holders), clock_now() + HOLDER_SEARCH);
-		text_append(err->message, sizeof(err->message), "; it is held by %s", holders);
-	}
-	return status;
-}
-
-/* NVML is not started beside a hung or sleeping GPU. */
-static void examine_unstarted_library(struct examination *exam)
-{
-	static const struct worker_call_kind kind = { compare_versions };
-	struct host_facts *host = &exam->monitor.node->host;
-	if (host->has_tried_nvml || host->nvml_response == RESPONSE_STUCK ||
-	    host->nvml_error.code || !*host->driver_version ||
-	    host->nvml_error.status == RMT_ERR_NVML_ABSENT)
-		return;
-	struct worker_call worker = { 0 };
-	struct rmt_error comparison;
-	worker_call_run(&worker, &kind, exam, (struct time_limits){ LIBRARY_PATIENCE },
-			&comparison);
-	host_learn_library(&comparison, host);
-	worker_call_free(&worker);
-}
-
 static void examine_strays(struct examination *exam)
 {
 	const struct host_facts *host = &exam->monitor.node->host;
@@ -262,7 +229,8 @@ static void give_verdicts(struct examination *exam)
 	for (size_t i = 0; i < exam->view_count; i++)
 		examine_gpu(exam, &exam->views[i]);
 	examine_strays(exam);
-	examine_unstarted_library(exam);
+	/* NVML is not started beside a hung or sleeping GPU. */
+	version_check_run(&node->host);
 	host_check(&node->host, &node->xids, &findings);
 	add_rows(exam, NULL, NULL, &findings, true);
 	exam->call->caller.worst = exam->failure;

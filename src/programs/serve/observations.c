@@ -8,7 +8,6 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/files.h"
-#include "programs/serve/host_watch.h"
 #include "programs/serve/metrics/dcgm.h"
 #include "programs/serve/metrics/exposition.h"
 #include "programs/serve/pods.h"
@@ -16,6 +15,7 @@
 #include "programs/serve/server.h"
 #include "programs/serve/watchdog.h"
 #include "programs/serve/xid_counts.h"
+#include "runtime/monitor/version_check.h"
 
 /* A review brings verdicts, Xids and jobs up to date. Readings are taken on every tick. */
 #define REVIEW_PERIOD SECOND
@@ -33,7 +33,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct observations seen;
 static struct samplers samplers;
 static struct monitor *const monitor = &samplers.monitor;
-static struct host_watch host_watch;
+static struct version_check version_check;
 static struct watchdog watchdog;
 static struct xid_counts xids;
 static int64_t interval, window_span, last_review, next_review;
@@ -280,6 +280,17 @@ static int64_t next_tick(int64_t now)
 	return MIN(reading_store_next_turn(monitor->store, now, 0), now + LONGEST_PERIOD);
 }
 
+static void check_nvml(bool has_restarted, int64_t now)
+{
+	struct host_facts *host = &monitor->node->host;
+	if (has_restarted)
+		version_check.next_time = 0;
+	/* A call that a signal has stopped says nothing about the library. */
+	if (host->nvml_response && worker_is_stopped(&monitor->workers[NVML_WORKER]))
+		host->nvml_response = RESPONSE_PROMPT;
+	version_check_poll(&version_check, host, now);
+}
+
 int64_t observations_tick(int64_t now, bool has_news)
 {
 	if (has_news || user_watch_has_news(&monitor->users))
@@ -297,7 +308,7 @@ int64_t observations_tick(int64_t now, bool has_news)
 			watchdog_update(&watchdog, monitor, now);
 		monitor_snapshot(monitor, NULL);
 		xid_counts_update(&xids, monitor->node);
-		host_watch_update(&host_watch, monitor, has_restarted, now);
+		check_nvml(has_restarted, now);
 		pods_learn(&monitor->users);
 	}
 	pthread_mutex_lock(&lock);
@@ -328,7 +339,7 @@ enum rmt_status observations_start(struct rmt_error *err)
 bool observations_have_settled(void)
 {
 	return samplers_have_settled(&samplers) && !monitor->users.table.names.sought.items &&
-	       !worker_call_is_busy(&host_watch.comparer);
+	       !worker_call_is_busy(&version_check.worker);
 }
 
 void observations_release(bool is_released)
@@ -342,7 +353,7 @@ void observations_release(bool is_released)
 
 void observations_stop(void)
 {
-	worker_call_free(&host_watch.comparer);
+	worker_call_free(&version_check.worker);
 	samplers_close(&samplers);
 }
 
