@@ -98,7 +98,7 @@ static void stop_monitor(struct samplers *samplers)
 	for (size_t i = 0; i < monitor->gpu_count; i++)
 		keep_straggler(samplers, monitor->workers[i], &monitor->store->slots[i].gpu);
 	keep_straggler(samplers, monitor->workers[NVML_WORKER], NULL);
-	keep_straggler(samplers, monitor->users.nvml_query.workers[0], NULL);
+	keep_straggler(samplers, monitor->users.running_query.workers[0], NULL);
 	/* The wait for the workers needs SIGCHLD, which the server otherwise blocks. */
 	sigset_t child;
 	sigset_t before;
