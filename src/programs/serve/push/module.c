@@ -134,7 +134,7 @@ static void put_count(struct exposition *out, size_t route, const char *more, ui
 
 static void put_metrics(struct exposition *out)
 {
-	struct push_counts tallies[COUNT(protocols)];
+	struct push_counts tallies[COUNT(protocols)] = { 0 };
 	exposition_begin(out, COUNTER("push_sent_points_total", "Points that the target took"));
 	for (size_t i = 0; i < pushing.count; i++) {
 		tallies[i] = sender_tally(pushing.routes[i].sender);
