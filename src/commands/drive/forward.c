@@ -7,15 +7,15 @@
 static enum rmt_status choose_gpus(const struct command *command, const struct forwarding *how,
 				   struct holder_calls *calls, struct rmt_error *err)
 {
-	enum rmt_status status = RMT_OK;
 	if (how->to_holders) {
 		holder_calls_add_running(calls);
 		return RMT_OK;
 	}
-	if (how->gpu)
+	if (how->gpu) {
 		holder_calls_add(calls, how->gpu);
-	else
-		status = holder_calls_choose(calls, err);
+		return RMT_OK;
+	}
+	enum rmt_status status = holder_calls_choose(calls, err);
 	if (status || calls->count <= 1 || command->reach == REACH_EACH_GPU)
 		return status;
 	return fail(err, RMT_ERR_ARGUMENT,
@@ -23,17 +23,15 @@ static enum rmt_status choose_gpus(const struct command *command, const struct f
 		    calls->count, command_option_named(command, "gpu") ? "gpu" : "device");
 }
 
-static enum rmt_status take_answers(struct invocation *call, const struct forwarding *how,
-				    struct holder_calls *calls, struct rmt_error *err)
+static enum rmt_status take_answers(struct invocation *call, struct holder_calls *calls,
+				    struct rmt_error *err)
 {
 	for (struct holder_call *item = calls->items; item < calls->items + calls->count; item++) {
-		holder_call_receive(calls, item);
 		if (!item->error.status &&
 		    !rows_decode(item->result, item->result_size, &call->rows))
 			error_set(&item->error, RMT_ERR_FAILED,
 				  "cannot take its holder's answer in");
-		bool has_just_exited = how->to_holders && item->error.status == RMT_ERR_NOT_FOUND;
-		if (!item->error.status || has_just_exited)
+		if (!item->error.status)
 			continue;
 		if (call->command->reach != REACH_EACH_GPU && calls->count == 1)
 			return holder_call_status(item, err);
@@ -57,8 +55,8 @@ enum rmt_status forward_with(struct invocation *call, const struct forwarding *h
 	if (!status)
 		status = choose_gpus(call->command, how, calls, err);
 	if (!status) {
-		holder_calls_send(calls);
-		status = take_answers(call, how, calls, err);
+		holder_calls_run(calls);
+		status = take_answers(call, calls, err);
 	}
 	holder_calls_free(calls);
 	return status;

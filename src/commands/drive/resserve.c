@@ -73,12 +73,8 @@ static enum rmt_status show_status(struct invocation *call, struct rmt_error *er
 static enum rmt_status free_everything(struct session *session, struct rmt_error *err)
 {
 	(void)err;
-	struct rmt_context *context = session->context;
-	struct row *row = session_add_row(session);
-	row_set(&session->call.rows, row, "pid", getpid());
-	holder_ask_patience();
-	context_clear(context);
-	holder_let_go();
+	row_set(&session->call.rows, session_add_row(session), "pid", getpid());
+	holder_clear(session->context);
 	return RMT_OK;
 }
 

@@ -8,10 +8,11 @@
 
 #include "command/arguments.h"
 #include "command/table.h"
-#include "commands/drive/forward.h"
 #include "lib/base/files_in_use.h"
+#include "lib/base/input_file.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "runtime/holder/client.h"
 #include "runtime/worker/wakeup.h"
 
 #define MAX_SCRIPT (16 * MIB)
@@ -229,24 +230,6 @@ static enum rmt_status run_lines(struct script *script, const char *path, const 
 	return status;
 }
 
-static enum rmt_status emit_nothing(struct invocation *call, struct rmt_error *err)
-{
-	(void)call;
-	(void)err;
-	return RMT_OK;
-}
-
-/* Its holders would also end by themselves, but only after we have. */
-static void free_everything(const struct front *outer)
-{
-	const struct front quiet = { emit_nothing, outer->say, outer->show_progress };
-	struct invocation call;
-	struct rmt_error ignored;
-	invocation_begin(&call, &resserve_stop_command, &quiet);
-	if (invocation_finish(&call, &ignored) == RMT_OK)
-		invocation_run(&call, &ignored);
-}
-
 static enum rmt_status run_script(struct invocation *call, struct rmt_error *err)
 {
 	const char *path = call->operands[0];
@@ -267,7 +250,8 @@ static enum rmt_status run_script(struct invocation *call, struct rmt_error *err
 		script.is_rehearsal = false;
 		holders_make_private();
 		status = run_lines(&script, path, text, err);
-		free_everything(call->front);
+		/* Its holders would also end by themselves, but only after we have. */
+		holders_stop(&(struct caller){ .limits = DEFAULT_LIMITS, .say = call->caller.say });
 	}
 	hdestroy_r(&script.variables);
 	for (struct variable *earlier = NULL; script.defined; script.defined = earlier) {

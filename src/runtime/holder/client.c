@@ -30,12 +30,10 @@ static void exchange(struct holder_calls *calls, struct operation operation, siz
 	calls->request.type = PACKET_OPERATION;
 	calls->request.size = sizeof(operation);
 	memcpy(calls->request.body, &operation, sizeof(operation));
-	holder_calls_send(calls);
-	for (struct holder_call *call = calls->items; call < calls->items + calls->count; call++) {
-		holder_call_receive(calls, call);
+	holder_calls_run(calls);
+	for (struct holder_call *call = calls->items; call < calls->items + calls->count; call++)
 		if (!call->error.status && call->result_size % item_size)
 			error_set(&call->error, RMT_ERR_FAILED, "its holder's answer is cut short");
-	}
 }
 
 /* Asks one GPU's holder. After a success, `*items` is to be freed. */
@@ -43,9 +41,8 @@ static enum rmt_status ask(struct caller caller, struct pci_address gpu, struct 
 			   size_t item_size, void **items, size_t *count, struct rmt_error *err)
 {
 	struct holder_calls *calls = NULL;
-	char address[PCI_ADDRESS_SIZE];
-	format_pci_address(address, gpu);
-	caller.devices = address;
+	const struct value_text address = pci_name(gpu);
+	caller.devices = address.text;
 	caller.needs_driver = true;
 	enum reach reach = operation.kind == OPERATION_RESERVE ? REACH_ONE_GPU : REACH_OWN_OBJECTS;
 	enum rmt_status status = holder_calls_create(&caller, reach, &calls, err);
@@ -95,9 +92,6 @@ enum rmt_status holders_visit_reservations(struct caller *caller,
 		struct held_reservation *items = (void *)call->result;
 		struct reservation_list list = { call->gpu.address, call->is_of_other_build,
 						 .items = items };
-		/* That holder has just exited, so it holds nothing. */
-		if (call->error.status == RMT_ERR_NOT_FOUND)
-			continue;
 		if (!holder_call_status(call, &list.error))
 			list.count = call->result_size / sizeof(*items);
 		for (size_t i = 0; i < list.count; i++)
@@ -106,6 +100,19 @@ enum rmt_status holders_visit_reservations(struct caller *caller,
 	}
 	holder_calls_free(calls);
 	return RMT_OK;
+}
+
+void holders_stop(struct caller *caller)
+{
+	struct holder_calls *calls = NULL;
+	if (holder_calls_create(caller, REACH_OWN_OBJECTS, &calls, NULL))
+		return;
+	holder_calls_add_running(calls);
+	exchange(calls, (struct operation){ .kind = OPERATION_CLEAR }, 1);
+	for (struct holder_call *call = calls->items; call < calls->items + calls->count; call++)
+		if (call->error.status)
+			caller_complain(caller, &call->gpu, &call->error);
+	holder_calls_free(calls);
 }
 
 enum rmt_status holder_list_channels(const struct caller *caller, struct pci_address gpu,

@@ -34,6 +34,9 @@ enum rmt_status holders_visit_reservations(struct caller *caller,
 							 void *context),
 					   void *context, struct rmt_error *err);
 
+/* Makes each running holder free all that it has, and complains of those that do not answer. */
+void holders_stop(struct caller *caller);
+
 /* Lists the channels of one holder. The caller frees `*channels`. */
 enum rmt_status holder_list_channels(const struct caller *caller, struct pci_address gpu,
 				     struct held_channel **channels, size_t *count,

@@ -58,6 +58,7 @@ void holder_calls_add(struct holder_calls *calls, const struct gpu *gpu)
 void holder_calls_add_running(struct holder_calls *calls)
 {
 	struct holders holders;
+	calls->is_to_running = true;
 	holders_read(calls->folder, &holders, tell_of_lost_holder, calls->caller);
 	for (size_t i = 0; i < holders.count && calls->count < COUNT(calls->items); i++) {
 		const struct holder_state *state = &holders.states[i];
@@ -130,13 +131,6 @@ static void send_request(struct holder_calls *calls, struct holder_call *call)
 	if (!call->error.status)
 		wire_send(call->socket, request->type, request->body, request->size, request->fd,
 			  0);
-}
-
-void holder_calls_send(struct holder_calls *calls)
-{
-	for (size_t i = 0; i < calls->count; i++)
-		if (!calls->items[i].error.status)
-			send_request(calls, &calls->items[i]);
 }
 
 static enum rmt_status explain_silence(const struct caller *caller, enum rmt_status status,
@@ -221,7 +215,7 @@ static enum rmt_status listen_to_end(struct holder_calls *calls, struct holder_c
 	return err->status;
 }
 
-void holder_call_receive(struct holder_calls *calls, struct holder_call *call)
+static void receive_answer(struct holder_calls *calls, struct holder_call *call)
 {
 	struct rmt_error *err = &call->error;
 	FILE *result = open_memory(&call->result, &call->result_size);
@@ -234,6 +228,20 @@ void holder_call_receive(struct holder_calls *calls, struct holder_call *call)
 	}
 	if (!result || !close_memory(result, &call->result))
 		error_set(err, RMT_ERR_FAILED, "cannot take its holder's answer in");
+}
+
+void holder_calls_run(struct holder_calls *calls)
+{
+	struct holder_call *end = calls->items + calls->count;
+	for (struct holder_call *call = calls->items; call < end; call++)
+		if (!call->error.status)
+			send_request(calls, call);
+	for (struct holder_call *call = calls->items; call < end; call++) {
+		receive_answer(calls, call);
+		/* That holder has just exited, so it holds nothing. */
+		if (calls->is_to_running && call->error.status == RMT_ERR_NOT_FOUND)
+			call->error.status = RMT_OK;
+	}
 }
 
 enum rmt_status holder_call_status(const struct holder_call *call, struct rmt_error *err)

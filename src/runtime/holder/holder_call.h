@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The front's side of one request to the holders of some GPUs: create the calls, choose the GPUs,
- * fill in the request, send it, and receive each answer. The request is a user's command line or,
+ * fill in the request, and run them. The request is a user's command line or,
  * through client.h, a typed operation.
  */
 #pragma once
@@ -32,6 +32,7 @@ struct holder_calls {
 
 	struct caller *caller;
 	enum reach reach;
+	bool is_to_running;
 	int folder;
 	struct packet reply;
 };
@@ -44,16 +45,15 @@ void holder_calls_free(struct holder_calls *calls);
 
 /* Adds a call to one GPU's holder. */
 void holder_calls_add(struct holder_calls *calls, const struct gpu *gpu);
-/* Adds a call to each holder of this user that is running. */
+/* Adds a call to each running holder of this user. One that exits meanwhile answers nothing. */
 void holder_calls_add_running(struct holder_calls *calls);
-/* Adds the GPUs that the caller is about. The call to one that cannot be used has failed already.
- */
+/* Adds the GPUs that the caller is about. The call to an unusable one has failed already. */
 enum rmt_status holder_calls_choose(struct holder_calls *calls, struct rmt_error *err);
 
-/* Sends the request to all the holders at once, and starts those that the reach allows. */
-void holder_calls_send(struct holder_calls *calls);
-/* Waits for one answer, and sets the call's `error` or `result`. Each call that was sent needs it.
+/*
+ * Sends the request to all the holders at once, and starts those that the reach allows. Then it
+ * waits for the answers, and sets each call's `error` or `result`.
  */
-void holder_call_receive(struct holder_calls *calls, struct holder_call *call);
+void holder_calls_run(struct holder_calls *calls);
 /* Returns the call's status, and describes a failure with the GPU's title in front. */
 enum rmt_status holder_call_status(const struct holder_call *call, struct rmt_error *err);

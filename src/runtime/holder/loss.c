@@ -74,7 +74,7 @@ static enum rmt_status remake(const struct caller *caller, const struct gpu *gpu
 {
 	/* The caller's own settings are about other work. */
 	const struct caller plain = { .skips_remake = true,
-				      .limits = { DEFAULT_DEADLINE, DEFAULT_START_DEADLINE },
+				      .limits = DEFAULT_LIMITS,
 				      .say = caller->say };
 	struct operation operation = { .kind = OPERATION_RESERVE,
 				       .reservation = { lost->id, lost->bytes, lost->channels,

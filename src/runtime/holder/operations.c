@@ -107,6 +107,13 @@ static enum rmt_status release(struct rmt_context *context, uint64_t id, struct 
 	return rmt_reservation_release(reservation, err);
 }
 
+void holder_clear(struct rmt_context *context)
+{
+	holder_ask_patience();
+	context_clear(context);
+	holder_let_go();
+}
+
 static void list_reservation(void *reservation, void *result)
 {
 	const struct held_reservation held = describe(reservation);
@@ -144,7 +151,6 @@ static enum rmt_status change_channel(struct rmt_context *context,
 				      struct rmt_error *err)
 {
 	struct rmt_channel *channel = NULL;
-
 	if (holder_find_channel(context, operation->channel, &channel, err))
 		return RMT_ERR_NOT_FOUND;
 	if (operation->kind != OPERATION_SET_TIMESLICE)
@@ -197,6 +203,8 @@ enum rmt_status operation_perform(const struct packet *request, FILE *result, st
 		index_visit(&context->reservations, list_reservation, result);
 	else if (operation.kind == OPERATION_LIST_CHANNELS)
 		index_visit(&context->channels, list_channel, result);
+	else if (operation.kind == OPERATION_CLEAR)
+		holder_clear(context);
 	else
 		status = change(context, &operation, result, err);
 	holder_unlock();

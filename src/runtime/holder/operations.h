@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The typed requests that policies and migration send to a holder, and the holder's side of them.
- */
+/* The typed requests that rmtool's own code sends to a holder, and the holder's side of them. */
 #pragma once
 
 #include "lib/objects/reservation.h"
@@ -33,6 +32,7 @@ struct operation {
 		OPERATION_RELEASE, /* frees the one with `reservation.id` */
 		OPERATION_LIST_RESERVATIONS, /* its result is an array of struct held_reservation */
 		OPERATION_LIST_CHANNELS, /* its result is an array of struct held_channel */
+		OPERATION_CLEAR, /* frees all that the holder has, so that it exits */
 		OPERATION_START, /* this one and those below are about `channel` */
 		OPERATION_STOP,
 		OPERATION_SET_TIMESLICE, /* its result is the earlier timeslice */
@@ -55,6 +55,8 @@ enum rmt_status operation_perform(const struct packet *request, FILE *result,
 enum rmt_status holder_make_reservation(struct rmt_context *context,
 					const struct held_reservation *wanted,
 					struct rmt_reservation **made, struct rmt_error *err);
+/* Frees every object, even what is pinned or busy, and lets a script's holder exit. */
+void holder_clear(struct rmt_context *context);
 /* Finds a channel by its number, or fails with RMT_ERR_NOT_FOUND. */
 enum rmt_status holder_find_channel(const struct rmt_context *context, uint64_t number,
 				    struct rmt_channel **channel, struct rmt_error *err);

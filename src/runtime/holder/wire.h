@@ -10,7 +10,7 @@
  * The holder's version, a NUL, and the revision of struct operation. A command line needs only the
  * same version, so `resserve stop` also reaches a holder of another revision.
  */
-#define HOLDER_BUILD RMTOOL_VERSION "\0r1"
+#define HOLDER_BUILD RMTOOL_VERSION "\0r2"
 
 enum packet_type {
 	PACKET_COMMAND = 'Q', /* strings: version, command, then each option's name and value */

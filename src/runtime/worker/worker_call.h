@@ -39,6 +39,7 @@ struct time_limits {
 	int64_t start; /* applies instead while a GPU starts or wakes */
 };
 
+#define DEFAULT_LIMITS ((struct time_limits){ DEFAULT_DEADLINE, DEFAULT_START_DEADLINE })
 /* For a worker that a worker starts. It has no limit of its own, and dies with its parent. */
 #define PARENTS_LIMITS ((struct time_limits){ NEVER / 2 })
 
