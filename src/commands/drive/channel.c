@@ -10,7 +10,6 @@
 #include "commands/drive/encoder.h"
 #include "commands/drive/forward.h"
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "lib/objects/reservation.h"
 #include "lib/telemetry/rm_source.h"
 #include "runtime/holder/policy_undo.h"
@@ -84,7 +83,6 @@ static const struct field timeslice_fields[] = {
 static struct row *add_channel_row(struct session *session, struct rmt_channel *channel)
 {
 	static const char *const states[] = { "idle", "busy", "pending", "error" };
-	const struct abi *abi = session->context->device.rm.abi;
 	struct rows *rows = &session->call.rows;
 	struct row *row = session_add_row(session);
 	struct rmt_channel_status status;
@@ -98,8 +96,7 @@ static struct row *add_channel_row(struct session *session, struct rmt_channel *
 	row_set(rows, row, "started", status.started);
 	row_set(rows, row, "submitted", status.submitted);
 	row_set(rows, row, "completed", status.completed);
-	row_set_text(rows, row, "classes",
-		     abi_text(abi, abi_class_by_id(abi, channel->object_class)->key.name));
+	row_set_text(rows, row, "classes", session_class_name(session, channel->object_class));
 	if (status.state == RMT_CHANNEL_ERROR)
 		row_set(rows, row, "xid", status.xid);
 	if (channel->reservation)
@@ -173,23 +170,14 @@ static enum rmt_status show(struct session *session, struct rmt_error *err)
 	return status;
 }
 
-static enum rmt_status schedule(struct session *session, bool run, struct rmt_error *err)
+static enum rmt_status schedule(struct session *session, struct rmt_error *err)
 {
+	bool starts = session->call.command == &engine_start_command;
 	struct rmt_channel *channel = NULL;
-	enum rmt_status status = find(session, &channel, err);
-	if (!status)
-		status = holder_schedule(channel, run, err);
-	return status ? status : show(session, err);
-}
-
-static enum rmt_status start(struct session *session, struct rmt_error *err)
-{
-	return schedule(session, true, err);
-}
-
-static enum rmt_status stop(struct session *session, struct rmt_error *err)
-{
-	return schedule(session, false, err);
+	if (find(session, &channel, err) || holder_schedule(channel, starts, err))
+		return err->status;
+	add_channel_row(session, channel);
+	return RMT_OK;
 }
 
 static enum rmt_status configure(struct session *session, struct rmt_error *err)
@@ -339,7 +327,7 @@ const struct command engine_start_command = {
 	CHANNEL_ROWS,
 	.remote = REMOTE_CHANGE,
 	.run = forward,
-	.in_holder = start,
+	.in_holder = schedule,
 };
 
 const struct command engine_stop_command = {
@@ -351,7 +339,7 @@ const struct command engine_stop_command = {
 	CHANNEL_ROWS,
 	.remote = REMOTE_CHANGE,
 	.run = forward,
-	.in_holder = stop,
+	.in_holder = schedule,
 };
 
 static const struct command_option configured_channel_option = {

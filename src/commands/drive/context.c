@@ -5,7 +5,6 @@
 #include "command/table.h"
 #include "commands/drive/forward.h"
 #include "commands/drive/mem.h"
-#include "lib/base/text.h"
 
 static const struct command_option context_option = {
 	.name = "context",

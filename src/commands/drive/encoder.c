@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "commands/drive/encoder.h"
 
-#include <string.h>
-
 #include "commands/drive/forward.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
@@ -82,15 +80,15 @@ static void add_profile(struct invocation *call, const char *name,
 	struct row *row = rows_add(rows);
 	const char *codec = nvenc_codec_names[profile->settings.codec];
 	const char *preset = nvenc_preset_names[profile->settings.preset];
-	char options[128];
-	text_format(options, sizeof(options), "-c:v %s_nvenc -preset %s -tune hq -rc vbr -b:v %u",
-		    codec, preset, profile->settings.bits_per_second);
 	row_set_text(rows, row, "profile", name);
 	row_set_text(rows, row, "codec", codec);
 	row_set_text(rows, row, "preset", preset);
 	row_set(rows, row, "bits_per_second", profile->settings.bits_per_second);
 	row_set_unless_empty(rows, row, "checked_on", profile->checked_on);
-	row_set_text(rows, row, "ffmpeg_options", options);
+	row_set_text(rows, row, "ffmpeg_options",
+		     formatted("-c:v %s_nvenc -preset %s -tune hq -rc vbr -b:v %u", codec, preset,
+			       profile->settings.bits_per_second)
+			     .text);
 }
 
 static void show_or_complain(const char *name, void *call)

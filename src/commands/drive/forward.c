@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "commands/drive/forward.h"
 
+#include <unistd.h>
+
 #include "commands/drive/holder_request.h"
 #include "runtime/holder/holder_call.h"
 
@@ -65,6 +67,19 @@ enum rmt_status forward_with(struct invocation *call, const struct forwarding *h
 enum rmt_status forward(struct invocation *call, struct rmt_error *err)
 {
 	return forward_with(call, &(struct forwarding){ 0 }, err);
+}
+
+enum rmt_status forward_file(struct invocation *call, const char *path, uint64_t limit,
+			     struct rmt_error *err)
+{
+	struct input_file input;
+	enum rmt_status status = input_file_open(&input, path, limit, err);
+	if (status)
+		return status;
+	status = input.size ? forward_with(call, &(struct forwarding){ &input }, err)
+			    : fail(err, RMT_ERR_ARGUMENT, "%.250s is empty", path);
+	close(input.fd);
+	return status;
 }
 
 enum rmt_status forward_to_holders(struct invocation *call, struct rmt_error *err)

@@ -18,6 +18,9 @@ enum rmt_status forward(struct invocation *call, struct rmt_error *err);
 /* Does what forward() does, with files or with another choice of GPUs. */
 enum rmt_status forward_with(struct invocation *call, const struct forwarding *how,
 			     struct rmt_error *err);
+/* Does what forward() does, with a file of 1 to `limit` bytes as the command's input. */
+enum rmt_status forward_file(struct invocation *call, const char *path, uint64_t limit,
+			     struct rmt_error *err);
 /* A handler that runs the command in each of this user's holders that is running. */
 enum rmt_status forward_to_holders(struct invocation *call, struct rmt_error *err);
 

@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The commands on one piece of memory. */
-#include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "command/table.h"
 #include "commands/drive/forward.h"
 #include "commands/drive/mem.h"
 #include "lib/base/output_file.h"
-#include "lib/objects/reservation.h"
 
 /* Between these, other commands get their turn. */
 #define CHUNK (4 * MIB)
+#define SLOW_SIZE (256 * MIB)
 
 static const char *const type_names[] = { "video", "system", NULL };
 
@@ -117,7 +115,7 @@ static enum rmt_status allocate(struct session *session, struct rmt_error *err)
 	uint64_t size = argument(&session->call, &size_option).number;
 	struct rmt_memory *memory = NULL;
 	/* The driver clears it first. */
-	if (size >= 256 * MIB)
+	if (size >= SLOW_SIZE)
 		holder_ask_patience();
 	enum rmt_status status =
 		rmt_memory_alloc(session->context, argument(&session->call, &type_option).number,
@@ -127,63 +125,68 @@ static enum rmt_status allocate(struct session *session, struct rmt_error *err)
 	return status;
 }
 
-/* Applies a change to the memory that --handle names, and shows the result. */
-static enum rmt_status change(struct session *session,
-			      enum rmt_status (*apply)(const struct session *session,
-						       struct rmt_memory *memory,
-						       struct rmt_error *err),
-			      struct rmt_error *err)
+static enum rmt_status find(struct session *session, struct rmt_memory **memory,
+			    struct rmt_error *err)
 {
-	struct rmt_memory *memory = NULL;
-	enum rmt_status status = session_memory(session, &memory, err);
-	if (!status && memory->size >= 256 * MIB)
+	enum rmt_status status = session_memory(session, memory, err);
+	if (!status && (*memory)->size >= SLOW_SIZE)
 		holder_ask_patience();
-	if (!status && apply)
-		status = apply(session, memory, err);
-	if (status)
-		return status;
+	return status;
+}
+
+static enum rmt_status show(struct session *session, const struct rmt_memory *memory)
+{
 	struct row *row = add_memory_row(session, memory);
+	struct rmt_error error;
 	bool resident = false;
 	if (!invocation_wants(&session->call, "resident"))
 		return RMT_OK;
-	status = memory_is_resident(memory, &resident, err);
+	enum rmt_status status = memory_is_resident(memory, &resident, &error);
 	row_set_or_gap(&session->call.rows, row, "resident", resident, gap_of_status(status));
 	if (status == RMT_ERR_GPU_LOST)
-		complain(&session->call, &session->context->gpu, err);
+		complain(&session->call, &session->context->gpu, &error);
 	return RMT_OK;
 }
 
-#define DEFINE_CHANGE(name, expression)                                                       \
-	static enum rmt_status apply_##name(const struct session *session,                    \
-					    struct rmt_memory *memory, struct rmt_error *err) \
-	{                                                                                     \
-		(void)session;                                                                \
-		return (expression);                                                          \
-	}                                                                                     \
-	static enum rmt_status name(struct session *session, struct rmt_error *err)           \
-	{                                                                                     \
-		return change(session, apply_##name, err);                                    \
-	}
+static enum rmt_status map(struct session *session, struct rmt_error *err)
+{
+	uint64_t address = argument(&session->call, &address_option).number;
+	struct rmt_memory *memory = NULL;
+	if (find(session, &memory, err) || rmt_memory_map(memory, &address, err))
+		return err->status;
+	return show(session, memory);
+}
 
-DEFINE_CHANGE(map,
-	      rmt_memory_map(memory,
-			     &(uint64_t){ argument(&session->call, &address_option).number }, err))
-DEFINE_CHANGE(unmap, rmt_memory_unmap(memory, err))
-DEFINE_CHANGE(pin, rmt_memory_pin(memory, true, err))
-DEFINE_CHANGE(unpin, rmt_memory_pin(memory, false, err))
+static enum rmt_status unmap(struct session *session, struct rmt_error *err)
+{
+	struct rmt_memory *memory = NULL;
+	if (find(session, &memory, err) || rmt_memory_unmap(memory, err))
+		return err->status;
+	return show(session, memory);
+}
+
+static enum rmt_status set_pinned(struct session *session, struct rmt_error *err)
+{
+	bool pins = session->call.command == &mem_pin_command;
+	struct rmt_memory *memory = NULL;
+	if (find(session, &memory, err) || rmt_memory_pin(memory, pins, err))
+		return err->status;
+	return show(session, memory);
+}
 
 static enum rmt_status describe(struct session *session, struct rmt_error *err)
 {
-	return change(session, NULL, err);
+	struct rmt_memory *memory = NULL;
+	return find(session, &memory, err) ? err->status : show(session, memory);
 }
 
 static enum rmt_status release(struct session *session, struct rmt_error *err)
 {
 	struct rmt_memory *memory = NULL;
-	enum rmt_status status = change(session, NULL, err);
-	if (!status)
-		status = session_memory(session, &memory, err);
-	return status ? status : rmt_memory_free(memory, err);
+	if (find(session, &memory, err))
+		return err->status;
+	show(session, memory);
+	return rmt_memory_free(memory, err);
 }
 
 static void add_listed(void *memory, void *session)
@@ -218,8 +221,9 @@ static enum rmt_status move_chunk(struct session *session, bool writes, uint64_t
 	return status ? status : holder_send_bytes(chunk, size, err);
 }
 
-static enum rmt_status move(struct session *session, bool writes, struct rmt_error *err)
+static enum rmt_status move(struct session *session, struct rmt_error *err)
 {
+	bool writes = session->call.command == &mem_write_command;
 	struct rmt_memory *memory = NULL;
 	enum rmt_status status = session_memory(session, &memory, err);
 	if (status)
@@ -233,7 +237,7 @@ static enum rmt_status move(struct session *session, bool writes, struct rmt_err
 	status = memory_check_range(memory, offset, size, err);
 	void *chunk = status ? NULL : malloc(CHUNK);
 	if (!chunk)
-		return status ? status : fail(err, RMT_ERR_FAILED, "out of memory");
+		return status ? status : fail_no_memory(err);
 	for (uint64_t done = 0; !status && done < size; done += CHUNK)
 		status = move_chunk(session, writes, done, chunk, MIN(CHUNK, size - done), err);
 	free(chunk);
@@ -244,27 +248,9 @@ static enum rmt_status move(struct session *session, bool writes, struct rmt_err
 	return status;
 }
 
-static enum rmt_status write_in_holder(struct session *session, struct rmt_error *err)
-{
-	return move(session, true, err);
-}
-
-static enum rmt_status read_in_holder(struct session *session, struct rmt_error *err)
-{
-	return move(session, false, err);
-}
-
 static enum rmt_status write_from_file(struct invocation *call, struct rmt_error *err)
 {
-	const char *path = argument(call, &file_option).text;
-	struct input_file input;
-	enum rmt_status status = input_file_open(&input, path, size_option.most, err);
-	if (status)
-		return status;
-	status = input.size ? forward_with(call, &(struct forwarding){ &input }, err)
-			    : fail(err, RMT_ERR_ARGUMENT, "%.250s is empty", path);
-	close(input.fd);
-	return status;
+	return forward_file(call, argument(call, &file_option).text, size_option.most, err);
 }
 
 static enum rmt_status read_to_file(struct invocation *call, struct rmt_error *err)
@@ -325,7 +311,7 @@ const struct command mem_pin_command = {
 	.details = "RM never pages this memory, so there is nothing more to pin.",
 	.example = "rmtool mem pin -d 0 -h 0x1234",
 	.fields = FIELD_GROUPS(holder_fields, memory_fields, residency_fields),
-	ON_MEMORY(pin, HOLDER_OPTIONS),
+	ON_MEMORY(set_pinned, HOLDER_OPTIONS),
 };
 
 const struct command mem_unpin_command = {
@@ -333,7 +319,7 @@ const struct command mem_unpin_command = {
 	.summary = "Allow memory to be freed again",
 	.example = "rmtool mem unpin -d 0 -h 0x1234",
 	.fields = FIELD_GROUPS(holder_fields, memory_fields),
-	ON_MEMORY(unpin, HOLDER_OPTIONS),
+	ON_MEMORY(set_pinned, HOLDER_OPTIONS),
 };
 
 const struct command mem_info_command = {
@@ -379,7 +365,7 @@ const struct command mem_write_command = {
 	.options = OPTIONS(&handle_option, &file_option, &offset_option, HOLDER_OPTIONS),
 	.fields = FIELD_GROUPS(holder_fields, transfer_fields),
 	.run = write_from_file,
-	.in_holder = write_in_holder,
+	.in_holder = move,
 };
 
 const struct command mem_read_command = {
@@ -391,5 +377,5 @@ const struct command mem_read_command = {
 			   HOLDER_OPTIONS),
 	.fields = FIELD_GROUPS(holder_fields, transfer_fields),
 	.run = read_to_file,
-	.in_holder = read_in_holder,
+	.in_holder = move,
 };

@@ -53,10 +53,8 @@ static bool show_progress(void *context, enum direction direction, uint32_t roun
 	int tenths = (int)(10 * ((uint64_t)direction * progress->rounds + rounds_done) /
 			   (DIRECTION_COUNT * (uint64_t)progress->rounds));
 	if (tenths != progress->shown) {
-		char line[64];
-		text_format(line, sizeof(line), "%d %%, %s", 10 * tenths,
-			    tenths == 10 ? "checking the data" : direction_names[direction]);
-		holder_show_progress(line);
+		const char *step = tenths == 10 ? "checking the data" : direction_names[direction];
+		holder_show_progress(formatted("%d %%, %s", 10 * tenths, step).text);
 		progress->shown = tenths;
 	}
 	return holder_pause(0, NULL) == RMT_OK;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "command/table.h"
-#include "commands/drive/forward.h"
 #include "commands/monitor/watch.h"
+#include "runtime/holder/client.h"
 
 #define MEMORY_COLUMNS                                                             \
 	"mem_total_bytes,mem_reserved_bytes,mem_used_bytes,mem_free_bytes,"        \
@@ -21,24 +21,20 @@ static void fill_stats(struct invocation *call, const struct inventory *inventor
 {
 	struct row *row = add_gpu_row(call, inventory, &view->gpu, &view->labels);
 	struct holders holders;
-	uint64_t bytes[2] = { 0 };
+	uint64_t video_bytes = 0, system_bytes = 0;
 	set_reading(call, row, &view->reading);
 	enum rmt_gap gap = gap_of_status(holders_list(&call->caller, &holders, NULL));
 	for (const struct holder_state *state = holders.states;
 	     state < holders.states + holders.count; state++) {
 		if (compare_pci_addresses(state->gpu.address, view->gpu.address) != 0)
 			continue;
-		bytes[0] += state->video_bytes;
-		bytes[1] += state->system_bytes;
+		video_bytes += state->video_bytes;
+		system_bytes += state->system_bytes;
 		if (!holder_state_is_of_this_version(state))
 			gap = RMT_GAP_NO_SOURCE;
 	}
-	for (size_t i = 0; held_fields[i].name; i++) {
-		if (gap)
-			row_set_gap(&call->rows, row, held_fields[i].name, gap);
-		else
-			row_set(&call->rows, row, held_fields[i].name, bytes[i]);
-	}
+	row_set_or_gap(&call->rows, row, "held_video_bytes", video_bytes, gap);
+	row_set_or_gap(&call->rows, row, "held_system_bytes", system_bytes, gap);
 }
 
 static enum rmt_status show_stats(struct invocation *call, struct rmt_error *err)

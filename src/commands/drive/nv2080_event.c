@@ -76,29 +76,18 @@ static enum rmt_status find_event(struct session *session, uint32_t *index, stru
 	return event_parse(abi, argument(&session->call, &event_option).text, index, err);
 }
 
-static enum rmt_status set_subscription(struct session *session, bool subscribe,
-					struct rmt_error *err)
+static enum rmt_status set_subscription(struct session *session, struct rmt_error *err)
 {
+	bool subscribes = session->call.command == &nv2080_event_subscribe_command;
 	uint32_t index = 0;
-	enum rmt_status status = find_event(session, &index, err);
-	if (!status)
-		status = rmt_event_subscribe(session->context, index, subscribe, err);
+	if (find_event(session, &index, err) ||
+	    rmt_event_subscribe(session->context, index, subscribes, err))
+		return err->status;
 	struct subscription *queue = index_find(&session->context->subscriptions, index, index);
-	if (!status && queue)
+	if (queue)
 		queue->is_only_awaited = false;
-	if (!status)
-		add_event_row(session, index);
-	return status;
-}
-
-static enum rmt_status subscribe(struct session *session, struct rmt_error *err)
-{
-	return set_subscription(session, true, err);
-}
-
-static enum rmt_status unsubscribe(struct session *session, struct rmt_error *err)
-{
-	return set_subscription(session, false, err);
+	add_event_row(session, index);
+	return RMT_OK;
 }
 
 static enum rmt_status list(struct session *session, struct rmt_error *err)
@@ -174,7 +163,7 @@ const struct command nv2080_event_subscribe_command = {
 	.options = OPTIONS(&event_option, &class_option, HOLDER_OPTIONS),
 	.fields = FIELD_GROUPS(holder_fields, event_fields, queue_fields),
 	.reach = REACH_ONE_GPU,
-	.in_holder = subscribe,
+	.in_holder = set_subscription,
 };
 
 const struct command nv2080_event_unsubscribe_command = {
@@ -183,7 +172,7 @@ const struct command nv2080_event_unsubscribe_command = {
 	.example = "rmtool nv2080 event unsubscribe -d 0 -e 37",
 	.options = OPTIONS(&event_option, &class_option, HOLDER_OPTIONS),
 	.fields = FIELD_GROUPS(holder_fields, event_fields, queue_fields),
-	.in_holder = unsubscribe,
+	.in_holder = set_subscription,
 };
 
 const struct command nv2080_event_wait_command = {

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "command/table.h"
 #include "commands/drive/forward.h"
@@ -233,8 +232,7 @@ static enum rmt_status load_params(const struct session *session, const char *co
 	for (size_t i = 0; *text && i < size; i++)
 		sprintf(*text + 2 * i, "%02x", (unsigned char)bytes[i]);
 	free(bytes);
-	return *text ? check_raw_size(session, control, err)
-		     : fail(err, RMT_ERR_FAILED, "out of memory");
+	return *text ? check_raw_size(session, control, err) : fail_no_memory(err);
 }
 
 static enum rmt_status call_in_holder(struct session *session, struct rmt_error *err)
@@ -269,17 +267,10 @@ static enum rmt_status call_method(struct invocation *call, struct rmt_error *er
 {
 	const char *params = argument(call, &params_option).text;
 	char control[128];
-	struct input_file input;
-	enum rmt_status status = name_control(call, control, err);
-	if (status || !params || *params != '@')
-		return status ? status : forward(call, err);
-	status = input_file_open(&input, params + 1, MAX_PARAMS_FILE, err);
-	if (status)
-		return status;
-	status = input.size ? forward_with(call, &(struct forwarding){ &input }, err)
-			    : fail(err, RMT_ERR_ARGUMENT, "%.250s is empty", params + 1);
-	close(input.fd);
-	return status;
+	if (name_control(call, control, err))
+		return RMT_ERR_ARGUMENT;
+	return params && *params == '@' ? forward_file(call, params + 1, MAX_PARAMS_FILE, err)
+					: forward(call, err);
 }
 
 const struct command nv2080_class_list_command = {

@@ -6,7 +6,6 @@
 #include "features/policy/dry_run.h"
 #include "features/policy/run.h"
 #include "lib/base/text.h"
-#include "lib/base/util.h"
 
 static const struct field rule_fields[] = {
 	{ "rule", NULL, "Its name", FIELD_TEXT, .role = ROLE_KEY },
@@ -75,8 +74,8 @@ static void add_rule(struct rows *rows, const struct rule *rule)
 static enum rmt_status check(struct invocation *call, struct rmt_error *err)
 {
 	struct policy *policy = malloc(sizeof(*policy));
-	enum rmt_status status = policy ? policy_load(call->operands[0], policy, err)
-					: fail(err, RMT_ERR_FAILED, "out of memory");
+	enum rmt_status status =
+		policy ? policy_load(call->operands[0], policy, err) : fail_no_memory(err);
 	for (size_t i = 0; !status && i < policy->count; i++)
 		add_rule(&call->rows, &policy->rules[i]);
 	free(policy);

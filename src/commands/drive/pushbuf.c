@@ -6,7 +6,6 @@
 #include "command/table.h"
 #include "commands/drive/channel.h"
 #include "lib/base/output_file.h"
-#include "lib/base/text.h"
 
 /* Room for the disassembly of the longest pushbuffer. */
 #define MAX_TEXT (128 * MIB)
@@ -77,13 +76,12 @@ static enum rmt_status save(const char *path, const char *source, const void *by
 static enum rmt_status assemble(struct invocation *call, struct rmt_error *err)
 {
 	const char *path = call->operands[0];
-	struct rmt_error cause;
 	char *text = NULL;
 	uint32_t *words = NULL;
 	size_t count = 0;
 	enum rmt_status status = input_load_text(path, MAX_TEXT, &text, err);
-	if (!status && rmt_pushbuffer_assemble(text, &words, &count, &cause))
-		status = fail(err, never_ok(cause.status), "%.180s: %s", path, cause.message);
+	if (!status && rmt_pushbuffer_assemble(text, &words, &count, err))
+		status = fail(err, never_ok(err->status), "%.180s: %s", path, err->message);
 	if (!status)
 		status = save(argument(call, &binary_option).text, path, words,
 			      count * sizeof(*words), err);

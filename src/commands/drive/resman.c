@@ -6,7 +6,6 @@
 #include "commands/drive/forward.h"
 #include "commands/drive/session.h"
 #include "lib/base/text.h"
-#include "lib/gpu/mig.h"
 #include "lib/gpu/process.h"
 #include "lib/objects/event.h"
 
@@ -96,12 +95,6 @@ static struct place add_resource(struct place place, uint32_t handle, const char
 	return place;
 }
 
-static const char *class_name(const struct place *place, uint32_t id)
-{
-	const struct abi *abi = place->session->context->device.rm.abi;
-	return abi_text(abi, abi_class_by_id(abi, id)->key.name);
-}
-
 static void add_memory(void *object, void *context)
 {
 	const struct rmt_memory *memory = object;
@@ -121,9 +114,9 @@ static void add_channel(void *object, void *context)
 	text_format(place.use, sizeof(place.use), "channel %" PRIu64, channel->number);
 	struct place in_group = add_resource(place, channel->group, "KEPLER_CHANNEL_GROUP_A");
 	add_resource(in_group, channel->share, "FERMI_CONTEXT_SHARE_A");
-	add_resource(
-		add_resource(in_group, channel->handle, class_name(&place, channel->channel_class)),
-		channel->object, class_name(&place, channel->object_class));
+	add_resource(add_resource(in_group, channel->handle,
+				  session_class_name(place.session, channel->channel_class)),
+		     channel->object, session_class_name(place.session, channel->object_class));
 	for (enum channel_buffer which = 0; which < BUFFER_COUNT; which++)
 		add_memory(channel->buffers[which], &place);
 }
@@ -148,7 +141,7 @@ static enum rmt_status list_resources_in_holder(struct session *session, struct 
 	struct place in_subdevice = add_resource(in_device, device->subdevice, "NV20_SUBDEVICE_0");
 	if (context->doorbell.address)
 		add_resource(in_subdevice, context->doorbell.memory,
-			     class_name(&root, context->doorbell_class));
+			     session_class_name(session, context->doorbell_class));
 	index_visit(&context->subscriptions, add_subscription, &in_subdevice);
 	add_resource(in_device, context->address_space, "FERMI_VASPACE_A");
 	index_visit(&context->memories, add_memory, &in_device);
@@ -179,9 +172,7 @@ static enum rmt_status show_heap(struct session *session, struct rmt_error *err)
 	struct rows *rows = &session->call.rows;
 	struct rmt_heap_info heap;
 	uint32_t groups = 0;
-	bool has_mig = false;
-	if (mig_is_enabled(device, &has_mig, NULL) == RMT_OK && has_mig)
-		mig_become_monitor(device, NULL);
+	session_monitor_mig(session);
 	enum rmt_status status = rmt_heap_info(session->context, &heap, err);
 	if (status)
 		return status;

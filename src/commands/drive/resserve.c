@@ -7,10 +7,9 @@
 #include <unistd.h>
 
 #include "command/table.h"
-#include "commands/drive/channel.h"
 #include "commands/drive/forward.h"
+#include "commands/drive/session.h"
 #include "lib/base/text.h"
-#include "lib/gpu/selector.h"
 #include "runtime/holder/operations.h"
 #include "runtime/worker/targets.h"
 

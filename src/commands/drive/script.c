@@ -29,15 +29,13 @@ struct script {
 	struct front front;
 	bool is_rehearsal, has_commands;
 	bool may_fail; /* the current line starts with "try" */
-	struct hsearch_data variables;
-	struct variable *defined; /* the latest, to free them all */
+	void *variables; /* a tree of tsearch() */
 	char result[VALUE_SIZE]; /* of the last command */
 };
 
 struct variable {
-	struct variable *earlier;
+	char *name;
 	char value[VALUE_SIZE];
-	char name[];
 };
 
 struct line {
@@ -47,27 +45,29 @@ struct line {
 	size_t count;
 };
 
-static struct variable *variable_named(struct script *script, const char *name)
+static int by_name(const void *left, const void *right)
 {
-	ENTRY *found = NULL;
-	return hsearch_r((ENTRY){ (char *)name }, FIND, &found, &script->variables) ? found->data
-										    : NULL;
+	const struct variable *a = left;
+	const struct variable *b = right;
+	return strcmp(a->name, b->name);
 }
 
-static enum rmt_status define(struct script *script, const char *name, struct rmt_error *err)
+static struct variable *variable_named(struct script *script, char *name)
+{
+	struct variable **found = tfind(&(struct variable){ name }, &script->variables, by_name);
+	return found ? *found : NULL;
+}
+
+static enum rmt_status define(struct script *script, char *name, struct rmt_error *err)
 {
 	struct variable *variable = variable_named(script, name);
-	ENTRY *entry = NULL;
-	if (!variable && (variable = malloc(sizeof(*variable) + strlen(name) + 1))) {
-		variable->earlier = script->defined;
-		script->defined = variable;
-		memcpy(variable->name, name, strlen(name) + 1);
-		if (!hsearch_r((ENTRY){ variable->name, variable }, ENTER, &entry,
-			       &script->variables))
-			variable = NULL;
+	size_t name_size = strlen(name) + 1;
+	if (!variable && (variable = malloc(sizeof(*variable) + name_size)))
+		variable->name = memcpy(variable + 1, name, name_size);
+	if (!variable || !tsearch(variable, &script->variables, by_name)) {
+		free(variable);
+		return fail_no_memory(err);
 	}
-	if (!variable)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
 	text_copy(variable->value, sizeof(variable->value), script->result);
 	return RMT_OK;
 }
@@ -210,17 +210,16 @@ static enum rmt_status run_lines(struct script *script, const char *path, const 
 {
 	char *copy = strdup(text);
 	char *rest = copy;
-	enum rmt_status status = copy ? RMT_OK : fail(err, RMT_ERR_FAILED, "out of memory");
+	enum rmt_status status = copy ? RMT_OK : fail_no_memory(err);
 	for (size_t number = 1; !status && *rest; number++) {
-		struct rmt_error cause;
 		char *line = text_take_line(&rest);
 		text_plain_spaces(line);
-		status = strlen(line) < MAX_LINE ? run_line(script, line, &cause)
-						 : fail(&cause, RMT_ERR_ARGUMENT,
+		status = strlen(line) < MAX_LINE ? run_line(script, line, err)
+						 : fail(err, RMT_ERR_ARGUMENT,
 							"a line has under %d bytes", MAX_LINE);
 		if (!status)
 			continue;
-		error_set(err, status, "%.100s:%zu: %s", path, number, cause.message);
+		error_set(err, status, "%.100s:%zu: %s", path, number, err->message);
 		if (script->may_fail && !script->is_rehearsal) {
 			script->outer->say(err->message);
 			status = RMT_OK;
@@ -240,10 +239,7 @@ static enum rmt_status run_script(struct invocation *call, struct rmt_error *err
 	if (status)
 		return status;
 	file_reserve(path);
-	/* A line that sets a variable has more than 8 bytes. */
-	status = hcreate_r(strlen(text) / 8 + 8, &script.variables)
-			 ? run_lines(&script, path, text, err)
-			 : fail(err, RMT_ERR_FAILED, "out of memory");
+	status = run_lines(&script, path, text, err);
 	if (!status && !script.has_commands)
 		status = fail(err, RMT_ERR_ARGUMENT, "%.250s has no command in it", path);
 	if (!status) {
@@ -253,11 +249,7 @@ static enum rmt_status run_script(struct invocation *call, struct rmt_error *err
 		/* Its holders would also end by themselves, but only after we have. */
 		holders_stop(&(struct caller){ .limits = DEFAULT_LIMITS, .say = call->caller.say });
 	}
-	hdestroy_r(&script.variables);
-	for (struct variable *earlier = NULL; script.defined; script.defined = earlier) {
-		earlier = script.defined->earlier;
-		free(script.defined);
-	}
+	tdestroy(script.variables, free);
 	free(text);
 	return status;
 }

@@ -29,6 +29,11 @@ enum rmt_status session_memory(struct session *session, struct rmt_memory **memo
 enum rmt_status session_channel(struct session *session, const struct command_option *option,
 				struct rmt_channel **channel, struct rmt_error *err);
 
+/* Returns NVIDIA's name for a class that this driver has. */
+const char *session_class_name(const struct session *session, uint32_t id);
+/* Under MIG, asks to see every instance, which RM allows only to some users. */
+void session_monitor_mig(const struct session *session);
+
 enum others {
 	ALL_OTHERS,
 	OTHERS_WITH_MEMORY,

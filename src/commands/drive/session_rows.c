@@ -73,6 +73,20 @@ enum rmt_status session_channel(struct session *session, const struct command_op
 	return holder_find_channel(session->context, number, channel, err);
 }
 
+const char *session_class_name(const struct session *session, uint32_t id)
+{
+	const struct abi *abi = session->context->device.rm.abi;
+	return abi_text(abi, abi_class_by_id(abi, id)->key.name);
+}
+
+void session_monitor_mig(const struct session *session)
+{
+	const struct rm_device *device = &session->context->device;
+	bool has_mig = false;
+	if (mig_is_enabled(device, &has_mig, NULL) == RMT_OK && has_mig)
+		mig_become_monitor(device, NULL);
+}
+
 static bool is_among(enum others which, const struct gpu_process *process)
 {
 	if (which == OTHERS_WITH_CHANNELS)
@@ -83,13 +97,12 @@ static bool is_among(enum others which, const struct gpu_process *process)
 static void add_other(struct session *session, const struct gpu_process *process,
 		      const char *bytes_field)
 {
-	const struct abi *abi = session->context->device.rm.abi;
 	struct rows *rows = &session->call.rows;
 	struct row *row = session_add_row(session);
 	char classes[MAX_PROCESS_CLASSES * 40] = "";
 	for (size_t i = 0; i < process->class_count; i++)
 		text_append(classes, sizeof(classes), "%s%s", i ? "," : "",
-			    abi_text(abi, abi_class_by_id(abi, process->classes[i])->key.name));
+			    session_class_name(session, process->classes[i]));
 	row_set(rows, row, "ours", false);
 	row_set(rows, row, "pid", process->pid);
 	row_set_text(rows, row, "classes", classes);
@@ -103,10 +116,8 @@ enum rmt_status session_add_others(struct session *session, const char *bytes_fi
 	const struct rm_device *device = &session->context->device;
 	struct gpu_processes *processes = malloc(sizeof(*processes));
 	if (!processes)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
-	bool has_mig = false;
-	if (mig_is_enabled(device, &has_mig, NULL) == RMT_OK && has_mig)
-		mig_become_monitor(device, NULL);
+		return fail_no_memory(err);
+	session_monitor_mig(session);
 	enum rmt_status status = processes_list(device, processes, err);
 	if (!status &&
 	    (which == OTHERS_WITH_CHANNELS || invocation_wants(&session->call, "classes")))
@@ -116,8 +127,7 @@ enum rmt_status session_add_others(struct session *session, const char *bytes_fi
 			add_other(session, &processes->items[i], bytes_field);
 	free(processes);
 	if (status && state_of_status(status) != RMT_STATE_LOST) {
-		struct rmt_error cause = *err;
-		error_set(err, status, "other processes are left out: %s", cause.message);
+		error_set(err, status, "other processes are left out: %s", err->message);
 		remark(&session->call, &session->context->gpu, err->message);
 		return RMT_OK;
 	}
