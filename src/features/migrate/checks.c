@@ -3,7 +3,6 @@
 #include "features/migrate/migration.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "lib/gpu/mig.h"
 #include "lib/gpu/selector.h"
 #include "lib/gpu/users.h"
 #include "lib/host/memory_room.h"
@@ -139,25 +138,21 @@ static enum rmt_status select_one(struct migration *move, const char *text, cons
 {
 	struct selector selector;
 	uint32_t chosen = 0;
-	enum rmt_status status = selector_parse(text, &selector, err);
-	if (!status)
-		status = targets_identify(move->caller, &move->targets, move->targets.chosen, err);
-	if (!status)
-		status = selector_apply(&selector, &move->targets.inventory, &chosen, err);
-	if (!status)
-		*gpu = &move->targets.inventory.gpus[__builtin_ctz(chosen)];
-	return status;
+	if (selector_parse(text, &selector, err) ||
+	    targets_identify(move->caller, &move->targets, move->targets.chosen, err) ||
+	    selector_apply(&selector, &move->targets.inventory, &chosen, err))
+		return err->status;
+	*gpu = &move->targets.inventory.gpus[__builtin_ctz(chosen)];
+	return RMT_OK;
 }
 
 enum rmt_status migration_choose(struct migration *move, struct rmt_error *err)
 {
 	const char *from = move->request->from;
 	const struct gpu *source = NULL;
-	enum rmt_status status = select_one(move, move->request->to, &move->target, err);
-	if (!status && from)
-		status = select_one(move, from, &source, err);
-	if (status)
-		return status;
+	if (select_one(move, move->request->to, &move->target, err) ||
+	    (from && select_one(move, from, &source, err)))
+		return err->status;
 	char gpus[128];
 	placement_list(move, &move->before, gpus, sizeof(gpus));
 	if (!from && move->before.count > 1)

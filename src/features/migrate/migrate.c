@@ -7,7 +7,6 @@
 #include "features/migrate/migration.h"
 #include "features/profile/table.h"
 #include "lib/base/text.h"
-#include "lib/base/util.h"
 #include "lib/host/process.h"
 
 static void fill_result(const struct migration *move, int state, struct migration_result *result)
@@ -178,34 +177,26 @@ static enum rmt_status mention_state(struct migration *move, struct rmt_error *e
 
 static enum rmt_status migrate(struct migration *move, struct rmt_error *err)
 {
-	enum rmt_status status = refuse_foreign(move, err);
-	if (!status)
-		status = migration_choose(move, err);
-	if (!status && move->source)
-		status = migration_check_target(move, err);
-	if (!status && move->source)
-		status = rehearse_restore(move, err);
-	bool saves = move->source && move->state != CUDA_CHECKPOINTED;
-	if (!status && saves)
-		status = prepare_checkpoint(move, err);
-	if (status)
+	if (refuse_foreign(move, err) || migration_choose(move, err))
 		return mention_state(move, err);
-	if (saves)
-		status = migration_secure_target(move, err);
-	return status ? status : perform(move, GOAL_RUNNING, err);
+	if (move->source && (migration_check_target(move, err) || rehearse_restore(move, err)))
+		return mention_state(move, err);
+	if (move->source && move->state != CUDA_CHECKPOINTED) {
+		if (prepare_checkpoint(move, err))
+			return mention_state(move, err);
+		if (migration_secure_target(move, err))
+			return err->status;
+	}
+	return perform(move, GOAL_RUNNING, err);
 }
 
 static enum rmt_status suspend(struct migration *move, struct rmt_error *err)
 {
-	enum rmt_status status = RMT_OK;
-	if (move->state != CUDA_CHECKPOINTED) {
-		status = refuse_foreign(move, err);
-		if (!status)
-			status = rehearse_restore(move, err);
-		if (!status)
-			status = prepare_checkpoint(move, err);
-	}
-	return status ? mention_state(move, err) : perform(move, GOAL_SUSPENDED, err);
+	if (move->state != CUDA_CHECKPOINTED &&
+	    (refuse_foreign(move, err) || rehearse_restore(move, err) ||
+	     prepare_checkpoint(move, err)))
+		return mention_state(move, err);
+	return perform(move, GOAL_SUSPENDED, err);
 }
 
 static enum rmt_status resume(struct migration *move, struct rmt_error *err)

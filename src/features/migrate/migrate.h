@@ -16,8 +16,7 @@ struct migration_request {
 		MIGRATION_RESUME,
 	} action;
 	int pid;
-	/* For a move: one GPU each, for selector_parse(). `from` may be NULL if it uses only one.
-	 */
+	/* For a move: a GPU each, for selector_parse(). `from` may be NULL if it uses one. */
 	const char *from, *to;
 	int64_t lock_timeout; /* how long the process's GPU work may take to end */
 	bool is_dry_run; /* every check is made, and nothing is changed */

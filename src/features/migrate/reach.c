@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "features/migrate/migration.h"
-#include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/gpu/visible_devices.h"
 #include "lib/host/process.h"

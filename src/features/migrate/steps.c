@@ -52,11 +52,8 @@ static void note_step(struct migration *move, const char *name)
 enum rmt_status migration_blame(const struct migration *move, const char *verb,
 				struct rmt_error *err)
 {
-	struct rmt_error cause = *err;
-
-	error_set(err, cause.status, "cannot %s process %d: %.170s", verb, move->pid,
-		  cause.message);
-	return cause.status;
+	return fail(err, err->status, "cannot %s process %d: %.170s", verb, move->pid,
+		    err->message);
 }
 
 static enum rmt_status take_step(struct migration *move, enum checkpoint_action action,

@@ -90,7 +90,8 @@ static struct decision *undo(struct evaluation *evaluation, enum decision_kind k
 	return decision;
 }
 
-struct channel_memo *channel_memo(struct policy_state *state, const struct channel_id *id)
+/* Returns what the rules have done to a channel, or NULL. */
+static struct channel_memo *channel_memo(struct policy_state *state, const struct channel_id *id)
 {
 	for (size_t i = 0; i < state->channel_count; i++)
 		if (is_same_channel(&state->channels[i].id, id))

@@ -36,8 +36,6 @@ void explain_streak(const char *lead, const struct rule *rule, const struct cond
 const struct rule *rule_named(const struct policy *policy, const char *name);
 /* Returns what is remembered of a reservation, or NULL. */
 struct reservation_memo *reservation_memo(struct policy_state *state, uint64_t id);
-/* Returns what the rules have done to a channel, or NULL. */
-struct channel_memo *channel_memo(struct policy_state *state, const struct channel_id *id);
 
 /* Returns false soon after a failed try, and on a hung GPU, where the holder would get stuck. */
 bool may_release(const struct evaluation *evaluation, size_t position);

@@ -46,12 +46,11 @@ enum rmt_status policy_bind(struct policy *policy, const char *path, const struc
 {
 	for (struct rule *rule = policy->rules; rule < policy->rules + policy->count; rule++) {
 		struct selector selector;
-		struct rmt_error cause;
 		uint32_t named = gpus->chosen;
-		if (*rule->gpu_list && (selector_parse(rule->gpu_list, &selector, &cause) ||
-					selector_apply(&selector, gpus->inventory, &named, &cause)))
-			return fail(err, cause.status, "%.100s:%u: rule %s: %s", path, rule->line,
-				    rule->name, cause.message);
+		if (*rule->gpu_list && (selector_parse(rule->gpu_list, &selector, err) ||
+					selector_apply(&selector, gpus->inventory, &named, err)))
+			return fail(err, err->status, "%.100s:%u: rule %s: %s", path, rule->line,
+				    rule->name, err->message);
 		rule->gpus = 0;
 		FOR_EACH_BIT(position, named & gpus->chosen)
 			rule->gpus |=

@@ -7,8 +7,7 @@
 
 /* Returns the GPU's position in the world, or NO_GPU. */
 unsigned world_find_gpu(const struct world *world, struct pci_address address);
-/* Adds the chosen GPUs that are new to the world. Returns `chosen` less those that found no room.
- */
+/* Adds the chosen GPUs that are new to the world. Returns `chosen` less those without room. */
 uint32_t world_add_gpus(struct world *world, const struct inventory *inventory, uint32_t chosen);
 
 /* Returns whether some rule names a GPU by UUID, so that the GPUs must be identified first. */

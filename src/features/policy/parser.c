@@ -76,7 +76,7 @@ struct parser {
 	unsigned line; /* being read, or to blame */
 	unsigned header_line; /* of [policy] */
 	unsigned key_lines[KEYS]; /* in this section; 0 if not given */
-	struct rmt_error error;
+	struct rmt_error *err; /* for inih's callback */
 };
 
 static enum rmt_status read_number(const char *text, uint64_t least, uint64_t most, uint64_t *out,
@@ -223,7 +223,6 @@ static enum rmt_status read_pair(struct parser *parser, const char *name, const 
 				 struct rmt_error *err)
 {
 	struct text_nearest nearest = { .typed = name };
-	struct rmt_error cause;
 	char text[POLICY_MAX_LINE + 1];
 	enum key key = 0;
 	for (; key < KEYS && strcasecmp(keys[key].name, name) != 0; key++)
@@ -240,8 +239,8 @@ static enum rmt_status read_pair(struct parser *parser, const char *name, const 
 			    parser->key_lines[key]);
 	parser->key_lines[key] = parser->line;
 	text_copy(text, sizeof(text), value);
-	if (read_value(parser, key, without_quotes(text), &cause))
-		return fail(err, RMT_ERR_ARGUMENT, "%s: %s", keys[key].name, cause.message);
+	if (read_value(parser, key, without_quotes(text), err))
+		return fail(err, RMT_ERR_ARGUMENT, "%s: %s", keys[key].name, err->message);
 	return RMT_OK;
 }
 
@@ -249,7 +248,7 @@ static int take_pair(void *context, const char *section, const char *name, const
 {
 	struct parser *parser = context;
 	(void)section;
-	return read_pair(parser, name, value, &parser->error) == RMT_OK;
+	return read_pair(parser, name, value, parser->err) == RMT_OK;
 }
 
 static enum rmt_status check_keys(struct parser *parser, struct rmt_error *err)
@@ -392,33 +391,32 @@ static enum rmt_status read_line(struct parser *parser, char *line, struct rmt_e
 		return begin_file(parser, line, err);
 	if (*line == '[')
 		return begin_section(parser, line, err);
+	err->status = RMT_OK;
 	if (ini_parse_string(line, take_pair, parser) == 0)
 		return RMT_OK;
-	if (!parser->error.status)
+	if (!err->status)
 		return fail(err, RMT_ERR_ARGUMENT, "'%.*s' is not KEY = VALUE, on one line",
 			    QUOTED(line));
-	*err = parser->error;
 	return RMT_ERR_ARGUMENT;
 }
 
 enum rmt_status policy_parse(const char *path, char *text, struct policy *policy,
 			     struct rmt_error *err)
 {
-	struct parser parser = { .policy = policy };
-	struct rmt_error cause;
+	struct parser parser = { .policy = policy, .err = err };
 	enum rmt_status status = RMT_OK;
 	memset(policy, 0, sizeof(*policy));
 	policy->interval = DEFAULT_INTERVAL;
 	while (!status && *text) {
 		parser.line++;
-		status = read_line(&parser, text_take_line(&text), &cause);
+		status = read_line(&parser, text_take_line(&text), err);
 	}
 	if (!status && !parser.header_line)
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "%.100s:1: it is empty; a policy starts with [policy] and version = %d",
 			    path, POLICY_VERSION);
-	if (status || end_section(&parser, &cause))
+	if (status || end_section(&parser, err))
 		return fail(err, RMT_ERR_ARGUMENT, "%.100s:%u: %s", path, parser.line,
-			    cause.message);
+			    err->message);
 	return RMT_OK;
 }

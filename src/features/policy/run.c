@@ -3,7 +3,6 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "features/policy/dry_run.h"
@@ -166,23 +165,20 @@ static enum rmt_status bind_rules(struct run *run, struct policy *policy, struct
 	return status;
 }
 
-static struct rules *load_rules(struct run *run, struct rmt_error *err)
+/* Reads the file and binds its rules. Free `*rules` even after a failure. */
+static enum rmt_status load_rules(struct run *run, struct rules **rules, struct rmt_error *err)
 {
-	struct rules *rules = calloc(1, sizeof(*rules));
-	if (!rules)
-		error_set(err, RMT_ERR_FAILED, "out of memory");
-	else if (!(err->status = policy_load(run->request->path, &rules->policy, err)) &&
-		 !(err->status = bind_rules(run, &rules->policy, err)))
-		return rules;
-	free(rules);
-	return NULL;
+	*rules = calloc(1, sizeof(**rules));
+	if (!*rules)
+		return fail_no_memory(err);
+	enum rmt_status status = policy_load(run->request->path, &(*rules)->policy, err);
+	return status ? status : bind_rules(run, &(*rules)->policy, err);
 }
 
 static enum rmt_status start_sampling(struct run *run, const char *verb, struct rmt_error *err)
 {
 	const struct policy *policy = &run->rules->policy;
 	char line[256];
-
 	const struct targets *targets = &run->targets;
 	const struct monitor_gpus gpus = { &targets->inventory, targets->chosen, targets->errors };
 	if (policy_start_monitor(policy, &run->world, gpus, &run->monitor, err))
@@ -200,12 +196,12 @@ static enum rmt_status start_sampling(struct run *run, const char *verb, struct 
 static bool reload(struct run *run)
 {
 	struct rmt_error error;
-	char line[sizeof(error.message) + 32];
+	struct rules *rules = NULL;
 	wants_reload = false;
-	struct rules *rules = load_rules(run, &error);
-	if (!rules) {
-		text_format(line, sizeof(line), "the old rules stay: %s", error.message);
-		caller_remark(run->caller, NULL, line);
+	if (load_rules(run, &rules, &error)) {
+		caller_remark(run->caller, NULL,
+			      formatted("the old rules stay: %s", error.message).text);
+		free(rules);
 		return false;
 	}
 	policy_carry_over(&run->rules->policy, &run->rules->state, &rules->policy, &rules->state);
@@ -244,14 +240,13 @@ enum rmt_status policy_run(const struct policy_request *request, struct rmt_erro
 	struct run *run = calloc(1, sizeof(*run));
 	int lock = -1;
 	if (!run)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	run->request = request;
 	run->caller = request->caller;
 	const struct monitor_settings settings = { .verdicts = VERDICTS_OF_GPUS,
 						   .log_patience = LOG_PATIENCE };
 	sigaction(SIGHUP, &action, NULL);
-	run->rules = load_rules(run, err);
-	enum rmt_status status = run->rules ? RMT_OK : never_ok(err->status);
+	enum rmt_status status = load_rules(run, &run->rules, err);
 	if (!status && !run->request->is_dry_run)
 		status = policy_lock_take(&lock, err);
 	if (!status)

@@ -31,7 +31,7 @@ enum rmt_status holder_calls_create(struct caller *caller, enum reach reach,
 	struct holder_calls *calls = *out = calloc(1, sizeof(*calls));
 	if (!calls) {
 		close(folder);
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	}
 	calls->request.fd = -1;
 	calls->caller = caller;

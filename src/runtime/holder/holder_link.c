@@ -17,7 +17,6 @@
 #include "lib/base/util.h"
 #include "runtime/holder/loss.h"
 #include "runtime/holder/wire.h"
-#include "runtime/worker/worker.h"
 
 #define RETRY_PAUSE MILLISECOND
 

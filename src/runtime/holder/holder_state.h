@@ -7,9 +7,6 @@
  */
 #pragma once
 
-#include <limits.h>
-#include <stdatomic.h>
-
 #include "lib/gpu/inventory.h"
 #include "lib/host/state_folder.h"
 
@@ -86,8 +83,7 @@ typedef void on_holder_lost(const struct lost_holder *lost, void *context);
 /* Reads a lost holder's reservation by its position. Returns false past the last one. */
 bool lost_holder_reservation(const struct lost_holder *lost, size_t index,
 			     struct saved_reservation *out);
-/* Copies the state of a holder whose socket has been removed, so that the next front tells of it.
- */
+/* Copies the state of a holder whose socket has been removed, for the next front to tell of. */
 void holder_state_leave_copy(int state_fd);
 /* Calls `remake` for each lost holder that `is_owed`. Other fronts wait until it has returned. */
 void holder_states_take_owed(int folder, on_holder_lost *remake, void *context);

@@ -5,8 +5,7 @@
 #include "runtime/holder/holder_state.h"
 #include "runtime/worker/caller.h"
 
-/* An on_holder_lost for a struct caller: says what is gone, and how to make each reservation again.
- */
+/* An on_holder_lost for a struct caller. It says what is gone, and how to remake reservations. */
 void tell_of_lost_holder(const struct lost_holder *lost, void *caller);
 /*
  * Tells of lost holders, and makes the reservations again that a logout took. What was killed on

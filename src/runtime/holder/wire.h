@@ -55,8 +55,7 @@ bool packet_is_of_this_build(const struct packet *packet);
 bool wire_send(int socket, enum packet_type type, const void *body, size_t size, int fd, int flags);
 /* Sends the bytes in as many packets as they need. */
 bool wire_send_all(int socket, enum packet_type type, const void *bytes, size_t size);
-/* Waits for a packet. Returns RMT_ERR_TIMEOUT at `until`, or RMT_ERR_FAILED if the peer has gone.
- */
+/* Waits for a packet. Gives RMT_ERR_TIMEOUT at `until`, or RMT_ERR_FAILED if the peer has gone. */
 enum rmt_status wire_receive(int socket, struct packet *packet, int64_t until);
 /* Returns whether the peer runs as this process's user. */
 bool wire_peer_is_own_user(int socket);

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "lib/base/util.h"
-
 /* The PCI bus is listed again this often, since a card can change without the driver noticing. */
 #define SURVEY_PERIOD (60 * SECOND)
 
@@ -16,7 +14,7 @@ enum rmt_status monitor_open(struct monitor *monitor, const struct caller *calle
 		return RMT_OK;
 	monitor->node = calloc(1, sizeof(*monitor->node));
 	if (!monitor->node)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	monitor->node->host.expected = settings->expected_gpus;
 	monitor->node->xids.since = settings->fault_expiry;
 	return RMT_OK;

@@ -50,7 +50,7 @@ static enum rmt_status create_store(struct monitor *monitor, const struct monito
 	const struct caller *caller = monitor->caller;
 	struct reading_store *store = monitor->store = shared_allocate(sizeof(*store));
 	if (!store)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	store->settings = monitor->settings.readings;
 	store->settings.sources = caller->sources;
 	store->settings.wake = caller->wakes;

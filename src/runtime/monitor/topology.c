@@ -23,10 +23,9 @@ static void excuse_driver(const struct caller *caller, struct targets *targets)
 			targets->errors[position].status = RMT_OK;
 		}
 	}
-	char line[sizeof(why)];
-	text_format(line, sizeof(line), "cannot see the NVLinks: %s", why.message);
 	if (why.status)
-		caller_remark(caller, NULL, line);
+		caller_remark(caller, NULL,
+			      formatted("cannot see the NVLinks: %s", why.message).text);
 }
 
 static void add_gpus(struct topology *topology)
@@ -66,7 +65,7 @@ enum rmt_status topology_read(struct caller *caller, bool wants_nvlinks, struct 
 						      true };
 	struct topology *topology = calloc(1, sizeof(*topology));
 	if (!topology)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	struct targets *targets = &topology->targets;
 	enum rmt_status status = targets_find(caller, targets, err);
 	if (!status && wants_nvlinks && __builtin_popcount(targets->chosen) > 1) {

@@ -2,7 +2,6 @@
 #include "runtime/monitor/user_poll.h"
 
 #include <malloc.h>
-#include <string.h>
 
 #include "lib/base/util.h"
 

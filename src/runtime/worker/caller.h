@@ -15,8 +15,7 @@ struct caller {
 	bool needs_driver; /* a driver that lists no GPUs is a failure, and not only a complaint */
 	bool allows_untested_driver;
 	bool omits_advice; /* a holder's silence is described without advice on what to do */
-	bool skips_remake; /* reservations that a logout took are left for a later caller to remake
-			    */
+	bool skips_remake; /* a later caller remakes the reservations that a logout took */
 	enum rmt_sources sources;
 	struct time_limits limits;
 	bool has_own_deadline; /* it chose `limits.answer`, so a call that takes longer is stuck */

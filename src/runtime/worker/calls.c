@@ -68,10 +68,9 @@ void calls_print(void)
 {
 	uint64_t end = tracing.ring ? tracing.ring->next : 0;
 	if (end - tracing.printed > RING_SIZE) {
-		char line[80];
-		text_format(line, sizeof(line), "trace: %" PRIu64 " calls came too fast to show",
-			    end - RING_SIZE - tracing.printed);
-		tracing.print(line);
+		uint64_t lost = end - RING_SIZE - tracing.printed;
+		tracing.print(
+			formatted("trace: %" PRIu64 " calls came too fast to show", lost).text);
 		tracing.printed = end - RING_SIZE;
 	}
 	for (; tracing.printed < end; tracing.printed++) {

@@ -10,7 +10,6 @@
 
 #include "lib/base/descriptors.h"
 #include "lib/base/text.h"
-#include "lib/base/util.h"
 #include "runtime/worker/wakeup.h"
 
 /* How long to wait for exits. The last close of a GPU can take longer, and ends without us. */

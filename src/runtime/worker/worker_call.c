@@ -178,7 +178,7 @@ enum rmt_status worker_call_start_each(struct worker_call *call,
 	*call = (struct worker_call){ *kind, .is_per_gpu = gpus, .positions = positions };
 	call->exchange = shared_allocate(exchange_size(call));
 	if (!call->exchange)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	worker_call_ask(call, context, limits);
 	wakeup_catch_exits();
 	FOR_EACH_BIT(position, positions) {
