@@ -16,13 +16,14 @@ static enum rmt_status find_noun(const char *word, struct command_line *request,
 {
 	struct text_nearest nearest = { .typed = word };
 	for (const struct command *const *command = commands; *command; command++) {
-		if (strcmp((*command)->noun, word) == 0) {
+		const char *verb = command_verb(*command, word);
+		if (verb) {
 			request->noun = word;
-			request->command = (*command)->verb ? NULL : *command;
+			request->command = *verb ? NULL : *command;
 			return RMT_OK;
 		}
 		if (!(*command)->is_hidden)
-			text_nearest_offer(&nearest, (*command)->noun);
+			text_nearest_offer(&nearest, command_noun(*command));
 	}
 	if (*word == '-')
 		return fail(
@@ -53,23 +54,22 @@ static enum rmt_status find_verb(char ***words, struct command_line *request, st
 	struct text_nearest nearest = { .typed = typed };
 	bool has_two_words = false;
 	for (const struct command *const *command = commands; *command; command++)
-		has_two_words |= strcmp((*command)->noun, request->noun) == 0 &&
-				 strchr((*command)->verb, ' ');
+		has_two_words |= command_verb(*command, request->noun) &&
+				 strchr(command_verb(*command, request->noun), ' ');
 	for (int i = 0; i <= has_two_words && (*words)[i] && *(*words)[i] != '-'; i++)
 		text_append(typed, sizeof(typed), "%s%.70s", i ? " " : "", (*words)[i]);
 	for (const struct command *const *command = commands; *command; command++) {
-		if (strcmp((*command)->noun, request->noun) != 0)
-			continue;
-		size_t taken = match_verb((*command)->verb, *words);
+		const char *verb = command_verb(*command, request->noun);
+		size_t taken = verb ? match_verb(verb, *words) : 0;
 		if (taken) {
 			request->command = *command;
 			*words += taken;
 			return RMT_OK;
 		}
-		if ((*command)->is_hidden)
+		if (!verb || (*command)->is_hidden)
 			continue;
-		text_nearest_offer(&nearest, (*command)->verb);
-		text_append(verbs, sizeof(verbs), "%s%s", *verbs ? ", " : "", (*command)->verb);
+		text_nearest_offer(&nearest, verb);
+		text_append(verbs, sizeof(verbs), "%s%s", *verbs ? ", " : "", verb);
 	}
 	if (!*typed)
 		return fail(err, RMT_ERR_ARGUMENT, "%s needs one of: %s", request->noun, verbs);
@@ -104,14 +104,12 @@ static const struct command_option *find_option(const struct command *command, c
 		*value = start[1] ? start + 1 + (start[1] == '=') : NULL;
 		return by_key;
 	}
-	char command_text[COMMAND_NAME_SIZE];
-	command_name(command, command_text);
 	if (strlen(name) < 2)
 		error_set(err, RMT_ERR_ARGUMENT, "unknown option '%.80s'; see rmtool %s --help",
-			  word, command_text);
+			  word, command->name);
 	else
 		error_set(err, RMT_ERR_ARGUMENT, "%s has no option '%.*s%s'; did you mean --%s?",
-			  command_text, 1 + is_long, "--", name, nearest.best);
+			  command->name, 1 + is_long, "--", name, nearest.best);
 	return NULL;
 }
 
@@ -167,10 +165,9 @@ static enum rmt_status take_words(struct invocation *call, struct command_line *
 /* Whether help is asked for with no verb, or with only the first of its two words. */
 static bool asks_about_noun(char **words, const struct command_line *request)
 {
-	const struct formatted start = formatted("%s ", *words ? *words : "");
+	const struct formatted start = formatted("%s %s ", request->noun, *words ? *words : "");
 	for (const struct command *const *command = commands; *command; command++) {
-		if (strcmp((*command)->noun, request->noun) == 0 &&
-		    text_starts_with((*command)->verb, start.text)) {
+		if (text_starts_with((*command)->name, start.text)) {
 			words++;
 			break;
 		}

@@ -2,6 +2,8 @@
 /* A command is data. Parsing, help and every other front end read the same entry. */
 #pragma once
 
+#include <string.h>
+
 #include "runtime/holder/reach.h"
 #include "runtime/report/report.h"
 
@@ -47,7 +49,7 @@ enum {
 };
 
 struct command {
-	const char *noun, *verb; /* `verb` has up to two words, and may be NULL */
+	const char *name; /* a noun, and a verb of up to two words if it has one: "gpu list" */
 	const char *summary;
 	const char *details; /* may be NULL */
 	const char *example;
@@ -89,8 +91,12 @@ extern const struct command *const commands[];
 enum {
 	COMMAND_NAME_SIZE = 48
 };
-/* Writes the noun and verb, as in "gpu list", and returns `name`. */
-const char *command_name(const struct command *command, char name[COMMAND_NAME_SIZE]);
+/* Returns the command of that name, or NULL. */
+const struct command *command_named(const char *name);
+/* Returns the command's verb, which is "" if it has none, or NULL if its noun is not `noun`. */
+const char *command_verb(const struct command *command, const char *noun);
+/* Gives the first word of the command's name, which lasts until the calling function returns. */
+#define command_noun(command) strndupa((command)->name, strcspn((command)->name, " "))
 /* Stores the command's fields in order, and returns how many there are. */
 size_t command_fields(const struct command *command, const struct field *out[REPORT_MAX_FIELDS]);
 /* Returns the command's option of that name, or NULL. */

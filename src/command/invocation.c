@@ -8,11 +8,12 @@
 #include "lib/base/util.h"
 #include "runtime/worker/calls.h"
 
-const char *command_name(const struct command *command, char name[COMMAND_NAME_SIZE])
+const char *command_verb(const struct command *command, const char *noun)
 {
-	text_format(name, COMMAND_NAME_SIZE, "%s%s%s", command->noun, command->verb ? " " : "",
-		    command->verb ? command->verb : "");
-	return name;
+	size_t length = strcspn(command->name, " ");
+	if (strlen(noun) != length || strncmp(command->name, noun, length) != 0)
+		return NULL;
+	return command->name + length + (command->name[length] == ' ');
 }
 
 static size_t list_fields(const struct field *const *groups,
@@ -178,15 +179,13 @@ static enum rmt_status choose_columns(struct invocation *call, struct rmt_error 
 static enum rmt_status check_operands(const struct invocation *call, struct rmt_error *err)
 {
 	const struct command *command = call->command;
-	char name[COMMAND_NAME_SIZE];
-	command_name(command, name);
 	if (call->operand_count < command->least_operands)
-		return fail(err, RMT_ERR_ARGUMENT, "%s needs %s, as in: %s", name,
+		return fail(err, RMT_ERR_ARGUMENT, "%s needs %s, as in: %s", command->name,
 			    command->operands, command->example);
 	if (!command->runs_a_program && !command->takes_raw_words &&
 	    call->operand_count > command->most_operands)
 		return fail(err, RMT_ERR_ARGUMENT, "unexpected '%.80s'; see rmtool %s --help",
-			    call->operands[command->most_operands], name);
+			    call->operands[command->most_operands], command->name);
 	return RMT_OK;
 }
 

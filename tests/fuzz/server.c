@@ -167,7 +167,7 @@ void fuzz_grpc(struct input input)
 	static struct remote_reply reply;
 	struct rmt_error err;
 	struct given_options options = { 0 };
-	char path[128], name[COMMAND_NAME_SIZE];
+	char path[128];
 	text_format(path, sizeof(path), "/" GRPC_PACKAGE "." GRPC_SERVICE "/%s",
 		    take_first_line(&input));
 	const struct command *command = schema_find_method(commands, path);
@@ -175,7 +175,7 @@ void fuzz_grpc(struct input input)
 	if (command && succeeded(request_decode(command, message, &options, &err), &err)) {
 		const struct remote_request request = {
 			{ "grpc", "peer", "Bearer " WRITE_TOKEN, .is_on_loopback = true },
-			command_name(command, name),
+			command->name,
 			options.items,
 			options.count,
 		};

@@ -38,9 +38,8 @@ static void put_field(const char *command, const char *subject, const struct fie
 
 static void put_command(const struct command *command)
 {
-	char name[COMMAND_NAME_SIZE];
+	const char *name = command->name;
 	const struct field *fields[REPORT_MAX_FIELDS];
-	command_name(command, name);
 	if (command->subject)
 		printf("command %s: subject=%s\n", name, command->subject);
 	if (command->result)

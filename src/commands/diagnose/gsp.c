@@ -178,8 +178,7 @@ static enum rmt_status show_firmware(struct invocation *call, struct rmt_error *
 }
 
 const struct command gsp_firmware_command = {
-	.noun = "gsp",
-	.verb = "firmware",
+	.name = "gsp firmware",
 	.summary = "Show the firmware that runs, its heap, and whether the file on disk matches",
 	.details = "The driver does not publish the firmware's threads.",
 	.example = "rmtool gsp firmware -d 0",
@@ -246,8 +245,7 @@ static enum rmt_status show_wpr(struct invocation *call, struct rmt_error *err)
 }
 
 const struct command gsp_wpr_command = {
-	.noun = "gsp",
-	.verb = "wpr",
+	.name = "gsp wpr",
 	.summary = "Show the write-protected regions of video memory, where firmware lives",
 	.details = "It needs CAP_SYS_ADMIN.",
 	.example = "rmtool gsp wpr -d 0",

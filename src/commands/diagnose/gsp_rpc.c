@@ -182,8 +182,7 @@ static enum rmt_status show_stats(struct invocation *call, struct rmt_error *err
 }
 
 const struct command gsp_rpc_stats_command = {
-	.noun = "gsp",
-	.verb = "rpc-stats",
+	.name = "gsp rpc-stats",
 	.summary = "Count and time the driver's calls to the GSP firmware",
 	.details = "It reads each GPU's history of its last 128 calls, which needs CAP_SYS_ADMIN. "
 		   "The depth of the queue is not public; wait_percent tells how busy it is.",
@@ -295,8 +294,7 @@ static enum rmt_status show_doorbell(struct invocation *call, struct rmt_error *
 }
 
 const struct command gsp_doorbell_command = {
-	.noun = "gsp",
-	.verb = "doorbell",
+	.name = "gsp doorbell",
 	.summary = "Count doorbell rings for a second: the firmware's, and our own channels'",
 	.details = "The firmware's count needs CAP_SYS_ADMIN. Other programs ring their channels' "
 		   "doorbells without the kernel, so nobody can count those.",

@@ -271,7 +271,7 @@ static enum rmt_status run_health(struct invocation *call, struct rmt_error *err
 }
 
 const struct command health_command = {
-	.noun = "health",
+	.name = "health",
 	.summary = "Say what is wrong with each GPU and the host, and what to do",
 	.details =
 		"What could not be checked is unknown, never ok. The exit status is 0 unless a "

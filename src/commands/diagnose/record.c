@@ -28,7 +28,7 @@ static enum rmt_status record(struct invocation *call, struct rmt_error *err)
 }
 
 const struct command record_command = {
-	.noun = "record",
+	.name = "record",
 	.summary = "Save what a command asks the driver, and what comes back",
 	.details = "Attach the file to a bug report: sim run --replay plays it on any machine. It "
 		   "has at most 64 MiB, and never holds kernel addresses or GPU memory.",

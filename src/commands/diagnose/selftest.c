@@ -265,7 +265,7 @@ static enum rmt_status run_selftest(struct invocation *call, struct rmt_error *e
 }
 
 const struct command selftest_command = {
-	.noun = "selftest",
+	.name = "selftest",
 	.summary = "Check that this driver and these GPUs behave as rmtool expects",
 	.details = "It only reads, unless --active is given, and never changes a GPU's settings. "
 		   "Formats other than the table include the raw evidence.",

@@ -224,8 +224,7 @@ static enum rmt_status list_vgpus(struct invocation *call, struct rmt_error *err
 }
 
 const struct command vgpu_list_command = {
-	.noun = "vgpu",
-	.verb = "list",
+	.name = "vgpu list",
 	.summary = "List the vGPUs, the virtual machines that hold them, and their guests' load",
 	.details = "It only reads. Guests' drivers, memory and load come from NVML on a vGPU host.",
 	.example = "rmtool vgpu list",
@@ -342,8 +341,7 @@ static enum rmt_status show_info(struct invocation *call, struct rmt_error *err)
 }
 
 const struct command vgpu_info_command = {
-	.noun = "vgpu",
-	.verb = "info",
+	.name = "vgpu info",
 	.summary = "Show how each GPU is shared out to virtual machines, and what it has left",
 	.details = "It only reads. rmtool vgpu list has a row for each vGPU and its guest.",
 	.example = "rmtool vgpu info -d 0",

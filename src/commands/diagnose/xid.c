@@ -448,8 +448,7 @@ static enum rmt_status run_explain(struct invocation *call, struct rmt_error *er
 }
 
 const struct command xid_list_command = {
-	.noun = "xid",
-	.verb = "list",
+	.name = "xid list",
 	.summary = "List the driver's errors from the kernel log, with their causes",
 	.details = "A saved log may come from dmesg, journalctl, syslog or /dev/kmsg. A line in "
 		   "which another program quotes an Xid gives no row.",
@@ -470,8 +469,7 @@ const struct command xid_list_command = {
 };
 
 const struct command xid_explain_command = {
-	.noun = "xid",
-	.verb = "explain",
+	.name = "xid explain",
 	.summary = "Say what an Xid or SXid means, and what to do",
 	.details = "With no number, it explains every Xid.",
 	.example = "rmtool xid explain 79",

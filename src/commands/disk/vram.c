@@ -22,8 +22,7 @@ static const struct field device_fields[] = {
 };
 
 const struct command vram_devices_command = {
-	.noun = "vram",
-	.verb = "devices",
+	.name = "vram devices",
 	.summary = "List the devices that can hold a disk",
 	.example = "rmtool vram devices",
 	.options = OPTIONS(OPTION("backend", .type = OPTION_CHOICE, .choices = backends,
@@ -49,8 +48,7 @@ static const struct command_option listen_option = {
 };
 
 const struct command vram_serve_command = {
-	.noun = "vram",
-	.verb = "serve",
+	.name = "vram serve",
 	.summary = "Serve GPU memory as a disk, through nbdkit",
 	.details = "It prints how to attach the disk, and runs until Ctrl-C. The contents end "
 		   "with it.",
@@ -85,8 +83,7 @@ static const struct field disk_fields[] = {
 };
 
 const struct command vram_stats_command = {
-	.noun = "vram",
-	.verb = "stats",
+	.name = "vram stats",
 	.summary = "Show a running disk's size, memory, operations and errors",
 	.example = "rmtool vram stats --socket=disk.sock",
 	.options = OPTIONS(&socket_option, &listen_option, OUTPUT_OPTIONS, &deadline_option),

@@ -304,8 +304,7 @@ static enum rmt_status submit_file(struct invocation *call, struct rmt_error *er
 	.table_columns = CHANNEL_TABLE
 
 const struct command engine_allocate_command = {
-	.noun = "engine",
-	.verb = "allocate",
+	.name = "engine allocate",
 	.summary = "Make channels on an engine, each of which starts and stops by itself",
 	.example = "rmtool engine allocate -d 0 -e gr -c 4",
 	.options =
@@ -319,8 +318,7 @@ const struct command engine_allocate_command = {
 };
 
 const struct command engine_start_command = {
-	.noun = "engine",
-	.verb = "start",
+	.name = "engine start",
 	.summary = "Schedule a channel, so that its pending work runs",
 	.example = "rmtool engine start -d 0 -e gr -c 0",
 	.options = OPTIONS(&channel_option, &engine_option, HOLDER_OPTIONS),
@@ -331,8 +329,7 @@ const struct command engine_start_command = {
 };
 
 const struct command engine_stop_command = {
-	.noun = "engine",
-	.verb = "stop",
+	.name = "engine stop",
 	.summary = "Stop a channel; what is submitted to it stays pending",
 	.example = "rmtool engine stop -d 0 -e gr -c 0",
 	.options = OPTIONS(&channel_option, &engine_option, HOLDER_OPTIONS),
@@ -350,8 +347,7 @@ static const struct command_option configured_channel_option = {
 };
 
 const struct command engine_config_command = {
-	.noun = "engine",
-	.verb = "config",
+	.name = "engine config",
 	.summary = "Show or set a channel's timeslice, or an encoder profile",
 	.details = "RM keeps no encoder settings. With -e nvenc, --codec, --preset or --bitrate "
 		   "saves a profile once the GPU's encoder has taken it. Without them, it shows "
@@ -368,8 +364,7 @@ const struct command engine_config_command = {
 };
 
 const struct command channel_create_command = {
-	.noun = "channel",
-	.verb = "create",
+	.name = "channel create",
 	.summary = "Make a copy or compute channel, started and with its class bound",
 	.example = "rmtool channel create -d 0 -e ce -t copy",
 	.options = OPTIONS(&engine_option, &type_option, &untested_driver_option, HOLDER_OPTIONS),
@@ -382,8 +377,7 @@ const struct command channel_create_command = {
 };
 
 const struct command channel_list_command = {
-	.noun = "channel",
-	.verb = "list",
+	.name = "channel list",
 	.summary = "List our channels, and the other processes that have some",
 	.example = "rmtool channel list -d 0",
 	.options = OPTIONS(HOLDER_OPTIONS),
@@ -397,8 +391,7 @@ const struct command channel_list_command = {
 };
 
 const struct command channel_submit_command = {
-	.noun = "channel",
-	.verb = "submit",
+	.name = "channel submit",
 	.summary = "Run a pushbuffer, and wait until it is done",
 	.details = "A copy by physical address is refused. Work that outlasts --timeout stays "
 		   "submitted, and the command fails.",
@@ -411,8 +404,7 @@ const struct command channel_submit_command = {
 };
 
 const struct command channel_status_command = {
-	.noun = "channel",
-	.verb = "status",
+	.name = "channel status",
 	.summary = "Show whether a channel is idle, busy, pending or in error",
 	.example = "rmtool channel status -d 0 -c 0",
 	.options = OPTIONS(&channel_option, HOLDER_OPTIONS),
@@ -423,8 +415,7 @@ const struct command channel_status_command = {
 };
 
 const struct command channel_destroy_command = {
-	.noun = "channel",
-	.verb = "destroy",
+	.name = "channel destroy",
 	.summary = "Free a channel, and drop any work that it still has",
 	.example = "rmtool channel destroy -d 0 -c 0",
 	.options = OPTIONS(&channel_option, HOLDER_OPTIONS),

@@ -119,8 +119,7 @@ static enum rmt_status describe(struct session *session, struct rmt_error *err)
 }
 
 const struct command context_list_command = {
-	.noun = "context",
-	.verb = "list",
+	.name = "context list",
 	.summary = "List our address spaces, and the other processes that have channels",
 	.example = "rmtool context list -d 0",
 	.options = OPTIONS(HOLDER_OPTIONS),
@@ -133,8 +132,7 @@ const struct command context_list_command = {
 };
 
 const struct command context_info_command = {
-	.noun = "context",
-	.verb = "info",
+	.name = "context info",
 	.summary = "Show a context's mappings by address, their page-table entries, and its memory",
 	.example = "rmtool context info -d 0 -c 0",
 	.options = OPTIONS(&context_option, HOLDER_OPTIONS),

@@ -42,7 +42,7 @@ static enum rmt_status hold(struct invocation *call, struct rmt_error *err)
 }
 
 const struct command holder_command = {
-	.noun = "holder",
+	.name = "holder",
 	.summary = "Keep a GPU's objects alive between commands",
 	.example = "rmtool mem alloc -d 0 --size=1M",
 	.is_hidden = true,

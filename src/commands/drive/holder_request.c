@@ -18,11 +18,9 @@ static bool add_word(struct packet *request, const char *word)
 enum rmt_status holder_request_write(const struct invocation *call, struct packet *request,
 				     struct rmt_error *err)
 {
-	char name[COMMAND_NAME_SIZE];
 	request->type = PACKET_COMMAND;
 	request->size = 0;
-	bool fits = add_word(request, RMTOOL_VERSION) &&
-		    add_word(request, command_name(call->command, name));
+	bool fits = add_word(request, RMTOOL_VERSION) && add_word(request, call->command->name);
 	for (size_t i = 0; fits && call->command->options[i]; i++)
 		if (call->arguments[i].given)
 			fits = add_word(request, call->command->options[i]->name) &&
@@ -40,17 +38,14 @@ enum rmt_status holder_request_read(const struct packet *request, const struct f
 				    struct invocation *call, struct rmt_error *err)
 {
 	const char *word = next_word(request, request->body);
-	const struct command *const *command = commands;
-	char name[COMMAND_NAME_SIZE];
+	const struct command *command = word ? command_named(word) : NULL;
 	if (strcmp(request->body, RMTOOL_VERSION) != 0)
 		return fail(err, RMT_ERR_FAILED, "this holder is of rmtool " RMTOOL_VERSION);
-	while (*command && (!word || strcmp(command_name(*command, name), word) != 0))
-		command++;
-	if (!*command || !(*command)->in_holder)
+	if (!command || !command->in_holder)
 		return fail(err, RMT_ERR_ARGUMENT, "a holder has no such command");
-	invocation_begin(call, *command, front);
+	invocation_begin(call, command, front);
 	while ((word = next_word(request, word))) {
-		const struct command_option *option = command_option_named(*command, word);
+		const struct command_option *option = command_option_named(command, word);
 		word = next_word(request, word);
 		if (!option || !word)
 			return fail(err, RMT_ERR_ARGUMENT, "a holder has no such option");

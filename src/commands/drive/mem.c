@@ -269,7 +269,7 @@ static enum rmt_status read_to_file(struct invocation *call, struct rmt_error *e
 }
 
 #define MEMORY_TABLE "index,handle,type,size_bytes,gpu_va,pinned"
-#define MEMORY_COMMAND(name) .noun = "mem", .verb = (name), .subject = "memory"
+#define MEMORY_COMMAND(verb) .name = "mem " verb, .subject = "memory"
 #define ON_MEMORY(handler, ...)                                                         \
 	.options = OPTIONS(&handle_option, __VA_ARGS__), .table_columns = MEMORY_TABLE, \
 	.remote = REMOTE_CHANGE, .run = forward, .in_holder = (handler)

@@ -87,8 +87,7 @@ static enum rmt_status measure(struct session *session, struct rmt_error *err)
 }
 
 const struct command mem_bandwidth_command = {
-	.noun = "mem",
-	.verb = "bandwidth",
+	.name = "mem bandwidth",
 	.summary = "Time the copy engine in each direction, and check the data that it moves",
 	.example = "rmtool mem bandwidth -d 0 --size=8M",
 	.options = OPTIONS(&size_option, &rounds_option, &untested_driver_option, HOLDER_OPTIONS),

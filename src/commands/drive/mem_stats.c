@@ -43,8 +43,7 @@ static enum rmt_status show_stats(struct invocation *call, struct rmt_error *err
 }
 
 const struct command mem_stats_command = {
-	.noun = "mem",
-	.verb = "stats",
+	.name = "mem stats",
 	.summary = "Show how much video memory and BAR1 is in use, and what we hold",
 	.example = "rmtool mem stats -d 0 --format=influx",
 	.options = OPTIONS(READING_OPTIONS),

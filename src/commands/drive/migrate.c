@@ -95,8 +95,8 @@ static enum rmt_status run(struct invocation *call, struct rmt_error *err)
 	return RMT_OK;
 }
 
-#define MIGRATION_COMMAND(name)                                     \
-	.noun = "resserve", .verb = (name), .subject = "migration", \
+#define MIGRATION_COMMAND(verb)                           \
+	.name = "resserve " verb, .subject = "migration", \
 	.fields = FIELD_GROUPS(migration_fields), .run = run
 
 const struct command resserve_migrate_command = {

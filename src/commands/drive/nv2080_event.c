@@ -142,8 +142,7 @@ static enum rmt_status wait_for_event(struct session *session, struct rmt_error 
 	return status;
 }
 
-#define EVENT_COMMAND(name) \
-	.noun = "nv2080", .verb = "event " name, .subject = "event", .run = forward
+#define EVENT_COMMAND(verb) .name = "nv2080 event " verb, .subject = "event", .run = forward
 
 const struct command nv2080_event_list_command = {
 	EVENT_COMMAND("list"),

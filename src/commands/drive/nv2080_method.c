@@ -274,8 +274,7 @@ static enum rmt_status call_method(struct invocation *call, struct rmt_error *er
 }
 
 const struct command nv2080_class_list_command = {
-	.noun = "nv2080",
-	.verb = "class list",
+	.name = "nv2080 class list",
 	.summary = "List the classes of object that a GPU offers",
 	.example = "rmtool nv2080 class list -d 0",
 	.options = OPTIONS(HOLDER_OPTIONS),
@@ -288,8 +287,7 @@ const struct command nv2080_class_list_command = {
 };
 
 const struct command nv2080_method_list_command = {
-	.noun = "nv2080",
-	.verb = "method list",
+	.name = "nv2080 method list",
 	.summary = "List the controls that this driver publishes",
 	.example = "rmtool nv2080 method list -d 0",
 	.options = OPTIONS(&class_option, HOLDER_OPTIONS),
@@ -303,8 +301,7 @@ const struct command nv2080_method_list_command = {
 };
 
 const struct command nv2080_method_call_command = {
-	.noun = "nv2080",
-	.verb = "method call",
+	.name = "nv2080 method call",
 	.summary = "Send any published control, with its parameters in and out by name",
 	.details = "A field is named as in a[2].b, and a value is a number or one of the driver's "
 		   "constants. A list that the parameters point to is named like an array. A "

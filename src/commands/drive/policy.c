@@ -83,8 +83,7 @@ static enum rmt_status check(struct invocation *call, struct rmt_error *err)
 }
 
 const struct command policy_check_command = {
-	.noun = "policy",
-	.verb = "check",
+	.name = "policy check",
 	.summary = "Read a policy file, and list its rules or name the line of a mistake",
 	.details = "It needs no GPU, so it does not check that those named exist; policy run "
 		   "--dry-run does.",
@@ -180,8 +179,7 @@ static enum rmt_status run(struct invocation *call, struct rmt_error *err)
 }
 
 const struct command policy_run_command = {
-	.noun = "policy",
-	.verb = "run",
+	.name = "policy run",
 	.summary = "Keep reservations, stop channels and set timeslices by rules",
 	.details =
 		"It prints a row for each decision. SIGHUP reads the file again; a bad one "

@@ -110,8 +110,7 @@ static enum rmt_status disassemble(struct invocation *call, struct rmt_error *er
 }
 
 const struct command pushbuf_asm_command = {
-	.noun = "pushbuf",
-	.verb = "asm",
+	.name = "pushbuf asm",
 	.summary = "Turn methods by name into a pushbuffer",
 	.details = "Each line is a method and its values, such as: copy.LINE_LENGTH_IN 4096. The "
 		   "targets are host, copy and compute. A value is a number, hi(N), lo(N), or "
@@ -127,8 +126,7 @@ const struct command pushbuf_asm_command = {
 };
 
 const struct command pushbuf_disasm_command = {
-	.noun = "pushbuf",
-	.verb = "disasm",
+	.name = "pushbuf disasm",
 	.summary = "Turn a pushbuffer into text that assembles to the same words",
 	.example = "rmtool pushbuf disasm work.bin",
 	.options = OPTIONS(&text_option),

@@ -196,8 +196,7 @@ static enum rmt_status show_heap(struct session *session, struct rmt_error *err)
 }
 
 const struct command resman_client_list_command = {
-	.noun = "resman",
-	.verb = "client list",
+	.name = "resman client list",
 	.summary = "List our RM clients, and the other processes that have one",
 	.example = "rmtool resman client list",
 	.options = OPTIONS(HOLDER_OPTIONS),
@@ -210,8 +209,7 @@ const struct command resman_client_list_command = {
 };
 
 const struct command resman_resource_list_command = {
-	.noun = "resman",
-	.verb = "resource list",
+	.name = "resman resource list",
 	.summary = "Show the tree of handles of one of our clients",
 	.example = "rmtool resman resource list -c 0",
 	.options = OPTIONS(&client_option, OUTPUT_OPTIONS, WAITING_OPTIONS),
@@ -224,8 +222,7 @@ const struct command resman_resource_list_command = {
 };
 
 const struct command resman_heap_info_command = {
-	.noun = "resman",
-	.verb = "heap info",
+	.name = "resman heap info",
 	.summary = "Show the video heap, and its largest free piece",
 	.example = "rmtool resman heap info -d 0",
 	.options = OPTIONS(HOLDER_OPTIONS),

@@ -299,8 +299,7 @@ static enum rmt_status release(struct invocation *call, struct rmt_error *err)
 }
 
 const struct command resserve_status_command = {
-	.noun = "resserve",
-	.verb = "status",
+	.name = "resserve status",
 	.summary = "List this user's holders, and what they hold",
 	.details = "It asks neither them nor the driver, so it also works when they are stuck.",
 	.example = "rmtool resserve status",
@@ -312,8 +311,7 @@ const struct command resserve_status_command = {
 };
 
 const struct command resserve_stop_command = {
-	.noun = "resserve",
-	.verb = "stop",
+	.name = "resserve stop",
 	.summary = "Free all that the holders hold, even what is pinned or busy",
 	.example = "rmtool resserve stop -d 0",
 	.options = OPTIONS(HOLDER_OPTIONS),
@@ -325,8 +323,8 @@ const struct command resserve_stop_command = {
 	.in_holder = free_everything,
 };
 
-#define RESERVATION_COMMAND(name)                                                  \
-	.noun = "resserve", .verb = "reservation " name, .subject = "reservation", \
+#define RESERVATION_COMMAND(verb)                                       \
+	.name = "resserve reservation " verb, .subject = "reservation", \
 	.fields = FIELD_GROUPS(holder_fields, reservation_fields)
 
 const struct command reservation_list_command = {

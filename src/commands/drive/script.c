@@ -161,7 +161,6 @@ static enum rmt_status run_words(struct script *script, char **words, bool needs
 	script->has_commands = true;
 	words += script->may_fail;
 	char *operands[MAX_WORDS + 1];
-	char name[COMMAND_NAME_SIZE];
 	struct command_line request;
 	struct invocation call;
 	words += *words && strcmp(*words, "rmtool") == 0;
@@ -175,14 +174,13 @@ static enum rmt_status run_words(struct script *script, char **words, bool needs
 		return fail(err, RMT_ERR_ARGUMENT, "that cannot be done in a script");
 	if (needs_result && !command->result)
 		return fail(err, RMT_ERR_ARGUMENT, "%s gives no handle or number to keep",
-			    command_name(command, name));
+			    command->name);
 	/* Any option that takes a handle or a number takes this one. */
 	text_copy(script->result, sizeof(script->result), "1");
 	status = script->is_rehearsal ? RMT_OK : invocation_run(&call, err);
 	wakeup_end_stream();
 	if (!status && call.caller.worst)
-		return fail(err, never_ok(call.caller.worst), "%s failed",
-			    command_name(command, name));
+		return fail(err, never_ok(call.caller.worst), "%s failed", command->name);
 	return status;
 }
 
@@ -255,7 +253,7 @@ static enum rmt_status run_script(struct invocation *call, struct rmt_error *err
 }
 
 const struct command script_command = {
-	.noun = "script",
+	.name = "script",
 	.summary = "Run a file of commands, and free all that they made",
 	.details =
 		"Each line is a command. NAME = COMMAND keeps the handle, address, channel or id "

@@ -155,8 +155,7 @@ static enum rmt_status show_status(struct invocation *call, struct rmt_error *er
 }
 
 const struct command fleet_status_command = {
-	.noun = "fleet",
-	.verb = "status",
+	.name = "fleet status",
 	.summary =
 		"Ask Prometheus for sick hosts, and sick, throttled and idle GPUs with their jobs",
 	.details = "It needs no GPU. The exit status is 0 whenever Prometheus knows some host.",

@@ -14,11 +14,8 @@
 
 const struct command *remote_command_named(const char *name)
 {
-	char known[COMMAND_NAME_SIZE];
-	for (const struct command *const *command = commands; *command; command++)
-		if ((*command)->remote && strcmp(command_name(*command, known), name) == 0)
-			return *command;
-	return NULL;
+	const struct command *command = command_named(name);
+	return command && command->remote ? command : NULL;
 }
 
 static enum rmt_status refuse_unknown(const struct command *command, const char *name,
@@ -157,7 +154,7 @@ static enum rmt_status relay(struct invocation *outer, struct rmt_error *err)
 }
 
 const struct command relay_command = {
-	.noun = "relay",
+	.name = "relay",
 	.summary = "Run a command for the server",
 	.example = "rmtool serve",
 	.takes_raw_words = true,

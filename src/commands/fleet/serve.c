@@ -28,7 +28,7 @@ static enum rmt_status serve(struct invocation *call, struct rmt_error *err)
 
 /* clang-format off */
 const struct command serve_command = {
-	.noun = "serve",
+	.name = "serve",
 	.summary = "Export metrics, and offer commands over the network",
 	.details = "It serves /metrics, /healthz, /openapi.json and /v1/NOUN/VERB. Beyond loopback, "
 		   "the last two need TLS and a token. Without a token, no process's arguments are "

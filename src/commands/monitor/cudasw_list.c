@@ -312,8 +312,7 @@ static enum rmt_status list_events(struct invocation *call, struct rmt_error *er
 #define OWNER_COLUMNS "pid,process,context,index,"
 
 const struct command cudasw_context_list_command = {
-	.noun = "cudasw",
-	.verb = "context list",
+	.name = "cudasw context list",
 	.summary =
 		"List the CUDA contexts of traced processes, and the CUDA processes that are not",
 	.details = "An untraced process has one row for each GPU that it uses.",
@@ -327,8 +326,7 @@ const struct command cudasw_context_list_command = {
 };
 
 const struct command cudasw_module_list_command = {
-	.noun = "cudasw",
-	.verb = "module list",
+	.name = "cudasw module list",
 	.summary = "List the modules that traced processes have loaded",
 	.example = "rmtool cudasw module list",
 	.options = OPTIONS(&context_option, LIST_OPTIONS),
@@ -340,8 +338,7 @@ const struct command cudasw_module_list_command = {
 };
 
 const struct command cudasw_stream_list_command = {
-	.noun = "cudasw",
-	.verb = "stream list",
+	.name = "cudasw stream list",
 	.summary = "List the streams of traced processes",
 	.details = "Those that CUDA makes for itself have no priority or flag to show.",
 	.example = "rmtool cudasw stream list -c 0",
@@ -354,8 +351,7 @@ const struct command cudasw_stream_list_command = {
 };
 
 const struct command cudasw_event_list_command = {
-	.noun = "cudasw",
-	.verb = "event list",
+	.name = "cudasw event list",
 	.summary = "List the events of traced processes",
 	.example = "rmtool cudasw event list -c 0",
 	.options = OPTIONS(&context_option, LIST_OPTIONS),

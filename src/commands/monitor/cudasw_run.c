@@ -45,8 +45,7 @@ static enum rmt_status run_traced(struct invocation *call, struct rmt_error *err
 }
 
 const struct command cudasw_run_command = {
-	.noun = "cudasw",
-	.verb = "run",
+	.name = "cudasw run",
 	.summary = "Run a command so that its CUDA objects can be listed",
 	.details = "Its children are traced too. Signals go to the command, and its exit status is "
 		   "passed on. A process that cannot be traced runs all the same, with a notice.",

@@ -155,7 +155,7 @@ static enum rmt_status run_energy(struct invocation *call, struct rmt_error *err
 }
 
 const struct command energy_command = {
-	.noun = "energy",
+	.name = "energy",
 	.summary = "Measure the energy that each GPU uses while a command runs",
 	.details =
 		"A row covers the whole GPU, whoever else uses it. Signals go to the command, and "

@@ -315,8 +315,7 @@ static enum rmt_status show_engines(struct invocation *call, struct rmt_error *e
 }
 
 const struct command engine_list_command = {
-	.noun = "engine",
-	.verb = "list",
+	.name = "engine list",
 	.summary = "List each GPU's engines",
 	.example = "rmtool engine list --format=csv",
 	.options = OPTIONS(&engine_option, GPU_OPTIONS),
@@ -329,8 +328,7 @@ const struct command engine_list_command = {
 };
 
 const struct command engine_info_command = {
-	.noun = "engine",
-	.verb = "info",
+	.name = "engine info",
 	.summary = "Show an engine's classes, capabilities, units and readable registers",
 	.details = "Only an administrator may read every register. The driver writes a line to the "
 		   "kernel log when it refuses one.",

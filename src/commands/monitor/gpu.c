@@ -53,8 +53,7 @@ static enum rmt_status list_gpus(struct invocation *call, struct rmt_error *err)
 }
 
 const struct command gpu_list_command = {
-	.noun = "gpu",
-	.verb = "list",
+	.name = "gpu list",
 	.summary = "List the GPUs, without starting or waking any",
 	.example = "rmtool gpu list --format=json",
 	.options = OPTIONS(GPU_OPTIONS),
@@ -66,8 +65,7 @@ const struct command gpu_list_command = {
 };
 
 const struct command gpu_info_command = {
-	.noun = "gpu",
-	.verb = "info",
+	.name = "gpu info",
 	.summary = "Show all about each GPU: identity, a reading, limits, ECC, MIG and links",
 	.example = "rmtool gpu info -d 0000:65:00.0",
 	.options = OPTIONS(READING_OPTIONS),

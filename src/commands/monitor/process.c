@@ -255,8 +255,7 @@ static enum rmt_status list_processes(struct invocation *call, struct rmt_error 
 }
 
 const struct command process_list_command = {
-	.noun = "process",
-	.verb = "list",
+	.name = "process list",
 	.summary = "List the processes on each GPU, with their container, pod or batch job",
 	.details = "A process that has only opened a GPU, as monitors do, is left out. A GPU that "
 		   "cannot be asked keeps a row, with its state and no pid.",

@@ -287,7 +287,7 @@ static enum rmt_status run_profile(struct invocation *call, struct rmt_error *er
 }
 
 const struct command profile_command = {
-	.noun = "profile",
+	.name = "profile",
 	.summary = "Trace a command's kernels and copies beside the GPUs' load, clocks and power",
 	.details =
 		"The trace opens in Perfetto, and a summary follows the command's output. Signals "

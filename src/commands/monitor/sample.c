@@ -87,8 +87,7 @@ static enum rmt_status sample_engines(struct invocation *call, struct rmt_error 
 }
 
 const struct command sample_engine_command = {
-	.noun = "sample",
-	.verb = "engine",
+	.name = "sample engine",
 	.summary = "Watch how busy each kind of engine is",
 	.example = "rmtool sample engine -d 0 -e gr --interval=100ms --count=100",
 	.options = OPTIONS(&engine_option, SAMPLE_OPTIONS),
@@ -101,10 +100,10 @@ const struct command sample_engine_command = {
 };
 
 /* These differ only in the fields that they show unless --fields names others. */
-#define SAMPLE_COMMAND(name, what, exact_columns, short_columns)                              \
+#define SAMPLE_COMMAND(verb, what, exact_columns, short_columns)                              \
 	{                                                                                     \
-		.noun = "sample", .verb = (name), .summary = "Watch " what,                   \
-		.example = "rmtool sample " name " -d 0 --interval=1s",                       \
+		.name = "sample " verb, .summary = "Watch " what,                             \
+		.example = "rmtool sample " verb " -d 0 --interval=1s",                       \
 		.options = OPTIONS(SAMPLE_OPTIONS), .subject = "gpu", .fields = WATCH_FIELDS, \
 		.columns = GPU_COLUMNS "," exact_columns,                                     \
 		.table_columns = "index,state," short_columns, .streams = true,               \

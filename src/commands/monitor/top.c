@@ -32,7 +32,7 @@ static enum rmt_status top(struct invocation *call, struct rmt_error *err)
 }
 
 const struct command top_command = {
-	.noun = "top",
+	.name = "top",
 	.summary = "Watch GPUs and their processes on a full screen",
 	.details = "Left, Right and Tab choose a GPU; Up, Down, Page Up and Page Down scroll the "
 		   "processes. g, p, u, m, t, j and c sort them by GPU, pid, user, memory, "

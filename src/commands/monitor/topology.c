@@ -101,8 +101,7 @@ static enum rmt_status show_topology(struct invocation *call, struct rmt_error *
 /* clang-format on */
 
 const struct command gpu_topology_command = {
-	.noun = "gpu",
-	.verb = "topology",
+	.name = "gpu topology",
 	.summary = "Show how GPUs and NICs are joined, and their nearest CPUs",
 	.details = "The fields gpuN and nicN give the path to that device: X (itself), NVn (n "
 		   "NVLinks), PIX (at most one PCIe switch), PXB (several), PHB (a host bridge), "

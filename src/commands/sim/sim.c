@@ -11,7 +11,7 @@
 
 static enum rmt_status hand_over(struct invocation *call, struct rmt_error *err)
 {
-	const char *const verb[] = { call->command->verb, NULL };
+	const char *const verb[] = { command_verb(call->command, "sim"), NULL };
 	return program_execute(PART_SIMULATOR, verb, call->words, err);
 }
 
@@ -38,8 +38,9 @@ static enum rmt_status take_listing(struct invocation *call, struct rmt_error *e
 	char path[PATH_MAX];
 	enum rmt_status status = part_find(PART_SIMULATOR, path, err);
 	if (!status)
-		status = capture_output((const char *const[]){ path, call->command->verb, NULL },
-					&listing, err);
+		status = capture_output(
+			(const char *const[]){ path, command_verb(call->command, "sim"), NULL },
+			&listing, err);
 	char *rest = listing;
 	for (char *line = NULL; !status && (line = strsep(&rest, "\n")) && *line;) {
 		struct row *row = rows_add(&call->rows);
@@ -58,8 +59,7 @@ static enum rmt_status take_listing(struct invocation *call, struct rmt_error *e
 }
 
 const struct command sim_run_command = {
-	.noun = "sim",
-	.verb = "run",
+	.name = "sim run",
 	.summary = "Run any program on a simulated NVIDIA driver",
 	.details =
 		"It needs no privilege, returns the program's exit status, and leaves no process "
@@ -82,8 +82,7 @@ const struct command sim_run_command = {
 };
 
 const struct command sim_list_command = {
-	.noun = "sim",
-	.verb = "list",
+	.name = "sim list",
 	.summary = "List the built-in machines",
 	.example = "rmtool sim list",
 	.options = OPTIONS(OUTPUT_OPTIONS),
@@ -93,8 +92,7 @@ const struct command sim_list_command = {
 };
 
 const struct command sim_fault_command = {
-	.noun = "sim",
-	.verb = "fault",
+	.name = "sim fault",
 	.summary = "Inside a run, make something go wrong",
 	.details = "rmtool sim faults lists them. The word clear undoes them all.",
 	.example = "rmtool sim fault hang:gpu=1",
@@ -105,8 +103,7 @@ const struct command sim_fault_command = {
 };
 
 const struct command sim_faults_command = {
-	.noun = "sim",
-	.verb = "faults",
+	.name = "sim faults",
 	.summary = "List what can be made to go wrong",
 	.example = "rmtool sim faults",
 	.options = OPTIONS(OUTPUT_OPTIONS),
@@ -116,8 +113,7 @@ const struct command sim_faults_command = {
 };
 
 const struct command sim_stats_command = {
-	.noun = "sim",
-	.verb = "stats",
+	.name = "sim stats",
 	.summary = "Inside a run, print the driver's totals so far as JSON",
 	.example = "rmtool sim stats",
 	.run = hand_over,

@@ -245,7 +245,7 @@ static enum rmt_status run_smi(struct invocation *call, struct rmt_error *err)
 }
 
 const struct command smi_command = {
-	.noun = "smi",
+	.name = "smi",
 	.summary = "Answer the queries that scripts put to nvidia-smi, in its formats",
 	.details = "A link named nvidia-smi runs this command. A field that rmtool cannot read "
 		   "prints [N/A]. A lost or hung GPU keeps its row, and makes the exit status 15.",

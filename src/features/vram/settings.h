@@ -23,5 +23,5 @@ enum rmt_status settings_set(struct settings *settings, const char *key, const c
  */
 enum rmt_status settings_settle(struct settings *settings, bool tries, struct rmt_error *err);
 /* Lists a back end's devices, in a child. It starts those of unknown size. */
-enum rmt_status devices_list(const struct backend_type *backend,
-			     struct device_list *list, struct rmt_error *err);
+enum rmt_status devices_list(const struct backend_type *backend, struct device_list *list,
+			     struct rmt_error *err);

@@ -81,12 +81,9 @@ void help_list_commands(FILE *out, const char *noun)
 	if (summary)
 		fprintf(out, "%s.\n\n", summary);
 	fprintf(out, "Usage: rmtool %s VERB [options]\n\nCommands:\n", noun ? noun : "NOUN");
-	for (const struct command *const *command = commands; *command; command++) {
-		char name[COMMAND_NAME_SIZE];
-		if (!(*command)->is_hidden && (!noun || strcmp((*command)->noun, noun) == 0))
-			put_term(out, command_name(*command, name), (*command)->summary,
-				 COMMAND_WIDTH);
-	}
+	for (const struct command *const *command = commands; *command; command++)
+		if (!(*command)->is_hidden && (!noun || command_verb(*command, noun)))
+			put_term(out, (*command)->name, (*command)->summary, COMMAND_WIDTH);
 	fputs("\nAdd --help to a command for its options and fields.\n", out);
 	if (!noun)
 		fputs("With no GPU at hand, try: rmtool sim run -- rmtool sample all\n\n"
@@ -158,8 +155,7 @@ static void describe_fields(FILE *out, const struct command *command)
 
 void help_describe_command(FILE *out, const struct command *command)
 {
-	char name[COMMAND_NAME_SIZE];
-	fprintf(out, "Usage: rmtool %s%s%s%s\n\n%s.\n", command_name(command, name),
+	fprintf(out, "Usage: rmtool %s%s%s%s\n\n%s.\n", command->name,
 		command->options ? " [options]" : "", command->operands ? " " : "",
 		command->operands ? command->operands : "", command->summary);
 	if (command->details)

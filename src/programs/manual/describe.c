@@ -29,9 +29,8 @@ static void put_option(const struct command_option *option)
 
 static void put_command(const struct command *command)
 {
-	char name[COMMAND_NAME_SIZE];
-	put_member('{', "name", command_name(command, name));
-	put_member(',', "noun_summary", help_of_noun(command->noun));
+	put_member('{', "name", command->name);
+	put_member(',', "noun_summary", help_of_noun(command_noun(command)));
 	put_member(',', "summary", command->summary);
 	put_member(',', "details", command->details);
 	put_member(',', "example", command->example);

@@ -156,11 +156,10 @@ static void run_command(struct grpc_call *call, const struct command *command,
 			const struct given_options *options)
 {
 	const struct serve_host *host = call->server->host;
-	char name[COMMAND_NAME_SIZE];
 	const struct remote_request request = {
 		.caller = { "grpc", call->peer, call->authorization, call->server->is_on_loopback,
 			    .is_encrypted = host->tls_certificate != NULL },
-		.command = command_name(command, name),
+		.command = command->name,
 		.options = options->items,
 		.option_count = options->count,
 	};

@@ -16,8 +16,7 @@
 #define NUMBER_LIMIT BIT(25)
 
 const struct command stream_samples_command = {
-	.noun = "stream",
-	.verb = "samples",
+	.name = "stream samples",
 	.summary = "The server's own readings of each GPU, at an interval, until cancelled",
 	.options = STREAM_OPTIONS,
 	.fields = WATCH_FIELDS,
@@ -26,10 +25,9 @@ const struct command stream_samples_command = {
 
 const char *schema_method_name(const struct command *command, char name[COMMAND_NAME_SIZE])
 {
-	char words[COMMAND_NAME_SIZE];
 	size_t length = 0;
 	bool starts_word = true;
-	for (const char *next = command_name(command, words); *next; next++) {
+	for (const char *next = command->name; *next; next++) {
 		unsigned char character = *next;
 		if (isalnum(character))
 			name[length++] = (char)(starts_word ? toupper(character) : character);

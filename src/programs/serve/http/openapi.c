@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "command/table.h"
+#include "lib/base/text.h"
 #include "programs/serve/http/rest.h"
 #include "runtime/report/writer.h"
 
@@ -122,7 +123,7 @@ static void put_row_schema(FILE *out, const struct command *command)
 
 static void spell_name(const struct command *command, char joint, char name[COMMAND_NAME_SIZE])
 {
-	command_name(command, name);
+	text_copy(name, COMMAND_NAME_SIZE, command->name);
 	for (char *space = name; (space = strchr(space, ' '));)
 		*space = joint;
 }
@@ -161,7 +162,7 @@ static void put_command(FILE *out, const struct command *command)
 	spell_name(command, '_', name);
 	put_then_string(out, "'operationId':", name);
 	put_then_string(out, ",'summary':", command->summary);
-	put_then_string(out, ",'tags':[", command->noun);
+	put_then_string(out, ",'tags':[", command_noun(command));
 	put(out, changes ? "],'security':[{'write_token':[]}]," : "],");
 	if (changes)
 		put_request_body(out, command);
