@@ -8,6 +8,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/base/text_decoder.h"
 #include "lib/base/util.h"
 
 TEST(results_are_cut_and_terminated)
@@ -124,6 +125,17 @@ TEST(an_error_is_one_line_and_may_quote_itself)
 	assert_int_equal(exit_status_of(err.status), 4);
 }
 
+TEST(noise_in_a_pipes_first_piece_does_not_refuse_the_text_after_it)
+{
+	char noise[TEXT_DECODED_SIZE(8)] = "\1\2\3\4\5";
+	char line[TEXT_DECODED_SIZE(32)] = "a line with a few words in it\n";
+	size_t length = strlen(noise);
+	struct text_decoder decoder = text_decoder_new("pipe");
+	assert_int_equal(text_decode(&decoder, noise, &length, false, NULL), RMT_OK);
+	length = strlen(line);
+	assert_int_equal(text_decode(&decoder, line, &length, true, NULL), RMT_OK);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -136,6 +148,7 @@ int main(void)
 		cmocka_unit_test(printable_text_is_plain_however_it_is_cut),
 		cmocka_unit_test(typos_find_the_name_that_was_meant),
 		cmocka_unit_test(an_error_is_one_line_and_may_quote_itself),
+		cmocka_unit_test(noise_in_a_pipes_first_piece_does_not_refuse_the_text_after_it),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,8 +8,8 @@
 #include "lib/base/util.h"
 
 #define CHECKED_LENGTH (64 * KIB)
-/* Compressed data has one control byte in ten, and UTF-16 one in two. */
-#define BYTES_PER_CONTROL 32
+/* A pipe's first piece may be only the noise of a serial line, so the verdict waits for more. */
+#define LEAST_JUDGED KIB
 
 /* The first mark that matches counts, and the last is empty. */
 static const struct order_mark {
@@ -90,9 +90,12 @@ static enum rmt_status convert(struct text_decoder *decoder, char *bytes, size_t
 				     err);
 }
 
-/* A run of NULs counts as one byte, since a crash or a rotation leaves such runs in a log. */
+/*
+ * Binary data has more control bytes than spaces, line ends and escape sequences, and text has
+ * fewer. A run of NULs counts as one byte, since a crash or a rotation leaves such runs in a log.
+ */
 static enum rmt_status check_start(struct text_decoder *decoder, const char *text, size_t length,
-				   struct rmt_error *err)
+				   bool is_last, struct rmt_error *err)
 {
 	for (size_t i = 0; i < length && decoder->checked < CHECKED_LENGTH; i++) {
 		unsigned char byte = (unsigned char)text[i];
@@ -101,8 +104,10 @@ static enum rmt_status check_start(struct text_decoder *decoder, const char *tex
 		decoder->follows_nul = !byte;
 		decoder->checked++;
 		decoder->controls += byte < ' ' && (byte < '\a' || byte > '\r') && byte != '\033';
+		decoder->separators += byte && strchr(" \n\r\033", byte);
 	}
-	if (decoder->controls > decoder->checked / BYTES_PER_CONTROL + 1)
+	if (decoder->controls > decoder->separators + 1 &&
+	    (is_last || decoder->checked >= LEAST_JUDGED))
 		return text_refuse(decoder->name, "it is full of control bytes", err);
 	return RMT_OK;
 }
@@ -125,5 +130,5 @@ enum rmt_status text_decode(struct text_decoder *decoder, char *bytes, size_t *l
 		decoder->is_past_mark ? RMT_OK : take_mark(decoder, bytes, length, err);
 	if (!status && decoder->converts)
 		status = convert(decoder, bytes, length, err);
-	return status ? status : check_start(decoder, bytes, *length, err);
+	return status ? status : check_start(decoder, bytes, *length, is_last, err);
 }

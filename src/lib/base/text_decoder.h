@@ -18,7 +18,7 @@ struct text_decoder {
 	const char *name;
 	bool is_past_mark, converts, follows_nul;
 	iconv_t converter;
-	size_t checked, controls; /* counts of bytes at the start of the text */
+	size_t checked, controls, separators; /* counts of bytes at the start of the text */
 	size_t held_length;
 	char held[LONGEST_ORDER_MARK]; /* an unfinished mark or character */
 };

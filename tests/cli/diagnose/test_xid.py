@@ -114,6 +114,9 @@ def test_talk_of_xids_is_no_xid(listing):
         lambda text: text.replace(" ", "\xa0").encode(),
         lambda text: text.replace("NVRM: ", "\033[33mNVRM: \033[0m\033[1m").encode(),
         lambda text: b"\0" * 5000 + text.encode(),
+        # A serial console over telnet pads with NUL, also after each CR.
+        lambda text: b"Memory test 512 MB\r\0" * 9999 + b"\n" + text.encode(),
+        lambda text: b"\033[1;1H\0\0\0\033[K\0\0" * 9999 + b"\n" + text.encode(),
         *(lambda text, name=name: text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")),
         *(
             lambda text, name=name: f"\ufeff{text}".encode(name)
@@ -139,6 +142,13 @@ def test_a_crash_or_stray_bytes_hide_no_xid(listing, damage):
         b"[    0.0" + damage + b"".join(line.encode() for line in lines) + damage + xid(79).encode()
     )
     assert pick(listing(log).rows, "xid", "pid") == [(31, 1), (31, 2), (31, 3), (79, None)]
+
+
+def test_a_compressed_storm_does_not_pass_for_clean(listing):
+    # Repeats compress to a short cycle of bytes, which need hold no control byte.
+    for length in range(16):
+        storm = xid(31, "pid=1, name=" + "p" * length) * 9999
+        assert listing(gzip.compress(storm.encode(), mtime=0)).status == 2, length
 
 
 @pytest.mark.parametrize("change", [str.upper, str.lower])
