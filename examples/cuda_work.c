@@ -245,12 +245,12 @@ static void do_round(struct work *work)
 	uint32_t sleep_ns = (uint32_t)options->sleep_us * 1000;
 	double start_ns = now_ns();
 	for (size_t i = 0; i < options->launches; i++) {
-		size_t lane = i % options->streams;
-		unsigned long long word = work->words + lane * sizeof(uint32_t);
+		size_t stream = i % options->streams;
+		unsigned long long word = work->words + stream * sizeof(uint32_t);
 		void *parameters[] = { &word, &sleep_ns };
-		CALL(cuLaunchKernel, work->step, 1, 1, 1, 1, 1, 1, 0, work->streams[lane],
+		CALL(cuLaunchKernel, work->step, 1, 1, 1, 1, 1, 1, 0, work->streams[stream],
 		     parameters, NULL);
-		work->expected[lane] = work->expected[lane] * 5 + 1;
+		work->expected[stream] = work->expected[stream] * 5 + 1;
 	}
 	for (size_t i = 0; i < options->events && i < options->streams; i++)
 		CALL(cuEventRecord, work->events[i], work->streams[i]);

@@ -36,10 +36,10 @@ static void destroy_slab(struct backend *backend, void *slab)
 	free(slab);
 }
 
-static void run(struct backend *backend, unsigned lane, struct transfer *list, size_t count)
+static void run(struct backend *backend, unsigned queue, struct transfer *list, size_t count)
 {
 	(void)backend;
-	(void)lane;
+	(void)queue;
 	if (calls++ % 2)
 		sched_yield();
 	for (const struct transfer *one = list; one < list + count; one++) {

@@ -63,7 +63,7 @@ const struct command vram_serve_command = {
 		OPTION("headroom", .type = OPTION_SIZE, .help = "Device memory to leave to others"),
 		OPTION("swap", .help = "Take all device memory at once, and lock the server's own"),
 		&socket_option, &listen_option,
-		OPTION("queues", .type = OPTION_INTEGER, .least = 1, .most = MAX_LANES,
+		OPTION("queues", .type = OPTION_INTEGER, .least = 1, .most = MAX_QUEUES,
 		       .help = "Batches in flight, from 1 to 8; by default 4"),
 		OPTION("staging", .help = "With OpenCL, transfer through pinned buffers"),
 		OPTION("serial", .help = "One thread for each connection"),

@@ -7,14 +7,14 @@
 
 #define SLAB_SIZE (2 * MIB)
 /*
- * A lane is one of the device's queues, which run batches side by side. This is the size of each
- * lane's pinned buffer, where one is used, and so the most that a batch moves.
+ * The device's queues run batches side by side. This is the size of each queue's pinned buffer,
+ * where one is used, and so the most that a batch moves.
  */
 #define STAGING_SIZE (4 * MIB)
 
 enum {
 	MAX_DEVICES = 64,
-	MAX_LANES = 8,
+	MAX_QUEUES = 8,
 	MAX_BATCH = 1024,
 };
 
@@ -33,7 +33,7 @@ struct device_list {
 
 struct backend_options {
 	size_t device;
-	unsigned lanes;
+	unsigned queues;
 	uint64_t headroom;
 	bool stages;
 	bool allows_untested_driver;
@@ -50,7 +50,7 @@ struct transfer {
 /* A back end's own struct starts with this. */
 struct backend {
 	const struct backend_type *type;
-	uint8_t *staging[MAX_LANES]; /* if set, a transfer's bytes lie in its lane's buffer */
+	uint8_t *staging[MAX_QUEUES]; /* if set, a transfer's bytes lie in its queue's buffer */
 };
 
 struct backend_type {
@@ -64,8 +64,8 @@ struct backend_type {
 	/* Allocates a slab that is really backed, or returns ENOSPC or EIO. Calls never overlap. */
 	int (*create_slab)(struct backend *backend, void **slab);
 	void (*destroy_slab)(struct backend *backend, void *slab);
-	/* Submits the transfers, and returns once they are done. Lanes may run at once. */
-	void (*run)(struct backend *backend, unsigned lane, struct transfer *transfers,
+	/* Submits the transfers, and returns once they are done. Queues may run at once. */
+	void (*run)(struct backend *backend, unsigned queue, struct transfer *transfers,
 		    size_t count);
 	/* Fills in the sizes that `list` left out. May be NULL. */
 	enum rmt_status (*measure)(size_t device, struct device_facts *facts,

@@ -43,8 +43,8 @@ enum {
 };
 
 /*
- * Its transfers all go through one queue, whichever lane asks. OpenCL lets a queue cache a buffer's
- * state, and leaves undefined a change by one queue while another uses it.
+ * Its transfers all go through one queue, whichever batch they are in. OpenCL lets a queue cache a
+ * buffer's state, and leaves undefined a change by one queue while another uses it.
  */
 struct opencl_slab {
 	cl_mem buffer;
@@ -54,10 +54,10 @@ struct opencl_slab {
 struct opencl {
 	struct backend base;
 	cl_context context;
-	cl_command_queue queues[MAX_LANES];
+	cl_command_queue queues[MAX_QUEUES];
 	unsigned queue_count, slabs_made;
 	cl_command_queue slab_queue;
-	cl_mem staging[MAX_LANES];
+	cl_mem staging[MAX_QUEUES];
 	_Atomic int batches_to_poll; /* how many more must pass before one is polled for */
 };
 
@@ -142,14 +142,14 @@ static enum rmt_status list(struct device_list *out, struct rmt_error *err)
 static void close_device(struct backend *backend)
 {
 	struct opencl *self = (struct opencl *)backend;
-	for (size_t lane = 0; lane < MAX_LANES && self->queues[lane]; lane++) {
-		if (backend->staging[lane])
-			cl.clEnqueueUnmapMemObject(self->queues[lane], self->staging[lane],
-						   backend->staging[lane], 0, NULL, NULL);
-		cl.clFinish(self->queues[lane]);
-		if (self->staging[lane])
-			cl.clReleaseMemObject(self->staging[lane]);
-		cl.clReleaseCommandQueue(self->queues[lane]);
+	for (size_t queue = 0; queue < MAX_QUEUES && self->queues[queue]; queue++) {
+		if (backend->staging[queue])
+			cl.clEnqueueUnmapMemObject(self->queues[queue], self->staging[queue],
+						   backend->staging[queue], 0, NULL, NULL);
+		cl.clFinish(self->queues[queue]);
+		if (self->staging[queue])
+			cl.clReleaseMemObject(self->staging[queue]);
+		cl.clReleaseCommandQueue(self->queues[queue]);
 	}
 	if (self->slab_queue)
 		cl.clReleaseCommandQueue(self->slab_queue);
@@ -159,16 +159,16 @@ static void close_device(struct backend *backend)
 }
 
 /* A mapped host buffer is OpenCL's way to pinned memory. It never holds the disk's contents. */
-static cl_int open_lane(struct opencl *self, cl_device_id device, unsigned lane, bool stages)
+static cl_int open_queue(struct opencl *self, cl_device_id device, unsigned queue, bool stages)
 {
 	cl_int code = CL_SUCCESS;
-	self->queues[lane] = cl.clCreateCommandQueue(self->context, device, 0, &code);
+	self->queues[queue] = cl.clCreateCommandQueue(self->context, device, 0, &code);
 	if (!code && stages)
-		self->staging[lane] = cl.clCreateBuffer(self->context, CL_MEM_ALLOC_HOST_PTR,
-							STAGING_SIZE, NULL, &code);
+		self->staging[queue] = cl.clCreateBuffer(self->context, CL_MEM_ALLOC_HOST_PTR,
+							 STAGING_SIZE, NULL, &code);
 	if (!code && stages)
-		self->base.staging[lane] = cl.clEnqueueMapBuffer(
-			self->queues[lane], self->staging[lane], CL_TRUE,
+		self->base.staging[queue] = cl.clEnqueueMapBuffer(
+			self->queues[queue], self->staging[queue], CL_TRUE,
 			CL_MAP_READ | CL_MAP_WRITE, 0, STAGING_SIZE, 0, NULL, NULL, &code);
 	return code;
 }
@@ -188,12 +188,12 @@ static enum rmt_status open_device(const struct backend_options *options, struct
 	const cl_context_properties properties[] = { CL_CONTEXT_PLATFORM, platform, 0 };
 	cl_int code = CL_SUCCESS;
 	self->base.type = &opencl_backend;
-	self->queue_count = options->lanes;
+	self->queue_count = options->queues;
 	self->context = cl.clCreateContext(properties, 1, &device, NULL, NULL, &code);
 	if (!code)
 		self->slab_queue = cl.clCreateCommandQueue(self->context, device, 0, &code);
-	for (unsigned lane = 0; !code && lane < options->lanes; lane++)
-		code = open_lane(self, device, lane, options->stages);
+	for (unsigned queue = 0; !code && queue < options->queues; queue++)
+		code = open_queue(self, device, queue, options->stages);
 	if (code) {
 		close_device((struct backend *)self);
 		return fail(err, RMT_ERR_FAILED,
@@ -264,9 +264,9 @@ static void set_outcome(struct transfer *transfer, cl_int code)
  * A lone small transfer ends sooner than a sleeping thread wakes, so watch it for a moment. Beside
  * other batches, or on a busy machine, that only takes the processor from those who need it.
  */
-static void poll_if_alone(struct opencl *self, unsigned lane, bool is_small, cl_event event)
+static void poll_if_alone(struct opencl *self, unsigned queue, bool is_small, cl_event event)
 {
-	if (lane || !is_small) {
+	if (queue || !is_small) {
 		self->batches_to_poll = MAX(self->batches_to_poll, CROWDED_BATCHES);
 		return;
 	}
@@ -294,11 +294,12 @@ static cl_int enqueue(cl_command_queue queue, const struct transfer *one, cl_eve
 						    one->bytes, 0, NULL, event);
 }
 
-static void run(struct backend *backend, unsigned lane, struct transfer *transfers, size_t count)
+static void run(struct backend *backend, unsigned batch_queue, struct transfer *transfers,
+		size_t count)
 {
 	struct opencl *self = (struct opencl *)backend;
 	cl_event events[MAX_BATCH];
-	cl_event lasts[MAX_LANES] = { 0 }; /* by queue */
+	cl_event lasts[MAX_QUEUES] = { 0 }; /* by queue */
 	cl_event last = NULL;
 	for (size_t i = 0; i < count; i++) {
 		unsigned queue = ((struct opencl_slab *)transfers[i].slab)->queue;
@@ -311,7 +312,8 @@ static void run(struct backend *backend, unsigned lane, struct transfer *transfe
 		if (lasts[queue])
 			cl.clFlush(self->queues[queue]);
 	if (last)
-		poll_if_alone(self, lane, count == 1 && transfers->size <= LARGEST_POLLED, last);
+		poll_if_alone(self, batch_queue, count == 1 && transfers->size <= LARGEST_POLLED,
+			      last);
 	/* A queue is in order, so one wait covers its transfers. After a failure, make sure. */
 	for (unsigned queue = 0; queue < self->queue_count; queue++)
 		if (lasts[queue] && cl.clWaitForEvents(1, &lasts[queue]) != CL_SUCCESS)

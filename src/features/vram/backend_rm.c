@@ -13,11 +13,11 @@
 
 struct rm_disk {
 	struct backend base;
-	pthread_mutex_t lock; /* of the context's books; a lane's channel is its own */
+	pthread_mutex_t lock; /* of the context's objects; a queue's channel is its own */
 	struct rmt_context *context;
 	uint64_t headroom;
-	struct rmt_channel *channels[MAX_LANES]; /* NULL after a failure, until one can be made */
-	struct rmt_memory *staging[MAX_LANES];
+	struct rmt_channel *channels[MAX_QUEUES]; /* NULL after a failure, until one can be made */
+	struct rmt_memory *staging[MAX_QUEUES];
 };
 
 /* Those that have an index, in its order. */
@@ -97,9 +97,9 @@ static enum rmt_status measure(size_t device, struct device_facts *facts, struct
 static void close_device(struct backend *backend)
 {
 	struct rm_disk *self = (struct rm_disk *)backend;
-	for (size_t lane = 0; lane < MAX_LANES; lane++) {
-		channel_destroy(self->channels[lane]);
-		memory_destroy(self->staging[lane]);
+	for (size_t queue = 0; queue < MAX_QUEUES; queue++) {
+		channel_destroy(self->channels[queue]);
+		memory_destroy(self->staging[queue]);
 	}
 	rmt_context_close(self->context);
 	free(self);
@@ -133,14 +133,14 @@ static enum rmt_status open_device(const struct backend_options *options, struct
 	enum rmt_status status = open_context(options->device, &self->context, err);
 	if (!status)
 		self->context->allows_untested_driver = options->allows_untested_driver;
-	for (unsigned lane = 0; !status && lane < options->lanes; lane++) {
+	for (unsigned queue = 0; !status && queue < options->queues; queue++) {
 		status = channel_create(self->context, RMT_CHANNEL_COPY, ANY_INSTANCE,
-					&self->channels[lane], err);
+					&self->channels[queue], err);
 		if (!status)
 			status = make_mapped(self, RMT_MEMORY_SYSTEM, STAGING_SIZE,
-					     &self->staging[lane], err);
+					     &self->staging[queue], err);
 		if (!status)
-			self->base.staging[lane] = self->staging[lane]->window.address;
+			self->base.staging[queue] = self->staging[queue]->window.address;
 	}
 	if (status)
 		close_device(&self->base);
@@ -180,7 +180,7 @@ static void destroy_slab(struct backend *backend, void *slab)
 	pthread_mutex_unlock(&self->lock);
 }
 
-static bool copy_all(struct rm_disk *self, unsigned lane, const struct transfer *transfers,
+static bool copy_all(struct rm_disk *self, unsigned queue, const struct transfer *transfers,
 		     size_t count)
 {
 	uint32_t words[MAX_BATCH * COPY_WORDS];
@@ -188,39 +188,39 @@ static bool copy_all(struct rm_disk *self, unsigned lane, const struct transfer 
 	for (size_t i = 0; i < count; i++) {
 		const struct transfer *one = &transfers[i];
 		uint64_t video = ((const struct rmt_memory *)one->slab)->gpu_address + one->offset;
-		uint64_t system =
-			self->staging[lane]->gpu_address + (one->bytes - self->base.staging[lane]);
+		uint64_t system = self->staging[queue]->gpu_address +
+				  (one->bytes - self->base.staging[queue]);
 		copy_encode(&self->context->encoding, words + i * COPY_WORDS,
 			    one->writes ? video : system, one->writes ? system : video, one->size,
 			    i + 1 == count);
 	}
-	return !rmt_channel_submit(self->channels[lane],
+	return !rmt_channel_submit(self->channels[queue],
 				   &(struct rmt_pushbuffer){ words, count * COPY_WORDS }, 1,
 				   &ticket, NULL) &&
-	       !rmt_channel_wait(self->channels[lane], ticket, LONGEST_BATCH, NULL);
+	       !rmt_channel_wait(self->channels[queue], ticket, LONGEST_BATCH, NULL);
 }
 
 /* A channel that has failed stays so, and one that is late must not finish behind our back. */
-static void renew_channel(struct rm_disk *self, unsigned lane)
+static void renew_channel(struct rm_disk *self, unsigned queue)
 {
 	pthread_mutex_lock(&self->lock);
-	channel_destroy(self->channels[lane]);
-	self->channels[lane] = NULL;
-	channel_create(self->context, RMT_CHANNEL_COPY, ANY_INSTANCE, &self->channels[lane], NULL);
+	channel_destroy(self->channels[queue]);
+	self->channels[queue] = NULL;
+	channel_create(self->context, RMT_CHANNEL_COPY, ANY_INSTANCE, &self->channels[queue], NULL);
 	pthread_mutex_unlock(&self->lock);
 }
 
-static void run(struct backend *backend, unsigned lane, struct transfer *transfers, size_t count)
+static void run(struct backend *backend, unsigned queue, struct transfer *transfers, size_t count)
 {
 	struct rm_disk *self = (struct rm_disk *)backend;
-	if (!self->channels[lane])
-		renew_channel(self, lane);
-	if (self->channels[lane] && copy_all(self, lane, transfers, count))
+	if (!self->channels[queue])
+		renew_channel(self, queue);
+	if (self->channels[queue] && copy_all(self, queue, transfers, count))
 		return;
 	for (size_t i = 0; i < count; i++)
 		transfers[i].error = EIO;
-	if (self->channels[lane])
-		renew_channel(self, lane);
+	if (self->channels[queue])
+		renew_channel(self, queue);
 }
 
 const struct backend_type rm_backend = { "rm",	      list,	    open_device, close_device,

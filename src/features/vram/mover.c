@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-	NO_LANE = -1
+	NO_QUEUE = -1
 };
 
 /* One thread's transfers, on its stack. */
@@ -15,16 +15,16 @@ struct order {
 	const struct transfer *transfers;
 	size_t count, size;
 	int error;
-	int lane; /* set if it is woken to lead a batch, and not because it is done */
+	int queue; /* set if it is woken to lead a batch, and not because it is done */
 	sem_t woken;
 	struct order *next;
 };
 
-void mover_init(struct mover *mover, struct backend *backend, unsigned lanes,
+void mover_init(struct mover *mover, struct backend *backend, unsigned queues,
 		struct counters *counters)
 {
-	*mover = (struct mover){ backend,	 counters, PTHREAD_MUTEX_INITIALIZER,
-				 BIT(lanes) - 1, NULL,	   &mover->first };
+	*mover = (struct mover){ backend,	  counters, PTHREAD_MUTEX_INITIALIZER,
+				 BIT(queues) - 1, NULL,	    &mover->first };
 }
 
 static struct order *dequeue(struct mover *mover)
@@ -37,7 +37,7 @@ static struct order *dequeue(struct mover *mover)
 	return order;
 }
 
-/* Chains as many queued orders behind the leader's as a batch holds. */
+/* Chains as many pending orders behind the leader's as a batch holds. */
 static void gather(struct mover *mover, struct order *leader)
 {
 	size_t count = leader->count;
@@ -51,10 +51,10 @@ static void gather(struct mover *mover, struct order *leader)
 	}
 }
 
-static void run_batch(struct mover *mover, unsigned lane, struct order *orders)
+static void run_batch(struct mover *mover, unsigned queue, struct order *orders)
 {
 	struct transfer batch[MAX_BATCH];
-	uint8_t *staging = mover->backend->staging[lane];
+	uint8_t *staging = mover->backend->staging[queue];
 	size_t count = 0;
 	size_t size = 0;
 	for (const struct order *order = orders; order; order = order->next) {
@@ -68,7 +68,7 @@ static void run_batch(struct mover *mover, unsigned lane, struct order *orders)
 			size += one->size;
 		}
 	}
-	mover->backend->type->run(mover->backend, lane, batch, count);
+	mover->backend->type->run(mover->backend, queue, batch, count);
 	tally(mover->counters, COUNT_BATCHES, 1);
 	tally(mover->counters, COUNT_TRANSFERS, (int64_t)count);
 	tally(mover->counters, COUNT_TRANSFERRED, (int64_t)size);
@@ -85,11 +85,11 @@ static void run_batch(struct mover *mover, unsigned lane, struct order *orders)
 
 static void lead(struct mover *mover, struct order *leader)
 {
-	run_batch(mover, leader->lane, leader);
+	run_batch(mover, leader->queue, leader);
 	pthread_mutex_lock(&mover->lock);
 	struct order *successor = mover->first ? dequeue(mover) : NULL;
 	if (!successor)
-		mover->free_lanes |= BIT(leader->lane);
+		mover->free_queues |= BIT(leader->queue);
 	pthread_mutex_unlock(&mover->lock);
 	for (struct order *order = leader->next, *next = NULL; order; order = next) {
 		next = order->next; /* it is gone once its thread wakes */
@@ -97,29 +97,29 @@ static void lead(struct mover *mover, struct order *leader)
 	}
 	/* Last, so that those who have just been served may join its batch. */
 	if (successor) {
-		successor->lane = leader->lane;
+		successor->queue = leader->queue;
 		sem_post(&successor->woken);
 	}
 }
 
 int mover_run(struct mover *mover, const struct transfer *transfers, size_t count)
 {
-	struct order order = { transfers, count, .lane = NO_LANE };
+	struct order order = { transfers, count, .queue = NO_QUEUE };
 	if (!count)
 		return 0;
 	for (size_t i = 0; i < count; i++)
 		order.size += transfers[i].size;
 	sem_init(&order.woken, false, 0);
 	pthread_mutex_lock(&mover->lock);
-	if (mover->free_lanes) {
-		order.lane = __builtin_ctz(mover->free_lanes);
-		mover->free_lanes &= ~BIT(order.lane);
+	if (mover->free_queues) {
+		order.queue = __builtin_ctz(mover->free_queues);
+		mover->free_queues &= ~BIT(order.queue);
 	} else {
 		*mover->last = &order;
 		mover->last = &order.next;
 		pthread_mutex_unlock(&mover->lock);
 		TEMP_FAILURE_RETRY(sem_wait(&order.woken));
-		if (order.lane == NO_LANE)
+		if (order.queue == NO_QUEUE)
 			return order.error;
 		pthread_mutex_lock(&mover->lock);
 	}

@@ -128,7 +128,7 @@ static int after_fork(void)
 	else
 		prefer_throughput();
 	if (settings.backend->open(&settings.options, &backend, &err) ||
-	    store_open(&store, backend, settings.options.lanes, settings.size, settings.is_swap,
+	    store_open(&store, backend, settings.options.queues, settings.size, settings.is_swap,
 		       &err))
 		return refuse(&err);
 	if (settings.is_swap) {

@@ -16,7 +16,7 @@
 #define SWAP_PATIENCE (120 * SECOND) /* taking all of a large card's memory is slow */
 #define PATIENCE (30 * SECOND)
 
-const struct settings default_settings = { &opencl_backend, "0", .options.lanes = 4 };
+const struct settings default_settings = { &opencl_backend, "0", .options.queues = 4 };
 
 /* The words that nbdkit itself takes. */
 static enum rmt_status parse_flag(const char *text, bool *flag, struct rmt_error *err)
@@ -42,13 +42,14 @@ static enum rmt_status parse_disk_size(const char *text, uint64_t *size, struct 
 	return RMT_OK;
 }
 
-static enum rmt_status set_lanes(struct settings *settings, const char *value,
-				 struct rmt_error *err)
+static enum rmt_status set_queues(struct settings *settings, const char *value,
+				  struct rmt_error *err)
 {
-	uint64_t lanes = 0;
-	if (parse_integer(value, &lanes, NULL) || !lanes || lanes > MAX_LANES)
-		return fail(err, RMT_ERR_ARGUMENT, "'%.80s' is not from 1 to %d", value, MAX_LANES);
-	settings->options.lanes = lanes;
+	uint64_t queues = 0;
+	if (parse_integer(value, &queues, NULL) || !queues || queues > MAX_QUEUES)
+		return fail(err, RMT_ERR_ARGUMENT, "'%.80s' is not from 1 to %d", value,
+			    MAX_QUEUES);
+	settings->options.queues = queues;
 	return RMT_OK;
 }
 
@@ -94,7 +95,7 @@ enum rmt_status settings_set(struct settings *settings, const char *key, const c
 		{ "device", set_device },
 		{ "backend", set_backend },
 		{ "headroom", set_headroom },
-		{ "queues", set_lanes },
+		{ "queues", set_queues },
 		{ "swap", NULL, &settings->is_swap },
 		{ "serial", NULL, &settings->is_serial },
 		{ "staging", NULL, &settings->options.stages },
@@ -180,7 +181,7 @@ static enum rmt_status try_out(const struct settings *settings, struct rmt_error
 	enum rmt_status status = settings->backend->open(&settings->options, &backend, err);
 	if (status)
 		return status;
-	status = store_open(&store, backend, settings->options.lanes, settings->size,
+	status = store_open(&store, backend, settings->options.queues, settings->size,
 			    settings->is_swap, err);
 	store_close(&store);
 	backend->type->close(backend);

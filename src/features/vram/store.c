@@ -43,13 +43,13 @@ static size_t size_of_entries(const struct store *store)
 	return store->size / DISK_PAGE * sizeof(*store->entries);
 }
 
-enum rmt_status store_open(struct store *store, struct backend *backend, unsigned lanes,
+enum rmt_status store_open(struct store *store, struct backend *backend, unsigned queues,
 			   uint64_t size, bool keeps_slabs, struct rmt_error *err)
 {
 	*store = (struct store){ .size = size,
 				 .locks = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER } };
 	tally(&store->counters, COUNT_SIZE, (int64_t)size);
-	mover_init(&store->mover, backend, lanes, &store->counters);
+	mover_init(&store->mover, backend, queues, &store->counters);
 	store->entries = table_create(size_of_entries(store), keeps_slabs);
 	store->bounce = table_create((size_t)BOUNCE_PAGES * DISK_PAGE, false);
 	if (!store->entries || !store->bounce)

@@ -47,7 +47,7 @@ static inline bool has_data(uint32_t entry)
 }
 
 /* Opens a disk whose size is a multiple of DISK_PAGE. Call store_close() even after a failure. */
-enum rmt_status store_open(struct store *store, struct backend *backend, unsigned lanes,
+enum rmt_status store_open(struct store *store, struct backend *backend, unsigned queues,
 			   uint64_t size, bool keeps_slabs, struct rmt_error *err);
 void store_close(struct store *store);
 

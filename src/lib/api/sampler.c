@@ -288,11 +288,11 @@ enum rmt_status rmt_sampler_stop(struct rmt_sampler *sampler)
 void rmt_sampler_wait(struct rmt_sampler *sampler)
 {
 	while (sampler && !refuse_inherited(sampler->fork_depth, NULL)) {
-		uint32_t rings = eventcount_read(&sampler->store.eventcount);
+		uint32_t signals = eventcount_read(&sampler->store.eventcount);
 		int64_t until = reading_store_unsettled_until(&sampler->store, clock_now());
 		if (!until)
 			return;
-		eventcount_wait(&sampler->store.eventcount, rings, until);
+		eventcount_wait(&sampler->store.eventcount, signals, until);
 	}
 }
 

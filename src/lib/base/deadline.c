@@ -26,10 +26,10 @@ void deadlines_defer_start(const struct deadlines *deadlines, struct eventcount 
 {
 	int64_t until = clock_now() + MIN(deadlines->answer, deadlines->start) / 4;
 	for (;;) {
-		uint32_t rings = eventcount_read(eventcount);
+		uint32_t signals = eventcount_read(eventcount);
 		if (!another_goes_first(context) || clock_now() >= until)
 			return;
-		eventcount_wait(eventcount, rings, until);
+		eventcount_wait(eventcount, signals, until);
 	}
 }
 

@@ -240,13 +240,13 @@ static void *run_reader(void *context)
 	struct reading_store *store = reader->store;
 	struct retries retries = { 0 };
 	for (;;) {
-		uint32_t rings = eventcount_read(&store->eventcount);
+		uint32_t signals = eventcount_read(&store->eventcount);
 		if (must_let_go(reader->run))
 			return NULL;
 		if (reader->slot->state != RMT_STATE_OK) {
-			eventcount_wait(&store->eventcount, rings, NEVER);
+			eventcount_wait(&store->eventcount, signals, NEVER);
 		} else if (clock_now() < retries.next) {
-			eventcount_wait(&store->eventcount, rings, retries.next);
+			eventcount_wait(&store->eventcount, signals, retries.next);
 		} else {
 			serve(reader);
 			if (reader->note.error.status)
@@ -377,7 +377,7 @@ void nvml_feed_run(struct reading_store *store, const struct nvml *table)
 	struct nvml_run run = { store };
 	store->nvml_dismissed_until = 0;
 	while (!store->stopped && !store->nvml_dismissed_until) {
-		uint32_t rings = eventcount_read(&store->eventcount);
+		uint32_t signals = eventcount_read(&store->eventcount);
 		struct rmt_error why = { 0 };
 		enum rmt_gap gap =
 			nvml_find_store_obstacle(store, nvml_feed_is_needed(store), &why);
@@ -386,7 +386,7 @@ void nvml_feed_run(struct reading_store *store, const struct nvml *table)
 		publish_absences(store, gap ? gap : GAP_PENDING, &why);
 		if (gap) {
 			if (!store->stopped)
-				eventcount_wait(&store->eventcount, rings, next_check(store));
+				eventcount_wait(&store->eventcount, signals, next_check(store));
 		} else if (start(store, &run.nvml, table, &why)) {
 			publish_absences(store, RMT_GAP_NO_SOURCE, &why);
 			pause_after_failure(&run, &why);

@@ -96,7 +96,7 @@ static void *watch_page(void *context)
 	struct rmt_reading reading;
 	reading_clear(&reading, RMT_GAP_NO_SOURCE);
 	for (bool is_final = false;;) {
-		uint32_t rings = eventcount_read(&store->eventcount);
+		uint32_t signals = eventcount_read(&store->eventcount);
 		if (feed->closing)
 			return NULL;
 		advance_trial(feed);
@@ -113,7 +113,7 @@ static void *watch_page(void *context)
 		int64_t next = MIN(now + period, reading_store_next_turn(store, now, PAGE_LEAD));
 		if (is_pending && !is_final)
 			next = now + PAGE_EAGER_LOOK;
-		eventcount_wait(&store->eventcount, rings, next);
+		eventcount_wait(&store->eventcount, signals, next);
 	}
 }
 

@@ -49,10 +49,10 @@ struct schedule {
 bool reading_store_sleep_until(struct reading_store *store, int64_t time)
 {
 	for (;;) {
-		uint32_t rings = eventcount_read(&store->eventcount);
+		uint32_t signals = eventcount_read(&store->eventcount);
 		if (store->stopped || clock_now() >= time)
 			return !store->stopped;
-		eventcount_wait(&store->eventcount, rings, time);
+		eventcount_wait(&store->eventcount, signals, time);
 	}
 }
 
@@ -396,7 +396,7 @@ static void work(struct schedule *schedule, bool is_extra)
 {
 	struct eventcount *eventcount = &schedule->service->store->eventcount;
 	for (;;) {
-		uint32_t rings = eventcount_read(eventcount);
+		uint32_t signals = eventcount_read(eventcount);
 		if (is_over(schedule) || (is_extra && schedule->threads - schedule->calls > 1))
 			return;
 		schedule->service->slot->sources[schedule->service->source].heartbeats++;
@@ -404,7 +404,7 @@ static void work(struct schedule *schedule, bool is_extra)
 		if (is_sick(schedule))
 			return;
 		pthread_mutex_unlock(schedule->lock);
-		eventcount_wait(eventcount, rings, wake);
+		eventcount_wait(eventcount, signals, wake);
 		pthread_mutex_lock(schedule->lock);
 	}
 }

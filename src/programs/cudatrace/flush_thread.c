@@ -40,14 +40,14 @@ static void flush_until_exit(void)
 {
 	uint64_t traffic = 0;
 	uint64_t quiet_periods = 0;
-	for (uint32_t rings;
-	     rings = eventcount_read(&flush_thread.eventcount), !tracer.is_exiting;) {
+	for (uint32_t signals;
+	     signals = eventcount_read(&flush_thread.eventcount), !tracer.is_exiting;) {
 		uint64_t now = tracer.buffers_lent + tracer.buffers_returned;
 		quiet_periods = now == traffic ? quiet_periods + 1 : 0;
 		traffic = now;
 		if (__builtin_popcountll(quiet_periods) <= 1)
 			records_flush();
-		eventcount_wait(&flush_thread.eventcount, rings, clock_now() + FLUSH_PERIOD);
+		eventcount_wait(&flush_thread.eventcount, signals, clock_now() + FLUSH_PERIOD);
 	}
 }
 
@@ -72,9 +72,9 @@ static void finish(void)
 	tracer.is_exiting = true;
 	eventcount_signal(&flush_thread.eventcount);
 	int64_t until = clock_now() + EXIT_PATIENCE;
-	for (uint32_t rings; rings = eventcount_read(&flush_thread.eventcount),
-			     flush_thread.is_running && clock_now() < until;)
-		eventcount_wait(&flush_thread.eventcount, rings, until);
+	for (uint32_t signals; signals = eventcount_read(&flush_thread.eventcount),
+			       flush_thread.is_running && clock_now() < until;)
+		eventcount_wait(&flush_thread.eventcount, signals, until);
 }
 
 void flush_thread_start(void)

@@ -22,7 +22,7 @@ enum {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct eventcount eventcount; /* rings when the backlog changes */
+static struct eventcount eventcount; /* is signalled when the backlog changes */
 static bool has_writer;
 static char backlog[BACKLOG_SIZE];
 static _Atomic size_t backlog_size;
@@ -77,13 +77,13 @@ static void *write_backlog(void *unused)
 {
 	(void)unused;
 	for (;;) {
-		uint32_t rings = eventcount_read(&eventcount);
+		uint32_t signals = eventcount_read(&eventcount);
 		const char *end = memchr(backlog, '\n', backlog_size);
 		if (end) {
 			write_all(backlog, end + 1 - backlog);
 			remove_first(end + 1 - backlog);
 		} else {
-			eventcount_wait(&eventcount, rings, NEVER);
+			eventcount_wait(&eventcount, signals, NEVER);
 		}
 	}
 	return NULL;
@@ -101,10 +101,10 @@ void log_flush(void)
 {
 	int64_t until = clock_now() + PATIENCE;
 	for (;;) {
-		uint32_t rings = eventcount_read(&eventcount);
+		uint32_t signals = eventcount_read(&eventcount);
 		if (!backlog_size || clock_now() >= until)
 			return;
-		eventcount_wait(&eventcount, rings, until);
+		eventcount_wait(&eventcount, signals, until);
 	}
 }
 

@@ -166,9 +166,9 @@ void holder_show_life(void)
 
 enum rmt_status holder_pause(int64_t duration, struct rmt_error *err)
 {
-	uint32_t rings = eventcount_read(&holder.news);
+	uint32_t signals = eventcount_read(&holder.news);
 	give_turn_up();
-	eventcount_wait(&holder.news, rings,
+	eventcount_wait(&holder.news, signals,
 			clock_now() + MIN(MAX(duration, 20 * MICROSECOND), SIGN_PERIOD));
 	await_turn(false, NULL);
 	holder_show_life();
@@ -417,7 +417,7 @@ enum rmt_status holder_run(holder_command_handler *run_command, struct rmt_error
 	if (state->holds_objects && !state->script)
 		holder_state_leave_copy(HOLDER_STATE_FD);
 	rmt_context_close(holder.context);
-	holder_file_name(state->gpu.address, state->script, ".ledger", name);
+	holder_file_name(state->gpu.address, state->script, ".state", name);
 	if (state->script)
 		unlinkat(HOLDER_FOLDER_FD, name, 0);
 	memset(state, 0, sizeof(*state));

@@ -163,7 +163,7 @@ int holder_state_claim(int folder, struct pci_address address, int32_t script, o
 		       void *context)
 {
 	char name[HOLDER_NAME_SIZE];
-	holder_file_name(address, script, ".ledger", name);
+	holder_file_name(address, script, ".state", name);
 	int fd = state_file_open(folder, name, O_RDWR | O_CREAT);
 	if (fd < 0)
 		return fd;
@@ -255,7 +255,7 @@ static bool read_if_running(int folder, const char *name, struct holder_state *s
 {
 	struct pci_address address;
 	int32_t script = 0;
-	int fd = parse_name(name, ".ledger", &address, &script)
+	int fd = parse_name(name, ".state", &address, &script)
 			 ? state_file_open(folder, name, O_RDONLY)
 			 : -1;
 	if (fd < 0)

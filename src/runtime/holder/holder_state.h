@@ -59,7 +59,7 @@ int32_t holders_owner(void);
 /* Returns the inode of this process's mount namespace, or 0 if that cannot be read. */
 uint64_t own_mount_namespace(void);
 
-/* Names a holder's file in the state folder. `suffix` is ".ledger" for its state, or ".sock". */
+/* Names a holder's file in the state folder. `suffix` is ".state" or ".sock". */
 void holder_file_name(struct pci_address address, int32_t script, const char *suffix,
 		      char name[HOLDER_NAME_SIZE]);
 /* Maps the counters in the state folder, and makes them if need be. Returns NULL on failure. */

@@ -115,10 +115,10 @@ void workers_finish(struct worker *workers, size_t count)
 	int64_t until = clock_now() + EXIT_PATIENCE;
 	wakeup_use(&eventcount);
 	for (;;) {
-		uint32_t rings = eventcount_read(&eventcount);
+		uint32_t signals = eventcount_read(&eventcount);
 		if (!any_is_leaving(workers, count) || clock_now() >= until)
 			break;
-		wakeup_wait(&eventcount, rings, until);
+		wakeup_wait(&eventcount, signals, until);
 	}
 	wakeup_use(NULL);
 	calls_print();

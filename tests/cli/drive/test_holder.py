@@ -182,8 +182,8 @@ def test_each_lost_reservation_is_named_with_the_command_that_makes_it_again(liv
         kill(*run.holders(), signal.SIGKILL if end == "kill" else signal.SIGTERM)
     run.await_nothing_left()
     if end == "boot":
-        (ledger,) = run.state_folder().glob("*.ledger")
-        run.date_from_another_boot(ledger)
+        (state_file,) = run.state_folder().glob("*.state")
+        run.date_from_another_boot(state_file)
     summary, *lost = run(listing).messages
     assert (cause in summary, "reservations: 2" in summary, len(lost)) == (True, True, 2)
     assert ["--ttl=" in line for line in lost] == [False, True]

@@ -176,10 +176,10 @@ static bool rest(struct sender *sender, int64_t pause)
 {
 	int64_t until = clock_now() + pause;
 	for (;;) {
-		uint32_t rings = eventcount_read(&sender->eventcount);
+		uint32_t signals = eventcount_read(&sender->eventcount);
 		if (sender->is_stopping || clock_now() >= until)
 			return !sender->is_stopping;
-		eventcount_wait(&sender->eventcount, rings, until);
+		eventcount_wait(&sender->eventcount, signals, until);
 	}
 }
 
@@ -238,14 +238,14 @@ static void *run(void *context)
 	struct sender *sender = context;
 	int64_t pause = 0;
 	for (bool goes_on = true; goes_on;) {
-		uint32_t rings = eventcount_read(&sender->eventcount);
+		uint32_t signals = eventcount_read(&sender->eventcount);
 		pthread_mutex_lock(&sender->lock);
 		struct parcel *parcel = take_oldest(sender);
 		sender->has_overflowed = false;
 		pthread_mutex_unlock(&sender->lock);
 		goes_on = parcel ? deliver(sender, parcel, &pause) : !sender->is_stopping;
 		if (!parcel && goes_on)
-			eventcount_wait(&sender->eventcount, rings, NEVER);
+			eventcount_wait(&sender->eventcount, signals, NEVER);
 		free(parcel);
 	}
 	return NULL;
