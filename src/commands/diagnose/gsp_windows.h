@@ -21,7 +21,7 @@ struct window_view {
 
 struct window_reader {
 	bool by_function;
-	/* Else the first rows come at once without --interval, from all that the history holds. */
+	/* If false, and without --interval, the first rows come at once from the history. */
 	bool needs_a_window;
 	/* Called at the start of the first window, and at the end of each. May be NULL. */
 	void (*mark)(struct invocation *call, void *context);
@@ -31,5 +31,5 @@ struct window_reader {
 
 enum rmt_status read_windows(struct invocation *call, const struct window_reader *reader,
 			     struct rmt_error *err);
-/* With the fields of its GPU, if it has one. */
+/* Adds a row for the window, with the fields of its GPU if it has one. */
 struct row *add_window_row(struct invocation *call, const struct window_view *view);

@@ -12,7 +12,7 @@
 
 #include "command/invocation.h"
 
-/* Before the address of a GPU that may still only be waiting for a lock. */
+/* This goes before the address of a GPU that may still only be waiting for a lock. */
 #define RELAY_ONLY_SLOW "slow="
 #define RELAY_TRUSTED "trusted"
 
@@ -32,9 +32,9 @@ struct relay_end {
 	uint16_t columns[REPORT_MAX_FIELDS];
 };
 
-/* NULL unless a command of that name, as in "gpu list", may be remote. */
+/* Returns the command with a name such as "gpu list", or NULL if the server may not run it. */
 const struct command *remote_command_named(const char *name);
-/* Checks an option from the network, and gives it. */
+/* Checks an option from the network, and adds it to the invocation. */
 enum rmt_status remote_option_give(struct invocation *call, const char *name, const char *value,
 				   struct rmt_error *err);
 /* As invocation_finish(), for exact values and a single sample. */

@@ -29,5 +29,5 @@ const char *log_reader_shortfall(const struct log_reader *reader);
 struct xid_parser *log_reader_parser(struct log_reader *reader);
 /* Returns the live kernel log behind the reader. For a saved log, its descriptor is -1. */
 struct kernel_log *log_reader_live(struct log_reader *reader);
-/* Accepts NULL. */
+/* Closes the log and frees the reader. Accepts NULL. */
 void log_reader_close(struct log_reader *reader);

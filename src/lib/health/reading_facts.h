@@ -8,13 +8,13 @@
 
 #define CHECK_THE_COOLING "check the cooling: fans, airflow and heat sink"
 
-/* In memory_checks.c. */
+/* These checks put their verdict in `finding`. Those of the memory are in memory_checks.c. */
 void remap_check(const struct view *view, struct finding *finding);
 void wear_check(const struct view *view, struct finding *finding);
 void ecc_check(const struct view *view, struct finding *finding);
 void memory_temperature_check(const struct view *view, struct finding *finding);
 bool has_hbm(const struct view *view);
-/* In link_checks.c. */
+/* The checks of the links are in link_checks.c. */
 void fabric_check(const struct view *view, struct finding *finding);
 void nvlinks_check(const struct view *view, struct finding *finding);
 void pcie_check(const struct view *view, struct finding *finding);

@@ -15,8 +15,7 @@
  * as much as fits, and after any other failure nothing.
  */
 int host_read(const char *path, char *out, size_t size);
-/* Returns the number that is all of a file, or a negative errno: -EINVAL if it is over `largest`.
- */
+/* Reads a file of one number. Returns it, or a negative errno: -EINVAL if over `largest`. */
 int64_t host_read_number(const char *path, uint32_t largest);
 /* Follows every link, as realpath() does. */
 int host_resolve(const char *path, char out[PATH_MAX]);
