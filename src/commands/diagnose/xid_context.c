@@ -96,7 +96,7 @@ enum rmt_status xid_set_jobs(struct invocation *call, struct rmt_error *err)
 		if (pid_of(rows, rows->items[i]))
 			pids[count++] = pid_of(rows, rows->items[i]);
 	struct pid_name_cache names;
-	pid_name_cache_init(&names, 0, call->caller.limits.answer);
+	pid_name_cache_init(&names, DETAIL_JOB, call->caller.limits.answer);
 	enum rmt_status status = pid_name_cache_request(&names, pids, count, err);
 	pid_name_cache_wait(&names);
 	bool shares_pids = count && host_pid_namespace() == PID_NAMESPACE_FIRST;

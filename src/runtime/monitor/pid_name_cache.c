@@ -9,9 +9,9 @@
 
 #define RENEWAL_PERIOD (10 * SECOND)
 
-void pid_name_cache_init(struct pid_name_cache *cache, bool looks_for_cuda, int64_t deadline)
+void pid_name_cache_init(struct pid_name_cache *cache, enum name_detail detail, int64_t deadline)
 {
-	*cache = (struct pid_name_cache){ .looks_for_cuda = looks_for_cuda, .deadline = deadline };
+	*cache = (struct pid_name_cache){ .detail = detail, .deadline = deadline };
 }
 
 static void free_list(struct name_list *list)
@@ -39,8 +39,9 @@ static enum rmt_status look_up_all(const struct worker_call_args *args, struct r
 	look_up_names(args, err);
 	slurm_find_job_numbers(list->items, list->count, cache->known.items, cache->known.count,
 			       progress);
-	host_processes_add_commands(list->items, list->count, progress);
-	if (cache->looks_for_cuda)
+	if (cache->detail >= DETAIL_COMMAND)
+		host_processes_add_commands(list->items, list->count, progress);
+	if (cache->detail >= DETAIL_CUDA)
 		host_processes_look_for_cuda(list->items, list->count, progress);
 	return RMT_OK;
 }

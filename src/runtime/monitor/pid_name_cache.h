@@ -11,18 +11,25 @@ struct name_list {
 	struct host_process *items;
 };
 
+/* How much to learn of each process. Each level includes those before it. */
+enum name_detail {
+	DETAIL_JOB, /* its user, name and job */
+	DETAIL_COMMAND, /* reading this hangs while the process is stuck in the driver */
+	DETAIL_CUDA, /* whether it uses CUDA */
+};
+
 struct pid_name_cache {
 	struct name_list known;
 	struct name_list sought; /* empty unless a worker is looking them up */
 	/* [1] is the fallback while [0] hangs; it does not read /proc/PID/cmdline. */
 	struct worker_call workers[2];
-	bool looks_for_cuda;
+	enum name_detail detail;
 	int64_t deadline; /* for each step of a worker */
 	int64_t renewal; /* when all are looked up again, since programs rename themselves */
 };
 
-/* Makes an empty cache. With `looks_for_cuda` it also learns who does not use CUDA. */
-void pid_name_cache_init(struct pid_name_cache *cache, bool looks_for_cuda, int64_t deadline);
+/* Makes an empty cache. */
+void pid_name_cache_init(struct pid_name_cache *cache, enum name_detail detail, int64_t deadline);
 /*
  * Starts looking up the pids that are not known, and returns without waiting. It forgets all other
  * pids at once, because a pid may be used again. It reorders `pids`, which may have repeats.

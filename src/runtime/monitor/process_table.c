@@ -64,7 +64,8 @@ enum rmt_status process_table_open(struct process_table *table, unsigned wanted,
 				   struct rmt_error *err)
 {
 	*table = (struct process_table){ .namespace = host_pid_namespace(), .wanted = wanted };
-	pid_name_cache_init(&table->names, wanted & LIST_CUDA, deadline);
+	pid_name_cache_init(&table->names, wanted & LIST_CUDA ? DETAIL_CUDA : DETAIL_COMMAND,
+			    deadline);
 	table->tasks =
 		reallocarray(NULL, (size_t)RMT_MAX_GPUS * MAX_PROCESSES, sizeof(struct task));
 	return table->tasks ? RMT_OK : fail_no_memory(err);

@@ -265,6 +265,20 @@ def test_a_title_that_hangs_costs_only_the_number(live):
         server.until(lambda metrics: metrics.value("rmtool_job_processes", slurm_job=SLUID) == 1)
 
 
+def test_an_xids_job_is_found_without_the_arguments_of_its_process(live):
+    """Those lie in the memory of a process that may well be stuck in the driver."""
+    run = live("h100-x8", faults=[process(0, f"{SCOPE}/job_77/step_0")])
+    run.fault(f"xid:gpu=0,code=13,pid={FIRST_PID}")
+    arguments = proc_folder(run, 0) / "cmdline"
+    arguments.unlink()
+    os.mkfifo(arguments)
+    with open(arguments, "r+b", buffering=0) as pipe:
+        pipe.write(b"unread")
+        assert [row["job"] for row in run.rows("xid list")] == ["slurm:77"]
+        os.set_blocking(pipe.fileno(), False)
+        assert pipe.read() == b"unread"
+
+
 @pytest.mark.parametrize("is_found_at_first", [True, False])
 def test_the_exporter_keeps_the_name_that_it_first_gave_a_job(live, is_found_at_first):
     run = live("h100-x8", faults=["no-processes", process(0, TASK), step_daemon(2)])
