@@ -53,6 +53,31 @@ TEST(each_gpu_has_its_own_outcome)
 	worker_call_free(&call);
 }
 
+static enum rmt_status die_soon(const struct worker_call_args *args, struct rmt_error *err)
+{
+	(void)args, (void)err;
+	clock_sleep_until(clock_now() + 50 * MILLISECOND);
+	_exit(1);
+}
+
+TEST(an_exit_ends_the_wait_although_its_signal_was_inherited_blocked)
+{
+	static const struct worker_call_kind kind = { die_soon };
+	struct worker_call call = { 0 };
+	struct rmt_error error;
+	sigset_t exits;
+	sigset_t after;
+	sigemptyset(&exits);
+	sigaddset(&exits, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &exits, NULL);
+	int64_t deadline = clock_now() + patient.answer;
+	assert_int_equal(worker_call_run(&call, &kind, NULL, patient, &error), RMT_ERR_FAILED);
+	sigprocmask(SIG_UNBLOCK, &exits, &after);
+	assert_true(clock_now() < deadline);
+	assert_true(sigismember(&after, SIGCHLD));
+	worker_call_free(&call);
+}
+
 /* Adds up the numbers that it is sent, and ends with a failure at a zero. */
 static enum rmt_status add_up(const struct worker_call_args *args, struct rmt_error *err)
 {
@@ -143,6 +168,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_gpu_has_its_own_outcome),
+		cmocka_unit_test(an_exit_ends_the_wait_although_its_signal_was_inherited_blocked),
 		cmocka_unit_test(a_worker_keeps_its_state_until_its_handler_returns),
 		cmocka_unit_test(a_late_worker_is_neither_waited_for_again_nor_given_a_second),
 		cmocka_unit_test(polling_kills_a_late_worker_and_is_idle_once_it_has_gone),

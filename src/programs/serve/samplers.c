@@ -2,7 +2,6 @@
 #include "programs/serve/samplers.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 
 #include "lib/base/text.h"
@@ -99,14 +98,7 @@ static void stop_monitor(struct samplers *samplers)
 		keep_straggler(samplers, monitor->workers[i], &monitor->store->slots[i].gpu);
 	keep_straggler(samplers, monitor->workers[NVML_WORKER], NULL);
 	keep_straggler(samplers, monitor->users.running_query.workers[0], NULL);
-	/* The wait for the workers needs SIGCHLD, which the server otherwise blocks. */
-	sigset_t child;
-	sigset_t before;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
-	pthread_sigmask(SIG_UNBLOCK, &child, &before);
 	monitor_stop(monitor);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	samplers->patience = clock_now() + duration_of(&deadline_option);
 }
 

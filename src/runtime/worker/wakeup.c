@@ -91,7 +91,14 @@ void wakeup_wait(struct eventcount *eventcount, uint32_t seen, int64_t until)
 		until = MIN(until, clock_now() + TRACE_PERIOD);
 	if (watches_reader)
 		until = MIN(until, clock_now() + READER_PERIOD);
+	/* The server blocks SIGCHLD, and any front may have inherited it blocked. */
+	sigset_t exits;
+	sigset_t before;
+	sigemptyset(&exits);
+	sigaddset(&exits, SIGCHLD);
+	pthread_sigmask(SIG_UNBLOCK, &exits, &before);
 	eventcount_wait(eventcount, seen, until);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	calls_print();
 }
 
