@@ -196,7 +196,7 @@ static enum rmt_status listen_to_end(struct holder_calls *calls, struct holder_c
 		enum rmt_status status = wire_receive(call->socket, &calls->reply, since + limit);
 		if (status)
 			return explain_silence(calls->caller, status, is_slow, err);
-		if (reply->type == PACKET_DONE && reply->size == sizeof(struct outcome))
+		if (reply->type == PACKET_DONE)
 			break;
 		if (reply->type != PACKET_REMARK)
 			is_slow = reply->type == PACKET_PATIENCE;
@@ -207,6 +207,10 @@ static enum rmt_status listen_to_end(struct holder_calls *calls, struct holder_c
 			return RMT_OK;
 	}
 	struct outcome outcome;
+	if (reply->size != sizeof(outcome))
+		return fail(err, RMT_ERR_FAILED,
+			    "its holder is of another build of rmtool, so the outcome is unknown; "
+			    "rmtool resserve stop ends it all the same");
 	memcpy(&outcome, reply->body, sizeof(outcome));
 	outcome_make_valid(&outcome);
 	if (!calls->caller->worst)

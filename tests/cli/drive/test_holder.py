@@ -4,6 +4,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -36,6 +37,27 @@ def kill(pid, how=signal.SIGKILL):
 
 def is_stuck(run, time="100ms"):
     return any(row["state"] == "stuck" for row in run.rows(f"resserve status --deadline={time}"))
+
+
+def test_a_holder_whose_outcome_has_another_size_is_not_taken_for_dead(live, rmtool, monkeypatch):
+    run = live()
+    run(ALLOC)
+    (path,) = run.state_folder().glob("*.sock")
+    monkeypatch.chdir(path.parent)
+    version = rmtool.on_host("--version").out.split()[1]
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.settimeout(30)
+        listener.bind("s")
+        listener.listen()
+        os.replace("s", path)
+        command = run.start("mem list -d 0 --deadline=30s")
+        with listener.accept()[0] as link:
+            link.send(b"H" + version.encode())
+            assert link.recv(65536).startswith(b"Q")
+            link.send(b"D" + bytes(388))
+        result = run.finish(command)
+    (message,) = result.messages
+    assert (result.status, "another build" in message) == (1, True), message
 
 
 def test_racing_commands_start_one_holder(live):
