@@ -197,8 +197,8 @@ void fuzz_text(struct input input)
 		expected += length;
 		free(piece);
 	}
-	/* A start that is full of control bytes is refused before the rest can outweigh it. */
-	require(succeeded(status, &err) ? !*expected : decoder.controls > 1);
+	/* A start that is full of stray bytes is refused before the rest can outweigh it. */
+	require(succeeded(status, &err) ? !*expected : decoder.strays > 1);
 	require(!decoder.converts || !*whole || text_utf8_length(whole));
 	text_decoder_reset(&decoder);
 	free(whole);

@@ -90,25 +90,34 @@ static enum rmt_status convert(struct text_decoder *decoder, char *bytes, size_t
 				     err);
 }
 
+/* Whether a byte is a control that text has no use for, or breaks UTF-8 after the one before it. */
+static bool is_stray(unsigned char before, unsigned char byte)
+{
+	if ((byte & 0xc0) == 0x80)
+		return before < 0x80;
+	return before >= 0xc0 || (byte < ' ' && (byte < '\a' || byte > '\r') && byte != '\033');
+}
+
 /*
- * Binary data has more control bytes than spaces, line ends and escape sequences, and text has
- * fewer. A run of NULs counts as one byte, since a crash or a rotation leaves such runs in a log.
+ * Binary data has more stray bytes than spaces, line ends and escape sequences, and text has fewer.
+ * A run of NULs counts as one byte, since a crash or a rotation leaves such runs in a log.
  */
 static enum rmt_status check_start(struct text_decoder *decoder, const char *text, size_t length,
 				   bool is_last, struct rmt_error *err)
 {
 	for (size_t i = 0; i < length && decoder->checked < CHECKED_LENGTH; i++) {
 		unsigned char byte = (unsigned char)text[i];
-		if (!byte && decoder->follows_nul)
+		if (!byte && !decoder->latest && decoder->checked)
 			continue;
-		decoder->follows_nul = !byte;
 		decoder->checked++;
-		decoder->controls += byte < ' ' && (byte < '\a' || byte > '\r') && byte != '\033';
+		decoder->strays += is_stray(decoder->latest, byte);
 		decoder->separators += byte && strchr(" \n\r\033", byte);
+		decoder->latest = byte;
+		decoder->starts_with_noise |= decoder->checked <= 16 && decoder->strays > 1;
 	}
-	if (decoder->controls > decoder->separators + 1 &&
+	if (decoder->strays > decoder->separators + 1 &&
 	    (is_last || decoder->checked >= LEAST_JUDGED))
-		return text_refuse(decoder->name, "it is full of control bytes", err);
+		return text_refuse(decoder->name, "much of it is not UTF-8", err);
 	return RMT_OK;
 }
 

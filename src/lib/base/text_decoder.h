@@ -16,9 +16,11 @@
 
 struct text_decoder {
 	const char *name;
-	bool is_past_mark, converts, follows_nul;
+	bool is_past_mark, converts;
+	bool starts_with_noise; /* as a serial log may, and as a compressed file does */
+	unsigned char latest; /* the last byte that was checked */
 	iconv_t converter;
-	size_t checked, controls, separators; /* counts of bytes at the start of the text */
+	size_t checked, strays, separators; /* counts of bytes at the start of the text */
 	size_t held_length;
 	char held[LONGEST_ORDER_MARK]; /* an unfinished mark or character */
 };

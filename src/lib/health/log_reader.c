@@ -29,7 +29,7 @@ struct log_reader {
 	const char *path; /* NULL for stdin */
 	int fd;
 	struct kernel_log live; /* its descriptor is -1 for a saved log */
-	bool is_file, follows, has_ended;
+	bool is_file, follows, has_ended, has_driver_line;
 	bool has_other_case; /* in a line of the driver's, whose words then cannot be trusted */
 	struct text_decoder decoder;
 	struct xid_parser parser;
@@ -119,6 +119,9 @@ static enum rmt_status read_saved(struct log_reader *reader, struct rmt_error *e
 	if (length < 0 || may_grow)
 		return RMT_ERR_BUSY;
 	reader->has_ended = !length;
+	/* A compressed storm of one line can pass for text, but must not pass for a clean log. */
+	if (reader->has_ended && reader->decoder.starts_with_noise && !reader->has_driver_line)
+		return text_refuse(reader->name, "its start is not UTF-8", err);
 	size_t decoded = length;
 	enum rmt_status status =
 		text_decode(&reader->decoder, text, &decoded, reader->has_ended, err);
@@ -235,6 +238,7 @@ enum rmt_status log_reader_next(struct log_reader *reader, struct xid *xid, stru
 		struct log_line line;
 		size_t end = 0;
 		reader->searched = find_mark(reader->text, reader->searched, reader->length);
+		reader->has_driver_line |= reader->searched + LONGEST_MARK <= reader->length;
 		if (!find_line(reader, &end, &line)) {
 			enum rmt_status status =
 				reader->has_ended ? RMT_ERR_BUSY : read_more(reader, err);

@@ -149,6 +149,14 @@ def test_a_compressed_storm_does_not_pass_for_clean(listing):
     for length in range(16):
         storm = xid(31, "pid=1, name=" + "p" * length) * 9999
         assert listing(gzip.compress(storm.encode(), mtime=0)).status == 2, length
+    # The cycle can even look like words.
+    assert listing(gzip.compress(b"", mtime=0)[:10] + b"a b " * 9999).status == 2
+
+
+def test_noise_before_a_serial_log_hides_no_xid(listing):
+    noise = random.Random(1).randbytes(300)
+    log = noise + b"\n[    1.000000] a line of the kernel\n" * 99 + xid(79).encode()
+    assert pick(listing(log).rows, "xid") == pick(listing(xid(79)).rows, "xid") != []
 
 
 @pytest.mark.parametrize("change", [str.upper, str.lower])
