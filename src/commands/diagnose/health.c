@@ -134,9 +134,8 @@ static enum rmt_status read_gpus(struct examination *exam, struct rmt_error *err
 	const struct targets *targets = &exam->targets;
 	const struct monitor_gpus gpus = { &targets->inventory, targets->chosen, targets->errors,
 					   &exam->driver_error };
-	enum rmt_status status = monitor_start(&exam->monitor, &gpus, err);
-	if (status)
-		return status;
+	if (monitor_start(&exam->monitor, &gpus, err))
+		return err->status;
 	monitor_wait(&exam->monitor, NULL);
 	monitor_snapshot(&exam->monitor, exam->views);
 	exam->view_count = exam->monitor.gpu_count;
@@ -212,14 +211,12 @@ static enum rmt_status acknowledge(struct examination *exam, struct rmt_error *e
 {
 	if (!argument(exam->call, &device_option).given)
 		return node_acknowledge(exam->monitor.node, NULL, err);
-	enum rmt_status status = RMT_OK;
 	FOR_EACH_BIT(position, exam->targets.chosen) {
-		if (!status)
-			status = node_acknowledge(exam->monitor.node,
-						  &exam->targets.inventory.gpus[position].address,
-						  err);
+		const struct gpu *gpu = &exam->targets.inventory.gpus[position];
+		if (node_acknowledge(exam->monitor.node, &gpu->address, err))
+			return err->status;
 	}
-	return status;
+	return RMT_OK;
 }
 
 static void give_verdicts(struct examination *exam)
@@ -252,16 +249,12 @@ static enum rmt_status run_health(struct invocation *call, struct rmt_error *err
 	if (!exam)
 		return fail_no_memory(err);
 	exam->call = call;
-	enum rmt_status status = outwait_locks(call, err);
-	if (!status)
-		status = find_gpus(exam, err);
-	if (!status)
-		status = open_monitor(exam, err);
-	if (!status && argument(call, &acknowledge_option).given)
-		status = acknowledge(exam, err);
-	if (!status)
-		status = read_gpus(exam, err);
-	if (!status)
+	enum rmt_status status = RMT_OK;
+	if (outwait_locks(call, err) || find_gpus(exam, err) || open_monitor(exam, err) ||
+	    (argument(call, &acknowledge_option).given && acknowledge(exam, err)) ||
+	    read_gpus(exam, err))
+		status = err->status;
+	else
 		give_verdicts(exam);
 	monitor_close(&exam->monitor);
 	if (call->report.format == FORMAT_TABLE && !argument(call, &checks_option).given)

@@ -137,12 +137,12 @@ static enum rmt_status create(struct session *session, struct rmt_error *err)
 	int instance = 0;
 	/* The first on the graphics engine has RM set up a context image. */
 	holder_ask_patience();
-	enum rmt_status status = choose_kind(&session->call, &type, &instance, err);
-	if (!status)
-		status = channels_create(session->context, type, instance, count, channels, err);
-	for (size_t i = 0; !status && i < count; i++)
+	if (choose_kind(&session->call, &type, &instance, err) ||
+	    channels_create(session->context, type, instance, count, channels, err))
+		return err->status;
+	for (size_t i = 0; i < count; i++)
 		add_channel_row(session, channels[i]);
-	return status;
+	return RMT_OK;
 }
 
 /* With --engine, it must be on that one. */
@@ -164,10 +164,10 @@ static enum rmt_status find(struct session *session, struct rmt_channel **channe
 static enum rmt_status show(struct session *session, struct rmt_error *err)
 {
 	struct rmt_channel *channel = NULL;
-	enum rmt_status status = find(session, &channel, err);
-	if (!status)
-		add_channel_row(session, channel);
-	return status;
+	if (find(session, &channel, err))
+		return err->status;
+	add_channel_row(session, channel);
+	return RMT_OK;
 }
 
 static enum rmt_status schedule(struct session *session, struct rmt_error *err)
@@ -185,23 +185,21 @@ static enum rmt_status configure(struct session *session, struct rmt_error *err)
 	struct argument timeslice = argument(&session->call, &timeslice_option);
 	struct rmt_channel *channel = NULL;
 	uint64_t microseconds = 0;
-	enum rmt_status status = find(session, &channel, err);
-	if (!status && timeslice.given)
-		status = holder_set_timeslice(channel, timeslice.number / MICROSECOND, err);
-	if (!status)
-		status = channel_get_timeslice(channel, &microseconds, err);
-	if (!status)
-		row_set(&session->call.rows, add_channel_row(session, channel), "timeslice_us",
-			microseconds);
-	return status;
+	if (find(session, &channel, err) ||
+	    (timeslice.given &&
+	     holder_set_timeslice(channel, timeslice.number / MICROSECOND, err)) ||
+	    channel_get_timeslice(channel, &microseconds, err))
+		return err->status;
+	row_set(&session->call.rows, add_channel_row(session, channel), "timeslice_us",
+		microseconds);
+	return RMT_OK;
 }
 
 static enum rmt_status destroy(struct session *session, struct rmt_error *err)
 {
 	struct rmt_channel *channel = NULL;
-	enum rmt_status status = find(session, &channel, err);
-	if (status)
-		return status;
+	if (find(session, &channel, err))
+		return err->status;
 	add_channel_row(session, channel);
 	return rmt_channel_destroy(channel, err);
 }

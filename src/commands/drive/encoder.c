@@ -146,9 +146,8 @@ static enum rmt_status check_on_gpu(struct invocation *call, struct encoder_prof
 				    struct rmt_error *err)
 {
 	struct targets targets;
-	enum rmt_status status = targets_find(&call->caller, &targets, err);
-	if (status)
-		return status;
+	if (targets_find(&call->caller, &targets, err))
+		return err->status;
 	if (__builtin_popcount(targets.chosen) != 1)
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "choose one GPU to check the profile on with --device; see rmtool "
@@ -186,14 +185,11 @@ static enum rmt_status save(struct invocation *call, struct rmt_error *err)
 		text_append(err->message, sizeof(err->message), "; mend or remove the file");
 		return status;
 	}
-	status = apply_options(call, &profile.settings, err);
-	if (!status)
-		status = check_on_gpu(call, &profile, err);
-	if (!status)
-		status = encoder_profile_save(name, &profile, err);
-	if (!status)
-		add_profile(call, name, &profile);
-	return status;
+	if (apply_options(call, &profile.settings, err) || check_on_gpu(call, &profile, err) ||
+	    encoder_profile_save(name, &profile, err))
+		return err->status;
+	add_profile(call, name, &profile);
+	return RMT_OK;
 }
 
 static void keep_columns(struct invocation *call, bool of_encoder)

@@ -112,17 +112,16 @@ struct row *add_memory_row(struct session *session, const struct rmt_memory *mem
 
 static enum rmt_status allocate(struct session *session, struct rmt_error *err)
 {
+	enum rmt_memory_type type = argument(&session->call, &type_option).number;
 	uint64_t size = argument(&session->call, &size_option).number;
 	struct rmt_memory *memory = NULL;
 	/* The driver clears it first. */
 	if (size >= SLOW_SIZE)
 		holder_ask_patience();
-	enum rmt_status status =
-		rmt_memory_alloc(session->context, argument(&session->call, &type_option).number,
-				 size, &memory, err);
-	if (!status)
-		add_memory_row(session, memory);
-	return status;
+	if (rmt_memory_alloc(session->context, type, size, &memory, err))
+		return err->status;
+	add_memory_row(session, memory);
+	return RMT_OK;
 }
 
 static enum rmt_status find(struct session *session, struct rmt_memory **memory,
@@ -205,19 +204,15 @@ static enum rmt_status move_chunk(struct session *session, bool writes, uint64_t
 {
 	uint64_t offset = argument(&session->call, &offset_option).number + done;
 	struct rmt_memory *memory = NULL;
-	enum rmt_status status = done ? holder_pause(0, err) : RMT_OK;
-	if (!status)
-		status = session_memory(session, &memory, err);
-	if (!status && writes)
-		status = input_file_read(&session->input, done, chunk, size, err);
-	if (status)
-		return status;
+	if ((done && holder_pause(0, err)) || session_memory(session, &memory, err) ||
+	    (writes && input_file_read(&session->input, done, chunk, size, err)))
+		return err->status;
 	if (writes)
 		return rmt_memory_write(memory, offset, chunk, size, err);
 	/* The CPU reads video memory at only a few MB a second. */
 	if (size > MIB)
 		holder_ask_patience();
-	status = rmt_memory_read(memory, offset, chunk, size, err);
+	enum rmt_status status = rmt_memory_read(memory, offset, chunk, size, err);
 	return status ? status : holder_send_bytes(chunk, size, err);
 }
 
@@ -225,16 +220,15 @@ static enum rmt_status move(struct session *session, struct rmt_error *err)
 {
 	bool writes = session->call.command == &mem_write_command;
 	struct rmt_memory *memory = NULL;
-	enum rmt_status status = session_memory(session, &memory, err);
-	if (status)
-		return status;
+	if (session_memory(session, &memory, err))
+		return err->status;
 	uint32_t handle = memory->handle;
 	uint64_t offset = argument(&session->call, &offset_option).number;
 	struct argument length = argument(&session->call, &length_option);
 	uint64_t size = writes	       ? session->input.size
 			: length.given ? length.number
 				       : memory->size - MIN(offset, memory->size);
-	status = memory_check_range(memory, offset, size, err);
+	enum rmt_status status = memory_check_range(memory, offset, size, err);
 	void *chunk = status ? NULL : malloc(CHUNK);
 	if (!chunk)
 		return status ? status : fail_no_memory(err);

@@ -78,9 +78,8 @@ static enum rmt_status run(struct invocation *call, struct rmt_error *err)
 		.is_forced = argument(call, &force_option).given,
 	};
 	struct migration_result result;
-	enum rmt_status status = migration_run(&request, &result, err);
-	if (status)
-		return status;
+	if (migration_run(&request, &result, err))
+		return err->status;
 	struct rows *rows = &call->rows;
 	struct row *row = rows_add(rows);
 	row_set(rows, row, "pid", request.pid);

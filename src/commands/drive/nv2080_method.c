@@ -150,13 +150,13 @@ static enum rmt_status list_methods(struct session *session, struct rmt_error *e
 	struct argument class = argument(&session->call, &class_option);
 	const struct abi *abi = NULL;
 	const struct abi_control *control = NULL;
-	enum rmt_status status = control_table_load(&session->context->device.rm, &abi, err);
-	if (!status && class.given)
-		status = control_check_class(abi, class.number, err);
-	while (!status && (control = abi_next(abi, &abi->tables->controls, "*", control)))
+	if (control_table_load(&session->context->device.rm, &abi, err) ||
+	    (class.given && control_check_class(abi, class.number, err)))
+		return err->status;
+	while ((control = abi_next(abi, &abi->tables->controls, "*", control)))
 		if (!class.given || control->id >> 16 == class.number)
 			add_method(session, abi, control);
-	return status;
+	return RMT_OK;
 }
 
 static void add_reply_field(void *context, const char *name, const char *text,
@@ -195,11 +195,11 @@ static enum rmt_status check_raw_size(const struct session *session, const char 
 {
 	const struct abi *abi = NULL;
 	const struct abi_control *control = NULL;
-	enum rmt_status status = control_table_load(&session->context->device.rm, &abi, err);
-	if (!status)
-		status = control_find(abi, name, &control, err);
-	if (status || control->size == session->input.size)
-		return status;
+	if (control_table_load(&session->context->device.rm, &abi, err) ||
+	    control_find(abi, name, &control, err))
+		return err->status;
+	if (control->size == session->input.size)
+		return RMT_OK;
 	return fail(err, RMT_ERR_ARGUMENT,
 		    "--params: the file is no ASCII text, and as raw bytes it would need %u of "
 		    "them, not %" PRIu64,

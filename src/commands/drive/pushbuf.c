@@ -95,11 +95,11 @@ static enum rmt_status disassemble(struct invocation *call, struct rmt_error *er
 	struct input_file input;
 	uint32_t *words = NULL;
 	char *text = NULL;
-	enum rmt_status status = pushbuffer_load(call->operands[0], false, &input, &words, err);
-	if (status)
-		return status;
+	if (pushbuffer_load(call->operands[0], false, &input, &words, err))
+		return err->status;
 	close(input.fd);
-	status = rmt_pushbuffer_disassemble(words, input.size / sizeof(*words), &text, err);
+	enum rmt_status status =
+		rmt_pushbuffer_disassemble(words, input.size / sizeof(*words), &text, err);
 	free(words);
 	if (status)
 		return status;

@@ -206,13 +206,12 @@ static enum rmt_status create_in_holder(struct session *session, struct rmt_erro
 		text_copy(wanted.owner, sizeof(wanted.owner), owner ? owner : user->pw_name);
 	else
 		text_format(wanted.owner, sizeof(wanted.owner), "%u", geteuid());
-	enum rmt_status status = channel_kind_of(argument(call, &engine_option).text, &wanted.type,
-						 &wanted.instance, err);
-	if (!status)
-		status = holder_make_reservation(session->context, &wanted, &made, err);
-	if (!status)
-		add_reservation(made, session);
-	return status;
+	const char *engine = argument(call, &engine_option).text;
+	if (channel_kind_of(engine, &wanted.type, &wanted.instance, err) ||
+	    holder_make_reservation(session->context, &wanted, &made, err))
+		return err->status;
+	add_reservation(made, session);
+	return RMT_OK;
 }
 
 static enum rmt_status free_memory_in_worker(const struct worker_call_args *args,
@@ -230,22 +229,18 @@ static enum rmt_status create_anywhere(struct invocation *call, struct rmt_error
 	struct targets targets;
 	struct worker_call workers = { 0 };
 	int64_t room[RMT_MAX_GPUS] = { 0 };
-	enum rmt_status status = targets_find(&call->caller, &targets, err);
-	if (!status)
-		status = require_rm(&targets, err);
-	if (!status)
-		status = targets_run(&call->caller, &targets, targets.chosen, &workers, &kind, NULL,
-				     err);
-	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
+	if (targets_find(&call->caller, &targets, err) || require_rm(&targets, err) ||
+	    targets_run(&call->caller, &targets, targets.chosen, &workers, &kind, NULL, err))
+		return err->status;
+	FOR_EACH_BIT(position, targets.chosen) {
 		const uint32_t *kib = worker_call_result(&workers, position);
 		room[position] = kib ? 2 + (int64_t)*kib
 				     : targets.inventory.gpus[position].state == RMT_STATE_ASLEEP;
 	}
 	worker_call_free(&workers);
-	if (status)
-		return status;
-	for (status = fail(err, RMT_ERR_FAILED, "no GPU can take it; see rmtool gpu list");
-	     status;) {
+	enum rmt_status status =
+		fail(err, RMT_ERR_FAILED, "no GPU can take it; see rmtool gpu list");
+	while (status) {
 		size_t best = 0;
 		for (size_t i = 1; i < COUNT(room); i++)
 			best = room[i] > room[best] ? i : best;
@@ -267,13 +262,13 @@ static enum rmt_status create(struct invocation *call, struct rmt_error *err)
 	if (!channels_wanted(call) && !argument(call, &memory_option).number)
 		return fail(err, RMT_ERR_ARGUMENT, "give --size or --memory, as in: %s",
 			    call->command->example);
-	enum rmt_status status =
-		channel_kind_of(argument(call, &engine_option).text, &type, &instance, err);
-	if (!status && gpu && strcmp(gpu, "auto") == 0)
+	if (channel_kind_of(argument(call, &engine_option).text, &type, &instance, err))
+		return err->status;
+	if (gpu && strcmp(gpu, "auto") == 0)
 		return create_anywhere(call, err);
-	if (!status && gpu)
-		status = invocation_give(call, &device_option, gpu, err);
-	return status ? status : forward(call, err);
+	if (gpu && invocation_give(call, &device_option, gpu, err))
+		return err->status;
+	return forward(call, err);
 }
 
 /* Every holder is asked, so it is no failure if this one lacks the reservation. */

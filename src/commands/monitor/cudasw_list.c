@@ -241,16 +241,15 @@ static enum rmt_status list_untraced(struct cuda_listing *listing, struct rmt_er
 	struct invocation *call = listing->call;
 	struct process_list *list = NULL;
 	unsigned wanted = LIST_PROCESSES | LIST_NAMES | LIST_CUDA;
-	enum rmt_status status =
-		process_list_take(&call->caller, &listing->targets, wanted, &list, err);
-	FOR_EACH_BIT(position, status ? 0 : listing->targets.chosen) {
+	if (process_list_take(&call->caller, &listing->targets, wanted, &list, err))
+		return err->status;
+	FOR_EACH_BIT(position, listing->targets.chosen) {
 		add_untraced(listing, list, position);
 		remark_asleep(&call->caller, &listing->targets.inventory.gpus[position]);
 	}
-	if (!status)
-		targets_complain(&call->caller, &listing->targets);
+	targets_complain(&call->caller, &listing->targets);
 	process_list_free(list);
-	return status;
+	return RMT_OK;
 }
 
 static enum rmt_status explain_absence(const struct cuda_listing *listing, struct rmt_error *err)

@@ -118,11 +118,8 @@ static enum rmt_status measure(struct invocation *call, struct metering *meterin
 	struct metered_run *run = &metering->run;
 	const struct store_settings readings = { fields_needed(call),
 						 .labels = wanted_labels(call) };
-	enum rmt_status status = metered_run_open(run, call, readings, err);
-	if (!status)
-		status = metered_run_start(run, clock_now(), err);
-	if (status)
-		return status;
+	if (metered_run_open(run, call, readings, err) || metered_run_start(run, clock_now(), err))
+		return err->status;
 	for (size_t i = 0; i < run->gpu_count; i++)
 		metering->labels[i] = run->views[i].labels;
 	while (metered_run_next(run))

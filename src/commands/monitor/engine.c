@@ -290,13 +290,10 @@ static enum rmt_status show_engines(struct invocation *call, struct rmt_error *e
 
 	struct targets targets;
 	struct worker_call workers = { 0 };
-	enum rmt_status status = targets_find(&call->caller, &targets, err);
-	if (!status)
-		status = require_rm(&targets, err);
-	if (!status)
-		status = targets_run(&call->caller, &targets, targets.chosen, &workers, &kind,
-				     &request, err);
-	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
+	if (targets_find(&call->caller, &targets, err) || require_rm(&targets, err) ||
+	    targets_run(&call->caller, &targets, targets.chosen, &workers, &kind, &request, err))
+		return err->status;
+	FOR_EACH_BIT(position, targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
 		const struct engine_report *report = worker_call_result(&workers, position);
 		if (report)
@@ -306,10 +303,8 @@ static enum rmt_status show_engines(struct invocation *call, struct rmt_error *e
 					   targets_gap(&targets, position));
 		remark_asleep(&call->caller, gpu);
 	}
-	if (!status) {
-		targets_complain(&call->caller, &targets);
-		status = invocation_emit(call, err);
-	}
+	targets_complain(&call->caller, &targets);
+	enum rmt_status status = invocation_emit(call, err);
 	worker_call_free(&workers);
 	return status;
 }

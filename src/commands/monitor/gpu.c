@@ -39,12 +39,11 @@ static void find_failed_starts(struct targets *targets)
 static enum rmt_status list_gpus(struct invocation *call, struct rmt_error *err)
 {
 	struct targets targets;
-	enum rmt_status status = targets_find(&call->caller, &targets, err);
 	/* Identifying a GPU also shows whether it is hung. */
-	if (!status && (wanted_labels(call) || invocation_wants(call, "state")))
-		status = targets_identify(&call->caller, &targets, targets.chosen, err);
-	if (status)
-		return status;
+	bool identifies = wanted_labels(call) || invocation_wants(call, "state");
+	if (targets_find(&call->caller, &targets, err) ||
+	    (identifies && targets_identify(&call->caller, &targets, targets.chosen, err)))
+		return err->status;
 	find_failed_starts(&targets);
 	FOR_EACH_BIT(position, targets.chosen)
 		add_gpu_row(call, &targets.inventory, &targets.inventory.gpus[position], NULL);

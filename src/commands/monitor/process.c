@@ -239,17 +239,15 @@ static enum rmt_status list_processes(struct invocation *call, struct rmt_error 
 		wanted |= LIST_UTILIZATION;
 	if (invocation_wants_any(call, mig_device_fields) || argument(call, &idle_option).given)
 		wanted |= LIST_MIG_DEVICES;
-	enum rmt_status status = targets_find(&call->caller, &targets, err);
-	if (!status && argument(call, &source_option).number == RMT_SOURCES_RM)
-		status = require_rm(&targets, err);
-	if (!status && wanted_labels(call))
-		status = targets_identify(&call->caller, &targets, targets.chosen, err);
-	if (!status)
-		status = process_list_take(&call->caller, &targets, wanted, &list, err);
-	if (!status) {
-		report(call, &targets, list);
-		status = invocation_emit(call, err);
-	}
+	if (targets_find(&call->caller, &targets, err) ||
+	    (argument(call, &source_option).number == RMT_SOURCES_RM &&
+	     require_rm(&targets, err)) ||
+	    (wanted_labels(call) &&
+	     targets_identify(&call->caller, &targets, targets.chosen, err)) ||
+	    process_list_take(&call->caller, &targets, wanted, &list, err))
+		return err->status;
+	report(call, &targets, list);
+	enum rmt_status status = invocation_emit(call, err);
 	process_list_free(list);
 	return status;
 }

@@ -174,13 +174,11 @@ static enum rmt_status run_program(struct profiling *profiling, struct rmt_error
 	struct store_settings readings = { FIELD(CLOCKS_EVENT_REASONS) };
 	for (size_t i = 0; i < COUNT(counters); i++)
 		readings.fields |= field_bit(counters[i]);
-	enum rmt_status status = metered_run_open(run, profiling->call, readings, err);
-	if (status)
-		return status;
+	if (metered_run_open(run, profiling->call, readings, err))
+		return err->status;
 	begin_trace(profiling);
-	status = metered_run_start(run, profiling->trace.origin, err);
-	if (status)
-		return status;
+	if (metered_run_start(run, profiling->trace.origin, err))
+		return err->status;
 	collector_start(&profiling->collector);
 	while (metered_run_next(run)) {
 		FOR_EACH_BIT(position, run->watch.targets.chosen)

@@ -64,15 +64,13 @@ enum rmt_status watch_open(struct watch *watch, struct invocation *call,
 {
 	struct targets *targets = &watch->targets;
 	*watch = (struct watch){ .call = call };
-	enum rmt_status status = targets_find(&call->caller, targets, err);
-	if (!status && call->caller.sources == RMT_SOURCES_RM)
-		status = require_rm(targets, err);
-	if (status)
-		return status;
+	if (targets_find(&call->caller, targets, err) ||
+	    (call->caller.sources == RMT_SOURCES_RM && require_rm(targets, err)))
+		return err->status;
 	watch->sample_limit = targets->driver_answers ? limit : 1;
 	settings.readings.is_single = watch->sample_limit == 1;
 	const struct monitor_gpus gpus = { &targets->inventory, targets->chosen, targets->errors };
-	status = monitor_open(&watch->monitor, &call->caller, &settings, err);
+	enum rmt_status status = monitor_open(&watch->monitor, &call->caller, &settings, err);
 	return status ? status : monitor_start(&watch->monitor, &gpus, err);
 }
 

@@ -197,10 +197,10 @@ static enum rmt_status parse_words(struct invocation *call, struct smi_query *qu
 {
 	char **words = call->operands;
 	bool is_topology = *words && strcmp(*words, "topo") == 0;
-	enum rmt_status status = RMT_OK;
-	for (words += is_topology; !status && *words;)
-		status = take_option(call, &words, err);
-	if (status || check_request(call, is_topology, err) ||
+	for (words += is_topology; *words;)
+		if (take_option(call, &words, err))
+			return RMT_ERR_ARGUMENT;
+	if (check_request(call, is_topology, err) ||
 	    parse_format(argument(call, &csv_option).text, query, err))
 		return RMT_ERR_ARGUMENT;
 	query->interval = (int64_t)argument(call, &loop_option).number * SECOND +
@@ -229,16 +229,13 @@ static enum rmt_status run_smi(struct invocation *call, struct rmt_error *err)
 	const struct front *front = call->front;
 	struct smi_query query = { 0 };
 	char devices[RMT_MAX_GPUS * GPU_TEXT_SIZE];
-	enum rmt_status status = parse_words(call, &query, err);
-	if (!status)
-		status = invocation_start_tracing(call, err);
+	if (parse_words(call, &query, err) || invocation_start_tracing(call, err))
+		return err->status;
 	const char *ids = argument(call, &id_option).text;
-	if (!status && ids)
-		status = smi_resolve_serials(call, ids, devices, sizeof(devices), err);
-	if (status)
-		return status;
+	if (ids && smi_resolve_serials(call, ids, devices, sizeof(devices), err))
+		return err->status;
 	call->caller.devices = ids ? devices : NULL;
-	status = answer(call, &query, err);
+	enum rmt_status status = answer(call, &query, err);
 	call->caller.devices = NULL;
 	call->front = front;
 	return status;

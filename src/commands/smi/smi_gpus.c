@@ -104,9 +104,8 @@ enum rmt_status smi_resolve_serials(struct invocation *call, const char *list, c
 		text_format(item, sizeof(item), "%.*s", (int)MIN(length, sizeof(item)), list);
 		text_append(out, size, "%s", *out ? "," : "");
 		if (length >= LEAST_SERIAL_DIGITS && strspn(item, "0123456789") == length) {
-			enum rmt_status status = append_by_serial(call, item, out, size, err);
-			if (status)
-				return status;
+			if (append_by_serial(call, item, out, size, err))
+				return err->status;
 		} else {
 			text_append(out, size, "%s", item);
 		}

@@ -38,20 +38,20 @@ static enum rmt_status read_labels(struct invocation *call, struct process_query
 						      true };
 	struct targets *targets = &state->targets;
 	struct worker_call workers = { 0 };
-	enum rmt_status status = RMT_OK;
-	if (wanted_labels(call) & ~BIT(LABEL_SERIAL))
-		status = targets_identify(&call->caller, targets, targets->chosen, err);
-	if (!status && invocation_wants(call, "serial") && targets->inventory.has_rm)
-		status = targets_run(&call->caller, targets, targets->chosen, &workers, &kind, NULL,
-				     err);
-	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
+	if ((wanted_labels(call) & ~BIT(LABEL_SERIAL)) &&
+	    targets_identify(&call->caller, targets, targets->chosen, err))
+		return err->status;
+	if (invocation_wants(call, "serial") && targets->inventory.has_rm &&
+	    targets_run(&call->caller, targets, targets->chosen, &workers, &kind, NULL, err))
+		return err->status;
+	FOR_EACH_BIT(position, targets->chosen) {
 		const struct labels *labels = worker_call_result(&workers, position);
 		labels_clear(&state->labels[position], RMT_GAP_NO_SOURCE);
 		if (labels)
 			state->labels[position] = *labels;
 	}
 	worker_call_free(&workers);
-	return status;
+	return RMT_OK;
 }
 
 /* nvidia-smi shows a process's first argument. The short name stands in for that. */
@@ -102,16 +102,16 @@ static enum rmt_status take_round(struct invocation *call, struct process_query 
 	struct targets *targets = &state->targets;
 	struct process_list *list = NULL;
 	unsigned wanted = LIST_PROCESSES | (invocation_wants(call, "process") ? LIST_NAMES : 0);
-	enum rmt_status status = read_labels(call, state, err);
-	if (!status)
-		status = process_list_take(&call->caller, targets, wanted, &list, err);
+	if (read_labels(call, state, err) ||
+	    process_list_take(&call->caller, targets, wanted, &list, err))
+		return err->status;
 	int64_t time = clock_wall();
-	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
+	FOR_EACH_BIT(position, targets->chosen) {
 		add_processes(call, state, list, position, time);
 		mention_troubles(call, state, position);
 	}
 	process_list_free(list);
-	return status ? status : invocation_emit(call, err);
+	return invocation_emit(call, err);
 }
 
 /* A loop keeps its list of GPUs, so that a hung one never gets a second worker. */
@@ -170,21 +170,18 @@ enum rmt_status smi_list(struct invocation *call, struct rmt_error *err)
 {
 	struct targets targets;
 	struct process_list *list = NULL;
-	enum rmt_status status = targets_find(&call->caller, &targets, err);
-	if (!status)
-		status = targets_identify(&call->caller, &targets, targets.chosen, err);
-	if (!status)
-		status = process_list_take(&call->caller, &targets, LIST_MIG_DEVICES, &list, err);
-	FOR_EACH_BIT(position, status ? 0 : targets.chosen) {
+	if (targets_find(&call->caller, &targets, err) ||
+	    targets_identify(&call->caller, &targets, targets.chosen, err) ||
+	    process_list_take(&call->caller, &targets, LIST_MIG_DEVICES, &list, err))
+		return err->status;
+	FOR_EACH_BIT(position, targets.chosen) {
 		const struct gpu *gpu = &targets.inventory.gpus[position];
 		print_gpu(gpu, &list->gpus[position].devices);
 		remark_asleep(&call->caller, gpu);
 	}
-	if (!status && list->nvml_error.status)
+	if (list->nvml_error.status)
 		remarkf(call, "cannot list MIG devices: %s", list->nvml_error.message);
 	process_list_free(list);
-	if (status)
-		return status;
 	targets_complain(&call->caller, &targets);
 	return smi_flush(call, err);
 }

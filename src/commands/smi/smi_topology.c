@@ -120,9 +120,8 @@ enum rmt_status smi_topology(struct invocation *call, struct rmt_error *err)
 {
 	struct topology *topology = NULL;
 	struct matrix matrix = { 0 };
-	enum rmt_status status = topology_read(&call->caller, true, &topology, err);
-	if (status)
-		return status;
+	if (topology_read(&call->caller, true, &topology, err))
+		return err->status;
 	targets_complain(&call->caller, &topology->targets);
 	choose_nodes(topology, &matrix);
 	print_matrix(&matrix);

@@ -89,14 +89,13 @@ static enum rmt_status guard_post(struct guard *guard, int64_t duration, struct 
 static enum rmt_status measure(const struct rm *rm, const struct guard *guard, int64_t duration,
 			       struct rpc_tally *tally, struct rmt_error *err)
 {
-	enum rmt_status status = rpc_profiler_start(rm, err);
+	if (rpc_profiler_start(rm, err))
+		return err->status;
 	int64_t began = clock_now();
-	while (!status && clock_now() < began + duration)
+	while (clock_now() < began + duration)
 		clock_sleep_until(began + duration);
-	if (!status)
-		status = rpc_profiler_stop(rm, err);
-	if (status)
-		return status;
+	if (rpc_profiler_stop(rm, err))
+		return err->status;
 	send_sign(guard->socket);
 	if (clock_now() >= guard->acts_from)
 		return fail(err, RMT_ERR_FAILED,

@@ -285,17 +285,16 @@ static enum rmt_status check_room_without_journal(const struct migration *move,
 enum rmt_status migration_check_room(const struct migration *move, struct rmt_error *err)
 {
 	const struct inventory *inventory = &move->targets.inventory;
-	enum rmt_status status = RMT_OK;
 	if (!move->before.count && !move->journal.has_entry)
 		return check_room_without_journal(move, err);
-	for (size_t i = 0; !status && i < inventory->count; i++) {
+	for (size_t i = 0; i < inventory->count; i++) {
 		const struct gpu *gpu = &inventory->gpus[i];
 		const struct share *share = placement_find(&move->before, gpu);
-		if (share)
-			status = check_room_on(move, gpu == move->source ? move->target : gpu,
-					       share, err);
+		if (share &&
+		    check_room_on(move, gpu == move->source ? move->target : gpu, share, err))
+			return err->status;
 	}
-	return status;
+	return RMT_OK;
 }
 
 /* The checkpoint counts as the process's memory, so past its group's limit the kernel kills it. */

@@ -102,19 +102,17 @@ static enum rmt_status begin(struct migration *move, struct rmt_error *err)
 			    "process %d is stopped, and so cannot answer the driver; continue it "
 			    "with: kill -CONT %d",
 			    move->pid, move->pid);
-	enum rmt_status status = targets_find(move->caller, &move->targets, err);
-	if (!status)
-		status = require_driver(move, err);
-	if (!status)
-		status = learn_state(move, err);
-	if (!status && move->journal.has_entry)
+	if (targets_find(move->caller, &move->targets, err) || require_driver(move, err) ||
+	    learn_state(move, err))
+		return err->status;
+	if (move->journal.has_entry)
 		migration_release(move, &ignored);
-	if (!status)
-		status = migration_survey(move, err);
-	if (!status && move->state == CUDA_RUNNING && !move->request->is_dry_run)
+	if (migration_survey(move, err))
+		return err->status;
+	if (move->state == CUDA_RUNNING && !move->request->is_dry_run)
 		move->journal.has_entry = false;
 	move->before = move->state == CUDA_CHECKPOINTED ? move->journal.placement : move->now;
-	return status;
+	return RMT_OK;
 }
 
 static enum rmt_status refuse_foreign(const struct migration *move, struct rmt_error *err)

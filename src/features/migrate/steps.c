@@ -108,14 +108,11 @@ static enum rmt_status heed_signals(struct rmt_error *err)
 
 static enum rmt_status set_aside(struct migration *move, struct rmt_error *err)
 {
-	enum rmt_status status = RMT_OK;
-	if (move->state == CUDA_RUNNING)
-		status = take_step(move, CHECKPOINT_LOCK, err);
-	if (!status)
-		status = heed_signals(err);
-	if (!status && move->state == CUDA_LOCKED)
-		status = take_step(move, CHECKPOINT_SAVE, err);
-	return status ? status : heed_signals(err);
+	if ((move->state == CUDA_RUNNING && take_step(move, CHECKPOINT_LOCK, err)) ||
+	    heed_signals(err) ||
+	    (move->state == CUDA_LOCKED && take_step(move, CHECKPOINT_SAVE, err)))
+		return err->status;
+	return heed_signals(err);
 }
 
 /*
@@ -134,12 +131,9 @@ static enum rmt_status restore(struct migration *move, struct rmt_error *err)
 /* Restores and unlocks the process: on the target, or without a source where it was before. */
 static enum rmt_status bring_back(struct migration *move, struct rmt_error *err)
 {
-	enum rmt_status status = RMT_OK;
-	if (move->state == CUDA_CHECKPOINTED)
-		status = restore(move, err);
-	if (!status && move->state == CUDA_LOCKED)
-		status = take_step(move, CHECKPOINT_UNLOCK, err);
-	return status;
+	if (move->state == CUDA_CHECKPOINTED && restore(move, err))
+		return err->status;
+	return move->state == CUDA_LOCKED ? take_step(move, CHECKPOINT_UNLOCK, err) : RMT_OK;
 }
 
 /* The target's memory stays reserved until just before the restore, which needs it free. */

@@ -56,12 +56,10 @@ enum rmt_status policy_load(const char *path, struct policy *policy, struct rmt_
 	/* Kept, so that a reload after an upgrade does not meet another version's module. */
 	static policy_parser *parse;
 	char *text = NULL;
-	enum rmt_status status =
-		parse ? RMT_OK : part_load(PART_POLICY, "policy_parse", (void **)&parse, err);
-	if (!status)
-		status = input_load_text(path, POLICY_MAX_BYTES, &text, err);
-	if (!status)
-		status = parse(path, text, policy, err);
+	if ((!parse && part_load(PART_POLICY, "policy_parse", (void **)&parse, err)) ||
+	    input_load_text(path, POLICY_MAX_BYTES, &text, err))
+		return err->status;
+	enum rmt_status status = parse(path, text, policy, err);
 	free(text);
 	return status;
 }
@@ -148,21 +146,20 @@ static void undo(struct run *run)
 static enum rmt_status bind_rules(struct run *run, struct policy *policy, struct rmt_error *err)
 {
 	struct targets targets;
-	enum rmt_status status = targets_find(run->caller, &targets, err);
-	if (!status && !targets.driver_answers)
-		status = fail(err, never_ok(run->caller->worst), "the GPUs cannot be listed");
-	if (!status)
-		status = require_rm(&targets, err);
-	if (!status && policy_needs_uuids(policy))
-		status = targets_identify(run->caller, &targets, targets.chosen, err);
-	if (status)
-		return status;
+	if (targets_find(run->caller, &targets, err))
+		return err->status;
+	if (!targets.driver_answers)
+		return fail(err, never_ok(run->caller->worst), "the GPUs cannot be listed");
+	if (require_rm(&targets, err) ||
+	    (policy_needs_uuids(policy) &&
+	     targets_identify(run->caller, &targets, targets.chosen, err)))
+		return err->status;
 	targets.chosen = world_add_gpus(&run->world, &targets.inventory, targets.chosen);
-	status = policy_bind(policy, run->request->path, &run->world,
-			     &(struct monitor_gpus){ &targets.inventory, targets.chosen }, err);
-	if (!status)
-		run->targets = targets;
-	return status;
+	if (policy_bind(policy, run->request->path, &run->world,
+			&(struct monitor_gpus){ &targets.inventory, targets.chosen }, err))
+		return err->status;
+	run->targets = targets;
+	return RMT_OK;
 }
 
 /* Reads the file and binds its rules. Free `*rules` even after a failure. */

@@ -120,9 +120,8 @@ static enum rmt_status take_lines(struct recording_reader *reader, char *text,
 			length--;
 		line[length] = '\0';
 		reader->line_number++;
-		enum rmt_status status = take_line(reader, line, length, err);
-		if (status)
-			return status;
+		if (take_line(reader, line, length, err))
+			return err->status;
 	} while (*text);
 	return reader->has_ended ? RMT_OK
 				 : fail(err, RMT_ERR_ARGUMENT, "the recording is cut off here");

@@ -66,9 +66,9 @@ static enum rmt_status read_layouts(struct caller *caller, struct vgpu_survey *s
 						      sizeof(struct vgpu_layout) };
 	struct targets *targets = &survey->targets;
 	struct worker_call workers = { 0 };
-	enum rmt_status status =
-		targets_run(caller, targets, targets->chosen, &workers, &kind, NULL, err);
-	FOR_EACH_BIT(position, status ? 0 : targets->chosen) {
+	if (targets_run(caller, targets, targets->chosen, &workers, &kind, NULL, err))
+		return err->status;
+	FOR_EACH_BIT(position, targets->chosen) {
 		const struct vgpu_layout *layout = worker_call_result(&workers, position);
 		const struct gpu *gpu = &targets->inventory.gpus[position];
 		if (layout)
@@ -81,7 +81,7 @@ static enum rmt_status read_layouts(struct caller *caller, struct vgpu_survey *s
 		remark_asleep(caller, gpu);
 	}
 	worker_call_free(&workers);
-	return status;
+	return RMT_OK;
 }
 
 /* The survey is shared memory, so that what was found before a hang is kept. */

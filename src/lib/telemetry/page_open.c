@@ -159,11 +159,9 @@ static enum rmt_status attach(struct rm_source *source, const void *old, int64_t
 
 static enum rmt_status use_known_layout(struct rm_source *source, struct rmt_error *err)
 {
-	enum rmt_status status = attach(source, source->page_mapping.address, clock_now(), err);
-	if (!status)
-		status = request_polling(source, wanted_groups(source), err);
-	if (status)
-		return status;
+	if (attach(source, source->page_mapping.address, clock_now(), err) ||
+	    request_polling(source, wanted_groups(source), err))
+		return err->status;
 	/* A round that came before our request says nothing about the sections that it skipped. */
 	struct rmt_reading ignored;
 	page_read(&source->page, clock_now(), &ignored);

@@ -98,11 +98,10 @@ enum rmt_status holder_calls_choose(struct holder_calls *calls, struct rmt_error
 	struct targets targets;
 	if (choose_by_state_file(calls))
 		return RMT_OK;
-	enum rmt_status status = targets_find(calls->caller, &targets, err);
-	if (!status)
-		status = require_rm(&targets, err);
-	if (status || !targets.driver_answers)
-		return status;
+	if (targets_find(calls->caller, &targets, err) || require_rm(&targets, err))
+		return err->status;
+	if (!targets.driver_answers)
+		return RMT_OK;
 	bool only_reads = calls->reach == REACH_EACH_GPU || calls->reach == REACH_ANY_GPU;
 	if (calls->reach == REACH_ANY_GPU)
 		targets.chosen &= -targets.chosen;

@@ -82,10 +82,9 @@ enum rmt_status holder_make_reservation(struct rmt_context *context,
 			       : fail(err, RMT_ERR_FAILED, "another reservation has its id");
 	}
 	holder_ask_patience();
-	enum rmt_status status = reservation_create(context, id, wanted->type, wanted->instance,
-						    wanted->channels, wanted->bytes, made, err);
-	if (status)
-		return status;
+	if (reservation_create(context, id, wanted->type, wanted->instance, wanted->channels,
+			       wanted->bytes, made, err))
+		return err->status;
 	text_copy((*made)->owner, sizeof((*made)->owner), wanted->owner);
 	(*made)->expires = wanted->ttl ? clock_now() + wanted->ttl : 0;
 	return RMT_OK;
@@ -194,11 +193,9 @@ enum rmt_status operation_perform(const struct packet *request, FILE *result, st
 {
 	struct operation operation;
 	struct rmt_context *context = NULL;
-	enum rmt_status status = operation_read(request, &operation, err);
-	if (!status)
-		status = holder_lock(operation.flags, &context, err);
-	if (status)
-		return status;
+	if (operation_read(request, &operation, err) || holder_lock(operation.flags, &context, err))
+		return err->status;
+	enum rmt_status status = RMT_OK;
 	if (operation.kind == OPERATION_LIST_RESERVATIONS)
 		index_visit(&context->reservations, list_reservation, result);
 	else if (operation.kind == OPERATION_LIST_CHANNELS)

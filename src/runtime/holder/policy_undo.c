@@ -36,13 +36,11 @@ static enum rmt_status learn_author(bool *is_policy, struct rmt_error *err)
 enum rmt_status holder_schedule(struct rmt_channel *channel, bool run, struct rmt_error *err)
 {
 	bool is_policy = false, was_started = channel->is_started;
-	enum rmt_status status = learn_author(&is_policy, err);
-	if (!status)
-		status = rmt_channel_schedule(channel, run, err);
-	if (!status)
-		channel->is_stopped_by_policy =
-			is_policy && !run && (was_started || channel->is_stopped_by_policy);
-	return status;
+	if (learn_author(&is_policy, err) || rmt_channel_schedule(channel, run, err))
+		return err->status;
+	channel->is_stopped_by_policy =
+		is_policy && !run && (was_started || channel->is_stopped_by_policy);
+	return RMT_OK;
 }
 
 enum rmt_status holder_set_timeslice(struct rmt_channel *channel, uint64_t microseconds,
@@ -50,15 +48,12 @@ enum rmt_status holder_set_timeslice(struct rmt_channel *channel, uint64_t micro
 {
 	bool is_policy = false;
 	uint64_t earlier = channel->timeslice_before_policy;
-	enum rmt_status status = learn_author(&is_policy, err);
-	if (!status && is_policy && !earlier)
-		status = channel_get_timeslice(channel, &earlier, err);
-	if (!status)
-		status = rmt_channel_set_timeslice(channel, microseconds, err);
-	if (!status)
-		channel->timeslice_before_policy =
-			is_policy && earlier != microseconds ? earlier : 0;
-	return status;
+	if (learn_author(&is_policy, err) ||
+	    (is_policy && !earlier && channel_get_timeslice(channel, &earlier, err)) ||
+	    rmt_channel_set_timeslice(channel, microseconds, err))
+		return err->status;
+	channel->timeslice_before_policy = is_policy && earlier != microseconds ? earlier : 0;
+	return RMT_OK;
 }
 
 static void count(enum rmt_status status, unsigned *successes)

@@ -105,16 +105,23 @@ static void add_gpus(struct process_list *list, const struct caller *caller,
 enum rmt_status process_list_take(struct caller *caller, struct targets *targets, unsigned wanted,
 				  struct process_list **out, struct rmt_error *err)
 {
-	struct process_list *list = *out = calloc(1, sizeof(*list));
+	struct process_list *list = calloc(1, sizeof(*list));
 	struct worker_call rm = { 0 };
-	if (!list ||
-	    process_table_open(&list->table, wanted | LIST_ONCE, caller->limits.answer, err))
+	if (!list)
 		return fail_no_memory(err);
-	enum rmt_status status = ask_rm(caller, targets, &list->table, &rm, err);
-	if (!status)
-		add_gpus(list, caller, targets, &rm);
+	if (process_table_open(&list->table, wanted | LIST_ONCE, caller->limits.answer, err) ||
+	    ask_rm(caller, targets, &list->table, &rm, err)) {
+		process_list_free(list);
+		return err->status;
+	}
+	add_gpus(list, caller, targets, &rm);
 	worker_call_free(&rm);
-	return status ? status : process_table_name(&list->table, err);
+	enum rmt_status status = process_table_name(&list->table, err);
+	if (status)
+		process_list_free(list);
+	else
+		*out = list;
+	return status;
 }
 
 void process_list_free(struct process_list *list)

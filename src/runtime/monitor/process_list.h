@@ -25,8 +25,7 @@ struct process_list {
 
 /*
  * Lists what `wanted` names with LIST_ bits, and updates the targets' states and errors for
- * targets_complain(). Call targets_identify() first, since that clears errors. Free `*out` even
- * after a failure.
+ * targets_complain(). Call targets_identify() first, since that clears errors.
  */
 enum rmt_status process_list_take(struct caller *caller, struct targets *targets, unsigned wanted,
 				  struct process_list **out, struct rmt_error *err);

@@ -122,9 +122,9 @@ enum rmt_status targets_identify(struct caller *caller, struct targets *targets,
 		if (position >= targets->inventory.count || gpus[position].identified)
 			positions &= ~BIT(position);
 	}
-	enum rmt_status status =
-		targets_run(caller, targets, positions, &workers, &kind, NULL, err);
-	FOR_EACH_BIT(position, status ? 0 : positions) {
+	if (targets_run(caller, targets, positions, &workers, &kind, NULL, err))
+		return err->status;
+	FOR_EACH_BIT(position, positions) {
 		const struct gpu *identified = worker_call_result(&workers, position);
 		enum rmt_state state = gpus[position].state;
 		if (identified) {
@@ -133,7 +133,7 @@ enum rmt_status targets_identify(struct caller *caller, struct targets *targets,
 		}
 	}
 	worker_call_free(&workers);
-	return status;
+	return RMT_OK;
 }
 
 static uint32_t positions_here(const struct inventory *inventory, bool and_elsewhere)

@@ -250,9 +250,8 @@ enum rmt_status worker_call_run(struct worker_call *call, const struct worker_ca
 				const void *context, struct time_limits limits,
 				struct rmt_error *err)
 {
-	enum rmt_status status = worker_call_start(call, kind, context, limits, err);
-	if (status)
-		return status;
+	if (worker_call_start(call, kind, context, limits, err))
+		return err->status;
 	worker_call_wait(call);
 	worker_call_reply(call, 0, err);
 	return err->status;

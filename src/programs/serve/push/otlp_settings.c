@@ -224,14 +224,9 @@ enum rmt_status otlp_configure(struct push_target *target, struct rmt_error *err
 		ignore(host, disabled, "true or false");
 	if (exporter.value && !strcasestr(exporter.value, "otlp"))
 		ignore(host, exporter, "otlp or none");
-	enum rmt_status status = take_endpoint(host, &target->post, err);
-	if (!status)
-		status = take_headers(target->post, err);
-	if (!status)
-		status = take_tls(target->post, err);
-	if (!status)
-		status = take_resource(&otlp_settings.resource, host->name, err);
-	if (!status)
-		take_choices(host, target);
-	return status;
+	if (take_endpoint(host, &target->post, err) || take_headers(target->post, err) ||
+	    take_tls(target->post, err) || take_resource(&otlp_settings.resource, host->name, err))
+		return err->status;
+	take_choices(host, target);
+	return RMT_OK;
 }
