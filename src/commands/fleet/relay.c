@@ -9,7 +9,6 @@
 #include "lib/base/text.h"
 #include "lib/host/process.h"
 #include "lib/telemetry/reading.h"
-#include "runtime/report/writer.h"
 #include "runtime/worker/targets.h"
 
 const struct command *remote_command_named(const char *name)

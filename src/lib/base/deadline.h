@@ -2,7 +2,6 @@
 /* Tells from outside whether a thread or process is late. Both structs work in shared memory. */
 #pragma once
 
-#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "lib/base/clock.h"

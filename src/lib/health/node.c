@@ -2,7 +2,6 @@
 #include "lib/health/node.h"
 
 #include "lib/base/text.h"
-#include "lib/base/util.h"
 #include "lib/health/fault_journal.h"
 #include "lib/health/reading_facts.h"
 

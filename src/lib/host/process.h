@@ -2,8 +2,6 @@
 /* Finds the process behind a pid that the driver gave, where that can be told for sure. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "lib/base/error.h"
 #include "lib/host/cgroup.h"
 

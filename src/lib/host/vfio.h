@@ -2,8 +2,6 @@
 /* The processes that have VFIO files open, and the virtual machines that they run. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "lib/host/vgpu.h"
 
 enum {

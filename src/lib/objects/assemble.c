@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "lib/base/text.h"
-#include "lib/base/util.h"
 #include "lib/objects/method_names.h"
 #include "lib/rm/driver.h"
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "lib/base/memory_file.h"
-#include "lib/base/util.h"
 #include "lib/objects/method_names.h"
 #include "lib/rm/driver.h"
 

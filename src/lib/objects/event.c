@@ -9,7 +9,6 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
-#include "lib/base/util.h"
 #include "lib/gpu/mig.h"
 
 #define FAMILY "NV2080_NOTIFIERS_*"

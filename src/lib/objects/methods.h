@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "lib/base/abi.h"
 #include "lib/base/error.h"
 
 enum subchannel {

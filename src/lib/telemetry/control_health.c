@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The controls that tell of faults and wear. Any user may send them, and none locks another GPU. */
-#include "lib/base/util.h"
 #include "lib/gpu/labels.h"
 #include "lib/gpu/nvlink.h"
 #include "lib/telemetry/control_query.h"

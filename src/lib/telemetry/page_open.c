@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/util.h"
 #include "lib/gpu/thermal.h"
 #include "lib/telemetry/rm_source.h"
 

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "lib/base/util.h"
 #include "lib/gpu/labels.h"
 #include "lib/gpu/mig.h"
 

@@ -12,7 +12,6 @@
 #include "programs/serve/observations.h"
 #include "programs/serve/runner.h"
 #include "programs/serve/server.h"
-#include "runtime/worker/targets.h"
 
 #define LOOK_PERIOD (2 * SECOND)
 #define LOG_PATIENCE (100 * MILLISECOND)

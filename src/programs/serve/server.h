@@ -2,8 +2,6 @@
 /* What all parts of the server share. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "command/invocation.h"
 #include "programs/serve/log.h"
 

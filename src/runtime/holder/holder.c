@@ -6,7 +6,6 @@
 #include "runtime/holder/holder.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>

@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include "runtime/holder/holder_state.h"
 #include "runtime/holder/reach.h"
 #include "runtime/holder/wire.h"
 #include "runtime/worker/caller.h"

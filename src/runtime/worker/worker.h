@@ -9,7 +9,6 @@
 #include <sys/types.h>
 
 #include "lib/base/error.h"
-#include "lib/base/eventcount.h"
 #include "runtime/worker/calls.h"
 
 /* Returns zeroed memory that is shared with the workers started later, or NULL. */

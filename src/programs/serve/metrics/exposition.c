@@ -6,7 +6,6 @@
 
 #include "lib/base/memory_file.h"
 #include "lib/base/util.h"
-#include "runtime/report/writer.h"
 
 #define SIMULATED "simulated=\"true\","
 
