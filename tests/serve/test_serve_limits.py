@@ -166,6 +166,31 @@ def test_a_gpu_whose_sampler_has_stopped_is_not_up(live, source, number):
     server.until(lambda metrics: is_up(metrics) and metrics.value("rmtool_gpu_health") == 0)
 
 
+def test_a_gpu_stays_hung_until_its_released_sampler_has_ended(live):
+    """Until its tracer has waited for it, a killed sampler's parent sees it as still running."""
+    run = live("a100")
+    server = Served(run, "--source=rm --deadline=500ms")
+    server.until(is_up)
+    (sampler,) = wait_until(lambda: len(found := server.workers()) == 1 and found)
+    run.fault("hang:gpu=0")
+    server.until(lambda metrics: metrics.states() == ["hung"])
+    seize = 0x4206
+    if ctypes.CDLL(None).ptrace(seize, sampler, None, None) != 0:
+        pytest.skip("needs ptrace")
+    try:
+        server.signal(signal.SIGUSR1)
+        server.await_log("1 of the workers are stuck")
+        run.fault("clear")
+        opens = run.stats()["gpu_opens"]
+        server.signal(signal.SIGUSR2)
+        server.until(lambda metrics: metrics.states() == ["hung"])
+        assert run.stats()["gpu_opens"] == opens
+    finally:
+        os.kill(sampler, signal.SIGKILL)
+        os.waitpid(sampler, 0)
+    server.until(is_up)
+
+
 def test_a_sampler_that_is_stuck_outside_the_driver_is_noticed(live):
     """A tracer's stop is hidden from the parent, and leaves the page's thread running."""
     server = Served(live("a100"), "--source=rm --deadline=500ms")

@@ -77,60 +77,12 @@ static enum rmt_status scan_in_worker(const struct worker_call_args *args, struc
 	return status;
 }
 
-static void keep_straggler(struct samplers *samplers, struct worker worker, const struct gpu *gpu)
-{
-	if (worker.pid && !worker_has_ended(&worker) &&
-	    samplers->straggler_count < COUNT(samplers->stragglers))
-		samplers->stragglers[samplers->straggler_count++] = (struct straggler){
-			.worker.pid = worker.pid,
-			.is_nvml = !gpu,
-			.address = gpu ? gpu->address : (struct pci_address){ 0 },
-		};
-}
-
 static void stop_monitor(struct samplers *samplers)
 {
-	struct monitor *monitor = &samplers->monitor;
-	if (!monitor->store)
+	if (!samplers->monitor.store)
 		return;
-	for (size_t i = 0; i < monitor->gpu_count; i++)
-		keep_straggler(samplers, monitor->workers[i], &monitor->store->slots[i].gpu);
-	keep_straggler(samplers, monitor->workers[NVML_WORKER], NULL);
-	keep_straggler(samplers, monitor->users.running_query.workers[0], NULL);
-	monitor_stop(monitor);
+	monitor_stop(&samplers->monitor);
 	samplers->patience = clock_now() + duration_of(&deadline_option);
-}
-
-/* Forgets the stragglers that have ended, and returns whether there were any. */
-static bool reap_stragglers(struct samplers *samplers)
-{
-	size_t before = samplers->straggler_count;
-	samplers->straggler_count = 0;
-	for (size_t i = 0; i < before; i++)
-		if (!worker_has_ended(&samplers->stragglers[i].worker))
-			samplers->stragglers[samplers->straggler_count++] = samplers->stragglers[i];
-	return samplers->straggler_count != before;
-}
-
-/*
- * No second worker may follow one that is stuck, so this marks the stragglers' GPUs as hung.
- * Returns whether one of them is stuck in NVML.
- */
-static bool avoid_stragglers(const struct samplers *samplers, struct inventory *inventory)
-{
-	bool is_nvml_stuck = false;
-	for (size_t i = 0; i < samplers->straggler_count; i++) {
-		const struct straggler *straggler = &samplers->stragglers[i];
-		is_nvml_stuck |= straggler->is_nvml;
-		for (size_t j = 0; !straggler->is_nvml && j < inventory->count; j++) {
-			struct gpu *gpu = &inventory->gpus[j];
-			if (compare_pci_addresses(gpu->address, straggler->address) == 0) {
-				gpu->state = RMT_STATE_HUNG;
-				gpu->is_unreachable = true;
-			}
-		}
-	}
-	return is_nvml_stuck;
 }
 
 /* A GPU that --device names may be away for now, and the others are served meanwhile. */
@@ -178,12 +130,9 @@ static void start_monitor(struct samplers *samplers, struct inventory *inventory
 	retries_postpone(&samplers->retries, clock_now());
 	const struct monitor_gpus gpus = { inventory, choose(inventory, &of_choice),
 					   .driver_error = &driver_error };
-	bool is_nvml_stuck = avoid_stragglers(samplers, inventory);
 	if (monitor_start(&samplers->monitor, &gpus, &error)) {
 		stop_monitor(samplers);
 		samplers->patience = samplers->retries.next;
-	} else if (is_nvml_stuck) {
-		monitor_withhold_nvml(&samplers->monitor);
 	}
 	say_once(samplers, error.status ? &error : &of_choice);
 }
@@ -200,7 +149,7 @@ static void start_scan(struct samplers *samplers)
 
 static void tend_scan(struct samplers *samplers, enum worker_call_state state, int64_t now)
 {
-	bool waits = samplers->straggler_count || samplers->said.status;
+	bool waits = samplers->monitor.straggler_count || samplers->said.status;
 	struct inventory inventory;
 	struct rmt_error error;
 	if (state == CALL_ENDED) {
@@ -237,7 +186,7 @@ static void tell_of_release(struct samplers *samplers, int64_t now)
 		samplers->patience = now + duration_of(&deadline_option);
 		return;
 	}
-	size_t stuck = samplers->straggler_count + runner_reap();
+	size_t stuck = samplers->monitor.straggler_count + runner_reap();
 	if (stuck && now < samplers->patience)
 		return;
 	samplers->has_said_released = true;
@@ -251,21 +200,19 @@ bool samplers_tend(struct samplers *samplers, int64_t now)
 {
 	struct monitor *monitor = &samplers->monitor;
 	enum worker_call_state scanner = worker_call_poll(&samplers->scanner, now);
-	bool has_recovered = reap_stragglers(samplers);
+	monitor_poll(monitor);
 	if (samplers->is_released) {
 		tell_of_release(samplers, now);
 		return false;
 	}
-	if (monitor->store && (has_recovered || is_outdated(samplers, scanner, now))) {
+	if (monitor->store && is_outdated(samplers, scanner, now)) {
 		stop_monitor(samplers);
-		reap_stragglers(samplers);
-		samplers->patience = samplers->straggler_count ? samplers->patience : now;
+		samplers->patience = monitor->straggler_count ? samplers->patience : now;
 	}
 	if (!monitor->store) {
 		tend_scan(samplers, scanner, now);
 		return monitor->store != NULL;
 	}
-	monitor_poll(monitor);
 	if (!monitor->store->first_tick && !reading_store_unsettled_until(monitor->store, now))
 		monitor_set_interval(monitor, monitor->settings.readings.interval);
 	return false;
@@ -312,6 +259,5 @@ enum rmt_status samplers_open(struct samplers *samplers, struct rmt_error *err)
 void samplers_close(struct samplers *samplers)
 {
 	worker_call_free(&samplers->scanner);
-	stop_monitor(samplers);
 	monitor_close(&samplers->monitor);
 }

@@ -4,13 +4,6 @@
 
 #include "runtime/monitor/monitor.h"
 
-/* A worker from before the monitor was last stopped, which has not ended yet. */
-struct straggler {
-	struct worker worker;
-	bool is_nvml;
-	struct pci_address address;
-};
-
 struct samplers {
 	struct monitor monitor; /* stopped during a scan, and while the GPUs are released */
 	bool is_released, driver_answers;
@@ -21,8 +14,6 @@ struct samplers {
 	int64_t next_look, patience;
 	struct retries retries;
 	struct rmt_error said;
-	size_t straggler_count;
-	struct straggler stragglers[2 * RMT_MAX_GPUS + 2];
 };
 
 /* Opens the monitor with the server's options. The first samplers_tend() looks for GPUs. */

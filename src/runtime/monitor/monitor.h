@@ -48,6 +48,14 @@ struct monitor_gpus {
 	const struct rmt_error *driver_error; /* why the inventory is poor. May be NULL */
 };
 
+/* A worker that has outlasted monitor_stop(). No other takes its place until it has ended. */
+struct straggler {
+	struct worker worker;
+	bool is_nvml;
+	struct pci_address address;
+	int64_t overdue_since; /* 0 if its call was in time, as when it is closing its GPU */
+};
+
 struct monitor {
 	struct monitor_settings settings; /* a change to `readings` counts from the next start */
 	struct reading_store *store; /* NULL while the monitor is stopped */
@@ -58,6 +66,8 @@ struct monitor {
 	const struct caller *caller;
 	struct worker workers[RMT_MAX_GPUS + 1]; /* by GPU, and then NVML_WORKER */
 	struct retries retries[RMT_MAX_GPUS + 1]; /* when each may start again after it has died */
+	size_t straggler_count;
+	struct straggler stragglers[2 * RMT_MAX_GPUS + 2];
 	int64_t next_tick; /* what an unfinished monitor_wait() was waiting for, or 0 */
 	int64_t last_survey; /* when the PCI bus was last listed, or 0 */
 };
@@ -68,8 +78,6 @@ enum rmt_status monitor_open(struct monitor *monitor, const struct caller *calle
 /* Starts sampling these GPUs in place of any earlier ones. The history of faults is kept. */
 enum rmt_status monitor_start(struct monitor *monitor, const struct monitor_gpus *gpus,
 			      struct rmt_error *err);
-/* Keeps NVML from being started until the next monitor_start(). */
-void monitor_withhold_nvml(struct monitor *monitor);
 /* Ends the workers, which closes the GPUs. Verdicts on earlier views can still be asked for. */
 void monitor_stop(struct monitor *monitor);
 /* Stops the monitor and saves the fault journal. Safe on a zeroed one, and after any failure. */
@@ -84,7 +92,7 @@ bool monitor_wait(struct monitor *monitor, bool (*is_urgent)(void));
 /*
  * Replaces the workers that have died, but never a stuck one, and starts NVML's once it is needed.
  * A front end that does its own waiting calls this instead of monitor_wait(). Returns at once, with
- * the time of the next retry or NEVER.
+ * the time of the next retry or NEVER. On a stopped monitor it only reaps stragglers.
  */
 int64_t monitor_poll(struct monitor *monitor);
 /* Starts the ticks now, at this interval. It does nothing if they already come at that one. */

@@ -30,6 +30,7 @@ static enum rmt_status start_worker(struct monitor *monitor, size_t position, st
 		return worker_start(&monitor->workers[position], "NVML", feed_from_nvml, store,
 				    err);
 	struct sampler sampler = { store, &store->slots[position] };
+	sampler.slot->sources[SOURCE_CONTROL].stopwatch.starting = false;
 	if (monitor->settings.follows_processes)
 		sampler.poll_hook = (struct poll_hook){ user_watch_poll, &monitor->users };
 	char title[GPU_TITLE_SIZE];
@@ -37,11 +38,66 @@ static enum rmt_status start_worker(struct monitor *monitor, size_t position, st
 			    feed_from_rm, &sampler, err);
 }
 
-static bool is_needed(const struct reading_store *store, size_t position)
+static const struct straggler *find_straggler(const struct monitor *monitor, size_t position)
 {
-	if (position == NVML_WORKER)
-		return nvml_feed_is_needed(store);
-	return position < store->slot_count && !store->slots[position].gpu.is_unreachable;
+	for (size_t i = 0; i < monitor->straggler_count; i++) {
+		const struct straggler *straggler = &monitor->stragglers[i];
+		if (straggler->is_nvml != (position == NVML_WORKER))
+			continue;
+		if (straggler->is_nvml ||
+		    !compare_pci_addresses(straggler->address,
+					   monitor->store->slots[position].gpu.address))
+			return straggler;
+	}
+	return NULL;
+}
+
+static bool should_start(const struct monitor *monitor, size_t position)
+{
+	const struct reading_store *store = monitor->store;
+	bool is_needed = position == NVML_WORKER
+				 ? nvml_feed_is_needed(store)
+				 : position < store->slot_count &&
+					   !store->slots[position].gpu.is_unreachable;
+	return is_needed && !find_straggler(monitor, position);
+}
+
+/* Keeps a GPU hung while its straggler is stuck. One that is still closing gets a start's time. */
+static void time_straggler(struct monitor *monitor, size_t position)
+{
+	const struct straggler *straggler = find_straggler(monitor, position);
+	struct stopwatch *watch =
+		&monitor->store->slots[position].sources[SOURCE_CONTROL].stopwatch;
+	if (straggler && straggler->overdue_since)
+		watch->due = straggler->overdue_since;
+	else if (straggler)
+		stopwatch_starting(watch, &monitor->store->deadlines, true);
+}
+
+static void reap_stragglers(struct monitor *monitor)
+{
+	size_t before = monitor->straggler_count;
+	monitor->straggler_count = 0;
+	for (size_t i = 0; i < before; i++)
+		if (!worker_has_ended(&monitor->stragglers[i].worker))
+			monitor->stragglers[monitor->straggler_count++] = monitor->stragglers[i];
+	monitor->users.withholds_nvml = find_straggler(monitor, NVML_WORKER);
+}
+
+/* `slot` is NULL for a worker that calls NVML. */
+static void keep_straggler(struct monitor *monitor, struct worker *worker,
+			   const struct gpu_slot *slot)
+{
+	if (!worker->pid || worker_has_ended(worker) ||
+	    monitor->straggler_count == COUNT(monitor->stragglers))
+		return;
+	struct straggler *straggler = &monitor->stragglers[monitor->straggler_count++];
+	*straggler = (struct straggler){ .worker.pid = worker->pid, .is_nvml = !slot };
+	if (slot)
+		straggler->address = slot->gpu.address;
+	if (slot && worker->is_stuck)
+		straggler->overdue_since = stopwatch_due(&slot->sources[SOURCE_CONTROL].stopwatch,
+							 &monitor->store->deadlines);
 }
 
 static enum rmt_status create_store(struct monitor *monitor, const struct monitor_gpus *gpus,
@@ -80,21 +136,18 @@ enum rmt_status monitor_start(struct monitor *monitor, const struct monitor_gpus
 	    user_watch_open(&monitor->users, monitor->store, err))
 		return RMT_ERR_FAILED;
 	wakeup_use(&monitor->store->eventcount);
-	for (size_t i = 0; i < monitor->gpu_count; i++)
-		if (is_needed(monitor->store, i) && start_worker(monitor, i, err))
+	reap_stragglers(monitor);
+	for (size_t i = 0; i < monitor->gpu_count; i++) {
+		time_straggler(monitor, i);
+		if (should_start(monitor, i) && start_worker(monitor, i, err))
 			return RMT_ERR_FAILED;
+	}
 	/* The workers are waiting for their GPUs meanwhile, so this adds no time. */
 	if (monitor->settings.verdicts == VERDICTS_OF_HOST) {
 		host_survey(gpus->inventory, gpus->driver_error, &monitor->node->host);
 		monitor->last_survey = clock_now();
 	}
 	return RMT_OK;
-}
-
-void monitor_withhold_nvml(struct monitor *monitor)
-{
-	monitor->retries[NVML_WORKER].next = NEVER;
-	monitor->users.next_nvml_query = NEVER;
 }
 
 /* Turns the values of a worker that died into gaps, and postpones its next start. */
@@ -125,7 +178,7 @@ static int64_t tend(struct monitor *monitor, size_t position)
 		if (position != NVML_WORKER || !monitor->store->nvml_dismissed_until)
 			abandon_sources(monitor, position, &cause);
 	}
-	if (worker->pid || !is_needed(monitor->store, position))
+	if (worker->pid || !should_start(monitor, position))
 		return NEVER;
 	if (clock_now() >= monitor->retries[position].next &&
 	    start_worker(monitor, position, &cause))
@@ -136,7 +189,8 @@ static int64_t tend(struct monitor *monitor, size_t position)
 int64_t monitor_poll(struct monitor *monitor)
 {
 	int64_t next_retry = NEVER;
-	for (size_t i = 0; i < COUNT(monitor->workers); i++) {
+	reap_stragglers(monitor);
+	for (size_t i = 0; monitor->store && i < COUNT(monitor->workers); i++) {
 		int64_t retry = tend(monitor, i);
 		next_retry = MIN(next_retry, retry);
 	}
@@ -155,12 +209,16 @@ void monitor_stop(struct monitor *monitor)
 			source_slot_is_late(store, slot, SOURCE_CONTROL, now);
 		monitor->workers[NVML_WORKER].is_stuck |=
 			source_slot_is_late(store, slot, SOURCE_NVML, now);
+		keep_straggler(monitor, &monitor->workers[i], slot);
 	}
+	keep_straggler(monitor, &monitor->workers[NVML_WORKER], NULL);
+	keep_straggler(monitor, &monitor->users.running_query.workers[0], NULL);
 	reading_store_stop(store);
 	workers_finish(monitor->workers, COUNT(monitor->workers));
 	memset(monitor->retries, 0, sizeof(monitor->retries));
 	if (monitor->settings.follows_processes)
 		user_watch_close(&monitor->users);
+	reap_stragglers(monitor);
 	shared_free(store, sizeof(*store));
 	monitor->store = NULL;
 	monitor->gpu_count = 0;

@@ -81,7 +81,7 @@ static void start_nvml_query(struct user_watch *watch, int64_t now)
 static void tend_nvml_query(struct user_watch *watch, int64_t now)
 {
 	enum worker_call_state state = worker_call_poll(&watch->running_query, now);
-	if (state == CALL_IDLE && now >= watch->next_nvml_query)
+	if (state == CALL_IDLE && !watch->withholds_nvml && now >= watch->next_nvml_query)
 		start_nvml_query(watch, now);
 	if (state != CALL_ENDED || !worker_call_result(&watch->running_query, 0))
 		return;

@@ -12,6 +12,7 @@ struct user_watch {
 	const struct reading_store *store;
 	struct user_post *posts; /* shared with the workers; one for each slot */
 	struct worker_call running_query, answered_query; /* to NVML, where RM gives no list */
+	bool withholds_nvml; /* an earlier worker is still stuck in it */
 	int64_t next_nvml_query;
 	uint32_t changes_seen;
 };

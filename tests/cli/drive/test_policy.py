@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Policy files, and their rules at work. tests/unit/test_policy.c has the timing."""
 
+import ctypes
 import json
 import os
 import re
@@ -193,6 +194,31 @@ def test_a_reservation_moves_off_hot_lost_and_hung_gpus(live):
     policy.end()
     assert {row["result"] for row in policy.actions()} == {"done"}
     assert [row["index"] for row in run.rows(LIST)] == [2, 3]
+
+
+def test_a_reload_starts_no_worker_beside_one_that_will_not_end(live):
+    """Until its tracer has waited for it, a worker's parent sees it as still running."""
+    run = live("a100")
+    policy = Policy(run, HEAD + COOL, "--start-deadline=1s")
+    children = Path(f"/proc/{policy.pid}/task/{policy.pid}/children")
+
+    def workers():
+        return [int(pid) for pid in children.read_text().split()]
+
+    stuck = workers()[0]
+    seize = 0x4206
+    if ctypes.CDLL(None).ptrace(seize, stuck, None, None) != 0:
+        pytest.skip("needs ptrace")
+    try:
+        opens = run.stats()["gpu_opens"]
+        policy.reload(HEAD + COOL)
+        policy.await_message("reloaded p.ini")
+        assert run.stats()["gpu_opens"] == opens
+    finally:
+        os.kill(stuck, signal.SIGKILL)
+        os.waitpid(stuck, 0)
+    wait_until(lambda: stuck not in workers() and run.stats()["gpu_opens"] > opens)
+    policy.end()
 
 
 def test_reloads_restarts_and_channels(live):
