@@ -61,6 +61,7 @@ summary({'top': ncurses.found(), 'policy': inih.found(), 'server': microhttpd.fo
 
 # Parts are found by relative paths (src/lib/base/parts.h), so that an installed tree can be moved.
 helper_dir = get_option('libexecdir') / 'rmtool'
+helper = {'install': true, 'install_dir': helper_dir}
 plugin_dir = get_option('libdir') / 'nbdkit/plugins'
 relative_paths = {}
 foreach name, ends : {'BINDIR_TO_HELPERS': [get_option('bindir'), helper_dir],

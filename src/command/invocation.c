@@ -270,7 +270,7 @@ void invocation_hide(struct invocation *call, const char *field)
 
 void remarkf(struct invocation *call, const char *format, ...)
 {
-	char line[GPU_TITLE_SIZE + REMARK_SIZE];
+	char line[VALUE_TEXT_SIZE + REMARK_SIZE];
 	va_list arguments;
 	va_start(arguments, format);
 	text_vformat(line, sizeof(line), format, arguments);

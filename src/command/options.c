@@ -167,9 +167,7 @@ static struct value_text number_text(const struct command_option *option, uint64
 		return duration_text((int64_t)number);
 	if (option->type == OPTION_SIZE)
 		return size_text(number);
-	struct value_text plain;
-	text_format(plain.text, sizeof(plain.text), "%" PRIu64, number);
-	return plain;
+	return value_text_of("%" PRIu64, number);
 }
 
 static enum rmt_status parse_value(const struct command_option *option, const char *text,

@@ -147,11 +147,9 @@ static enum rmt_status read_gpus(struct examination *exam, struct rmt_error *err
 /* `minor` is -1 if the GPU's node is not known. */
 static void name_holders(int minor, struct finding *finding)
 {
-	char node[RM_NODE_SIZE];
 	char holders[192];
-	rm_node_path(node, minor);
-	device_describe_holders(minor < 0 ? NULL : node, holders, sizeof(holders),
-				clock_now() + UNBIND_HOLDER_SEARCH);
+	device_describe_holders(minor < 0 ? NULL : rm_node_path(minor).text, holders,
+				sizeof(holders), clock_now() + UNBIND_HOLDER_SEARCH);
 	*finding->evidence = '\0';
 	finding_note(finding, "the unbind waits for %s", holders);
 }

@@ -169,9 +169,8 @@ static enum rmt_status check_on_gpu(struct invocation *call, struct encoder_prof
 				       checked->name);
 	}
 	worker_call_free(&worker);
-	char title[GPU_TITLE_SIZE];
 	return cause.status ? fail(err, cause.status, "%s: %.300s; nothing was saved",
-				   gpu_title(gpu, title), cause.message)
+				   gpu_title(gpu).text, cause.message)
 			    : RMT_OK;
 }
 

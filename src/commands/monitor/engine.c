@@ -217,10 +217,9 @@ static void set_units(struct rows *rows, struct row *row, const struct engine_re
 	const struct graphics_units *units = &report->units;
 	const uint32_t counts[] = { units->gpcs,  units->tpcs,	       units->sms,
 				    units->cores, units->tensor_cores, units->rt_cores };
-	char version[24];
-	text_format(version, sizeof(version), "%u.%u", units->sm_major, units->sm_minor);
 	if (units->sm_major != UNITS_UNKNOWN)
-		row_set_text_or_gap(rows, row, "sm_version", version,
+		row_set_text_or_gap(rows, row, "sm_version",
+				    formatted("%u.%u", units->sm_major, units->sm_minor).text,
 				    gap_of_status(report->units_status));
 	for (size_t i = 0; i < COUNT(unit_names); i++) {
 		if (report->units_status)

@@ -61,7 +61,7 @@ struct profiling {
 	/* Only the collector's thread touches these while it runs. */
 	struct gpu_work *work[RMT_MAX_GPUS + 1];
 	bool is_left_out[RMT_MAX_GPUS]; /* it had work, but --device did not choose it */
-	char titles[RMT_MAX_GPUS + 1][GPU_TITLE_SIZE];
+	char titles[RMT_MAX_GPUS + 1][VALUE_TEXT_SIZE];
 	char file_buffer[FILE_BUFFER_SIZE];
 };
 
@@ -152,17 +152,16 @@ static void begin_trace(struct profiling *profiling)
 	const struct metered_run *run = &profiling->run;
 	const struct inventory *inventory = profiling->inventory = &run->watch.targets.inventory;
 	trace_file_begin(&profiling->trace, profiling->file.stream, region_machine() != 0);
-	text_copy(profiling->titles[UNKNOWN_GPU], GPU_TITLE_SIZE, "unknown GPU");
+	text_copy(profiling->titles[UNKNOWN_GPU], VALUE_TEXT_SIZE, "unknown GPU");
 	for (size_t i = 0; i < inventory->count; i++)
-		text_format(profiling->titles[i], GPU_TITLE_SIZE, "GPU %d",
+		text_format(profiling->titles[i], VALUE_TEXT_SIZE, "GPU %d",
 			    inventory->gpus[i].index);
 	size_t next = 0;
 	FOR_EACH_BIT(position, run->watch.targets.chosen) {
 		struct sampled_gpu *gpu = &profiling->gpus[position];
-		char title[GPU_TITLE_SIZE];
 		gpu->view = &run->views[next];
 		gpu->meter = &run->meters[next++];
-		trace_name_gpu(&profiling->trace, position, gpu_title(&gpu->view->gpu, title));
+		trace_name_gpu(&profiling->trace, position, gpu_title(&gpu->view->gpu).text);
 		write_readings(profiling, position, profiling->trace.origin);
 	}
 }

@@ -6,6 +6,5 @@ if fleet_curl.found()
     dependencies: [report, telemetry, fleet_curl, libraries['json-c']],
     link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
     link_depends: 'exports.map',
-    install: true,
-    install_dir: helper_dir)
+    kwargs: helper)
 endif

@@ -183,13 +183,12 @@ enum rmt_status migration_choose(struct migration *move, struct rmt_error *err)
 static enum rmt_status refuse_unless_forced(const struct migration *move, const char *doubt,
 					    const struct gpu *gpu, struct rmt_error *err)
 {
-	char title[GPU_TITLE_SIZE];
 	if (move->request->is_forced)
 		return RMT_OK;
 	return fail(err, RMT_ERR_FAILED,
 		    "%s %s; a restore without room can ruin process %d, and resume tries one only "
 		    "with --force",
-		    gpu_title(gpu, title), doubt, move->pid);
+		    gpu_title(gpu).text, doubt, move->pid);
 }
 
 /* Checks one of the process's own GPUs that reports no free memory. One without a heap passes. */
@@ -211,26 +210,26 @@ static enum rmt_status check_untold_room(const struct migration *move, const str
 static enum rmt_status check_room_on(const struct migration *move, const struct gpu *gpu,
 				     const struct share *share, struct rmt_error *err)
 {
-	char title[GPU_TITLE_SIZE];
 	const struct sighting *sighting = &move->sightings[gpu - move->targets.inventory.gpus];
 	uint64_t room = sighting->free_bytes, bytes = share->bytes;
 	bool is_target = move->source && gpu == move->target;
-	gpu_title(gpu, title);
+	const struct value_text title = gpu_title(gpu);
 	if (is_target && sighting->barrier)
-		return fail(err, RMT_ERR_FAILED, "%s would not admit process %d: %s", title,
+		return fail(err, RMT_ERR_FAILED, "%s would not admit process %d: %s", title.text,
 			    move->pid, sighting->barrier);
 	if (room == ROOM_UNKNOWN)
 		return is_target ? fail(err, RMT_ERR_FAILED, "%s does not tell its free memory",
-					title)
+					title.text)
 				 : check_untold_room(move, gpu, share, err);
 	if (!bytes && !sighting->is_unused)
 		return refuse_unless_forced(
 			move, "is in use, and the driver did not tell the process's size", gpu,
 			err);
 	room += is_target ? move->reserved_bytes : 0;
-	return bytes <= room ? RMT_OK
-			     : fail(err, RMT_ERR_FAILED, "%s has %s free, and process %d needs %s",
-				    title, size_text(room).text, move->pid, size_text(bytes).text);
+	return bytes <= room
+		       ? RMT_OK
+		       : fail(err, RMT_ERR_FAILED, "%s has %s free, and process %d needs %s",
+			      title.text, size_text(room).text, move->pid, size_text(bytes).text);
 }
 
 enum rmt_status migration_check_target(struct migration *move, struct rmt_error *err)
@@ -238,12 +237,11 @@ enum rmt_status migration_check_target(struct migration *move, struct rmt_error 
 	const struct gpu *gpus = move->targets.inventory.gpus, *from = move->source,
 			 *to = move->target;
 	const struct rmt_error *trouble = &move->targets.errors[to - gpus];
-	char title[GPU_TITLE_SIZE];
-	gpu_title(to, title);
+	const struct value_text title = gpu_title(to);
 	if (trouble->status)
-		return fail(err, trouble->status, "%s: %.320s", title, trouble->message);
+		return fail(err, trouble->status, "%s: %.320s", title.text, trouble->message);
 	if (!move->sightings[to - gpus].was_surveyed)
-		return fail(err, RMT_ERR_FAILED, "%s is %s", title,
+		return fail(err, RMT_ERR_FAILED, "%s is %s", title.text,
 			    to->state == RMT_STATE_ASLEEP ? "asleep; --wake wakes it"
 							  : "out of reach; see rmtool gpu list");
 	if (move->sightings[to - gpus].has_mig || move->sightings[from - gpus].has_mig)
@@ -251,8 +249,8 @@ enum rmt_status migration_check_target(struct migration *move, struct rmt_error 
 			    "a process cannot be moved to or from a GPU with MIG");
 	if (from->device_id != to->device_id)
 		return fail(err, RMT_ERR_NOT_SUPPORTED,
-			    "%s is not of the same kind as GPU %d: %s, and %s", title, from->index,
-			    to->name, from->name);
+			    "%s is not of the same kind as GPU %d: %s, and %s", title.text,
+			    from->index, to->name, from->name);
 	if (migration_check_reach(move, err))
 		return err->status;
 	const struct share *share = placement_find(&move->before, from);

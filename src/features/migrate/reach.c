@@ -56,12 +56,11 @@ static enum rmt_status check_view(struct migration *move, const char *list, cons
 	struct cuda_view view = { list, .present = migration_present_gpus(move),
 				  .opened = opened_gpus(move) };
 	uint32_t target = BIT(move->target - inventory->gpus);
-	char title[GPU_TITLE_SIZE];
-	gpu_title(move->target, title);
+	const struct value_text title = gpu_title(move->target);
 	if (!(view.present & target))
 		return fail(err, RMT_ERR_FAILED,
 			    "process %d cannot use %s: its container has no /dev/nvidia%d",
-			    move->pid, title, move->target->minor);
+			    move->pid, title.text, move->target->minor);
 	if (list && (!order || strcmp(order, "PCI_BUS_ID") != 0) && rank_by_speed(move, &view, err))
 		return err->status;
 	if (visible_devices(inventory, &view) & target)
@@ -71,11 +70,11 @@ static enum rmt_status check_view(struct migration *move, const char *list, cons
 		return fail(err, RMT_ERR_FAILED,
 			    "process %d may not use %s, which is outside its "
 			    "CUDA_VISIBLE_DEVICES='%.120s'",
-			    move->pid, title, list);
+			    move->pid, title.text, list);
 	return fail(err, RMT_ERR_FAILED,
 		    "process %d may not use %s: its CUDA has not opened /dev/nvidia%d, so a device "
 		    "cgroup, or a CUDA_VISIBLE_DEVICES that it set itself, keeps it out",
-		    move->pid, title, move->target->minor);
+		    move->pid, title.text, move->target->minor);
 }
 
 enum rmt_status migration_check_reach(struct migration *move, struct rmt_error *err)

@@ -13,6 +13,5 @@ if inih.found()
     dependencies: [policy, inih],
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     link_depends: 'exports.map',
-    install: true,
-    install_dir: helper_dir)
+    kwargs: helper)
 endif

@@ -84,10 +84,8 @@ json_object *answer_begin(const struct event *event)
 
 static json_object *milliseconds(const struct digest *digest, int64_t time)
 {
-	char text[32];
 	double value = (double)MAX(time - digest->began, 0) / MILLISECOND;
-	text_format(text, sizeof(text), "%.3f", value);
-	return json_object_new_double_s(value, text);
+	return json_object_new_double_s(value, formatted("%.3f", value).text);
 }
 
 static bool is_repeat(json_object *earlier, json_object *answer)

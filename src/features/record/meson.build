@@ -11,5 +11,4 @@ recording = declare_dependency(dependencies: [base, recording_libraries],
 helpers += executable('rmtool-record',
   files('digest.c', 'digest_host.c', 'digest_nvml.c', 'digest_rm.c', 'names.c', 'recorder.c'),
   dependencies: [record, recording],
-  install: true,
-  install_dir: helper_dir)
+  kwargs: helper)

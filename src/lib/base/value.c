@@ -119,10 +119,13 @@ enum rmt_status parse_duration(const char *text, int64_t *nanoseconds, struct rm
 	return explain(outcome, text, "a time, such as 100ms, 1s or 5m", err);
 }
 
-static struct value_text with_unit(int64_t number, const char *unit)
+struct value_text value_text_of(const char *format, ...)
 {
 	struct value_text out;
-	text_format(out.text, sizeof(out.text), "%" PRId64 " %s", number, unit);
+	va_list args;
+	va_start(args, format);
+	text_vformat(out.text, sizeof(out.text), format, args);
+	va_end(args);
 	return out;
 }
 
@@ -130,26 +133,24 @@ struct value_text size_text(uint64_t bytes)
 {
 	static const char *const units[] = { "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
 	if (bytes < KIB)
-		return with_unit((int64_t)bytes, "B");
+		return value_text_of("%" PRIu64 " B", bytes);
 	size_t unit = 0;
 	wide tenths = ((wide)bytes * 10 + KIB / 2) / KIB;
 	while (tenths >= (wide)10 * KIB) {
 		wide scale = (wide)KIB << (10 * ++unit);
 		tenths = ((wide)bytes * 10 + scale / 2) / scale;
 	}
-	struct value_text out;
-	text_format(out.text, sizeof(out.text), "%u.%u %s", (unsigned)(tenths / 10),
-		    (unsigned)(tenths % 10), units[unit]);
-	return out;
+	return value_text_of("%u.%u %s", (unsigned)(tenths / 10), (unsigned)(tenths % 10),
+			     units[unit]);
 }
 
 struct value_text duration_text(int64_t nanoseconds)
 {
 	if (nanoseconds % SECOND == 0)
-		return with_unit(nanoseconds / SECOND, "s");
+		return value_text_of("%" PRId64 " s", nanoseconds / SECOND);
 	if (nanoseconds % MILLISECOND == 0)
-		return with_unit(nanoseconds / MILLISECOND, "ms");
-	return with_unit(nanoseconds / MICROSECOND, "us");
+		return value_text_of("%" PRId64 " ms", nanoseconds / MILLISECOND);
+	return value_text_of("%" PRId64 " us", nanoseconds / MICROSECOND);
 }
 
 bool parse_pci_address(const char *text, struct pci_address *out)

@@ -12,10 +12,13 @@ enum rmt_status parse_size(const char *text, uint64_t *bytes, struct rmt_error *
 enum rmt_status parse_duration(const char *text, int64_t *nanoseconds, struct rmt_error *err);
 
 /* A value spelt for people. Like that of formatted(), its text lasts until the statement ends. */
+#define VALUE_TEXT_SIZE 48
 struct value_text {
-	char text[32];
+	char text[VALUE_TEXT_SIZE];
 };
 
+/* Prints such a text as snprintf() does. */
+__attribute__((format(printf, 1, 2))) struct value_text value_text_of(const char *format, ...);
 /* Spells a size, such as "79.6 GiB". */
 struct value_text size_text(uint64_t bytes);
 /* Spells a duration, such as "2 s" or "150 ms". */

@@ -44,15 +44,13 @@ enum rmt_status parse_bit_rate(const char *text, uint32_t *out, struct rmt_error
 	const char *rest = text + strspn(text, DIGITS);
 	if (rest > text && *rest == '.' && strspn(rest + 1, DIGITS))
 		rest += 1 + strspn(rest + 1, DIGITS);
-	char number[32];
-	text_format(number, sizeof(number), "%.*s", (int)(rest - text), text);
 	rest += *rest == ' ';
 	double scale = 1;
 	if (*rest && strchr("kKmMgG", *rest)) {
 		scale = strchr("kK", *rest) ? 1e3 : strchr("mM", *rest) ? 1e6 : 1e9;
 		rest++;
 	}
-	double rate = strtod(number, NULL) * scale;
+	double rate = strtod(formatted("%.*s", (int)(rest - text), text).text, NULL) * scale;
 	/* A capital B would be bytes. */
 	if (position_in(units, rest) < 0 || *rest == 'B' || rate < 1e3 || rate > 4e9)
 		return refuse(text, "a bit rate from 1k to 4G, such as 800k or 10M", err);

@@ -134,10 +134,9 @@ static bool can_suspend(const struct gpu *gpu)
 }
 
 /* The kernel applies a container's device rules to this check as it does to an open. */
-static int check_node(const struct gpu *gpu, char path[RM_NODE_SIZE])
+static int check_node(int minor)
 {
-	rm_node_path(path, gpu->minor);
-	return gpu->minor < 0 ? 0 : host_may_open(path);
+	return minor < 0 ? 0 : host_may_open(rm_node_path(minor).text);
 }
 
 /*
@@ -151,8 +150,7 @@ static bool is_withheld(int node_result)
 
 static void observe(struct gpu *gpu)
 {
-	char path[RM_NODE_SIZE];
-	int result = check_node(gpu, path);
+	int result = check_node(gpu->minor);
 	bool asleep = gpu_is_asleep(gpu);
 	gpu->can_suspend = asleep || can_suspend(gpu);
 	if ((result == -EACCES || result == -EPERM) && !is_withheld(result))
@@ -167,7 +165,6 @@ static void observe(struct gpu *gpu)
 
 enum rmt_status gpu_explain_state(const struct gpu *gpu, struct rmt_error *err)
 {
-	char path[RM_NODE_SIZE];
 	if (gpu->state == RMT_STATE_LOST && gpu->loss == LOSS_UNBIND)
 		return fail(err, RMT_ERR_GPU_LOST,
 			    "it is being unbound from the driver, which waits for its last user; "
@@ -176,8 +173,8 @@ enum rmt_status gpu_explain_state(const struct gpu *gpu, struct rmt_error *err)
 		return fail(err, RMT_ERR_GPU_LOST,
 			    "it has fallen off the bus; look for Xid 79 in the kernel log, and "
 			    "restart the machine");
-	int result = gpu->state == RMT_STATE_DENIED ? check_node(gpu, path) : 0;
-	return result ? rm_node_error(err, path, -result) : RMT_OK;
+	int result = gpu->state == RMT_STATE_DENIED ? check_node(gpu->minor) : 0;
+	return result ? rm_node_error(err, rm_node_path(gpu->minor).text, -result) : RMT_OK;
 }
 
 static int by_address(const void *a, const void *b)
@@ -189,13 +186,12 @@ static int by_address(const void *a, const void *b)
 /* Whether each node here is known to be some GPU's, so that none is left for the others. */
 static bool all_nodes_are_claimed(const struct inventory *inventory)
 {
-	char path[RM_NODE_SIZE];
 	int unclaimed = 0;
 	for (int minor = 0; minor < RMT_MAX_GPUS; minor++)
-		unclaimed += check_node(&(struct gpu){ .minor = minor }, path) != -ENOENT;
+		unclaimed += check_node(minor) != -ENOENT;
 	for (const struct gpu *gpu = inventory->gpus; gpu < inventory->gpus + inventory->count;
 	     gpu++)
-		unclaimed -= gpu->minor >= 0 && check_node(gpu, path) != -ENOENT;
+		unclaimed -= gpu->minor >= 0 && check_node(gpu->minor) != -ENOENT;
 	return unclaimed == 0;
 }
 
@@ -219,9 +215,8 @@ void inventory_number(struct inventory *inventory)
 		known && known < inventory->count && all_nodes_are_claimed(inventory);
 	int next = 0;
 	for (size_t i = 0; i < inventory->count; i++) {
-		char path[RM_NODE_SIZE];
 		struct gpu *gpu = &inventory->gpus[i];
-		int result = check_node(gpu, path);
+		int result = check_node(gpu->minor);
 		gpu->is_alone = !has_like(inventory, gpu);
 		gpu->is_withheld = is_withheld(result);
 		bool is_elsewhere =
@@ -353,12 +348,9 @@ enum rmt_status inventory_require_gpu(const struct inventory *inventory, struct 
 		inventory->driver_version);
 }
 
-const char *gpu_title(const struct gpu *gpu, char title[GPU_TITLE_SIZE])
+struct value_text gpu_title(const struct gpu *gpu)
 {
 	if (gpu->index < 0)
-		text_format(title, GPU_TITLE_SIZE, "GPU %s", pci_name(gpu->address).text);
-	else
-		text_format(title, GPU_TITLE_SIZE, "GPU %d (%s)", gpu->index,
-			    pci_name(gpu->address).text);
-	return title;
+		return value_text_of("GPU %s", pci_name(gpu->address).text);
+	return value_text_of("GPU %d (%s)", gpu->index, pci_name(gpu->address).text);
 }

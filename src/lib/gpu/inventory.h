@@ -77,8 +77,5 @@ void gpu_find_loss(struct gpu *gpu);
 /* Describes in `err` why inventory_scan() found a GPU lost or denied. RMT_OK for any other. */
 enum rmt_status gpu_explain_state(const struct gpu *gpu, struct rmt_error *err);
 
-/* gpu_title() names a GPU for messages, as in "GPU 2 (0000:3b:00.0)". */
-enum {
-	GPU_TITLE_SIZE = 48
-};
-const char *gpu_title(const struct gpu *gpu, char title[GPU_TITLE_SIZE]);
+/* Names a GPU for messages, as in "GPU 2 (0000:3b:00.0)". */
+struct value_text gpu_title(const struct gpu *gpu);

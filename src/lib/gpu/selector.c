@@ -82,7 +82,6 @@ static bool matches(const struct selector_item *item, const struct gpu *gpu)
 static enum rmt_status not_found(const struct selector_item *item,
 				 const struct inventory *inventory, struct rmt_error *err)
 {
-	char title[GPU_TITLE_SIZE];
 	for (size_t i = 0; item->kind == SELECT_UUID && i < inventory->count; i++) {
 		const struct gpu *gpu = &inventory->gpus[i];
 		/* It may well be the one, so a script must not take it for absent. */
@@ -93,7 +92,7 @@ static enum rmt_status not_found(const struct selector_item *item,
 			return fail(err, status,
 				    "no GPU is known as '%s', but %s, which is %s, has not told "
 				    "its UUID; name it by index or PCI address",
-				    item->text, gpu_title(gpu, title), rmt_state_name(gpu->state));
+				    item->text, gpu_title(gpu).text, rmt_state_name(gpu->state));
 	}
 	return fail(err, RMT_ERR_NOT_FOUND, "there is no GPU '%s'; see rmtool gpu list",
 		    item->text);

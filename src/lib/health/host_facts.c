@@ -137,11 +137,10 @@ void host_learn(const struct view *view, struct host_facts *facts)
 	facts->gpu_response = MAX(facts->gpu_response, view->response);
 	facts->nvml_response = MAX(facts->nvml_response, view->nvml_response);
 	if (view->gpu.state == RMT_STATE_DENIED && !facts->access_error.status) {
-		char path[RM_NODE_SIZE];
 		facts->access_error = view->error;
-		rm_node_path(path, (uint32_t)view->gpu.minor);
 		if (!facts->driver_error.status)
-			facts->rules_deny_access = host_may_open(path) == -EPERM;
+			facts->rules_deny_access =
+				host_may_open(rm_node_path(view->gpu.minor).text) == -EPERM;
 	}
 	/* Whatever NVML said of one GPU, even a refusal, it has started. */
 	enum rmt_gap gap = view->reading.gap[RMT_ENERGY_COUNTER_MJ];

@@ -79,7 +79,7 @@ static enum rmt_status open_doorbell(struct rmt_context *context, struct rmt_err
 	if (status)
 		return status;
 	context->doorbell =
-		(struct rm_mapping){ .node = device->node,
+		(struct rm_mapping){ .node = device->node.text,
 				     .device = device->device,
 				     .memory = handle,
 				     .length = abi_const(abi, "NVC361_NV_USERMODE__SIZE") };

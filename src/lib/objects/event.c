@@ -106,7 +106,8 @@ static enum rmt_status open_queue(struct rmt_context *context, struct rmt_error 
 	struct rmt_event event;
 	bool has_more = false;
 	int fd = -1;
-	enum rmt_status status = rm_open_node(context->device.node, "a node for events", &fd, err);
+	enum rmt_status status =
+		rm_open_node(context->device.node.text, "a node for events", &fd, err);
 	if (status)
 		return status;
 	/* gVisor accepts a subscription, and would refuse only once the first event has come. */

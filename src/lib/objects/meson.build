@@ -19,5 +19,4 @@ helpers += shared_module('rmtool-controls',
   include_directories: includes,
   # It is only data, but packaging tools take a library without libc for a mistake.
   link_args: '-Wl,--no-as-needed',
-  install: true,
-  install_dir: helper_dir)
+  kwargs: helper)

@@ -27,9 +27,7 @@ const char *method_without_class(const char *method)
 
 static const void *next_under(const struct abi_list *list, const char *name, const void *after)
 {
-	char family[METHOD_NAME_SIZE];
-	text_format(family, sizeof(family), "%s_*", name);
-	return abi_next(rm_newest_abi(), list, family, after);
+	return abi_next(rm_newest_abi(), list, formatted("%s_*", name).text, after);
 }
 
 /* Of all constants, only methods have fields under their name. */

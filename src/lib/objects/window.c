@@ -13,7 +13,7 @@ static struct rm_mapping window_on(const struct rmt_memory *memory, uint64_t off
 {
 	const struct rm_device *device = &memory->context->device;
 	return (struct rm_mapping){
-		.node = memory->type == RMT_MEMORY_VIDEO ? device->node : RM_CONTROL_NODE,
+		.node = memory->type == RMT_MEMORY_VIDEO ? device->node.text : RM_CONTROL_NODE,
 		.device = device->device,
 		.memory = memory->handle,
 		.offset = offset,

@@ -6,9 +6,9 @@
 
 #include "lib/base/text.h"
 
-void rm_node_path(char path[RM_NODE_SIZE], uint32_t minor)
+struct value_text rm_node_path(uint32_t minor)
 {
-	text_format(path, RM_NODE_SIZE, "/dev/nvidia%u", minor);
+	return value_text_of("/dev/nvidia%u", minor);
 }
 
 /* RM gives a GPU its instance when it starts. */
@@ -46,7 +46,8 @@ static enum rmt_status start(struct rm_device *device, const struct rm_start_wat
 	bool starting = watch && !rm_is_running(&device->rm, device->gpu_id);
 	if (starting)
 		watch->notify(watch->context, true);
-	enum rmt_status status = rm_open_node(device->node, "the GPU's node", &device->fd, err);
+	enum rmt_status status =
+		rm_open_node(device->node.text, "the GPU's node", &device->fd, err);
 	if (starting)
 		watch->notify(watch->context, false);
 	return status;
@@ -75,7 +76,7 @@ enum rmt_status rm_device_open(struct rm_device *device, uint32_t gpu_id, uint32
 			       const struct rm_start_watch *watch, struct rmt_error *err)
 {
 	*device = (struct rm_device){ .fd = -1, .gpu_id = gpu_id };
-	rm_node_path(device->node, minor);
+	device->node = rm_node_path(minor);
 	enum rmt_status status = rm_open(&device->rm, err);
 	if (!status)
 		status = rm_connect(&device->rm, err);

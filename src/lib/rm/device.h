@@ -4,13 +4,9 @@
 
 #include "lib/rm/object.h"
 
-enum {
-	RM_NODE_SIZE = sizeof("/dev/nvidia4294967295")
-};
-
 struct rm_device {
 	struct rm rm;
-	char node[RM_NODE_SIZE];
+	struct value_text node;
 	int fd; /* RM serves a GPU only to a process that holds its node open */
 	uint32_t gpu_id, device, subdevice;
 };
@@ -21,7 +17,8 @@ struct rm_start_watch {
 	void *context;
 };
 
-void rm_node_path(char path[RM_NODE_SIZE], uint32_t minor);
+/* Returns the path of a GPU's node, such as "/dev/nvidia0". */
+struct value_text rm_node_path(uint32_t minor);
 /* Whether the GPU is running. `rm` must be connected. The call starts no GPU. */
 bool rm_is_running(const struct rm *rm, uint32_t gpu_id);
 /* As rm_is_running(), but it opens and closes a client of its own. */

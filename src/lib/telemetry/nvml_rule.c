@@ -24,19 +24,19 @@ const struct gpu *find_untouchable_gpu(const struct inventory *inventory, bool w
 
 static enum rmt_gap blame(const struct gpu *gpu, enum rmt_state why, struct rmt_error *err)
 {
-	char title[GPU_TITLE_SIZE];
-	gpu_title(gpu, title);
+	const struct value_text title = gpu_title(gpu);
 	if (why == RMT_STATE_HUNG) {
-		error_set(err, RMT_ERR_NVML_INIT, "NVML was not started, since %s is hung", title);
+		error_set(err, RMT_ERR_NVML_INIT, "NVML was not started, since %s is hung",
+			  title.text);
 		return RMT_GAP_TIMEOUT;
 	}
 	if (why == RMT_STATE_LOST) {
 		error_set(err, RMT_ERR_NVML_INIT, "NVML is stopped until %s has been unbound",
-			  title);
+			  title.text);
 		return RMT_GAP_STALE;
 	}
 	error_set(err, RMT_ERR_NVML_INIT,
-		  "NVML was not started, since it would wake %s; --wake allows that", title);
+		  "NVML was not started, since it would wake %s; --wake allows that", title.text);
 	return RMT_GAP_NO_SOURCE;
 }
 

@@ -6,5 +6,4 @@ helpers += shared_module('rmtool-cudatrace',
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
               '-Wl,-z,nodelete'],
   link_depends: 'exports.map',
-  install: true,
-  install_dir: helper_dir)
+  kwargs: helper)

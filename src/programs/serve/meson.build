@@ -11,17 +11,15 @@ serve = declare_dependency(link_with: serve_libraries, dependencies: serve_depen
 helpers += executable('rmtool-serve',
   link_whole: serve_libraries,
   dependencies: serve,
-  install: true,
-  install_dir: helper_dir)
+  kwargs: helper)
 install_data('../../../deploy/systemd/rmtool-serve.service', install_dir: 'lib/systemd/system')
 install_data('../../../deploy/prometheus/alerts.yml', '../../../deploy/grafana/dashboard.json',
   install_dir: get_option('datadir') / 'rmtool')
 
-serve_module = {
+serve_module = helper + {
   'name_prefix': '',
   'link_args': '-Wl,--version-script=' + meson.current_source_dir() / 'module.map',
   'link_depends': files('module.map'),
-  'install': true,
 }
 if push_curl.found()
   subdir('push')

@@ -72,8 +72,7 @@ static void swap_gpus(size_t a, size_t b)
 
 static void forget_gpu(size_t position)
 {
-	char title[GPU_TITLE_SIZE];
-	sayf("%s has gone", gpu_title(&seen.snapshot.gpus[position].gpu, title));
+	sayf("%s has gone", gpu_title(&seen.snapshot.gpus[position].gpu).text);
 	swap_gpus(position, --seen.snapshot.gpu_count);
 	struct gpu_record *record = &seen.records[seen.snapshot.gpu_count];
 	free_labels(record);
@@ -213,7 +212,6 @@ static void review_health(size_t position, bool has_changed, int64_t now)
 	if (!monitor->store)
 		return;
 	struct view view;
-	char title[GPU_TITLE_SIZE];
 	monitor_view(monitor, position, now, &view);
 	learn_labels(gpu, record, &view.labels);
 	view.reading = gpu->reading;
@@ -235,7 +233,7 @@ static void review_health(size_t position, bool has_changed, int64_t now)
 	}
 	record->has_said_gaps = has_gaps;
 	if (has_changed)
-		sayf("%s is %s%s%s", gpu_title(&gpu->gpu, title), snapshot_state_name(gpu->state),
+		sayf("%s is %s%s%s", gpu_title(&gpu->gpu).text, snapshot_state_name(gpu->state),
 		     view.error.status ? ": " : "", view.error.status ? view.error.message : "");
 }
 

@@ -147,12 +147,11 @@ static void draw_summary(const struct watched_gpu *gpu, int y, int width)
 {
 	const struct view *view = gpu->view;
 	const struct rmt_reading *reading = &view->reading;
-	char title[GPU_TITLE_SIZE];
 	char clock[SHORT_SIZE];
 	char reasons[REASON_LIST_SIZE] = "";
 	struct pen pen = { y, 0 };
-	gpu_title(&view->gpu, title);
-	draw_text(&pen, (int)strlen(title), STYLE_STRONG, "%s", title);
+	const struct value_text title = gpu_title(&view->gpu);
+	draw_text(&pen, (int)strlen(title.text), STYLE_STRONG, "%s", title.text);
 	int room = MAX(width - pen.x, 0);
 	if (!reading->gap[RMT_CLOCKS_EVENT_REASONS])
 		clock_reasons_list(reading->value[RMT_CLOCKS_EVENT_REASONS], ",", reasons);

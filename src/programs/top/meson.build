@@ -1,5 +1,4 @@
 helpers += executable('rmtool-top',
   files('canvas.c', 'gpu_panel.c', 'main.c', 'overview.c', 'process_panel.c'),
   dependencies: [commands, ncurses],
-  install: true,
-  install_dir: helper_dir)
+  kwargs: helper)

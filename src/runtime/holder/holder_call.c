@@ -249,9 +249,8 @@ void holder_calls_run(struct holder_calls *calls)
 
 enum rmt_status holder_call_status(const struct holder_call *call, struct rmt_error *err)
 {
-	char title[GPU_TITLE_SIZE];
 	if (!call->error.status)
 		return RMT_OK;
-	return fail(err, call->error.status, "%s: %s", gpu_title(&call->gpu, title),
+	return fail(err, call->error.status, "%s: %s", gpu_title(&call->gpu).text,
 		    call->error.message);
 }

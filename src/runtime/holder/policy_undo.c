@@ -89,14 +89,14 @@ bool holder_undo_dead_policy(struct rmt_context *context)
 
 void holder_tell_of_dead_policy(const struct gpu *gpu)
 {
-	char line[256 + GPU_TITLE_SIZE], title[GPU_TITLE_SIZE];
+	char line[256 + VALUE_TEXT_SIZE];
 	if (!undone.policy || is_of_the_policy())
 		return;
 	text_format(
 		line, sizeof(line),
 		"%s: a policy, process %d, ended with its rules in force, so %u stopped channel%s "
 		"started and %u timeslice%s restored",
-		gpu_title(gpu, title), undone.policy, undone.starts,
+		gpu_title(gpu).text, undone.policy, undone.starts,
 		undone.starts == 1 ? " was" : "s were", undone.timeslices,
 		undone.timeslices == 1 ? "" : "s");
 	if (undone.failures)

@@ -33,8 +33,7 @@ static enum rmt_status start_worker(struct monitor *monitor, size_t position, st
 	sampler.slot->sources[SOURCE_CONTROL].stopwatch.starting = false;
 	if (monitor->settings.follows_processes)
 		sampler.poll_hook = (struct poll_hook){ user_watch_poll, &monitor->users };
-	char title[GPU_TITLE_SIZE];
-	return worker_start(&monitor->workers[position], gpu_title(&sampler.slot->gpu, title),
+	return worker_start(&monitor->workers[position], gpu_title(&sampler.slot->gpu).text,
 			    feed_from_rm, &sampler, err);
 }
 

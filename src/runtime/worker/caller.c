@@ -5,9 +5,8 @@
 
 void caller_remark(const struct caller *caller, const struct gpu *gpu, const char *text)
 {
-	char title[GPU_TITLE_SIZE];
-	char line[GPU_TITLE_SIZE + REMARK_SIZE];
-	text_format(line, sizeof(line), "%s%s%s", gpu ? gpu_title(gpu, title) : "", gpu ? ": " : "",
+	char line[VALUE_TEXT_SIZE + REMARK_SIZE];
+	text_format(line, sizeof(line), "%s%s%s", gpu ? gpu_title(gpu).text : "", gpu ? ": " : "",
 		    text);
 	caller->say(line);
 }

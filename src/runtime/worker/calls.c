@@ -17,7 +17,7 @@ enum {
 struct traced_call {
 	uint64_t number;
 	struct trace_span span;
-	char title[GPU_TITLE_SIZE];
+	char title[VALUE_TEXT_SIZE];
 };
 
 struct ring {

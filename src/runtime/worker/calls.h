@@ -19,7 +19,7 @@ struct running_call {
 
 /* The calls that the threads of one worker are in now. It lies in shared memory. */
 struct running_calls {
-	char title[GPU_TITLE_SIZE];
+	char title[VALUE_TEXT_SIZE];
 	struct running_call running[RMT_MAX_GPUS + 2];
 };
 

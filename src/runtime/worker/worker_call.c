@@ -161,10 +161,9 @@ static enum rmt_status start_worker(struct worker_call *call, size_t position,
 		.call = call,
 		.mailbox = &call->exchange->mailboxes[position],
 	};
-	char buffer[GPU_TITLE_SIZE];
-	const char *title = gpu ? gpu_title(gpu, buffer) : kind->title;
-	return worker_start(&call->workers[position], title ? title : "driver", run_handler,
-			    &assignment, err);
+	const char *title = kind->title ? kind->title : "driver";
+	return worker_start(&call->workers[position], gpu ? gpu_title(gpu).text : title,
+			    run_handler, &assignment, err);
 }
 
 enum rmt_status worker_call_start_each(struct worker_call *call,

@@ -3,8 +3,7 @@ helpers += shared_module('rmtool-grpc',
   files('call.c', 'connection.c', 'messages.c', 'module.c', 'schema.c', 'transport.c',
         '../http/address.c'),
   dependencies: [commands, nghttp2, gnutls],
-  kwargs: serve_module,
-  install_dir: helper_dir)
+  kwargs: serve_module)
 
 custom_target('rmtool.proto',
   output: 'rmtool.proto',
