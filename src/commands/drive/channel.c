@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The commands on channels, under both of their nouns: `channel` and `engine`. */
-#include "commands/drive/channel.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,6 +7,7 @@
 #include "command/table.h"
 #include "commands/drive/encoder.h"
 #include "commands/drive/forward.h"
+#include "commands/drive/session.h"
 #include "lib/base/clock.h"
 #include "lib/objects/reservation.h"
 #include "lib/telemetry/rm_source.h"
@@ -322,8 +321,7 @@ const struct command engine_start_command = {
 	.options = OPTIONS(&channel_option, &engine_option, HOLDER_OPTIONS),
 	CHANNEL_ROWS,
 	.remote = REMOTE_CHANGE,
-	.run = forward,
-	.in_holder = schedule,
+	IN_HOLDER(schedule),
 };
 
 const struct command engine_stop_command = {
@@ -333,8 +331,7 @@ const struct command engine_stop_command = {
 	.options = OPTIONS(&channel_option, &engine_option, HOLDER_OPTIONS),
 	CHANNEL_ROWS,
 	.remote = REMOTE_CHANGE,
-	.run = forward,
-	.in_holder = schedule,
+	IN_HOLDER(schedule),
 };
 
 static const struct command_option configured_channel_option = {
@@ -384,8 +381,7 @@ const struct command channel_list_command = {
 	.table_columns = "index,channel,engine,instance,state,submitted,completed,ours,pid,classes",
 	.reach = REACH_EACH_GPU,
 	.remote = REMOTE_READ,
-	.run = forward,
-	.in_holder = list,
+	IN_HOLDER(list),
 };
 
 const struct command channel_submit_command = {
@@ -408,8 +404,7 @@ const struct command channel_status_command = {
 	.options = OPTIONS(&channel_option, HOLDER_OPTIONS),
 	CHANNEL_ROWS,
 	.remote = REMOTE_READ,
-	.run = forward,
-	.in_holder = show,
+	IN_HOLDER(show),
 };
 
 const struct command channel_destroy_command = {
@@ -419,6 +414,5 @@ const struct command channel_destroy_command = {
 	.options = OPTIONS(&channel_option, HOLDER_OPTIONS),
 	CHANNEL_ROWS,
 	.remote = REMOTE_CHANGE,
-	.run = forward,
-	.in_holder = destroy,
+	IN_HOLDER(destroy),
 };

@@ -4,7 +4,7 @@
 
 #include "command/table.h"
 #include "commands/drive/forward.h"
-#include "commands/drive/mem.h"
+#include "commands/drive/session.h"
 
 static const struct command_option context_option = {
 	.name = "context",
@@ -127,8 +127,7 @@ const struct command context_list_command = {
 	.fields = FIELD_GROUPS(holder_fields, owner_fields, context_fields),
 	.reach = REACH_EACH_GPU,
 	.remote = REMOTE_READ,
-	.run = forward,
-	.in_holder = list,
+	IN_HOLDER(list),
 };
 
 const struct command context_info_command = {
@@ -142,6 +141,5 @@ const struct command context_info_command = {
 	.table_columns = "index,gpu_va,handle,use,type,size_bytes,pte_valid,pte_page_size_bytes,"
 			 "pte_aperture,pte_read_only,pte_kind",
 	.remote = REMOTE_READ,
-	.run = forward,
-	.in_holder = describe,
+	IN_HOLDER(describe),
 };

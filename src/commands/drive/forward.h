@@ -24,4 +24,10 @@ enum rmt_status forward_file(struct invocation *call, const char *path, uint64_t
 /* A handler that runs the command in each of this user's holders that is running. */
 enum rmt_status forward_to_holders(struct invocation *call, struct rmt_error *err);
 
+/* Opens a pushbuffer file and loads its words, which the caller frees. */
+enum rmt_status pushbuffer_load(const char *path, bool will_run, struct input_file *file,
+				uint32_t **words, struct rmt_error *err);
+
+/* In a struct command: all of its work is done by this handler, inside the holders. */
+#define IN_HOLDER(handler) .run = forward, .in_holder = (handler)
 #define HOLDER_OPTIONS &device_option, OUTPUT_OPTIONS, WAITING_OPTIONS

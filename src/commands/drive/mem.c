@@ -4,7 +4,7 @@
 
 #include "command/table.h"
 #include "commands/drive/forward.h"
-#include "commands/drive/mem.h"
+#include "commands/drive/session.h"
 #include "lib/base/output_file.h"
 
 /* Between these, other commands get their turn. */
@@ -266,7 +266,7 @@ static enum rmt_status read_to_file(struct invocation *call, struct rmt_error *e
 #define MEMORY_COMMAND(verb) .name = "mem " verb, .subject = "memory"
 #define ON_MEMORY(handler, ...)                                                         \
 	.options = OPTIONS(&handle_option, __VA_ARGS__), .table_columns = MEMORY_TABLE, \
-	.remote = REMOTE_CHANGE, .run = forward, .in_holder = (handler)
+	.remote = REMOTE_CHANGE, IN_HOLDER(handler)
 
 const struct command mem_alloc_command = {
 	MEMORY_COMMAND("alloc"),
@@ -278,8 +278,7 @@ const struct command mem_alloc_command = {
 	.result = "handle",
 	.reach = REACH_ONE_GPU,
 	.remote = REMOTE_CHANGE,
-	.run = forward,
-	.in_holder = allocate,
+	IN_HOLDER(allocate),
 };
 
 const struct command mem_map_command = {
@@ -324,8 +323,7 @@ const struct command mem_info_command = {
 	.fields = FIELD_GROUPS(holder_fields, memory_fields, residency_fields),
 	.vertical = true,
 	.remote = REMOTE_READ,
-	.run = forward,
-	.in_holder = describe,
+	IN_HOLDER(describe),
 };
 
 const struct command mem_free_command = {
@@ -346,8 +344,7 @@ const struct command mem_list_command = {
 	.table_columns = MEMORY_TABLE ",ours,pid",
 	.reach = REACH_EACH_GPU,
 	.remote = REMOTE_READ,
-	.run = forward,
-	.in_holder = list,
+	IN_HOLDER(list),
 };
 
 const struct command mem_write_command = {

@@ -94,6 +94,5 @@ const struct command mem_bandwidth_command = {
 	.subject = "bandwidth",
 	.fields = FIELD_GROUPS(holder_fields, bandwidth_fields),
 	.reach = REACH_ONE_GPU,
-	.run = forward,
-	.in_holder = measure,
+	IN_HOLDER(measure),
 };

@@ -282,8 +282,7 @@ const struct command nv2080_class_list_command = {
 	.fields = FIELD_GROUPS(holder_fields, class_fields),
 	.reach = REACH_EACH_GPU,
 	.remote = REMOTE_READ,
-	.run = forward,
-	.in_holder = list_classes,
+	IN_HOLDER(list_classes),
 };
 
 const struct command nv2080_method_list_command = {
@@ -296,8 +295,7 @@ const struct command nv2080_method_list_command = {
 	.table_columns = "class,method,size_bytes,privilege,reads_only,name",
 	.reach = REACH_ANY_GPU,
 	.remote = REMOTE_READ,
-	.run = forward,
-	.in_holder = list_methods,
+	IN_HOLDER(list_methods),
 };
 
 const struct command nv2080_method_call_command = {

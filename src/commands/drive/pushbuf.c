@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "command/table.h"
-#include "commands/drive/channel.h"
+#include "commands/drive/forward.h"
 #include "lib/base/output_file.h"
 
 /* Room for the disassembly of the longest pushbuffer. */

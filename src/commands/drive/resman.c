@@ -204,8 +204,7 @@ const struct command resman_client_list_command = {
 	.fields = FIELD_GROUPS(holder_fields, owner_fields, client_fields),
 	.reach = REACH_EACH_GPU,
 	.remote = REMOTE_READ,
-	.run = forward,
-	.in_holder = list_clients,
+	IN_HOLDER(list_clients),
 };
 
 const struct command resman_resource_list_command = {
@@ -230,6 +229,5 @@ const struct command resman_heap_info_command = {
 	.fields = FIELD_GROUPS(holder_fields, heap_fields),
 	.reach = REACH_EACH_GPU,
 	.remote = REMOTE_READ,
-	.run = forward,
-	.in_holder = show_heap,
+	IN_HOLDER(show_heap),
 };

@@ -21,6 +21,10 @@ extern const struct field holder_fields[];
 /* Adds a row with the GPU's index and address. */
 struct row *session_add_row(struct session *session);
 
+extern const struct field memory_fields[];
+/* Adds a row with those fields, which describe an allocation. */
+struct row *add_memory_row(struct session *session, const struct rmt_memory *memory);
+
 extern const struct command_option handle_option, channel_option;
 /* Finds the memory that --handle names. */
 enum rmt_status session_memory(struct session *session, struct rmt_memory **memory,
