@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The controls that tell of faults and wear. Any user may send them, and none locks another GPU. */
+#include <errno.h>
+
 #include "lib/gpu/labels.h"
 #include "lib/gpu/nvlink.h"
+#include "lib/host/pci.h"
 #include "lib/telemetry/control_query.h"
-#include "lib/telemetry/port.h"
 #include "lib/telemetry/statuses.h"
 
 /* Sends a control, or fails with RMT_ERR_NOT_SUPPORTED if this driver lacks it or the member. */
@@ -13,7 +15,7 @@ static enum rmt_status ask(const struct query *query, struct rm_control *control
 	if (!abi_has(rm_control_prepare(control, &query->device->rm, name), member))
 		return fail(query->err, RMT_ERR_NOT_SUPPORTED, "this driver's %s has no %s", name,
 			    member);
-	return send(query, control);
+	return rm_control_send(control, query->device->subdevice, query->err);
 }
 
 static enum rmt_status ask_flag(const struct query *query, const char *name, const char *member,
@@ -127,27 +129,59 @@ enum rmt_status control_read_c2c(const struct query *query)
 	return status;
 }
 
+void port_read(struct pci_address gpu, struct rmt_reading *reading)
+{
+	struct pci_link link;
+	int result = pci_read_port_limits(gpu, &link);
+	if (result) {
+		reading_set_gaps(reading, PORT_FIELDS,
+				 result == -ENOENT ? RMT_GAP_NOT_SUPPORTED : RMT_GAP_NO_SOURCE);
+		return;
+	}
+	reading_put(reading, RMT_PCIE_PORT_GENERATION, link.generation, RMT_FROM_HOST, clock_now());
+	reading_put(reading, RMT_PCIE_PORT_WIDTH, link.width, RMT_FROM_HOST, clock_now());
+}
+
 enum rmt_status control_read_port(const struct query *query)
 {
 	port_read(query->source->address, query->reading);
 	return RMT_OK;
 }
 
+static enum rmt_status ask_pcie_counters(const struct query *query, struct rm_control *control,
+					 uint64_t mask)
+{
+	rm_control_prepare(control, &query->device->rm, "NV2080_CTRL_CMD_BUS_GET_PEX_COUNTERS");
+	abi_set(control->params, "pexCounterMask", mask);
+	return rm_control_send(control, query->device->subdevice, query->err);
+}
+
+enum rmt_status control_read_replays(const struct query *query)
+{
+	struct rm_control control;
+	uint64_t mask = abi_const(query->abi, "NV2080_CTRL_BUS_PEX_COUNTER_REPLAY_COUNT");
+	enum rmt_status status = ask_pcie_counters(query, &control, mask);
+	/* The control has 16 bits for it, so a full count stands for any higher one too. */
+	uint64_t count = abi_get_at(control.params, "pexCounters", __builtin_ctzll(mask));
+	if (!status && count < UINT16_MAX)
+		put(query, RMT_PCIE_REPLAYS, count);
+	return status;
+}
+
 enum rmt_status control_read_pcie_errors(const struct query *query)
 {
 	struct rm_control control;
-	struct abi_view params = rm_control_prepare(&control, &query->device->rm,
-						    "NV2080_CTRL_CMD_BUS_GET_PEX_COUNTERS");
-	abi_set(params, "pexCounterMask",
+	uint64_t mask =
 		abi_const(query->abi, "NV2080_CTRL_BUS_PEX_COUNTER_TOTAL_CORR_ERROR_COUNT") |
-			abi_const(query->abi, "NV2080_CTRL_BUS_PEX_COUNTER_NON_FATAL_ERROR_COUNT") |
-			abi_const(query->abi, "NV2080_CTRL_BUS_PEX_COUNTER_FATAL_ERROR_COUNT"));
-	enum rmt_status status = send(query, &control);
+		abi_const(query->abi, "NV2080_CTRL_BUS_PEX_COUNTER_NON_FATAL_ERROR_COUNT") |
+		abi_const(query->abi, "NV2080_CTRL_BUS_PEX_COUNTER_FATAL_ERROR_COUNT");
+	enum rmt_status status = ask_pcie_counters(query, &control, mask);
 	if (status)
 		return status;
-	put(query, RMT_PCIE_CORRECTED_ERRORS, abi_get(params, "pexTotalCorrectableErrors"));
+	put(query, RMT_PCIE_CORRECTED_ERRORS, abi_get(control.params, "pexTotalCorrectableErrors"));
 	put(query, RMT_PCIE_UNCORRECTED_ERRORS,
-	    abi_get(params, "pexTotalNonFatalErrors") + abi_get(params, "pexTotalFatalErrors"));
+	    abi_get(control.params, "pexTotalNonFatalErrors") +
+		    abi_get(control.params, "pexTotalFatalErrors"));
 	return RMT_OK;
 }
 

@@ -17,11 +17,6 @@ static inline void put(const struct query *query, enum rmt_field field, uint64_t
 	reading_put(query->reading, field, (int64_t)value, RMT_FROM_CONTROL, clock_now());
 }
 
-static inline enum rmt_status send(const struct query *query, struct rm_control *control)
-{
-	return rm_control_send(control, query->device->subdevice, query->err);
-}
-
 /* These readers are in control_health.c. */
 enum rmt_status control_read_reset_status(const struct query *query);
 enum rmt_status control_read_fabric(const struct query *query);
@@ -30,5 +25,6 @@ enum rmt_status control_read_retired_pages(const struct query *query);
 enum rmt_status control_read_repair_status(const struct query *query);
 enum rmt_status control_read_c2c(const struct query *query);
 enum rmt_status control_read_port(const struct query *query);
+enum rmt_status control_read_replays(const struct query *query);
 enum rmt_status control_read_pcie_errors(const struct query *query);
 enum rmt_status control_read_nvlink_errors(const struct query *query);

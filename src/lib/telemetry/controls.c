@@ -9,12 +9,6 @@
 #include "lib/gpu/use_ring.h"
 #include "lib/telemetry/control_query.h"
 
-static void put_unless_zero(const struct query *query, enum rmt_field field, uint64_t value)
-{
-	if (value)
-		put(query, field, value);
-}
-
 static enum rmt_status mig_is_unknown(const struct query *query)
 {
 	return fail(query->err, RMT_ERR_NOT_FOUND, "the driver does not say whether MIG is on");
@@ -94,12 +88,11 @@ static enum rmt_status read_utilization(const struct query *query)
 static enum rmt_status read_pstate(const struct query *query)
 {
 	struct rm_control control;
-	struct abi_view params = rm_control_prepare(&control, &query->device->rm,
-						    "NV2080_CTRL_CMD_PERF_GET_CURRENT_PSTATE");
-	enum rmt_status status = control.control ? send(query, &control) : RMT_ERR_NOT_FOUND;
-	if (!status && abi_get(params, "currPstate"))
-		put(query, RMT_PSTATE, __builtin_ctzll(abi_get(params, "currPstate")));
-	return status;
+	enum rmt_status status = rm_query(&control, query->device,
+					  "NV2080_CTRL_CMD_PERF_GET_CURRENT_PSTATE", query->err);
+	if (!status && abi_get(control.params, "currPstate"))
+		put(query, RMT_PSTATE, __builtin_ctzll(abi_get(control.params, "currPstate")));
+	return control.control ? status : RMT_ERR_NOT_FOUND;
 }
 
 static enum rmt_status read_bus_word(const struct query *query, const char *index, uint32_t *word)
@@ -107,21 +100,26 @@ static enum rmt_status read_bus_word(const struct query *query, const char *inde
 	return rm_get_info(query->device, &rm_bus_info, &index, 1, word, query->err);
 }
 
+/* Stores a bit field of a link's register. A 0 there, or a register of all ones, is no value. */
+static void put_link_bits(const struct query *query, enum rmt_field field, uint32_t word,
+			  const char *bits)
+{
+	uint64_t value = abi_bits_get(query->abi, bits, word);
+	if (value && word != UINT32_MAX)
+		put(query, field, value);
+}
+
 static enum rmt_status read_link(const struct query *query)
 {
 	uint32_t word = 0;
 	enum rmt_status status =
 		read_bus_word(query, "NV2080_CTRL_BUS_INFO_INDEX_PCIE_GPU_LINK_CTRL_STATUS", &word);
-	if (status || word == UINT32_MAX)
+	if (status)
 		return status;
-	put_unless_zero(query, RMT_PCIE_GENERATION,
-			abi_bits_get(query->abi,
-				     "NV2080_CTRL_BUS_INFO_PCIE_LINK_CTRL_STATUS_LINK_SPEED",
-				     word));
-	put_unless_zero(query, RMT_PCIE_WIDTH,
-			abi_bits_get(query->abi,
-				     "NV2080_CTRL_BUS_INFO_PCIE_LINK_CTRL_STATUS_LINK_WIDTH",
-				     word));
+	put_link_bits(query, RMT_PCIE_GENERATION, word,
+		      "NV2080_CTRL_BUS_INFO_PCIE_LINK_CTRL_STATUS_LINK_SPEED");
+	put_link_bits(query, RMT_PCIE_WIDTH, word,
+		      "NV2080_CTRL_BUS_INFO_PCIE_LINK_CTRL_STATUS_LINK_WIDTH");
 	return RMT_OK;
 }
 
@@ -130,10 +128,9 @@ static enum rmt_status read_widest_link(const struct query *query)
 	uint32_t word = 0;
 	enum rmt_status status =
 		read_bus_word(query, "NV2080_CTRL_BUS_INFO_INDEX_PCIE_GPU_LINK_CAPS", &word);
-	if (!status && word != UINT32_MAX)
-		put_unless_zero(query, RMT_PCIE_WIDTH_MAX,
-				abi_bits_get(query->abi,
-					     "NV2080_CTRL_BUS_INFO_PCIE_LINK_CAP_MAX_WIDTH", word));
+	if (!status)
+		put_link_bits(query, RMT_PCIE_WIDTH_MAX, word,
+			      "NV2080_CTRL_BUS_INFO_PCIE_LINK_CAP_MAX_WIDTH");
 	return status;
 }
 
@@ -146,21 +143,6 @@ static enum rmt_status read_fastest_link(const struct query *query)
 	if (!status)
 		put(query, RMT_PCIE_GENERATION_MAX,
 		    abi_bits_get(query->abi, "NV2080_CTRL_BUS_INFO_PCIE_LINK_CAP_GEN", word) + 1);
-	return status;
-}
-
-static enum rmt_status read_replays(const struct query *query)
-{
-	struct rm_control control;
-	struct abi_view params = rm_control_prepare(&control, &query->device->rm,
-						    "NV2080_CTRL_CMD_BUS_GET_PEX_COUNTERS");
-	uint64_t mask = abi_const(query->abi, "NV2080_CTRL_BUS_PEX_COUNTER_REPLAY_COUNT");
-	abi_set(params, "pexCounterMask", mask);
-	enum rmt_status status = send(query, &control);
-	/* The control has 16 bits for it, so a full count stands for any higher one too. */
-	uint64_t count = abi_get_at(params, "pexCounters", __builtin_ctzll(mask));
-	if (!status && count < UINT16_MAX)
-		put(query, RMT_PCIE_REPLAYS, count);
 	return status;
 }
 
@@ -190,11 +172,11 @@ static enum rmt_status read_remapped_rows(const struct query *query)
 {
 	const struct abi *abi = query->abi;
 	struct rm_control control;
-	struct abi_view params = rm_control_prepare(&control, &query->device->rm,
-						    "NV2080_CTRL_CMD_FB_GET_REMAPPED_ROWS");
-	enum rmt_status status = send(query, &control);
+	enum rmt_status status = rm_query(&control, query->device,
+					  "NV2080_CTRL_CMD_FB_GET_REMAPPED_ROWS", query->err);
 	if (status)
 		return status;
+	struct abi_view params = control.params;
 	size_t count = abi_get(params, "entryCount");
 	if (count > abi_count(params, "entries"))
 		return fail(query->err, RMT_ERR_FAILED, "the driver lists too many remapped rows");
@@ -259,9 +241,8 @@ static enum rmt_status read_compute_capability(const struct query *query)
 		put(query, RMT_COMPUTE_CAPABILITY, 80);
 	else if (version == abi_const(rm_newest_abi(), "NV2080_CTRL_GR_INFO_SM_VERSION_10_04"))
 		put(query, RMT_COMPUTE_CAPABILITY, 120);
-	else if ((version & 0xff) < 10)
-		put_unless_zero(query, RMT_COMPUTE_CAPABILITY,
-				(version >> 8) * 10 + (version & 0xff));
+	else if (version && (version & 0xff) < 10)
+		put(query, RMT_COMPUTE_CAPABILITY, (version >> 8) * 10 + (version & 0xff));
 	return RMT_OK;
 }
 
@@ -270,12 +251,9 @@ static enum rmt_status read_number(const struct query *query, const char *name, 
 				   enum rmt_field field)
 {
 	struct rm_control control;
-	struct abi_view params = rm_control_prepare(&control, &query->device->rm, name);
-	if (!control.control)
-		return RMT_OK;
-	enum rmt_status status = send(query, &control);
+	enum rmt_status status = rm_query(&control, query->device, name, query->err);
 	if (!status)
-		put(query, field, abi_get(params, member));
+		put(query, field, abi_get(control.params, member));
 	return status;
 }
 
@@ -345,10 +323,8 @@ void controls_read(const struct rm_source *source, field_set fields, struct rmt_
 enum rmt_status timer_read(const struct rm_device *device, uint64_t *time, struct rmt_error *err)
 {
 	struct rm_control control;
-	struct abi_view params =
-		rm_control_prepare(&control, &device->rm, "NV2080_CTRL_CMD_TIMER_GET_TIME");
-	enum rmt_status status = rm_control_send(&control, device->subdevice, err);
-	*time = abi_get(params, "time_nsec");
+	enum rmt_status status = rm_query(&control, device, "NV2080_CTRL_CMD_TIMER_GET_TIME", err);
+	*time = abi_get(control.params, "time_nsec");
 	return status;
 }
 

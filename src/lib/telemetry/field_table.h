@@ -282,7 +282,8 @@ READING(PCIE_WIDTH_MAX, "pcie_width_max", FIXED, UNSIGNED, NONE, GAUGE, "MAX-WID
 	SMI("pcie.link.width.max", NULL, NUMBER) SMI_COMPARED("pcie.link.width.max", 1))
 READING(PCIE_REPLAYS, "pcie_replays", SLOW, UNSIGNED, NONE, COUNTER, "REPLAYS",
 	"PCIe packets sent again",
-	FROM_CONTROL(read_replays) FROM_NVML_CALL(unsigned, nvmlDeviceGetPcieReplayCounter, &value)
+	FROM_CONTROL(control_read_replays)
+	FROM_NVML_CALL(unsigned, nvmlDeviceGetPcieReplayCounter, &value)
 	DCGM(13, "DEV_PCIE_REPLAY_COUNTER", COUNTER, "PCIe packets sent again"))
 READING(NVLINK_LINKS, "nvlink_links", SLOW, UNSIGNED, NONE, GAUGE, "NVLINKS",
 	"NVLinks that answer, up or down",

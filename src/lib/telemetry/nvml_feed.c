@@ -10,7 +10,6 @@
 #include "lib/telemetry/feed.h"
 #include "lib/telemetry/nvml_rule.h"
 #include "lib/telemetry/nvml_source.h"
-#include "lib/telemetry/port.h"
 
 #define OBSTACLE_CHECK (500 * MILLISECOND)
 #define RETRY_PAUSE (60 * SECOND)

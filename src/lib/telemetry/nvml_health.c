@@ -4,7 +4,7 @@
 #include "lib/telemetry/nvml_query.h"
 #include "lib/telemetry/statuses.h"
 
-int nvml_read_reset_status(const struct nvml_query *query, const struct nvml_reader *reader)
+int nvml_read_reset_status(const struct nvml_query *query)
 {
 	long long needs_reset = 0;
 	long long needs_drain = 0;
@@ -13,13 +13,12 @@ int nvml_read_reset_status(const struct nvml_query *query, const struct nvml_rea
 		return result;
 	if (nvml_read_field_value(query, NVML_DRAIN_AND_RESET_FIELD, 0, &needs_drain) != NVML_OK)
 		needs_drain = 0;
-	put(query, reader->field, reset_status_of(needs_reset, needs_drain));
+	put(query, query->field, reset_status_of(needs_reset, needs_drain));
 	return NVML_OK;
 }
 
-int nvml_read_fabric(const struct nvml_query *query, const struct nvml_reader *reader)
+int nvml_read_fabric(const struct nvml_query *query)
 {
-	(void)reader;
 	struct nvml_fabric fabric = { NVML_FABRIC_V3_VERSION };
 	int result = ASK(query, nvmlDeviceGetGpuFabricInfoV, &fabric);
 	if (result == NVML_WRONG_VERSION) {
@@ -45,13 +44,11 @@ int nvml_read_fabric(const struct nvml_query *query, const struct nvml_reader *r
 	return result;
 }
 
-int nvml_read_sram_threshold(const struct nvml_query *query, const struct nvml_reader *reader)
+int nvml_read_sram_threshold(const struct nvml_query *query)
 {
 	struct nvml_sram_errors errors = { NVML_SRAM_ERRORS_VERSION };
 	int result = ASK(query, nvmlDeviceGetSramEccErrorStatus, &errors);
-	if (result == NVML_OK)
-		put(query, reader->field, errors.exceed_threshold != 0);
-	return result;
+	return put_answer(query, result, errors.exceed_threshold != 0);
 }
 
 /* Adds the values of these fields to `sum`, and stops at the first that fails. */
@@ -68,9 +65,8 @@ static int add_fields(const struct nvml_query *query, const unsigned *ids, size_
 	return NVML_OK;
 }
 
-int nvml_read_retired_pages(const struct nvml_query *query, const struct nvml_reader *reader)
+int nvml_read_retired_pages(const struct nvml_query *query)
 {
-	(void)reader;
 	static const unsigned causes[] = { NVML_RETIRED_SBE_FIELD, NVML_RETIRED_DBE_FIELD };
 	unsigned long long pages = 0;
 	long long is_pending = 0;
@@ -84,22 +80,20 @@ int nvml_read_retired_pages(const struct nvml_query *query, const struct nvml_re
 	return result;
 }
 
-int nvml_read_inforom(const struct nvml_query *query, const struct nvml_reader *reader)
+int nvml_read_inforom(const struct nvml_query *query)
 {
 	int result = nvml_call(query->nvml, nvmlDeviceValidateInforom, query->device);
 	if (result != NVML_OK && result != NVML_BAD_INFOROM)
 		return result;
-	put(query, reader->field, result == NVML_BAD_INFOROM);
+	put(query, query->field, result == NVML_BAD_INFOROM);
 	return NVML_OK;
 }
 
-int nvml_read_c2c(const struct nvml_query *query, const struct nvml_reader *reader)
+int nvml_read_c2c(const struct nvml_query *query)
 {
 	struct nvml_c2c_mode mode = { 0 };
 	int result = ASK(query, nvmlDeviceGetC2cModeInfoV, &mode);
-	if (result == NVML_OK)
-		put(query, reader->field, mode.is_enabled != 0);
-	return result;
+	return put_answer(query, result, mode.is_enabled != 0);
 }
 
 /* Adds up these counters over all links. Returns NVML_UNSUPPORTED if no link has them. */
@@ -118,7 +112,7 @@ static int add_up_links(const struct nvml_query *query, const unsigned *ids, siz
 }
 
 /* The same counters as nvlinks_count_errors() adds up. */
-int nvml_read_nvlink_errors(const struct nvml_query *query, const struct nvml_reader *reader)
+int nvml_read_nvlink_errors(const struct nvml_query *query)
 {
 	static const unsigned to_nvlink_4[] = { NVML_LINK_REPLAYS_FIELD, NVML_LINK_RECOVERIES_FIELD,
 						NVML_LINK_CRC_ERRORS_FIELD };
@@ -129,20 +123,13 @@ int nvml_read_nvlink_errors(const struct nvml_query *query, const struct nvml_re
 	int result = add_up_links(query, to_nvlink_4, COUNT(to_nvlink_4), &sum);
 	if (result == NVML_UNSUPPORTED)
 		result = add_up_links(query, from_nvlink_5, COUNT(from_nvlink_5), &sum);
-	if (result == NVML_OK)
-		put(query, reader->field, sum);
-	return result;
+	return put_answer(query, result, sum);
 }
 
-int nvml_read_uncorrected_pcie_errors(const struct nvml_query *query,
-				      const struct nvml_reader *reader)
+int nvml_read_uncorrected_pcie_errors(const struct nvml_query *query)
 {
-	long long nonfatal = 0;
-	long long fatal = 0;
-	int result = nvml_read_field_value(query, NVML_PCIE_NONFATAL_FIELD, 0, &nonfatal);
-	if (result == NVML_OK)
-		result = nvml_read_field_value(query, NVML_PCIE_FATAL_FIELD, 0, &fatal);
-	if (result == NVML_OK)
-		put(query, reader->field, (unsigned long long)nonfatal + (unsigned long long)fatal);
-	return result;
+	static const unsigned kinds[] = { NVML_PCIE_NONFATAL_FIELD, NVML_PCIE_FATAL_FIELD };
+	unsigned long long sum = 0;
+	int result = add_fields(query, kinds, COUNT(kinds), 0, &sum);
+	return put_answer(query, result, sum);
 }

@@ -17,14 +17,12 @@ static enum rmt_status status_of(int result)
 }
 
 /* Defines a reader that calls the function with these arguments, and stores its `value`. */
-#define DEFINE_READER(name, type, function, ...)                                          \
-	static int name(const struct nvml_query *query, const struct nvml_reader *reader) \
-	{                                                                                 \
-		type value = 0;                                                           \
-		int result = ASK(query, function, __VA_ARGS__);                           \
-		if (result == NVML_OK)                                                    \
-			put(query, reader->field, value);                                 \
-		return result;                                                            \
+#define DEFINE_READER(name, type, function, ...)                \
+	static int name(const struct nvml_query *query)         \
+	{                                                       \
+		type value = 0;                                 \
+		int result = ASK(query, function, __VA_ARGS__); \
+		return put_answer(query, result, value);        \
 	}
 #define UNUSED (&(unsigned){ 0 })
 
@@ -37,74 +35,68 @@ static enum rmt_status status_of(int result)
 #define ROW(field, name, definition) definition
 #include "lib/telemetry/field_table.h"
 
-DEFINE_READER(read_clock, unsigned, nvmlDeviceGetClockInfo, reader->argument, &value)
-DEFINE_READER(read_max_clock, unsigned, nvmlDeviceGetMaxClockInfo, reader->argument, &value)
+DEFINE_READER(read_clock, unsigned, nvmlDeviceGetClockInfo, query->argument, &value)
+DEFINE_READER(read_max_clock, unsigned, nvmlDeviceGetMaxClockInfo, query->argument, &value)
 DEFINE_READER(read_event_reasons, unsigned long long, nvmlDeviceGetCurrentClocksEventReasons,
 	      &value)
 DEFINE_READER(read_throttle_reasons, unsigned long long, nvmlDeviceGetCurrentClocksThrottleReasons,
 	      &value)
 DEFINE_READER(read_old_temperature, int, nvmlDeviceGetTemperature, NVML_GPU_SENSOR,
 	      (unsigned *)&value)
-DEFINE_READER(read_threshold, unsigned, nvmlDeviceGetTemperatureThreshold, reader->argument, &value)
-DEFINE_READER(read_throughput, unsigned, nvmlDeviceGetPcieThroughput, reader->argument, &value)
+DEFINE_READER(read_threshold, unsigned, nvmlDeviceGetTemperatureThreshold, query->argument, &value)
+DEFINE_READER(read_throughput, unsigned, nvmlDeviceGetPcieThroughput, query->argument, &value)
 
 /* The ECC fields come in fours: corrected and uncorrected, volatile and then aggregate. */
-#define ECC_KIND(reader) (((reader)->field - RMT_ECC_CORRECTED_VOLATILE) % 4)
-#define ECC_ARGUMENTS(reader)                                     \
-	ECC_KIND(reader) % 2 ? NVML_UNCORRECTED : NVML_CORRECTED, \
-		ECC_KIND(reader) / 2 ? NVML_AGGREGATE : NVML_VOLATILE
-DEFINE_READER(read_ecc_total, unsigned long long, nvmlDeviceGetTotalEccErrors,
-	      ECC_ARGUMENTS(reader), &value)
+#define ECC_KIND(query) (((query)->field - RMT_ECC_CORRECTED_VOLATILE) % 4)
+#define ECC_ARGUMENTS(query)                                     \
+	ECC_KIND(query) % 2 ? NVML_UNCORRECTED : NVML_CORRECTED, \
+		ECC_KIND(query) / 2 ? NVML_AGGREGATE : NVML_VOLATILE
+DEFINE_READER(read_ecc_total, unsigned long long, nvmlDeviceGetTotalEccErrors, ECC_ARGUMENTS(query),
+	      &value)
 DEFINE_READER(read_ecc_place, unsigned long long, nvmlDeviceGetMemoryErrorCounter,
-	      ECC_ARGUMENTS(reader), reader->argument, &value)
+	      ECC_ARGUMENTS(query), query->argument, &value)
 
-static int read_reasons(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_reasons(const struct nvml_query *query)
 {
-	int result = read_event_reasons(query, reader);
-	return result == NVML_NO_FUNCTION ? read_throttle_reasons(query, reader) : result;
+	int result = read_event_reasons(query);
+	return result == NVML_NO_FUNCTION ? read_throttle_reasons(query) : result;
 }
 
 /* Every library so far has the deprecated call. Once it has been refused, it is not made again. */
-static int read_temperature(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_temperature(const struct nvml_query *query)
 {
 	if (!query->lessons->lacks_old_temperature) {
-		int result = read_old_temperature(query, reader);
+		int result = read_old_temperature(query);
 		if (result != NVML_NO_FUNCTION && result != NVML_WITHDRAWN)
 			return result;
 		query->lessons->lacks_old_temperature = true;
 	}
 	struct nvml_temperature temperature = { NVML_TEMPERATURE_VERSION, NVML_GPU_SENSOR };
 	int result = ASK(query, nvmlDeviceGetTemperatureV, &temperature);
-	if (result == NVML_OK)
-		put(query, reader->field, temperature.celsius);
-	return result;
+	return put_answer(query, result, temperature.celsius);
 }
 
-static int read_pstate(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_pstate(const struct nvml_query *query)
 {
 	unsigned state = NVML_NO_PSTATE;
 	int result = ASK(query, nvmlDeviceGetPerformanceState, &state);
-	if (result == NVML_OK && state != NVML_NO_PSTATE)
-		put(query, reader->field, state);
-	return result;
+	return state == NVML_NO_PSTATE ? result : put_answer(query, result, state);
 }
 
-static int read_compute_capability(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_compute_capability(const struct nvml_query *query)
 {
 	int major = 0;
 	int minor = 0;
 	int result = ASK(query, nvmlDeviceGetCudaComputeCapability, &major, &minor);
-	if (result == NVML_OK && major > 0)
-		put(query, reader->field, major * 10LL + minor);
-	return result;
+	return major > 0 ? put_answer(query, result, major * 10LL + minor) : result;
 }
 
-static int read_limit_range(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_limit_range(const struct nvml_query *query)
 {
 	unsigned range[2] = { 0 };
 	int result = ASK(query, nvmlDeviceGetPowerManagementLimitConstraints, &range[0], &range[1]);
 	for (size_t i = 0; result == NVML_OK && i < COUNT(range); i++)
-		put(query, reader->field + i, range[i]);
+		put(query, query->field + i, range[i]);
 	return result;
 }
 
@@ -152,16 +144,16 @@ static unsigned find_slowdown_id(const struct nvml_query *query, unsigned id)
 	return query->lessons->slowdown_ids == SLOWDOWN_IDS_CURRENT ? id : 0;
 }
 
-static int read_by_id(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_by_id(const struct nvml_query *query)
 {
-	bool is_time = has_field(SLOWDOWN_TIME_FIELDS, reader->field);
-	unsigned id = is_time ? find_slowdown_id(query, reader->argument) : reader->argument;
+	bool is_time = has_field(SLOWDOWN_TIME_FIELDS, query->field);
+	unsigned id = is_time ? find_slowdown_id(query, query->argument) : query->argument;
 	long long value = 0;
 	int result = id ? nvml_read_field_value(query, id, 0, &value) : NVML_NO_FUNCTION;
 	/* Boards without a sensor answer 0 for it. */
 	field_set sensors = FIELDS(POWER_AVERAGE_MW, POWER_INSTANT_MW) | FIELD(MEM_TEMPERATURE_C);
-	if (result == NVML_OK && (value || !has_field(sensors, reader->field)))
-		put(query, reader->field,
+	if (result == NVML_OK && (value || !has_field(sensors, query->field)))
+		put(query, query->field,
 		    is_time ? (unsigned long long)value / MICROSECOND : (unsigned long long)value);
 	return result;
 }
@@ -170,38 +162,36 @@ static int read_by_id(const struct nvml_query *query, const struct nvml_reader *
  * From Ada on, NVML is withdrawing the thresholds in degrees. What remains is the margin to
  * T.Limit, which falls as the GPU heats up, and the margin at which each threshold acts.
  */
-static int read_gpu_threshold(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_gpu_threshold(const struct nvml_query *query)
 {
 	enum {
 		MUCH_HOTTER_C = 15
 	};
-	int result = read_threshold(query, reader);
+	int result = read_threshold(query);
 	if (result != NVML_BAD_ARGUMENT && nvml_status_of(result) != RMT_ERR_NOT_SUPPORTED)
 		return result;
-	unsigned id = reader->argument == NVML_SLOWDOWN_THRESHOLD ? NVML_SLOWDOWN_MARGIN_FIELD
-								  : NVML_SHUTDOWN_MARGIN_FIELD;
+	unsigned id = query->argument == NVML_SLOWDOWN_THRESHOLD ? NVML_SLOWDOWN_MARGIN_FIELD
+								 : NVML_SHUTDOWN_MARGIN_FIELD;
 	long long acts_at = 0;
 	struct nvml_margin margin = { NVML_MARGIN_VERSION };
 	if (nvml_read_field_value(query, id, 0, &acts_at) != NVML_OK ||
 	    ASK(query, nvmlDeviceGetMarginTemperature, &margin) != NVML_OK)
 		return result;
-	enum rmt_field field = reader->field;
-	result = read_temperature(query, reader);
+	result = read_temperature(query);
 	if (result != NVML_OK)
 		return result;
-	int64_t celsius = query->reading->value[field];
+	int64_t celsius = query->reading->value[query->field];
 	long long memory = 0;
 	/* The margin belongs to the sensor nearest its limit, which may be a hot memory's. */
 	if (nvml_read_field_value(query, NVML_FI_DEV_MEMORY_TEMP, 0, &memory) == NVML_OK &&
 	    memory > celsius + MUCH_HOTTER_C)
 		return NVML_UNSUPPORTED;
-	put(query, field, celsius + margin.celsius - (int)acts_at);
+	put(query, query->field, celsius + margin.celsius - (int)acts_at);
 	return NVML_OK;
 }
 
-static int read_memory(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_memory(const struct nvml_query *query)
 {
-	(void)reader;
 	struct nvml_memory_v2 memory = { .version = NVML_MEMORY_V2_VERSION };
 	int result = ASK(query, nvmlDeviceGetMemoryInfo_v2, &memory);
 	bool tells_reserved = result != NVML_NO_FUNCTION;
@@ -223,41 +213,40 @@ static int read_memory(const struct nvml_query *query, const struct nvml_reader 
 	return result;
 }
 
-static int read_bar1(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_bar1(const struct nvml_query *query)
 {
 	struct nvml_memory bar1 = { 0 };
 	int result = ASK(query, nvmlDeviceGetBAR1MemoryInfo, &bar1);
 	unsigned long long values[] = { bar1.total, bar1.used, bar1.free };
 	for (size_t i = 0; result == NVML_OK && i < COUNT(values); i++)
-		put(query, reader->field + i, values[i]);
+		put(query, query->field + i, values[i]);
 	return result;
 }
 
-static int read_utilization(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_utilization(const struct nvml_query *query)
 {
 	struct nvml_utilization rates = { 0 };
 	int result = ASK(query, nvmlDeviceGetUtilizationRates, &rates);
 	if (result == NVML_OK) {
-		put(query, reader->field, rates.gpu);
-		put(query, reader->field + 1, rates.memory);
+		put(query, query->field, rates.gpu);
+		put(query, query->field + 1, rates.memory);
 	}
 	return result;
 }
 
-static int read_remapped_rows(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_remapped_rows(const struct nvml_query *query)
 {
 	unsigned values[4] = { 0 };
 	int result = ASK(query, nvmlDeviceGetRemappedRows, &values[0], &values[1], &values[2],
 			 &values[3]);
 	for (size_t i = 0; result == NVML_OK && i < COUNT(values); i++)
-		put(query, reader->field + i, values[i]);
+		put(query, query->field + i, values[i]);
 	return result;
 }
 
 /* A link that does not answer is skipped, and is no read error, unless the GPU has gone. */
-static int read_nvlinks(const struct nvml_query *query, const struct nvml_reader *reader)
+static int read_nvlinks(const struct nvml_query *query)
 {
-	(void)reader;
 	unsigned answered = 0;
 	unsigned active = 0;
 	for (unsigned link = 0; link < NVML_LINK_LIMIT; link++) {
@@ -275,16 +264,20 @@ static int read_nvlinks(const struct nvml_query *query, const struct nvml_reader
 	return NVML_OK;
 }
 
-static const struct nvml_reader readers[RMT_FIELD_COUNT] = {
+/* How NVML gives each field: by one call, or by a few that belong together. */
+static const struct {
+	int (*read)(const struct nvml_query *query);
+	unsigned argument;
+	bool reads_group; /* one call gives all the fields that have this `read` */
+} readers[RMT_FIELD_COUNT] = {
 #define FROM_NVML_ID(name, id) read_by_id, name
 #define FROM_NVML_CALL(type, function, ...) call_##function
 #define FROM_NVML(...) __VA_ARGS__
 #define FROM_NVML_GROUP(reader) reader, .reads_group = true
-#define ROW(field, name, ...) [field] = { field, __VA_ARGS__ },
 #include "lib/telemetry/field_table.h"
 };
 
-static field_set fields_read_by(int (*read)(const struct nvml_query *, const struct nvml_reader *))
+static field_set fields_read_by(int (*read)(const struct nvml_query *query))
 {
 	field_set fields = NO_FIELDS;
 	for (enum rmt_field field = 0; field < RMT_FIELD_COUNT; field++)
@@ -306,7 +299,6 @@ field_set nvml_group_of(enum rmt_field field)
 int nvml_read_fields(const struct nvml *nvml, nvml_device device, field_set fields,
 		     struct nvml_lessons *lessons, struct rmt_reading *reading)
 {
-	const struct nvml_query query = { nvml, device, reading, lessons };
 	int diagnosis = NVML_OK;
 	while (any_field(fields)) {
 		/* PCIe throughput comes last, since each direction blocks for 20 ms. */
@@ -314,31 +306,20 @@ int nvml_read_fields(const struct nvml *nvml, nvml_device device, field_set fiel
 		enum rmt_field field = first_field(any_field(quick) ? quick : fields);
 		field_set given =
 			readers[field].reads_group ? nvml_group_of(field) : field_bit(field);
-		const struct nvml_reader *reader = &readers[first_field(given)];
 		fields &= ~given;
-		if (!reader->read)
+		if (!readers[field].read)
 			continue;
+		const struct nvml_query query = {
+			nvml, device, reading, lessons, first_field(given), readers[field].argument
+		};
 		reading_set_gaps(reading, given, RMT_GAP_NOT_SUPPORTED);
-		int result = reader->read(&query, reader);
+		int result = readers[field].read(&query);
 		if (result != NVML_OK)
 			reading_fail(reading, given, status_of(result));
 		diagnosis = nvml_graver_diagnosis(diagnosis, result);
 	}
 	return diagnosis;
 }
-
-/* Defines a reader of one label, by a call that fills in text. */
-#define DEFINE_LABEL_READER(name, function)                        \
-	static int name(const struct nvml_query *query, char *out) \
-	{                                                          \
-		return ASK(query, function, out, GPU_TEXT_SIZE);   \
-	}
-
-DEFINE_LABEL_READER(read_uuid, nvmlDeviceGetUUID)
-DEFINE_LABEL_READER(read_name, nvmlDeviceGetName)
-DEFINE_LABEL_READER(read_vbios, nvmlDeviceGetVbiosVersion)
-DEFINE_LABEL_READER(read_serial, nvmlDeviceGetSerial)
-DEFINE_LABEL_READER(read_part_number, nvmlDeviceGetBoardPartNumber)
 
 static void name_value(const char *const *names, size_t count, unsigned value, char *out)
 {
@@ -373,22 +354,35 @@ static int read_virtualization(const struct nvml_query *query, char *out)
 	return result;
 }
 
+static int read_label(const struct nvml_query *query, enum label label, char *out)
+{
+	switch (label) {
+	case LABEL_UUID:
+		return ASK(query, nvmlDeviceGetUUID, out, GPU_TEXT_SIZE);
+	case LABEL_NAME:
+		return ASK(query, nvmlDeviceGetName, out, GPU_TEXT_SIZE);
+	case LABEL_VBIOS:
+		return ASK(query, nvmlDeviceGetVbiosVersion, out, GPU_TEXT_SIZE);
+	case LABEL_SERIAL:
+		return ASK(query, nvmlDeviceGetSerial, out, GPU_TEXT_SIZE);
+	case LABEL_PART_NUMBER:
+		return ASK(query, nvmlDeviceGetBoardPartNumber, out, GPU_TEXT_SIZE);
+	case LABEL_ARCHITECTURE:
+		return read_architecture(query, out);
+	case LABEL_VIRTUALIZATION:
+		return read_virtualization(query, out);
+	default:
+		return NVML_NO_FUNCTION;
+	}
+}
+
 void nvml_read_labels(const struct nvml *nvml, nvml_device device, unsigned wanted,
 		      struct labels *labels)
 {
-	static int (*const label_readers[LABEL_COUNT])(const struct nvml_query *, char *) = {
-		[LABEL_UUID] = read_uuid,
-		[LABEL_NAME] = read_name,
-		[LABEL_VBIOS] = read_vbios,
-		[LABEL_SERIAL] = read_serial,
-		[LABEL_PART_NUMBER] = read_part_number,
-		[LABEL_ARCHITECTURE] = read_architecture,
-		[LABEL_VIRTUALIZATION] = read_virtualization,
-	};
 	const struct nvml_query query = { nvml, device };
 	FOR_EACH_BIT(label, wanted & ALL_LABELS) {
 		char text[GPU_TEXT_SIZE + 1] = "";
-		enum rmt_status status = status_of(label_readers[label](&query, text));
+		enum rmt_status status = status_of(read_label(&query, label, text));
 		if (status)
 			labels->gap[label] = gap_of_status(status);
 		else

@@ -72,6 +72,8 @@ void controls_read(const struct rm_source *source, field_set fields, struct rmt_
 /* Measures PCIe throughput over about 20 ms, and reports failures as controls_read() does. */
 void throughput_read(const struct rm_source *source, struct rmt_reading *reading,
 		     struct rmt_error *err);
+/* Sets PORT_FIELDS from sysfs. Call it only while the GPU is open, since it may wake the port. */
+void port_read(struct pci_address gpu, struct rmt_reading *reading);
 /* Reads the GPU's own clock, in nanoseconds. */
 enum rmt_status timer_read(const struct rm_device *device, uint64_t *time, struct rmt_error *err);
 
