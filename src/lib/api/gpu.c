@@ -40,7 +40,7 @@ enum rmt_status rmt_gpu_open(const char *which, struct rmt_gpu **out, struct rmt
 		return status;
 	struct rmt_gpu *gpu = calloc(1, sizeof(*gpu));
 	if (!gpu)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	status = rm_source_open(&gpu->source, &chosen, (struct rm_request){ ALL_FIELDS }, err);
 	if (status) {
 		free(gpu);

@@ -5,6 +5,5 @@
 #include "lib/gpu/inventory.h"
 
 void gpu_info_fill(struct rmt_gpu_info *info, const struct gpu *gpu, const char *driver_version);
-/* Lists the GPUs. It reads the UUIDs of those that are awake if `identify` is set or RM is absent.
- */
+/* Lists the GPUs, with the UUIDs of those that are awake if `identify` is set or RM is absent. */
 enum rmt_status gpus_find(struct inventory *inventory, bool identify, struct rmt_error *err);

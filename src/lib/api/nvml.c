@@ -20,7 +20,7 @@ enum rmt_status rmt_nvml_open(const struct rmt_nvml_function *table, struct rmt_
 	struct rmt_nvml *session = calloc(1, sizeof(*session));
 	*out = NULL;
 	if (!session)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	session->fork_depth = fork_depth();
 	if (table)
 		nvml_bind(&session->nvml, table);

@@ -18,7 +18,7 @@
 
 struct sampler_thread {
 	struct rmt_sampler *sampler;
-	void (*run)(struct sampler_thread *task);
+	enum source_id feeds; /* the thread of SOURCE_CONTROL feeds SOURCE_PAGE too */
 	struct gpu_slot *slot;
 	struct rmt_source source;
 	struct rmt_reading *sized; /* what an own source fills, in the caller's layout */
@@ -49,25 +49,6 @@ static void release(struct rmt_sampler *sampler)
 		free_sampler(sampler);
 }
 
-static void *run_task(void *context)
-{
-	struct sampler_thread *task = context;
-	task->run(task);
-	release(task->sampler);
-	return NULL;
-}
-
-static void feed_from_rm(struct sampler_thread *task)
-{
-	rm_feed_run(&task->sampler->store, task->slot, (struct poll_hook){ 0 });
-}
-
-static void feed_from_nvml(struct sampler_thread *task)
-{
-	struct rmt_sampler *sampler = task->sampler;
-	nvml_feed_run(&sampler->store, sampler->has_nvml_table ? &sampler->nvml_table : NULL);
-}
-
 static void ask_caller(void *context, field_set fields, struct rmt_reading *reading)
 {
 	const struct sampler_thread *task = context;
@@ -90,21 +71,30 @@ static void ask_caller(void *context, field_set fields, struct rmt_reading *read
 	}
 }
 
-static void feed_from_caller(struct sampler_thread *task)
+static void *run_task(void *context)
 {
-	source_serve(&(struct source_service){ .store = &task->sampler->store,
-					       .slot = task->slot,
-					       .source = SOURCE_CALLER,
-					       .read = ask_caller,
-					       .context = task });
+	struct sampler_thread *task = context;
+	struct rmt_sampler *sampler = task->sampler;
+	struct reading_store *store = &sampler->store;
+	if (task->feeds == SOURCE_CONTROL)
+		rm_feed_run(store, task->slot, (struct poll_hook){ 0 });
+	else if (task->feeds == SOURCE_NVML)
+		nvml_feed_run(store, sampler->has_nvml_table ? &sampler->nvml_table : NULL);
+	else
+		source_serve(&(struct source_service){ .store = store,
+						       .slot = task->slot,
+						       .source = SOURCE_CALLER,
+						       .read = ask_caller,
+						       .context = task });
+	release(sampler);
+	return NULL;
 }
 
-static struct sampler_thread *add_task(struct rmt_sampler *sampler,
-				       void (*run)(struct sampler_thread *task),
+static struct sampler_thread *add_task(struct rmt_sampler *sampler, enum source_id feeds,
 				       struct gpu_slot *slot)
 {
 	struct sampler_thread *task = &sampler->tasks[sampler->task_count++];
-	*task = (struct sampler_thread){ .sampler = sampler, .run = run, .slot = slot };
+	*task = (struct sampler_thread){ .sampler = sampler, .feeds = feeds, .slot = slot };
 	return task;
 }
 
@@ -169,10 +159,10 @@ static enum rmt_status add_gpus(struct rmt_sampler *sampler, bool has_own_source
 			    inventory->driver_version);
 	for (size_t i = 0; i < inventory->count; i++)
 		if (inventory->gpus[i].index >= 0)
-			add_task(sampler, feed_from_rm,
+			add_task(sampler, SOURCE_CONTROL,
 				 reading_store_add(store, &inventory->gpus[i], true));
 	if (reading_store_uses_nvml(store))
-		add_task(sampler, feed_from_nvml, NULL);
+		add_task(sampler, SOURCE_NVML, NULL);
 	return RMT_OK;
 }
 
@@ -193,10 +183,10 @@ static enum rmt_status add_own_source(struct rmt_sampler *sampler, struct rmt_so
 	if (!slot)
 		return fail(err, RMT_ERR_ARGUMENT, "a sampler has at most %d GPUs", RMT_MAX_GPUS);
 	slot->sources[SOURCE_CALLER].covers = slot->wanted;
-	struct sampler_thread *task = add_task(sampler, feed_from_caller, slot);
+	struct sampler_thread *task = add_task(sampler, SOURCE_CALLER, slot);
 	task->source = source;
 	task->sized = malloc(sized_reading_size(sampler->capacity));
-	return task->sized ? RMT_OK : fail(err, RMT_ERR_FAILED, "out of memory");
+	return task->sized ? RMT_OK : fail_no_memory(err);
 }
 
 static enum rmt_status plan(struct rmt_sampler *sampler, const struct rmt_sampler_options *options,
@@ -238,7 +228,7 @@ enum rmt_status rmt_sampler_start_sized(const struct rmt_sampler_options *option
 		return status;
 	struct rmt_sampler *sampler = calloc(1, sizeof(*sampler));
 	if (!sampler)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	sampler->users = 1;
 	sampler->fork_depth = fork_depth();
 	sampler->capacity = capacity;

@@ -181,7 +181,7 @@ static enum rmt_status begin_trial(struct rm_source *source, field_set offered,
 	const char *index = "NV2080_CTRL_BUS_INFO_INDEX_PCIE_GEN_INFO";
 	struct page_trial *trial = source->trial = calloc(1, sizeof(*trial) + 3 * source->map.size);
 	if (!trial)
-		return fail(err, RMT_ERR_FAILED, "out of memory");
+		return fail_no_memory(err);
 	struct page_evidence *evidence = &trial->evidence;
 	trial->quiet_until = clock_now();
 	page_copy(trial->before, source->page_mapping.address, source->map.size);

@@ -24,7 +24,8 @@ enum lock_use reading_store_lock_use(const struct reading_store *store, enum sou
 									      : LOCK_USE_NONE;
 }
 
-int64_t reading_store_lock_period(const struct reading_store *store)
+/* Returns the time from one turn of a GPU to its next of the same kind. */
+static int64_t lock_period(const struct reading_store *store)
 {
 	return (int64_t)store->slot_count * LOCK_USE_COUNT * LOCK_SLOT;
 }
@@ -32,7 +33,7 @@ int64_t reading_store_lock_period(const struct reading_store *store)
 int64_t reading_store_lock_turn(const struct reading_store *store, const struct gpu_slot *slot,
 				enum lock_use use, int64_t after)
 {
-	int64_t period = reading_store_lock_period(store);
+	int64_t period = lock_period(store);
 	int64_t turn = (slot - store->slots) * LOCK_USE_COUNT + use;
 	int64_t first = store->first_tick + (turn + 1) * LOCK_SLOT;
 	if (!store->first_tick)
@@ -45,7 +46,7 @@ int64_t reading_store_pace(const struct reading_store *store, enum source_id sou
 {
 	field_set unhurried = store->settings.unhurried;
 	if (reading_store_lock_use(store, source, field) != LOCK_USE_NONE)
-		return reading_store_lock_period(store);
+		return lock_period(store);
 	if (source == SOURCE_CONTROL)
 		unhurried |= store->locks_all_gpus;
 	return has_field(unhurried, field) ? MAX(field_pace(field), PACE_SLOW) : field_pace(field);
@@ -261,25 +262,6 @@ bool gpu_slot_is_registering(const struct reading_store *store, const struct gpu
 	return started && !reading->gap[RMT_FABRIC_STATE] &&
 	       (state == FABRIC_NOT_STARTED || state == FABRIC_IN_PROGRESS) &&
 	       reading->measured_ns[RMT_FABRIC_STATE] - started < store->deadlines.stuck / 2;
-}
-
-void gpu_slot_add_symptoms(const struct gpu_slot *slot, struct view *view)
-{
-	const struct rmt_reading *reading = &view->reading;
-	view->rises = (struct rises){ 0 };
-	FOR_EACH_FIELD(field, LINK_ERROR_FIELDS & reading_fields_with(reading, RMT_GAP_NONE)) {
-		bool is_from_nvml = reading->origin[field] == RMT_FROM_NVML;
-		struct rises rises;
-		if (!cell_take(&slot->sources[is_from_nvml ? SOURCE_NVML : SOURCE_CONTROL].rises,
-			       &rises))
-			continue;
-		view->rises.of[link_counter(field)] = rises.of[link_counter(field)];
-		view->rises.are_watched |= rises.are_watched;
-	}
-	view->nvml_diagnosis = nvml_graver_diagnosis(NVML_OK, (int)view->nvml_error.code);
-	FOR_EACH_FIELD(field, ~reading_fields_with(reading, RMT_GAP_NONE))
-		view->nvml_diagnosis =
-			nvml_graver_diagnosis(view->nvml_diagnosis, slot->nvml_diagnoses[field]);
 }
 
 bool gpu_slot_peek(const struct gpu_slot *slot, enum rmt_field field, int64_t *value)

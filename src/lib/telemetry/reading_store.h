@@ -130,8 +130,6 @@ enum lock_use {
 /* Returns the kind of turn that this source needs to read the field, or LOCK_USE_NONE. */
 enum lock_use reading_store_lock_use(const struct reading_store *store, enum source_id source,
 				     enum rmt_field field);
-/* Returns the time from one turn of a GPU to its next of the same kind. */
-int64_t reading_store_lock_period(const struct reading_store *store);
 /* Returns when this GPU's first turn of this kind comes after the time `after`. */
 int64_t reading_store_lock_turn(const struct reading_store *store, const struct gpu_slot *slot,
 				enum lock_use use, int64_t after);
@@ -169,16 +167,17 @@ struct view {
 /* Returns whether the GPU is outside its fabric only because it started a moment ago. */
 bool gpu_slot_is_registering(const struct reading_store *store, const struct gpu_slot *slot,
 			     const struct rmt_reading *reading);
-/* Sets the view's `rises` and `nvml_diagnosis`, given its reading and NVML's error. */
-void gpu_slot_add_symptoms(const struct gpu_slot *slot, struct view *view);
 /* Returns the GPU's state, which is hung if its main source is late and nothing else answers. */
 enum rmt_state gpu_slot_state(const struct reading_store *store, const struct gpu_slot *slot,
 			      int64_t now);
-/* Merges the sources' latest readings. A value that has grown too old becomes a gap. */
-void gpu_slot_read(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
-		   struct rmt_reading *reading);
-/* Gives the merged reading together with the GPU's labels, errors and responses. */
-void gpu_slot_view(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
+/*
+ * Merges the sources' latest readings, and returns the fields that may yet change. A value that has
+ * grown too old becomes a gap.
+ */
+field_set gpu_slot_read(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
+			struct rmt_reading *reading);
+/* Gives the merged reading, labels, errors and responses. Returns whether more may yet come. */
+bool gpu_slot_view(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
 		   struct view *view);
 /* Returns until when to wait for the first reading, or 0 if that is complete or overdue. */
 int64_t reading_store_unsettled_until(const struct reading_store *store, int64_t now);

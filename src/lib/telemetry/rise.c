@@ -14,11 +14,6 @@ enum {
 	MANY_PCIE_ERRORS = 1000
 };
 
-static void drop_oldest(struct rise_log *log)
-{
-	memmove(log->marks, log->marks + 1, --log->count * sizeof(*log->marks));
-}
-
 struct rise rise_log_add(struct rise_log *log, int64_t value, int64_t time)
 {
 	/* The counter was cleared, or has wrapped. */
@@ -26,7 +21,7 @@ struct rise rise_log_add(struct rise_log *log, int64_t value, int64_t time)
 		log->count = 0;
 	log->latest = value;
 	while (log->count > 1 && time - log->marks[1].time >= RISE_WINDOW)
-		drop_oldest(log);
+		memmove(log->marks, log->marks + 1, --log->count * sizeof(*log->marks));
 	if (!log->count ||
 	    (log->count < RISE_MARKS && time - log->marks[log->count - 1].time >= MARK_SPACING)) {
 		log->marks[log->count].value = value;

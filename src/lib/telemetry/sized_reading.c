@@ -14,7 +14,7 @@ struct arrays {
 
 static size_t offset_of_values(size_t capacity)
 {
-	return (HEAD_SIZE + 2 * capacity + sizeof(int64_t) - 1) / sizeof(int64_t) * sizeof(int64_t);
+	return round_up(HEAD_SIZE + 2 * capacity, sizeof(int64_t));
 }
 
 static struct arrays arrays_of(const struct rmt_reading *reading, size_t capacity)

@@ -5,6 +5,7 @@
 #include "lib/base/util.h"
 #include "lib/telemetry/page.h"
 #include "lib/telemetry/reading_store.h"
+#include "lib/vendor/nvml.h"
 
 bool source_slot_is_late(const struct reading_store *store, const struct gpu_slot *slot,
 			 enum source_id source, int64_t now)
@@ -108,9 +109,8 @@ static void swap_field(struct rmt_reading *a, struct rmt_reading *b, enum rmt_fi
 	b->gap[field] = gap;
 }
 
-/* Returns the fields that may yet change. */
-static field_set merge_sources(const struct reading_store *store, const struct gpu_slot *slot,
-			       int64_t now, struct rmt_reading *reading)
+field_set gpu_slot_read(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
+			struct rmt_reading *reading)
 {
 	struct rmt_reading parts[SOURCE_COUNT];
 	for (enum source_id source = 0; source < SOURCE_COUNT; source++)
@@ -129,12 +129,6 @@ static field_set merge_sources(const struct reading_store *store, const struct g
 	reading_set_gaps(reading, store->settings.fields, gap_of_state(reading->state));
 	reading->time_ns = 0;
 	return NO_FIELDS;
-}
-
-void gpu_slot_read(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
-		   struct rmt_reading *reading)
-{
-	merge_sources(store, slot, now, reading);
 }
 
 /* Returns whether a label may yet change. */
@@ -199,8 +193,28 @@ static void describe_silence(const struct reading_store *store, const struct gpu
 			  source == SOURCE_NVML ? "NVML" : "it", err);
 }
 
-static bool fill_view(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
-		      struct view *view)
+/* Sets the view's `rises` and `nvml_diagnosis`, given its reading and NVML's error. */
+static void add_symptoms(const struct gpu_slot *slot, struct view *view)
+{
+	const struct rmt_reading *reading = &view->reading;
+	view->rises = (struct rises){ 0 };
+	FOR_EACH_FIELD(field, LINK_ERROR_FIELDS & reading_fields_with(reading, RMT_GAP_NONE)) {
+		bool is_from_nvml = reading->origin[field] == RMT_FROM_NVML;
+		struct rises rises;
+		if (!cell_take(&slot->sources[is_from_nvml ? SOURCE_NVML : SOURCE_CONTROL].rises,
+			       &rises))
+			continue;
+		view->rises.of[link_counter(field)] = rises.of[link_counter(field)];
+		view->rises.are_watched |= rises.are_watched;
+	}
+	view->nvml_diagnosis = nvml_graver_diagnosis(NVML_OK, (int)view->nvml_error.code);
+	FOR_EACH_FIELD(field, ~reading_fields_with(reading, RMT_GAP_NONE))
+		view->nvml_diagnosis =
+			nvml_graver_diagnosis(view->nvml_diagnosis, slot->nvml_diagnoses[field]);
+}
+
+bool gpu_slot_view(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
+		   struct view *view)
 {
 	struct note rm;
 	struct note nvml;
@@ -208,7 +222,7 @@ static bool fill_view(const struct reading_store *store, const struct gpu_slot *
 	view->is_starting = slot->state == STATE_PENDING;
 	view->is_resting = slot->resting;
 	bool unsettled = view->is_starting;
-	unsettled |= any_field(merge_sources(store, slot, now, &view->reading));
+	unsettled |= any_field(gpu_slot_read(store, slot, now, &view->reading));
 	unsettled &= view->reading.state == RMT_STATE_OK;
 	note_take(slot, SOURCE_CONTROL, &rm);
 	note_take(slot, SOURCE_NVML, &nvml);
@@ -222,7 +236,7 @@ static bool fill_view(const struct reading_store *store, const struct gpu_slot *
 	view->nvml_error = nvml.error;
 	view->response = gpu_response(store, slot, now);
 	view->nvml_response = source_slot_response(store, slot, SOURCE_NVML, now);
-	gpu_slot_add_symptoms(slot, view);
+	add_symptoms(slot, view);
 	view->is_registering = gpu_slot_is_registering(store, slot, &view->reading);
 	unsettled |=
 		view->rises.are_watched || (view->is_registering && store->settings.error_watch);
@@ -238,17 +252,11 @@ static bool fill_view(const struct reading_store *store, const struct gpu_slot *
 	return unsettled;
 }
 
-void gpu_slot_view(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
-		   struct view *view)
-{
-	fill_view(store, slot, now, view);
-}
-
 bool gpu_slot_is_unsettled(const struct reading_store *store, const struct gpu_slot *slot,
 			   int64_t now)
 {
 	struct view view;
-	return fill_view(store, slot, now, &view);
+	return gpu_slot_view(store, slot, now, &view);
 }
 
 int64_t reading_store_unsettled_until(const struct reading_store *store, int64_t now)
