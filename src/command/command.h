@@ -77,11 +77,13 @@ struct command {
 	enum reach reach;
 };
 
+/* In a struct command_option: the members that a text option and a choice each need. */
+#define TAKES_TEXT(value) .type = OPTION_TEXT, .value_name = (value)
+#define TAKES_CHOICE(list) .type = OPTION_CHOICE, .choices = (list)
 /* These two declare an option in place, for a handler that reads it with argument_named(). */
 #define OPTION(option_name, ...) \
 	(&(const struct command_option){ .name = (option_name), __VA_ARGS__ })
-#define TEXT_OPTION(name, value, ...) \
-	OPTION(name, .type = OPTION_TEXT, .value_name = (value), __VA_ARGS__)
+#define TEXT_OPTION(name, value, ...) OPTION(name, TAKES_TEXT(value), __VA_ARGS__)
 #define OPTIONS(...) ((const struct command_option *const[]){ __VA_ARGS__, NULL })
 #define FIELD_GROUPS(...) ((const struct field *const[]){ __VA_ARGS__, NULL })
 

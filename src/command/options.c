@@ -9,8 +9,6 @@
 #include "lib/gpu/engine.h"
 #include "lib/gpu/selector.h"
 
-#define DAY (86400 * SECOND)
-
 enum rmt_status check_devices(const char *text, struct rmt_error *err)
 {
 	struct selector selector;
@@ -25,24 +23,21 @@ static enum rmt_status check_engine(const char *text, struct rmt_error *err)
 
 const struct command_option format_option = {
 	.name = "format",
-	.type = OPTION_CHOICE,
-	.choices = report_format_names,
+	TAKES_CHOICE(report_format_names),
 	.initial = "table",
 	.help = "Tables round for people; the others are exact",
 };
 
 const struct command_option fields_option = {
 	.name = "fields",
-	.type = OPTION_TEXT,
-	.value_name = "A,B",
+	TAKES_TEXT("A,B"),
 	.help = "Read and show only these fields, or all",
 };
 
 const struct command_option device_option = {
 	.name = "device",
 	.key = 'd',
-	.type = OPTION_TEXT,
-	.value_name = "GPU",
+	TAKES_TEXT("GPU"),
 	.check = check_devices,
 	.help = "Index, PCI address, UUID or its start, or a comma list of them",
 };
@@ -99,9 +94,7 @@ const struct command_option source_option = {
 };
 
 const struct command_option interval_option = {
-	.name = "interval",
-	.key = 'i',
-	.type = OPTION_DURATION,
+	INTERVAL_OPTION,
 	.initial = "1s",
 	.least = MILLISECOND,
 	.most = DAY,
@@ -119,8 +112,7 @@ const struct command_option count_option = {
 const struct command_option engine_option = {
 	.name = "engine",
 	.key = 'e',
-	.type = OPTION_TEXT,
-	.value_name = "ENGINE",
+	TAKES_TEXT("ENGINE"),
 	.check = check_engine,
 	.help = "gr, ce, nvdec, nvenc, nvjpg or ofa, or one instance such as ce2",
 };

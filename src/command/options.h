@@ -24,3 +24,12 @@ enum rmt_status option_parse(const struct command_option *option, const char *te
 /* Writes the choices with `separator` between them, as in "table|json|csv". */
 void option_list_choices(const struct command_option *option, const char *separator, char *out,
 			 size_t size);
+
+/* Options that all commands spell alike. Each command adds its own help and limits. */
+#define OUTPUT_FILE_OPTION .name = "output", .key = 'o', TAKES_TEXT("FILE")
+#define INTERVAL_OPTION .name = "interval", .key = 'i', .type = OPTION_DURATION
+#define SIZE_OPTION .name = "size", .key = 's', .type = OPTION_SIZE
+#define PID_OPTION .name = "pid", .type = OPTION_INTEGER, .least = 1, .most = INT32_MAX
+#define CLASS_OPTION                                                                \
+	.name = "class", .key = 'c', .type = OPTION_INTEGER, .value_name = "CLASS", \
+	.most = UINT16_MAX

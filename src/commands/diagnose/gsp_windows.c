@@ -13,9 +13,7 @@
 #define LONGEST_PROFILE (5 * SECOND)
 
 const struct command_option window_option = {
-	.name = "interval",
-	.key = 'i',
-	.type = OPTION_DURATION,
+	INTERVAL_OPTION,
 	.least = 10 * MILLISECOND,
 	.most = 60 * SECOND,
 	.help = "Go on, with rows for each window of this length, such as 1s",

@@ -4,10 +4,7 @@
 #include "command/table.h"
 
 static const struct command_option output_option = {
-	.name = "output",
-	.key = 'o',
-	.type = OPTION_TEXT,
-	.value_name = "FILE",
+	OUTPUT_FILE_OPTION,
 	.required = true,
 	.help = "Where to save the recording",
 };

@@ -54,16 +54,14 @@ static const struct command_option active_option = {
 
 static const struct command_option check_option = {
 	.name = "check",
-	.type = OPTION_TEXT,
-	.value_name = "A,B",
+	TAKES_TEXT("A,B"),
 	.check = check_names,
 	.help = "Run only these checks",
 };
 
 static const struct command_option smi_option = {
 	.name = "smi",
-	.type = OPTION_TEXT,
-	.value_name = "PROGRAM",
+	TAKES_TEXT("PROGRAM"),
 	.help = "The nvidia-smi to compare with, if not the one on the PATH",
 };
 

@@ -26,8 +26,7 @@ enum {
 
 static const struct command_option log_option = {
 	.name = "log",
-	.type = OPTION_TEXT,
-	.value_name = "FILE",
+	TAKES_TEXT("FILE"),
 	.is_local = true,
 	.help = "A saved log, or - for stdin, instead of the live kernel log",
 };

@@ -25,9 +25,9 @@ const struct command vram_devices_command = {
 	.name = "vram devices",
 	.summary = "List the devices that can hold a disk",
 	.example = "rmtool vram devices",
-	.options = OPTIONS(OPTION("backend", .type = OPTION_CHOICE, .choices = backends,
-				  .help = "Only those of this back end"),
-			   OUTPUT_OPTIONS),
+	.options = OPTIONS(
+		OPTION("backend", TAKES_CHOICE(backends), .help = "Only those of this back end"),
+		OUTPUT_OPTIONS),
 	.subject = "vram_device",
 	.fields = FIELD_GROUPS(device_fields),
 	.run = vram_devices,
@@ -35,15 +35,13 @@ const struct command vram_devices_command = {
 
 static const struct command_option socket_option = {
 	.name = "socket",
-	.type = OPTION_TEXT,
-	.value_name = "PATH",
+	TAKES_TEXT("PATH"),
 	.help = "The Unix socket; by default vram.sock in this user's state folder",
 };
 
 static const struct command_option listen_option = {
 	.name = "listen",
-	.type = OPTION_TEXT,
-	.value_name = "HOST:PORT",
+	TAKES_TEXT("HOST:PORT"),
 	.help = "A TCP port instead. Whoever reaches it can read and write the disk",
 };
 
@@ -56,9 +54,9 @@ const struct command vram_serve_command = {
 	.options = OPTIONS(
 		OPTION("size", .type = OPTION_SIZE,
 		       .help = "Rounded up to 64K; by default the device's memory"),
-		OPTION("device", .key = 'd', .type = OPTION_TEXT, .value_name = "DEVICE",
-		       .initial = "0", .help = "A number or name from vram devices"),
-		OPTION("backend", .type = OPTION_CHOICE, .choices = backends, .initial = "opencl",
+		OPTION("device", .key = 'd', TAKES_TEXT("DEVICE"), .initial = "0",
+		       .help = "A number or name from vram devices"),
+		OPTION("backend", TAKES_CHOICE(backends), .initial = "opencl",
 		       .help = "rm needs no OpenCL, but has not run on a real GPU"),
 		OPTION("headroom", .type = OPTION_SIZE, .help = "Device memory to leave to others"),
 		OPTION("swap", .help = "Take all device memory at once, and lock the server's own"),

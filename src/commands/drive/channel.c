@@ -21,8 +21,7 @@ static const char *const type_names[] = { "copy", "compute", NULL };
 static const struct command_option type_option = {
 	.name = "type",
 	.key = 't',
-	.type = OPTION_CHOICE,
-	.choices = type_names,
+	TAKES_CHOICE(type_names),
 	.help = "copy goes with ce, and compute with gr; either option is enough",
 };
 
@@ -47,8 +46,7 @@ static const struct command_option timeslice_option = {
 static const struct command_option pushbuffer_option = {
 	.name = "pushbuf",
 	.key = 'p',
-	.type = OPTION_TEXT,
-	.value_name = "FILE",
+	TAKES_TEXT("FILE"),
 	.required = true,
 	.help = "Little-endian words, at most 1 MiB; see pushbuf asm",
 };

@@ -28,8 +28,7 @@ static enum rmt_status check_bit_rate(const char *text, struct rmt_error *err)
 
 const struct command_option profile_name_option = {
 	.name = "name",
-	.type = OPTION_TEXT,
-	.value_name = "NAME",
+	TAKES_TEXT("NAME"),
 	.is_local = true,
 	.check = encoder_profile_check_name,
 	.help = "With -e nvenc: the profile to show, or to save instead of 'default'",
@@ -37,8 +36,7 @@ const struct command_option profile_name_option = {
 
 const struct command_option codec_option = {
 	.name = "codec",
-	.type = OPTION_TEXT,
-	.value_name = "CODEC",
+	TAKES_TEXT("CODEC"),
 	.is_local = true,
 	.check = check_codec,
 	.help = "h264 or hevc; a new profile has h264",
@@ -46,8 +44,7 @@ const struct command_option codec_option = {
 
 const struct command_option preset_option = {
 	.name = "preset",
-	.type = OPTION_TEXT,
-	.value_name = "PRESET",
+	TAKES_TEXT("PRESET"),
 	.is_local = true,
 	.check = check_preset,
 	.help = "p1 (fastest) to p7 (best), or a codec; a new profile has p4",
@@ -55,8 +52,7 @@ const struct command_option preset_option = {
 
 const struct command_option bitrate_option = {
 	.name = "bitrate",
-	.type = OPTION_TEXT,
-	.value_name = "RATE",
+	TAKES_TEXT("RATE"),
 	.is_local = true,
 	.check = check_bit_rate,
 	.help = "Average bits a second, in decimal multiples; a new profile has 10M",

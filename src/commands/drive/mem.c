@@ -14,20 +14,13 @@
 static const char *const type_names[] = { "video", "system", NULL };
 
 static const struct command_option size_option = {
-	.name = "size",
-	.key = 's',
-	.type = OPTION_SIZE,
-	.least = 1,
-	.most = BIT(48),
-	.required = true,
-	.help = "Such as 512M",
+	SIZE_OPTION, .least = 1, .most = BIT(48), .required = true, .help = "Such as 512M",
 };
 
 static const struct command_option type_option = {
 	.name = "type",
 	.key = 't',
-	.type = OPTION_CHOICE,
-	.choices = type_names,
+	TAKES_CHOICE(type_names),
 	.initial = "video",
 	.help = "System memory comes from the GPU's NUMA node",
 };
@@ -43,8 +36,7 @@ static const struct command_option address_option = {
 static const struct command_option file_option = {
 	.name = "file",
 	.key = 'f',
-	.type = OPTION_TEXT,
-	.value_name = "FILE",
+	TAKES_TEXT("FILE"),
 	.required = true,
 	.help = "The file, or - for the standard stream",
 };
@@ -56,9 +48,7 @@ static const struct command_option offset_option = {
 };
 
 static const struct command_option length_option = {
-	.name = "size",
-	.key = 's',
-	.type = OPTION_SIZE,
+	SIZE_OPTION,
 	.least = 1,
 	.help = "How much to read, if not all the rest",
 };

@@ -7,9 +7,7 @@
 #include "lib/objects/bandwidth.h"
 
 static const struct command_option size_option = {
-	.name = "size",
-	.key = 's',
-	.type = OPTION_SIZE,
+	SIZE_OPTION,
 	.initial = "64M",
 	.least = 1,
 	.most = GIB,

@@ -13,18 +13,14 @@ static enum rmt_status check_one_gpu(const char *text, struct rmt_error *err)
 }
 
 static const struct command_option pid_option = {
-	.name = "pid",
-	.type = OPTION_INTEGER,
-	.least = 1,
-	.most = INT32_MAX,
+	PID_OPTION,
 	.required = true,
 	.help = "The CUDA process, as rmtool process list shows it",
 };
 
 static const struct command_option to_option = {
 	.name = "to",
-	.type = OPTION_TEXT,
-	.value_name = "GPU",
+	TAKES_TEXT("GPU"),
 	.required = true,
 	.check = check_one_gpu,
 	.help = "The GPU to move it to: an index, a PCI address or a UUID",
@@ -32,8 +28,7 @@ static const struct command_option to_option = {
 
 static const struct command_option from_option = {
 	.name = "from",
-	.type = OPTION_TEXT,
-	.value_name = "GPU",
+	TAKES_TEXT("GPU"),
 	.check = check_one_gpu,
 	.help = "The GPU to leave, if it uses several",
 };

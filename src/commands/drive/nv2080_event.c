@@ -6,19 +6,14 @@
 #include "lib/objects/event.h"
 
 static const struct command_option class_option = {
-	.name = "class",
-	.key = 'c',
-	.type = OPTION_INTEGER,
-	.value_name = "CLASS",
-	.most = UINT16_MAX,
+	CLASS_OPTION,
 	.help = "Whose events; only the subdevice's, 0x2080, are served",
 };
 
 static const struct command_option event_option = {
 	.name = "event",
 	.key = 'e',
-	.type = OPTION_TEXT,
-	.value_name = "EVENT",
+	TAKES_TEXT("EVENT"),
 	.required = true,
 	.help = "A number, or a name such as RC_ERROR",
 };

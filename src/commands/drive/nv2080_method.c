@@ -17,27 +17,21 @@
 static const char *const privileges[] = { "user", "admin", "kernel", "kernel" };
 
 static const struct command_option class_option = {
-	.name = "class",
-	.key = 'c',
-	.type = OPTION_INTEGER,
-	.value_name = "CLASS",
-	.most = UINT16_MAX,
+	CLASS_OPTION,
 	.help = "The upper half of the control's number, such as 0x2080",
 };
 
 static const struct command_option method_option = {
 	.name = "method",
 	.key = 'm',
-	.type = OPTION_TEXT,
-	.value_name = "METHOD",
+	TAKES_TEXT("METHOD"),
 	.required = true,
 	.help = "The lower half, the whole number, or a name such as GPU_GET_NAME_STRING",
 };
 
 static const struct command_option params_option = {
 	.name = "params",
-	.type = OPTION_TEXT,
-	.value_name = "PARAMS",
+	TAKES_TEXT("PARAMS"),
 	.help = "field=value,... or hex bytes, or @FILE with either or with raw bytes",
 };
 

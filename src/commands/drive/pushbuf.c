@@ -11,19 +11,13 @@
 #define MAX_TEXT (128 * MIB)
 
 static const struct command_option binary_option = {
-	.name = "output",
-	.key = 'o',
-	.type = OPTION_TEXT,
-	.value_name = "FILE",
+	OUTPUT_FILE_OPTION,
 	.required = true,
 	.help = "Where to write the words",
 };
 
 static const struct command_option text_option = {
-	.name = "output",
-	.key = 'o',
-	.type = OPTION_TEXT,
-	.value_name = "FILE",
+	OUTPUT_FILE_OPTION,
 	.initial = "-",
 	.help = "Where to write the text",
 };

@@ -99,8 +99,7 @@ static enum rmt_status check_owner(const char *text, struct rmt_error *err)
 
 static const struct command_option gpu_option = {
 	.name = "gpu",
-	.type = OPTION_TEXT,
-	.value_name = "GPU",
+	TAKES_TEXT("GPU"),
 	.check = check_gpu,
 	.help = "As --device, or auto for the GPU with the most free memory that can serve",
 };
@@ -123,14 +122,13 @@ static const struct command_option ttl_option = {
 	.name = "ttl",
 	.type = OPTION_DURATION,
 	.least = MILLISECOND,
-	.most = SECOND * 86400 * 3650,
+	.most = DAY * 3650,
 	.help = "Release it after this time, and drop any work that its channels have",
 };
 
 static const struct command_option owner_option = {
 	.name = "owner",
-	.type = OPTION_TEXT,
-	.value_name = "NAME",
+	TAKES_TEXT("NAME"),
 	.check = check_owner,
 	.help = "A label for whom it is kept, if not this user",
 };

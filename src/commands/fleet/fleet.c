@@ -28,8 +28,7 @@ static enum rmt_status check_match(const char *text, struct rmt_error *err)
 
 static const struct command_option prometheus_option = {
 	.name = "prometheus",
-	.type = OPTION_TEXT,
-	.value_name = "URL",
+	TAKES_TEXT("URL"),
 	.required = true,
 	.help = "The Prometheus that scrapes rmtool serve on each host",
 };
@@ -49,23 +48,20 @@ static const struct command_option idle_option = {
 
 static const struct command_option match_option = {
 	.name = "match",
-	.type = OPTION_TEXT,
-	.value_name = "MATCHERS",
+	TAKES_TEXT("MATCHERS"),
 	.check = check_match,
 	.help = "Only the hosts with these target labels, such as 'cluster=\"a\"'",
 };
 
 static const struct command_option token_option = {
 	.name = "token-file",
-	.type = OPTION_TEXT,
-	.value_name = "FILE",
+	TAKES_TEXT("FILE"),
 	.help = "A bearer token to send",
 };
 
 static const struct command_option ca_option = {
 	.name = "ca-file",
-	.type = OPTION_TEXT,
-	.value_name = "FILE",
+	TAKES_TEXT("FILE"),
 	.help = "PEM certificates to trust for https",
 };
 
@@ -74,7 +70,7 @@ static const struct command_option query_timeout_option = {
 	.type = OPTION_DURATION,
 	.initial = "30s",
 	.least = MILLISECOND,
-	.most = 3600 * SECOND,
+	.most = HOUR,
 	.help = "How long each query may take",
 };
 

@@ -12,10 +12,7 @@
 #include "runtime/monitor/process_list.h"
 
 static const struct command_option pid_option = {
-	.name = "pid",
-	.type = OPTION_INTEGER,
-	.least = 1,
-	.most = INT32_MAX,
+	PID_OPTION,
 	.help = "Only this process",
 };
 

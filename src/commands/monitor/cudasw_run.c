@@ -5,8 +5,7 @@
 
 const struct command_option cupti_option = {
 	.name = "cupti",
-	.type = OPTION_TEXT,
-	.value_name = "FILE",
+	TAKES_TEXT("FILE"),
 	.help = "The libcupti.so to use, unless the program has loaded its own",
 };
 

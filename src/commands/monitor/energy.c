@@ -34,10 +34,7 @@ static const struct field energy_fields[] = {
 };
 
 static const struct command_option output_option = {
-	.name = "output",
-	.key = 'o',
-	.type = OPTION_TEXT,
-	.value_name = "FILE",
+	OUTPUT_FILE_OPTION,
 	.help = "Write the rows there, or to /dev/stderr, instead of after the command's output",
 };
 

@@ -10,9 +10,7 @@
 #define STEP_PATIENCE (500 * MILLISECOND)
 
 const struct command_option metering_interval_option = {
-	.name = "interval",
-	.key = 'i',
-	.type = OPTION_DURATION,
+	INTERVAL_OPTION,
 	.initial = "100ms",
 	.least = 10 * MILLISECOND,
 	.most = 10 * SECOND,

@@ -25,10 +25,7 @@ static const enum rmt_field counters[] = {
 };
 
 static const struct command_option output_option = {
-	.name = "output",
-	.key = 'o',
-	.type = OPTION_TEXT,
-	.value_name = "FILE",
+	OUTPUT_FILE_OPTION,
 	.required = true,
 	.help = "Where the trace goes",
 };

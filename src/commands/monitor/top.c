@@ -9,12 +9,10 @@
 #include "lib/base/clock.h"
 
 const struct command_option refresh_option = {
-	.name = "interval",
-	.key = 'i',
-	.type = OPTION_DURATION,
+	INTERVAL_OPTION,
 	.initial = "1s",
 	.least = 50 * MILLISECOND,
-	.most = 3600 * SECOND,
+	.most = HOUR,
 	.help = "Time between refreshes",
 };
 

@@ -19,30 +19,26 @@ static const struct command_option list_option = {
 
 static const struct command_option gpu_query_option = {
 	.name = "query-gpu",
-	.type = OPTION_TEXT,
-	.value_name = "A,B",
+	TAKES_TEXT("A,B"),
 	.help = "A row for each GPU, with these of nvidia-smi's fields",
 };
 
 static const struct command_option process_query_option = {
 	.name = "query-compute-apps",
-	.type = OPTION_TEXT,
-	.value_name = "A,B",
+	TAKES_TEXT("A,B"),
 	.help = "The same for each process that computes",
 };
 
 static const struct command_option csv_option = {
 	.name = "format",
-	.type = OPTION_TEXT,
-	.value_name = "csv[,noheader][,nounits]",
+	TAKES_TEXT("csv[,noheader][,nounits]"),
 	.help = "The shape of a query's rows",
 };
 
 static const struct command_option id_option = {
 	.name = "id",
 	.key = 'i',
-	.type = OPTION_TEXT,
-	.value_name = "GPU",
+	TAKES_TEXT("GPU"),
 	.check = check_devices,
 	.help = "Index, UUID, PCI address or serial number, or a comma list of them",
 };

@@ -20,7 +20,7 @@
 
 #define DEFAULT_INTERVAL (5 * SECOND)
 #define DEFAULT_HOLD (60 * SECOND)
-#define LONGEST_WAIT (SECOND * 86400 * 30)
+#define LONGEST_WAIT (DAY * 30)
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
 enum key {
@@ -207,7 +207,7 @@ static enum rmt_status read_value(struct parser *parser, enum key key, const cha
 		return read_rule_value(parser->rule, key, text, err);
 	if (key == KEY_VERSION)
 		return read_version(text, err);
-	return read_time(text, 50 * MILLISECOND, 3600 * SECOND, &parser->policy->interval, err);
+	return read_time(text, 50 * MILLISECOND, HOUR, &parser->policy->interval, err);
 }
 
 static char *without_quotes(char *text)

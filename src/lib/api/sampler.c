@@ -14,7 +14,6 @@
 #include "lib/vendor/nvml.h"
 
 #define DEFAULT_INTERVAL (100 * MILLISECOND)
-#define DAY (86400 * SECOND)
 
 struct sampler_thread {
 	struct rmt_sampler *sampler;

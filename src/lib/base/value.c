@@ -106,13 +106,13 @@ enum rmt_status parse_size(const char *text, uint64_t *bytes, struct rmt_error *
 enum rmt_status parse_duration(const char *text, int64_t *nanoseconds, struct rmt_error *err)
 {
 	static const struct unit units[] = {
-		{ "", MILLISECOND },	{ "us", MICROSECOND },	 { "ms", MILLISECOND },
-		{ "s", SECOND },	{ "m", 60 * SECOND },	 { "min", 60 * SECOND },
-		{ "h", 3600 * SECOND }, { "d", 86400 * SECOND }, { 0 },
+		{ "", MILLISECOND }, { "us", MICROSECOND }, { "ms", MILLISECOND },
+		{ "s", SECOND },     { "m", 60 * SECOND },  { "min", 60 * SECOND },
+		{ "h", HOUR },	     { "d", DAY },	    { 0 },
 	};
 	uint64_t value = 0;
 	enum outcome outcome = parse_scaled(text, units, &value);
-	if (outcome == PARSED && value > 365 * (86400 * SECOND))
+	if (outcome == PARSED && value > 365 * DAY)
 		outcome = TOO_LARGE;
 	if (outcome == PARSED)
 		*nanoseconds = (int64_t)value;

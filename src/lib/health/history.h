@@ -6,7 +6,7 @@
 #include "lib/health/log_reader.h"
 
 /* How long an Xid that only warns keeps counting, as in `health` without --since. */
-#define RECENT_XIDS (3600 * SECOND)
+#define RECENT_XIDS HOUR
 
 struct xid_tally {
 	uint64_t count; /* 0 if it is only remembered */

@@ -312,7 +312,7 @@ static int64_t expire_reservations(struct rmt_context *context)
 static void *keep_house(void *unused)
 {
 	for (;;) {
-		int64_t until = clock_now() + 3600 * SECOND;
+		int64_t until = clock_now() + HOUR;
 		bool is_lost = false;
 		pthread_mutex_lock(&holder.lock);
 		begin_turn();

@@ -137,8 +137,7 @@ static void answer(nghttp2_session *session, struct http2_stream *exchange, cons
 static int64_t deadline_of(const char *timeout)
 {
 	static const char units[] = "numSMH";
-	static const int64_t spans[] = { 1,	 MICROSECOND, MILLISECOND,
-					 SECOND, 60 * SECOND, 3600 * SECOND };
+	static const int64_t spans[] = { 1, MICROSECOND, MILLISECOND, SECOND, 60 * SECOND, HOUR };
 	size_t digits = strspn(timeout, "0123456789");
 	const char *unit = strlen(timeout) == digits + 1 ? strchr(units, timeout[digits]) : NULL;
 	int64_t deadline = NEVER;
