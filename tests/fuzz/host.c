@@ -89,7 +89,6 @@ void fuzz_fault_journal(struct input input)
 void fuzz_cgroup(struct input input)
 {
 	struct workload workload;
-	char title[WORKLOAD_TITLE_SIZE];
 	char *text = strdup(input.bytes);
 	cgroup_parse(text, &workload);
 	free(text);
@@ -102,9 +101,9 @@ void fuzz_cgroup(struct input input)
 	require(*workload.sluid ? strcmp(slurm_job, workload.sluid) == 0
 				: !slurm_job[strspn(slurm_job, "0123456789")]);
 	require(!workload.pod[strspn(workload.pod, "0123456789abcdef-")]);
-	require(!*workload_title(&workload, title) ==
+	require(!*workload_title(&workload).text ==
 		!(*workload.container || *workload.pod || *workload.job));
-	require(!strchr(title, ','));
+	require(!strchr(workload_title(&workload).text, ','));
 }
 
 /* Half of it stands for the poll before, so that the two histories overlap. */

@@ -76,11 +76,10 @@ static void set_job(struct rows *rows, struct row *row, const struct pid_name_ca
 		    bool shares_pids)
 {
 	const struct host_process *process = pid_name_cache_find(names, pid_of(rows, row));
-	char title[WORKLOAD_TITLE_SIZE];
 	if (!process_is_named(process))
 		row_set_gap(rows, row, "job", process_gap(process));
 	else if (is_the_named_one(process, rows, row, shares_pids))
-		row_set_unless_empty(rows, row, "job", workload_title(&process->workload, title));
+		row_set_unless_empty(rows, row, "job", workload_title(&process->workload).text);
 }
 
 enum rmt_status xid_set_jobs(struct invocation *call, struct rmt_error *err)

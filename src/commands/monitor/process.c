@@ -63,7 +63,6 @@ static const struct field mig_device_fields[] = {
 static void set_identity(struct rows *rows, struct row *row, const struct host_process *process)
 {
 	const struct workload *workload = &process->workload;
-	char job[WORKLOAD_TITLE_SIZE];
 	if (process->standing == PID_UNEXAMINED)
 		row_set_gap(rows, row, "pid_namespace", process_gap(process));
 	else
@@ -77,7 +76,7 @@ static void set_identity(struct rows *rows, struct row *row, const struct host_p
 	row_set_text(rows, row, "user", process->user);
 	row_set_text(rows, row, "process", process->name);
 	row_set_text(rows, row, "command", process->has_command ? process->command : process->name);
-	row_set_unless_empty(rows, row, "job", workload_title(workload, job));
+	row_set_unless_empty(rows, row, "job", workload_title(workload).text);
 	row_set_unless_empty(rows, row, "container_runtime", workload->runtime);
 	row_set_unless_empty(rows, row, "container_id", workload->container);
 	row_set_unless_empty(rows, row, "pod_uid", workload->pod);

@@ -11,7 +11,6 @@
 #include "lib/base/text.h"
 
 #define FIRST_WORDS "{\"recording\":\"rmtool\""
-#define DIGITS "0123456789"
 #define SUM_FORMAT ",\"sum\":\"%08lx\"}"
 
 enum {

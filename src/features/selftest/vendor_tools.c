@@ -103,14 +103,13 @@ static enum rmt_status ask_smi(const struct probe *probe, const void *context,
 			       struct rmt_reading *reading)
 {
 	(void)context;
-	char address[PCI_ADDRESS_SIZE];
+	const struct value_text address = pci_name(probe->gpu->address);
 	char query[64 * COUNT(smi_columns)] = "--query-gpu=";
 	char *output = NULL;
-	format_pci_address(address, probe->gpu->address);
 	for (size_t i = 0; i < COUNT(smi_columns); i++)
 		text_append(query, sizeof(query), "%s%s", i ? "," : "", smi_columns[i].name);
 	const char *const command[] = {
-		probe->smi, "-i", address, query, "--format=csv,noheader,nounits", NULL
+		probe->smi, "-i", address.text, query, "--format=csv,noheader,nounits", NULL
 	};
 	enum rmt_status status = capture_output(command, &output, probe->err);
 	if (status == RMT_ERR_NOT_FOUND)

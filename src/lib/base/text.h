@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define DIGITS "0123456789"
+
 void text_copy(char *out, size_t size, const char *text);
 /* The precision for a %.*s that prints at most `most` bytes and splits no UTF-8 character. */
 int text_cut_length(const char *text, size_t most);

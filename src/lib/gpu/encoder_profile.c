@@ -18,7 +18,6 @@
 #define SUFFIX ".conf"
 #define MAX_FILE_BYTES 65536
 #define MAX_NAME_LENGTH 64
-#define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 const struct nvenc_settings encoder_defaults = { .preset = 3, .bits_per_second = 10000000 };

@@ -6,6 +6,7 @@
 #include "lib/base/error.h"
 #include "lib/base/value.h"
 
+#define UUID_PREFIX "GPU-"
 enum {
 	GPU_TEXT_SIZE = 96
 };

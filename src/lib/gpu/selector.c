@@ -7,8 +7,6 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
-#define UUID_PREFIX "GPU-"
-
 /* Longer runs of digits can only be the start of a UUID. */
 enum {
 	MAX_INDEX_DIGITS = 4

@@ -8,8 +8,6 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
-#define UUID_PREFIX "GPU-"
-
 static uint32_t find_by_index(const struct cuda_view *view, uint32_t found, long index)
 {
 	FOR_EACH_BIT(position, found) {

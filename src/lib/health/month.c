@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "lib/health/month.h"
-
+/* Months as journalctl and dmesg -T abbreviate them. The log's locale need not be installed. */
 #include <ctype.h>
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "lib/health/stamp.h"
 
 /*
  * With ASCII letters in lower case, and no final dot. "lip", "srp" and "lis" are left out, since

@@ -10,8 +10,6 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
-#define DIGITS "0123456789"
-
 enum {
 	WORD_SIZE = 128,
 	/* Counted in words from the time. A zone or a facility may stand there as well as the host.

@@ -8,9 +8,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "lib/health/month.h"
-
-#define DIGITS "0123456789"
 
 enum {
 	DAY_SECONDS = 86400,

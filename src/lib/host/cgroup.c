@@ -6,7 +6,6 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
-#define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
 #define SLUID_DIGITS DIGITS "ABCDEFGHJKMNPQRSTVWXYZ"
 
@@ -263,23 +262,22 @@ void cgroup_parse(char *text, struct workload *out)
 	}
 }
 
-const char *workload_title(const struct workload *workload, char title[WORKLOAD_TITLE_SIZE])
+struct value_text workload_title(const struct workload *workload)
 {
 	/* Random ids are cut as their own tools cut them. Numbers and names are not. */
-	int job_length = equals(workload->scheduler, "nomad") ? 8 : WORKLOAD_TITLE_SIZE;
-	int container_length = is_container_id(workload->container) ? 12 : WORKLOAD_TITLE_SIZE;
-	title[0] = '\0';
+	int job_length = equals(workload->scheduler, "nomad") ? 8 : VALUE_TEXT_SIZE;
+	int container_length = is_container_id(workload->container) ? 12 : VALUE_TEXT_SIZE;
+	struct value_text title = { "" };
 	if (*workload->job)
-		text_format(title, WORKLOAD_TITLE_SIZE, "%s:%.*s", workload->scheduler, job_length,
-			    workload->job);
+		title = value_text_of("%s:%.*s", workload->scheduler, job_length, workload->job);
 	else if (*workload->pod)
-		text_format(title, WORKLOAD_TITLE_SIZE, "pod:%.8s", workload->pod);
+		title = value_text_of("pod:%.8s", workload->pod);
 	else if (*workload->container)
-		text_format(title, WORKLOAD_TITLE_SIZE, "%s:%.*s",
-			    *workload->runtime ? workload->runtime : "container", container_length,
-			    workload->container);
+		title = value_text_of("%s:%.*s",
+				      *workload->runtime ? workload->runtime : "container",
+				      container_length, workload->container);
 	/* Lists of titles have commas between them. */
-	for (char *comma = title; (comma = strchr(comma, ','));)
+	for (char *comma = title.text; (comma = strchr(comma, ','));)
 		*comma = '_';
 	return title;
 }

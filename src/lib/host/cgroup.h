@@ -2,6 +2,8 @@
 /* The container, pod or batch job that a control group belongs to. */
 #pragma once
 
+#include "lib/base/value.h"
+
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
 /* Each member is empty if the group does not tell it. */
@@ -19,12 +21,8 @@ struct workload {
 /* Parses the text of /proc/PID/cgroup, of version 1 or 2. It modifies `text`. */
 void cgroup_parse(char *text, struct workload *out);
 
-enum {
-	WORKLOAD_TITLE_SIZE = 48
-};
-
 /* Names the job, else the pod, else the container, as in "slurm:280678". Empty if there is none. */
-const char *workload_title(const struct workload *workload, char title[WORKLOAD_TITLE_SIZE]);
+struct value_text workload_title(const struct workload *workload);
 /* Returns the id of the Slurm job, or "" under any other scheduler. */
 const char *workload_slurm_job(const struct workload *workload);
 /* Orders two workloads by job and pod, as strcmp() does. It ignores steps and containers. */

@@ -47,14 +47,13 @@ static bool make_labels(struct job_account *job)
 {
 	const struct workload *workload = &job->workload;
 	const struct pod_names names = pod_names_of(workload);
-	char title[WORKLOAD_TITLE_SIZE];
+	const struct value_text title = workload_title(workload);
 	const char *plain = job->is_unknown ? "unknown" : "host";
-	workload_title(workload, title);
-	job->labels = labels_of(
-		LABELS("workload", *title ? title : plain, "scheduler", workload->scheduler,
-		       "job_id", workload->job, "slurm_job", workload_slurm_job(workload),
-		       "pod_uid", workload->pod, "container_id", workload->container, "namespace",
-		       names.namespace, "pod", names.pod, "container", names.container));
+	job->labels = labels_of(LABELS(
+		"workload", *title.text ? title.text : plain, "scheduler", workload->scheduler,
+		"job_id", workload->job, "slurm_job", workload_slurm_job(workload), "pod_uid",
+		workload->pod, "container_id", workload->container, "namespace", names.namespace,
+		"pod", names.pod, "container", names.container));
 	job->dcgm_labels =
 		labels_of(LABELS("hpc_job", workload->job, "pod_uid", workload->pod, "namespace",
 				 names.namespace, "pod", names.pod, "container", names.container));

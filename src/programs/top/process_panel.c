@@ -51,26 +51,25 @@ static const char *command_of(const struct host_process *process)
 	return process->standing == PID_FOREIGN ? "(another PID namespace)" : "-";
 }
 
-static const char *cell(const struct task *task, enum column_id column,
-			char text[WORKLOAD_TITLE_SIZE])
+static const char *cell(const struct task *task, enum column_id column, char text[VALUE_TEXT_SIZE])
 {
 	const struct gpu_user *user = &task->user;
 	bool is_named = process_is_named(task->process);
-	text_copy(text, WORKLOAD_TITLE_SIZE, "-");
+	text_copy(text, VALUE_TEXT_SIZE, "-");
 	if (column == COLUMN_GPU && user->gpu_instance != NO_MIG_INSTANCE)
-		text_format(text, WORKLOAD_TITLE_SIZE, "%3d:%u", task->gpu, user->gpu_instance);
+		text_format(text, VALUE_TEXT_SIZE, "%3d:%u", task->gpu, user->gpu_instance);
 	else if (column == COLUMN_GPU)
-		text_format(text, WORKLOAD_TITLE_SIZE, "%3d", task->gpu);
+		text_format(text, VALUE_TEXT_SIZE, "%3d", task->gpu);
 	else if (column == COLUMN_PID)
-		text_format(text, WORKLOAD_TITLE_SIZE, "%u", user->pid);
+		text_format(text, VALUE_TEXT_SIZE, "%u", user->pid);
 	else if (column == COLUMN_USER && is_named)
 		return task->process->user;
 	else if (column == COLUMN_MEMORY && !user->memory_gap)
 		short_size(user->memory_bytes, text);
 	else if (column == COLUMN_UTILIZATION && !user->utilization_gap)
-		text_format(text, WORKLOAD_TITLE_SIZE, "%u%%", user->utilization_percent);
+		text_format(text, VALUE_TEXT_SIZE, "%u%%", user->utilization_percent);
 	else if (column == COLUMN_JOB && is_named)
-		workload_title(&task->process->workload, text);
+		text_copy(text, VALUE_TEXT_SIZE, workload_title(&task->process->workload).text);
 	else if (column == COLUMN_COMMAND)
 		return command_of(task->process);
 	return *text ? text : "-";
@@ -89,8 +88,8 @@ static int64_t rank(const struct task *task, enum column_id column)
 
 static int compare_in(const struct task *a, const struct task *b, enum column_id column)
 {
-	char first[WORKLOAD_TITLE_SIZE];
-	char second[WORKLOAD_TITLE_SIZE];
+	char first[VALUE_TEXT_SIZE];
+	char second[VALUE_TEXT_SIZE];
 	if (column == COLUMN_USER || column == COLUMN_JOB || column == COLUMN_COMMAND)
 		return strverscmp(cell(a, column, first), cell(b, column, second));
 	return (rank(a, column) > rank(b, column)) - (rank(a, column) < rank(b, column));
@@ -115,7 +114,7 @@ static int width_of(enum column_id column, const struct pen *pen, int width)
 void draw_processes(struct user_watch *users, struct table_state *state, int y, int rows, int width)
 {
 	struct pen pen = { y, 0 };
-	char text[WORKLOAD_TITLE_SIZE];
+	char text[VALUE_TEXT_SIZE];
 	const char *arrow = state->is_reversed ? "v" : "^";
 	qsort_r(users->table.tasks, users->table.count, sizeof(*users->table.tasks), compare,
 		state);
