@@ -90,8 +90,8 @@ endif
 subdir('bench')
 subdir('tests')
 
-foreach helper : helpers
-  build_links += ['libexec/rmtool' / import('fs').name(helper.full_path()), helper.full_path()]
+foreach target : helpers
+  build_links += ['libexec/rmtool' / import('fs').name(target.full_path()), target.full_path()]
 endforeach
 custom_target('build-links',
   input: rmtool,
