@@ -122,9 +122,15 @@ static enum rmt_status read_saved(struct log_reader *reader, struct rmt_error *e
 	/* A compressed storm of one line can pass for text, but must not pass for a clean log. */
 	if (reader->has_ended && reader->decoder.starts_with_noise && !reader->has_driver_line)
 		return text_refuse(reader->name, "its start is not UTF-8", err);
+	/* Lines that were appended in another encoding would be passed over without a word. */
+	struct text_decoder *decoder = &reader->decoder;
+	bool may_convert = decoder->converts || !decoder->is_past_mark;
+	bool has_utf8 = may_convert && memmem(text, length, "NVRM", 4);
+	bool has_utf16 = memchr(text, '\0', length) && memmem(text, length, "N\0V\0R\0M", 7);
 	size_t decoded = length;
-	enum rmt_status status =
-		text_decode(&reader->decoder, text, &decoded, reader->has_ended, err);
+	enum rmt_status status = text_decode(decoder, text, &decoded, reader->has_ended, err);
+	if (!status && (decoder->converts ? has_utf8 : has_utf16))
+		return text_refuse(reader->name, "part of it is in another encoding", err);
 	if (!status)
 		reader->length += decoded;
 	return status;

@@ -153,6 +153,18 @@ def test_a_compressed_storm_does_not_pass_for_clean(listing):
     assert listing(gzip.compress(b"", mtime=0)[:10] + b"a b " * 9999).status == 2
 
 
+@pytest.mark.parametrize("lines", [99, 9999])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("utf-8", "utf-16-le"), ("utf-8", "utf-16-be"), ("utf-8", "utf-16"), ("utf-16", "utf-8")],
+)
+def test_an_xid_appended_in_another_encoding_is_not_lost(listing, first, second, lines):
+    log = ("[    1.000000] a line of the kernel\n" * lines).encode(first) + xid(79).encode(second)
+    result = listing(log)
+    assert result.status == 2
+    assert "part of it is in another encoding" in result.messages[0]
+
+
 def test_noise_before_a_serial_log_hides_no_xid(listing):
     noise = random.Random(1).randbytes(300)
     log = noise + b"\n[    1.000000] a line of the kernel\n" * 99 + xid(79).encode()
