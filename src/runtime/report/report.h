@@ -51,6 +51,11 @@ struct field {
 	enum field_unit unit;
 	enum field_role role;
 	bool on_request; /* left out unless --fields names it */
+
+	/* These three concern only tables. The other formats keep the number. */
+	bool in_tenths; /* 90 is shown as 9.0 */
+	const char *const *names; /* the words for the values 0, 1 and so on, ending in NULL */
+	const char *section; /* the heading under which a vertical table groups it; may be NULL */
 };
 
 enum {
