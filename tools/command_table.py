@@ -4,12 +4,13 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
 class Option:
     name: str
-    key: str
+    key: str  # what follows the one dash of its short form, or nothing
     value: str  # such as FILE, or choices between bars; empty for a flag
     help: str
     has_choices: bool
@@ -34,6 +35,10 @@ class Command:
     runs_a_program: bool
     options: list[Option]
     fields: list[Field]
+    subcommands: list["Command"]  # they follow a command that also runs without one
+
+    def and_subcommands(self) -> list["Command"]:
+        return [self, *self.subcommands]
 
 
 @dataclass
@@ -59,13 +64,18 @@ class Table:
         return list(dict.fromkeys(name.rpartition(" ")[0] for name in self.summaries))
 
 
+def command_of(entry: dict[str, Any]) -> Command:
+    entry["options"] = [Option(**option) for option in entry["options"]]
+    entry["fields"] = [Field(**field) for field in entry["fields"]]
+    entry["subcommands"] = [command_of(each) for each in entry.get("subcommands", [])]
+    return Command(**entry)
+
+
 def load(path: Path) -> Table:
     document = json.loads(path.read_text(encoding="utf-8"))
     table = Table(document["version"], [], {})
     for entry in document["commands"]:
-        entry["options"] = [Option(**option) for option in entry["options"]]
-        entry["fields"] = [Field(**field) for field in entry["fields"]]
-        command = Command(**entry)
+        command = command_of(entry)
         table.commands.append(command)
         noun, *verb = command.name.split()
         table.summaries[noun] = command.noun_summary

@@ -26,19 +26,29 @@ def operands_of(command: Command) -> str:
     return "program" if command.runs_a_program else "file" if command.operands == "FILE" else ""
 
 
+def runnable(table: Table) -> list[Command]:
+    return [each for command in table.commands for each in command.and_subcommands()]
+
+
+def subcommands_of(command: Command) -> dict[str, str]:
+    return {each.name.split()[-1]: each.summary for each in command.subcommands}
+
+
 def bash(table: Table) -> dict[str, list[str]]:
     commands = [
         f"\t{quote(start)}) verbs={quote(' '.join(table.next_words(start)))} ;;"
         for start in table.starts()
     ]
     patterns: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for command in table.commands:
+    for command in runnable(table):
         names = " ".join(f"--{each.name}{each.value and '='}" for each in command.options)
         settings = f"options={quote(names)} operands={quote(operands_of(command))}"
+        if command.subcommands:
+            settings += f" subcommands={quote(' '.join(subcommands_of(command)))}"
         commands.append(f"\t{quote(command.name)}) {settings} ;;")
         for option in command.options:
             if option.value:
-                spellings = [f"--{option.name}", *(f"-{key}" for key in option.key)]
+                spellings = [f"--{option.name}", *([f"-{option.key}"] if option.key else [])]
                 patterns[values_of(command, option)] += [
                     quote(f"{command.name} {spelling}") for spelling in spellings
                 ]
@@ -64,7 +74,9 @@ def zsh_specs(command: Command) -> Iterator[str]:
         head = "*" if option.repeats else f"(-{option.key} --{option.name})" if option.key else ""
         yield f"{head}--{option.name}{name and '='}{tail}"
         if option.key:
-            yield f"{head}-{option.key}{name and '+'}{tail}"
+            yield f"{head}-{option.key}{name and len(option.key) == 1 and '+' or ''}{tail}"
+    if command.subcommands:
+        yield f"1::subcommand:({' '.join(subcommands_of(command))})"
     if operands := operands_of(command):
         yield "--" if operands == "program" else ":file:_files"
 
@@ -78,7 +90,7 @@ def zsh(table: Table) -> dict[str, list[str]]:
         case(start, "verbs", map(":".join, table.next_words(start).items()))
         for start in table.starts()
     ]
-    cases += [case(command.name, "specs", zsh_specs(command)) for command in table.commands]
+    cases += [case(command.name, "specs", zsh_specs(command)) for command in runnable(table)]
     return {"COMMANDS": cases}
 
 
@@ -91,8 +103,13 @@ def fish(table: Table) -> dict[str, list[str]]:
         for start in table.starts()
         for word, summary in table.next_words(start).items()
     ]
-    for command in table.commands:
-        head = f"complete -c rmtool -n '__rmtool_in {command.name}'"
+    for command in runnable(table):
+        others = "".join(f"; and not __rmtool_in {each.name}" for each in command.subcommands)
+        head = f"complete -c rmtool -n '__rmtool_in {command.name}{others}'"
+        lines += [
+            f"complete -c rmtool -n '__rmtool_after {command.name}' -a {word} {described(summary)}"
+            for word, summary in subcommands_of(command).items()
+        ]
         if operands_of(command) == "file":
             lines.append(f"{head} -F")
         for option in command.options:
@@ -104,7 +121,7 @@ def fish(table: Table) -> dict[str, list[str]]:
                 "machine": "-r -F -a '(__rmtool_machines)'",
                 "text": option.value and "-x",
             }[kind]
-            key = option.key and f"-s {option.key}"
+            key = option.key and f"{'-s' if len(option.key) == 1 else '-o'} {option.key}"
             parts = head, key, f"-l {option.name}", value, described(option.help)
             lines.append(" ".join(filter(None, parts)))
     return {"COMMANDS": lines}

@@ -74,7 +74,7 @@ def usage(command: Command) -> str:
 
 
 def noun_page(table: Table, noun: str) -> Iterator[str]:
-    commands = table.below(noun)
+    commands = [each for command in table.below(noun) for each in command.and_subcommands()]
     options = common(command.options for command in commands)
     fields = common(command.fields for command in commands)
     yield from (".SH NAME", escaped(f"rmtool-{noun} - {table.summaries[noun]}"))

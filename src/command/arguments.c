@@ -200,6 +200,7 @@ enum rmt_status arguments_parse(char **words, char **operands, const struct fron
 	}
 	if (!request->command && find_verb(&words, request, err))
 		return RMT_ERR_ARGUMENT;
+	request->subcommand = request->command->requests ? *words : NULL;
 	if (request->kind == REQUEST_HELP)
 		return RMT_OK;
 	invocation_begin(call, request->command, front);

@@ -12,6 +12,7 @@ struct command_line {
 	} kind;
 	const char *noun; /* NULL for help on the whole program */
 	const struct command *command; /* NULL for help on a noun */
+	const char *subcommand; /* the word after a command that has `requests`, or NULL */
 };
 
 /*

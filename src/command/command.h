@@ -20,12 +20,16 @@ struct command_option {
 	const char *name;
 	char key; /* the short form's letter, or 0 */
 	enum option_type type;
+	const char
+		*short_name; /* a short form of several letters, as "lgc" for -lgc; only in smi */
 	const char *value_name; /* for help; choices list themselves */
 	const char *help;
 	const char *initial; /* the value if none is given, or NULL */
+	const char *implied; /* the value if the option stands without one; only in smi */
 	const char *const *choices; /* ends in NULL */
 	uint64_t least, most; /* `most` is 0 for no limit */
 	bool required, repeats;
+	bool selects; /* giving it chooses its request among the `requests` of a command */
 	bool is_local; /* never taken from the network, even by a remote command */
 	/* Checks the syntax of a text value, without looking at the machine. May be NULL. */
 	enum rmt_status (*check)(const char *text, struct rmt_error *err);
@@ -58,6 +62,8 @@ struct command {
 	size_t least_operands, most_operands;
 	bool runs_a_program; /* then the first operand ends the options */
 	bool takes_raw_words; /* `run` parses them itself, in the syntax of another tool */
+	/* The commands among which those words choose, ending in NULL; see requests.h. Or NULL. */
+	const struct command *const *requests;
 
 	const char *subject; /* names its metrics; NULL if it prints no rows */
 	const struct field *const *fields; /* arrays that each end in a NULL name; ends in NULL */

@@ -52,6 +52,9 @@ static void put_command(const struct command *command)
 	putchar('\n');
 	for (size_t i = 0; command->options && command->options[i]; i++)
 		put_option(name, command->options[i]);
+	for (size_t i = 0; command->requests && command->requests[i]; i++)
+		for (size_t j = 0; command->requests[i]->options[j]; j++)
+			put_option(name, command->requests[i]->options[j]);
 	size_t count = command_fields(command, fields);
 	for (size_t i = 0; i < count; i++)
 		put_field(name, command->subject, fields[i]);

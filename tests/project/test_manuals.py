@@ -35,11 +35,15 @@ COMPLETIONS = {
     "sim run --machine=dme": "--machine=dmesg.txt",
     "sim run --fault=lost:gpu=1 -- rmtoo": "rmtool",
     "sim run -- rmtool xid exp": "explain",
+    "smi --query-comp": "--query-compute-apps",
+    "smi top": "topo",
+    "smi topo --de": "--deadline",
     # These have nothing to offer.
     "gpu info -d dme": "dme",
     "gpu list dme": "dme",
     "gpu list --checks": "--checks",
     "gpu nothing --form": "--form",
+    "smi topo --query-g": "--query-g",
     "hold": "hold",
 }
 
@@ -76,12 +80,12 @@ def test_man_renders_each_page_cleanly_with_every_option_and_field(made, command
     assert {name: each.stderr for name, each in shown.items() if each.stderr} == {}
     index = run(program("lexgrog"), *pages).stdout
     assert re.findall(r': "(\S+) - \w', index) == list(shown)
-    for command in commands:
+    for command in commands + [each for parent in commands for each in parent["subcommands"]]:
         noun = command["name"].split()[0]
         text = shown[f"rmtool-{noun}"].stdout
         names = [f"--{option['name']}" for option in command["options"]]
         names += [field["name"] for field in command["fields"] if field["help"]]
-        assert set(names) <= set(re.findall(r"^ +(?:-\w, )?([-\w]+)", text, re.M))
+        assert set(names) <= set(re.findall(r"^ +(?:-\w+, )?([-\w]+)", text, re.M))
         assert command["example"] in text
         assert f"rmtool-{noun}(1)" in shown["rmtool"].stdout
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "command/gpu_rows.h"
+#include "commands/smi/smi_options.h"
 
 /* How nvidia-smi spells a value. */
 enum smi_style {
@@ -50,7 +51,6 @@ struct smi_query {
 	size_t count;
 	const struct smi_column *columns[SMI_MAX_COLUMNS];
 	bool omits_header, omits_units;
-	int64_t interval; /* 0 to print once */
 };
 
 /* Adds to the query the columns of `known` that a comma list of names or aliases chooses. */
@@ -59,25 +59,16 @@ enum rmt_status smi_choose_columns(struct smi_query *query, const struct smi_col
 /* Gives the invocation's rows these fields, and makes invocation_emit() print the query's CSV. */
 enum rmt_status smi_begin_csv(struct invocation *call, struct smi_query *query,
 			      const struct field *const *groups, struct rmt_error *err);
+/* Does both for the names that `option` gives and for --format, and then calls `answer`. */
+enum rmt_status smi_answer_query(struct invocation *call, const struct command_option *option,
+				 const struct smi_column *known, const struct field *const *groups,
+				 enum rmt_status (*answer)(struct invocation *, struct rmt_error *),
+				 struct rmt_error *err);
 
 /* Returns what nvidia-smi prints for a gap, such as "[N/A]" or "[GPU is lost]". */
 const char *smi_gap_words(enum rmt_gap gap);
 /* Prints a text with its control characters spelled out, or the words for its gap. */
 void smi_print_text(const char *text, enum rmt_gap gap);
-/* Ends a batch of output. A loop whose reader has gone is closed, and does not fail. */
-enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err);
 
-/* The fields from which the columns of --query-gpu and --query-compute-apps are printed. */
-extern const struct field *const smi_gpu_fields[], *const smi_process_fields[];
-/* Answers --query-gpu after smi_begin_csv(): once, or at each `interval` unless that is 0. */
-enum rmt_status smi_query_gpus(struct invocation *call, int64_t interval, struct rmt_error *err);
-/* Answers --query-compute-apps in the same way. */
-enum rmt_status smi_query_processes(struct invocation *call, int64_t interval,
-				    struct rmt_error *err);
-/* Answers -L. */
-enum rmt_status smi_list(struct invocation *call, struct rmt_error *err);
-/* Answers topo -m. */
-enum rmt_status smi_topology(struct invocation *call, struct rmt_error *err);
-/* Rewrites a list of GPUs with each serial number replaced by that GPU's PCI address. */
-enum rmt_status smi_resolve_serials(struct invocation *call, const char *list, char *out,
-				    size_t size, struct rmt_error *err);
+/* The fields from which the columns of --query-gpu are printed. */
+extern const struct field *const smi_gpu_fields[];

@@ -6,11 +6,8 @@
 #include <strings.h>
 
 #include "commands/smi/smi.h"
-#include "lib/base/output_stream.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "lib/host/files.h"
-#include "runtime/worker/wakeup.h"
 
 enum {
 	FIRST_DRIVER_TO_ROUND_UP = 550
@@ -254,17 +251,4 @@ enum rmt_status smi_begin_csv(struct invocation *call, struct smi_query *query,
 		    invocation_add_column(call, query->columns[i]->field, err))
 			return RMT_ERR_ARGUMENT;
 	return RMT_OK;
-}
-
-enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err)
-{
-	calls_print();
-	enum rmt_status status = output_flush(stdout, err);
-	call->is_closed = !status && ferror(stdout);
-	if (call->report.stream)
-		wakeup_when_unread();
-	if (!call->report.started && host_access(SIMULATOR_MARK) == 0)
-		remark(call, NULL, "these values are simulated");
-	call->report.started = true;
-	return call->rows.out_of_memory ? fail_no_memory(err) : status;
 }

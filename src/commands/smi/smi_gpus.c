@@ -51,17 +51,36 @@ static void fill_row(struct invocation *call, const struct inventory *inventory,
 	set_reading(call, row, &view->reading);
 }
 
-enum rmt_status smi_query_gpus(struct invocation *call, int64_t interval, struct rmt_error *err)
+static enum rmt_status query_gpus(struct invocation *call, struct rmt_error *err)
 {
 	const struct store_settings readings = {
 		.fields = wanted_fields(call),
 		/* RM has no such figure: ours is the total less the heap, and NVML's can differ. */
 		.nvml_first = FIELD(MEM_RESERVED_BYTES),
-		.interval = interval,
+		.interval = smi_interval(call),
 	};
 	call->report.stream = readings.interval != 0;
 	return watch_rows(call, readings, fill_row, err);
 }
+
+static const struct command_option query_option = {
+	.name = "query-gpu",
+	TAKES_TEXT("A,B"),
+	.selects = true,
+	.help = "A row for each GPU, with these of nvidia-smi's fields",
+};
+
+static enum rmt_status run_query(struct invocation *call, struct rmt_error *err)
+{
+	return smi_answer_query(call, &query_option, smi_gpu_columns, smi_gpu_fields, query_gpus,
+				err);
+}
+
+const struct command smi_query_gpu_request = {
+	.name = "smi",
+	.options = OPTIONS(&query_option, SMI_QUERY_OPTIONS),
+	.run = run_query,
+};
 
 static enum rmt_status append_by_serial(struct invocation *call, const char *serial, char *out,
 					size_t size, struct rmt_error *err)

@@ -23,7 +23,8 @@ static const struct field process_fields[] = {
 	{ 0 },
 };
 
-const struct field *const smi_process_fields[] = { gpu_fields, label_fields, process_fields, NULL };
+static const struct field *const smi_process_fields[] = { gpu_fields, label_fields, process_fields,
+							  NULL };
 
 static enum rmt_status serial_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
@@ -123,9 +124,9 @@ static void notice_sleep(struct inventory *inventory)
 			gpu->state = gpu_is_asleep(gpu) ? RMT_STATE_ASLEEP : RMT_STATE_OK;
 }
 
-enum rmt_status smi_query_processes(struct invocation *call, int64_t interval,
-				    struct rmt_error *err)
+static enum rmt_status query_processes(struct invocation *call, struct rmt_error *err)
 {
+	int64_t interval = smi_interval(call);
 	struct process_query state = { 0 };
 	enum rmt_status status = targets_find(&call->caller, &state.targets, err);
 	call->report.stream = interval && state.targets.driver_answers;
@@ -142,6 +143,25 @@ enum rmt_status smi_query_processes(struct invocation *call, int64_t interval,
 	}
 	return status;
 }
+
+static const struct command_option query_option = {
+	.name = "query-compute-apps",
+	TAKES_TEXT("A,B"),
+	.selects = true,
+	.help = "A row for each process that computes",
+};
+
+static enum rmt_status run_query(struct invocation *call, struct rmt_error *err)
+{
+	return smi_answer_query(call, &query_option, smi_process_columns, smi_process_fields,
+				query_processes, err);
+}
+
+const struct command smi_query_compute_apps_request = {
+	.name = "smi",
+	.options = OPTIONS(&query_option, SMI_QUERY_OPTIONS),
+	.run = run_query,
+};
 
 static void print_gpu(const struct gpu *gpu, const struct mig_devices *devices)
 {
@@ -166,7 +186,7 @@ static void print_gpu(const struct gpu *gpu, const struct mig_devices *devices)
 	}
 }
 
-enum rmt_status smi_list(struct invocation *call, struct rmt_error *err)
+static enum rmt_status run_list(struct invocation *call, struct rmt_error *err)
 {
 	struct targets targets;
 	struct process_list *list = NULL;
@@ -185,3 +205,11 @@ enum rmt_status smi_list(struct invocation *call, struct rmt_error *err)
 	targets_complain(&call->caller, &targets);
 	return smi_flush(call, err);
 }
+
+const struct command smi_list_request = {
+	.name = "smi",
+	.options = OPTIONS(OPTION("list-gpus", .key = 'L', .selects = true,
+				  .help = "A line for each GPU and MIG device"),
+			   SMI_REPORT_OPTIONS),
+	.run = run_list,
+};

@@ -116,7 +116,7 @@ static void print_matrix(const struct matrix *matrix)
 	putchar('\n');
 }
 
-enum rmt_status smi_topology(struct invocation *call, struct rmt_error *err)
+static enum rmt_status run_matrix(struct invocation *call, struct rmt_error *err)
 {
 	struct topology *topology = NULL;
 	struct matrix matrix = { 0 };
@@ -128,3 +128,13 @@ enum rmt_status smi_topology(struct invocation *call, struct rmt_error *err)
 	topology_free(topology);
 	return smi_flush(call, err);
 }
+
+const struct command smi_topo_matrix_request = {
+	.name = "smi topo",
+	.summary = "Show how GPUs reach each other and the NICs",
+	.example = "rmtool smi topo -m",
+	.options = OPTIONS(OPTION("matrix", .key = 'm', .selects = true,
+				  .help = "The path between each two GPUs or NICs"),
+			   SMI_REPORT_OPTIONS),
+	.run = run_matrix,
+};

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "command/options.h"
+#include "command/requests.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
@@ -110,6 +111,8 @@ struct option_help help_of_option(const struct command_option *option)
 		    option->required ? " (required)" : "", option->repeats ? " (may repeat)" : "");
 	if (option->initial)
 		text_append(help.text, sizeof(help.text), " (default: %s)", option->initial);
+	if (option->implied)
+		text_append(help.text, sizeof(help.text), " (with no value: %s)", option->implied);
 	return help;
 }
 
@@ -117,8 +120,8 @@ static void describe_option(FILE *out, const struct command_option *option)
 {
 	struct option_help help = help_of_option(option);
 	char term[160] = "    ";
-	if (option->key)
-		text_format(term, sizeof(term), "-%c, ", option->key);
+	if (*option_short_name(option))
+		text_format(term, sizeof(term), "-%s, ", option_short_name(option));
 	text_append(term, sizeof(term), "--%s%s%s", option->name, *help.value ? "=" : "",
 		    help.value);
 	put_term(out, term, help.text, TERM_WIDTH);
@@ -153,6 +156,15 @@ static void describe_fields(FILE *out, const struct command *command)
 	}
 }
 
+static void list_subcommands(FILE *out, const struct command *command)
+{
+	fputs("\nSubcommands, each with its own --help:\n", out);
+	for (const struct command *const *request = command->requests; *request; request++)
+		if (request_starts_subcommand(command, *request))
+			put_term(out, command_verb(*request, command->name), (*request)->summary,
+				 TERM_WIDTH);
+}
+
 void help_describe_command(FILE *out, const struct command *command)
 {
 	fprintf(out, "Usage: rmtool %s%s%s%s\n\n%s.\n", command->name,
@@ -164,6 +176,15 @@ void help_describe_command(FILE *out, const struct command *command)
 		fputs("\nOptions:\n", out);
 	for (size_t i = 0; command->options && command->options[i]; i++)
 		describe_option(out, command->options[i]);
+	if (command->requests)
+		list_subcommands(out, command);
 	describe_fields(out, command);
 	fprintf(out, "\nExample:\n  %s\n", command->example);
+}
+
+void help_describe_requests(FILE *out, const struct command *command, const char *word)
+{
+	struct request_group group;
+	request_group_find(&group, command, word);
+	help_describe_command(out, &group.command);
 }

@@ -16,3 +16,5 @@ struct option_help help_of_option(const struct command_option *option);
 /* Lists the commands of one noun, or of all if that is NULL. */
 void help_list_commands(FILE *out, const char *noun);
 void help_describe_command(FILE *out, const struct command *command);
+/* Describes a command that has `requests`, or the subcommand that `word` names if it names one. */
+void help_describe_requests(FILE *out, const struct command *command, const char *word);

@@ -73,6 +73,8 @@ static enum rmt_status print_about(const struct command_line *request, struct rm
 	survive_failed_writes();
 	if (request->kind == REQUEST_VERSION)
 		puts("rmtool " RMTOOL_VERSION);
+	else if (request->command && request->command->requests)
+		help_describe_requests(stdout, request->command, request->subcommand);
 	else if (request->command)
 		help_describe_command(stdout, request->command);
 	else

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Prints the command table as JSON, from which the build makes man pages and completions. */
+#include "command/requests.h"
 #include "programs/cli/help.h"
 #include "runtime/report/writer.h"
 
@@ -18,7 +19,7 @@ static void put_option(const struct command_option *option)
 {
 	struct option_help help = help_of_option(option);
 	put_member('{', "name", option->name);
-	put_member(',', "key", (const char[]){ option->key, '\0' });
+	put_member(',', "key", option_short_name(option));
 	put_member(',', "value", help.value);
 	put_member(',', "help", help.text);
 	put_flag("has_choices", option->type == OPTION_CHOICE);
@@ -27,7 +28,7 @@ static void put_option(const struct command_option *option)
 	putchar('}');
 }
 
-static void put_command(const struct command *command)
+static void put_members(const struct command *command)
 {
 	put_member('{', "name", command->name);
 	put_member(',', "noun_summary", help_of_noun(command_noun(command)));
@@ -49,6 +50,26 @@ static void put_command(const struct command *command)
 		put_member('{', "name", fields[i]->name);
 		put_member(',', "help", fields[i]->help);
 		putchar('}');
+	}
+	putchar(']');
+}
+
+static void put_command(const struct command *command)
+{
+	struct request_group group;
+	const char *before = "\n";
+	request_group_find(&group, command, NULL);
+	put_members(command->requests ? &group.command : command);
+	fputs(",\"subcommands\":[", stdout);
+	for (size_t i = 0; command->requests && command->requests[i]; i++) {
+		if (!request_starts_subcommand(command, command->requests[i]))
+			continue;
+		request_group_find(&group, command,
+				   command_verb(command->requests[i], command->name));
+		fputs(before, stdout);
+		put_members(&group.command);
+		putchar('}');
+		before = ",\n";
 	}
 	fputs("]}", stdout);
 }
