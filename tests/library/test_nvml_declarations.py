@@ -11,9 +11,36 @@ import pytest
 from support.consumers import program
 from support.paths import ROOT
 
-OURS = (ROOT / "src/lib/vendor/nvml.h").read_text().replace("\\\n", "")
+HEADERS = sorted((ROOT / "src/lib/vendor").glob("nvml*.h"))
+OURS = "".join(path.read_text() for path in HEADERS).replace("\\\n", "")
 # Our struct, theirs, and our members with theirs.
+ENGINES = (
+    "engines.multiprocessors=multiprocessorCount engines.copy_engines=copyEngineCount "
+    "engines.decoders=decoderCount engines.encoders=encoderCount engines.jpeg_decoders=jpegCount "
+    "engines.ofa_engines=ofaCount"
+)
+SHARED_ENGINES = re.sub(r"=(?!multi)(\w)", lambda match: f"=shared{match[1].upper()}", ENGINES)
 STRUCTS = [
+    ("nvml_mig_attributes", "nvmlDeviceAttributes_t", f"{SHARED_ENGINES} memory_mib=memorySizeMB"),
+    (
+        "nvml_gpu_profile",
+        "nvmlGpuInstanceProfileInfo_v2_t",
+        "version id has_p2p=isP2pSupported slices=sliceCount instance_count=instanceCount "
+        f"{ENGINES} memory_mib=memorySizeMB name",
+    ),
+    (
+        "nvml_compute_profile",
+        "nvmlComputeInstanceProfileInfo_v2_t",
+        f"version id slices=sliceCount instance_count=instanceCount {SHARED_ENGINES} name",
+    ),
+    ("nvml_placement", "nvmlGpuInstancePlacement_t", "start size"),
+    ("nvml_placement", "nvmlComputeInstancePlacement_t", "start size"),
+    ("nvml_gpu_instance_info", "nvmlGpuInstanceInfo_t", "id profile_id=profileId placement"),
+    (
+        "nvml_compute_instance_info",
+        "nvmlComputeInstanceInfo_t",
+        "id profile_id=profileId placement",
+    ),
     (
         "nvml_pci",
         "nvmlPciInfo_t",
@@ -114,6 +141,8 @@ def test_functions(theirs, complaints):
     for name, parameters in functions:
         declared = re.search(rf"\b{name}\s*\((.*?)\)\s*;", header, re.S)[1]
         spelled = parameters.replace("nvml_device", "nvmlDevice_t")
+        spelled = re.sub(r"nvml_gpu_instance\b", "nvmlGpuInstance_t", spelled)
+        spelled = re.sub(r"nvml_compute_instance\b", "nvmlComputeInstance_t", spelled)
         for ours, their_type, _ in STRUCTS:
             if their_type in declared:
                 spelled = re.sub(rf"struct {ours}\b", their_type, spelled)

@@ -103,9 +103,9 @@ static void set_mig_device(struct rows *rows, struct row *row, const struct mig_
 {
 	row_set_unless_empty(rows, row, "mig_profile", device->profile);
 	row_set_unless_empty(rows, row, "mig_uuid", device->uuid);
-	if (device->knows_memory) {
-		row_set(rows, row, "mig_mem_used_bytes", device->used_bytes);
-		row_set(rows, row, "mig_mem_total_bytes", device->total_bytes);
+	if (!device->memory_gap) {
+		row_set(rows, row, "mig_mem_used_bytes", device->memory.used);
+		row_set(rows, row, "mig_mem_total_bytes", device->memory.total);
 	}
 }
 

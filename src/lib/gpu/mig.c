@@ -5,8 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/privilege.h"
 #include "lib/base/text.h"
 #include "lib/host/files.h"
+#include "lib/vendor/nvml_call.h"
+
+enum {
+	NODE_PATH_SIZE = 64
+};
 
 enum rmt_status mig_read_mode(const struct rm_device *device, bool *enabled, struct rmt_error *err)
 {
@@ -60,17 +66,36 @@ enum rmt_status mig_is_enabled(const struct rm_device *device, bool *enabled, st
 	return status;
 }
 
-enum rmt_status mig_become_monitor(const struct rm_device *device, struct rmt_error *err)
+/* Opens the node of the capability "monitor" or "config", or returns -1. `path` names the node. */
+static int open_capability(const char *name, char path[static NODE_PATH_SIZE])
 {
 	static const char key[] = "DeviceFileMinor:";
 	char text[256];
-	host_read("/proc/driver/nvidia/capabilities/mig/monitor", text, sizeof(text));
+	host_read(formatted("/proc/driver/nvidia/capabilities/mig/%s", name).text, text,
+		  sizeof(text));
 	const char *minor = strstr(text, key);
-	char path[64] = "/dev/nvidia-caps";
-	if (minor)
-		text_append(path, sizeof(path), "/nvidia-cap%lu",
-			    strtoul(minor + strlen(key), NULL, 10));
-	int fd = minor ? rm_open_capability(path) : -1;
+	text_copy(path, NODE_PATH_SIZE, "/dev/nvidia-caps");
+	if (!minor)
+		return -1;
+	text_append(path, NODE_PATH_SIZE, "/nvidia-cap%lu", strtoul(minor + strlen(key), NULL, 10));
+	return rm_open_capability(path);
+}
+
+bool mig_may_configure(void)
+{
+	char path[NODE_PATH_SIZE];
+	if (is_administrator())
+		return true;
+	int fd = open_capability("config", path);
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+enum rmt_status mig_become_monitor(const struct rm_device *device, struct rmt_error *err)
+{
+	char path[NODE_PATH_SIZE];
+	int fd = open_capability("monitor", path);
 	if (fd < 0)
 		return fail(err, RMT_ERR_NO_PERMISSION, "cannot open the MIG monitor node, %s",
 			    path);
@@ -93,4 +118,14 @@ enum rmt_status mig_see_whole_gpu(const struct rm_device *device, struct rmt_err
 	abi_set(params, "swizzId", abi_const(device->rm.abi, "NVC637_DEVICE_PROFILING_SWIZZID"));
 	uint32_t handle = 0;
 	return rm_allocate(&allocation, device->subdevice, &handle, err);
+}
+
+int mig_ask_nvml_for_mode(const struct nvml *nvml, nvml_device device, struct mig_mode *out)
+{
+	unsigned current = 0;
+	unsigned pending = 0;
+	int result = nvml_call(nvml, nvmlDeviceGetMigMode, device, &current, &pending);
+	bool is_known = result == NVML_OK;
+	*out = (struct mig_mode){ is_known, is_known && current, is_known && pending };
+	return result == NVML_UNSUPPORTED || result == NVML_NO_FUNCTION ? NVML_OK : result;
 }

@@ -2,6 +2,12 @@
 #pragma once
 
 #include "lib/rm/device.h"
+#include "lib/vendor/nvml.h"
+
+struct mig_mode {
+	bool is_supported, is_on;
+	bool will_be_on; /* after the next reset */
+};
 
 /* Asks the driver whether MIG is on. RMT_ERR_NOT_SUPPORTED on a GPU that has no MIG. */
 enum rmt_status mig_read_mode(const struct rm_device *device, bool *enabled, struct rmt_error *err);
@@ -17,3 +23,7 @@ enum rmt_status mig_count_instances(const struct rm_device *device, uint32_t *co
 enum rmt_status mig_become_monitor(const struct rm_device *device, struct rmt_error *err);
 /* Lets the device list every instance's engines. It is for one administrator at a time. */
 enum rmt_status mig_see_whole_gpu(const struct rm_device *device, struct rmt_error *err);
+/* Whether this process may make and destroy instances: as an administrator, or by mig/config. */
+bool mig_may_configure(void);
+/* Returns NVML's code, which is NVML_OK for a GPU without MIG too. A failure leaves all false. */
+int mig_ask_nvml_for_mode(const struct nvml *nvml, nvml_device device, struct mig_mode *out);

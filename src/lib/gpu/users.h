@@ -29,19 +29,6 @@ struct gpu_users {
 	struct gpu_user items[MAX_PROCESSES]; /* by rising pid */
 };
 
-struct mig_device {
-	uint32_t index; /* as nvidia-smi -L numbers it */
-	uint32_t gpu_instance, compute_instance;
-	char profile[32], uuid[96]; /* empty if unknown */
-	bool knows_memory;
-	uint64_t used_bytes, total_bytes;
-};
-
-struct mig_devices {
-	size_t count;
-	struct mig_device items[MAX_MIG_DEVICES];
-};
-
 /* Start it zeroed, and keep it for as long as the device is open. */
 struct users_reader {
 	/*
@@ -83,12 +70,3 @@ void users_sort(struct gpu_users *users);
 
 enum rmt_status users_read_nvml(const struct nvml *nvml, nvml_device device, struct gpu_users *out,
 				struct rmt_error *err);
-/*
- * Lists the MIG devices, or none if MIG is off. It uses NVML, since RM tells only an administrator,
- * and never the UUIDs.
- */
-enum rmt_status mig_devices_read(const struct nvml *nvml, nvml_device device,
-				 struct mig_devices *out, struct rmt_error *err);
-/* Returns the MIG device in which the process runs, or NULL. */
-const struct mig_device *mig_device_of(const struct mig_devices *devices,
-				       const struct gpu_user *user);

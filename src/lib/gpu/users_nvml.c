@@ -1,26 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* What only NVML tells of a GPU's users: MIG devices, and processes where RM cannot be asked. */
+/* A GPU's users as NVML lists them, for where RM cannot be asked. */
 #include <limits.h>
-#include <string.h>
 
-#include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "lib/gpu/mig.h"
 #include "lib/gpu/users.h"
 #include "lib/vendor/nvml_call.h"
 
-static enum rmt_status refusal(struct rmt_error *err, const char *what, int result)
+static enum rmt_status refusal(struct rmt_error *err, int result)
 {
-	return fail(err, nvml_status_of(result), "NVML cannot list its %s: %s (code %d)", what,
+	return fail(err, nvml_status_of(result), "NVML cannot list its processes: %s (code %d)",
 		    nvml_result_name(result), result);
-}
-
-static int read_mig_mode(const struct nvml *nvml, nvml_device device, bool *has_mig)
-{
-	unsigned current = 0;
-	unsigned pending = 0;
-	int result = nvml_call(nvml, nvmlDeviceGetMigMode, device, &current, &pending);
-	*has_mig = result == NVML_OK && current;
-	return result == NVML_UNSUPPORTED || result == NVML_NO_FUNCTION ? NVML_OK : result;
 }
 
 static int add_list(nvml_process_lister *list, nvml_device device, bool is_compute,
@@ -87,78 +77,16 @@ enum rmt_status users_read_nvml(const struct nvml *nvml, nvml_device device, str
 	out->count = 0;
 	out->origin = RMT_FROM_NVML;
 	/* Without the mode, the processes are still worth having. */
-	read_mig_mode(nvml, device, &out->has_mig);
+	struct mig_mode mode;
+	mig_ask_nvml_for_mode(nvml, device, &mode);
+	out->has_mig = mode.is_on;
 	int result = add_compute_lists(nvml, device, out);
 	if (result == NVML_DENIED && out->has_mig)
 		result = add_lists_of_instances(nvml, device, out);
 	if (result != NVML_OK)
-		return refusal(err, "processes", result);
+		return refusal(err, result);
 	/* A GPU that cannot draw refuses this. */
 	result = out->has_mig ? NVML_OK
 			      : add_list(nvml->list_graphics_processes, device, false, out);
-	return result == NVML_OK || result == NVML_UNSUPPORTED ? RMT_OK
-							       : refusal(err, "processes", result);
-}
-
-static void describe(const struct nvml *nvml, nvml_device handle, struct mig_device *out)
-{
-	static const char marker[] = "MIG ";
-	char name[96] = "";
-	struct nvml_memory memory = { 0 };
-	if (nvml_call_unrecorded(nvml, nvmlDeviceGetGpuInstanceId, handle, &out->gpu_instance))
-		out->gpu_instance = NO_MIG_INSTANCE;
-	if (nvml_call_unrecorded(nvml, nvmlDeviceGetComputeInstanceId, handle,
-				 &out->compute_instance))
-		out->compute_instance = NO_MIG_INSTANCE;
-	if (nvml_call_unrecorded(nvml, nvmlDeviceGetUUID, handle, out->uuid, sizeof(out->uuid)))
-		out->uuid[0] = '\0';
-	out->uuid[sizeof(out->uuid) - 1] = '\0';
-	/* As in "NVIDIA A100-SXM4-80GB MIG 1g.10gb". */
-	if (nvml_call_unrecorded(nvml, nvmlDeviceGetName, handle, name, sizeof(name)))
-		name[0] = '\0';
-	name[sizeof(name) - 1] = '\0';
-	const char *profile = strstr(name, marker);
-	text_copy(out->profile, sizeof(out->profile), profile ? profile + strlen(marker) : "");
-	out->knows_memory =
-		nvml_call_unrecorded(nvml, nvmlDeviceGetMemoryInfo, handle, &memory) == NVML_OK;
-	out->used_bytes = memory.used;
-	out->total_bytes = memory.total;
-}
-
-enum rmt_status mig_devices_read(const struct nvml *nvml, nvml_device device,
-				 struct mig_devices *out, struct rmt_error *err)
-{
-	unsigned slots = 0;
-	bool has_mig = false;
-	out->count = 0;
-	int result = read_mig_mode(nvml, device, &has_mig);
-	if (has_mig)
-		result = nvml_call_unrecorded(nvml, nvmlDeviceGetMaxMigDeviceCount, device, &slots);
-	if (result != NVML_OK)
-		return refusal(err, "MIG devices", result);
-	for (unsigned index = 0; index < MIN(slots, COUNT(out->items)); index++) {
-		nvml_device handle = NULL;
-		result = nvml_call_unrecorded(nvml, nvmlDeviceGetMigDeviceHandleByIndex, device,
-					      index, &handle);
-		/* The slot is empty, or another container's. */
-		if (result == NVML_NOT_FOUND || result == NVML_DENIED)
-			continue;
-		if (result != NVML_OK)
-			return refusal(err, "MIG devices", result);
-		out->items[out->count] = (struct mig_device){ .index = index };
-		describe(nvml, handle, &out->items[out->count++]);
-	}
-	return RMT_OK;
-}
-
-const struct mig_device *mig_device_of(const struct mig_devices *devices,
-				       const struct gpu_user *user)
-{
-	for (size_t i = 0; user->gpu_instance != NO_MIG_INSTANCE && i < devices->count; i++) {
-		const struct mig_device *device = &devices->items[i];
-		if (device->gpu_instance == user->gpu_instance &&
-		    device->compute_instance == user->compute_instance)
-			return device;
-	}
-	return NULL;
+	return result == NVML_OK || result == NVML_UNSUPPORTED ? RMT_OK : refusal(err, result);
 }

@@ -45,8 +45,10 @@ static enum rmt_status ask_nvml(const struct worker_call_args *args, struct rmt_
 		if ((request->users & BIT(position)) &&
 		    users_read_nvml(&nvml, device, &answer->users, &answer->users_error) == RMT_OK)
 			answer->time = clock_now();
-		if (request->devices & BIT(position))
-			mig_devices_read(&nvml, device, &answer->devices, &answer->devices_error);
+		if ((request->devices & BIT(position)) &&
+		    mig_devices_read(&nvml, device, request->wanted & LIST_MIG_DETAILS,
+				     &answer->devices, &answer->devices_error) == RMT_OK)
+			answer->devices_time = clock_now();
 	}
 	nvml_stop(&nvml);
 	return RMT_OK;

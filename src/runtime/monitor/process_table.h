@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "lib/gpu/users.h"
+#include "lib/mig/devices.h"
 #include "runtime/monitor/pid_name_cache.h"
 
 /* The bits of `wanted`. */
@@ -20,6 +20,7 @@ enum {
 	LIST_MIG_DEVICES = 8, /* NVML starts for these only if some GPU has MIG on */
 	LIST_CUDA = 16, /* with the names: which of them do not use CUDA */
 	LIST_ONCE = 32, /* there is no next time, so the names and NVML's start are waited for */
+	LIST_MIG_DETAILS = 64, /* of those devices: engines, BAR1 and errors */
 };
 
 /* One process on one GPU. */
@@ -60,6 +61,7 @@ struct nvml_request {
 
 struct nvml_answer {
 	int64_t time; /* when `users` was read, or 0 if it was not */
+	int64_t devices_time; /* the same for `devices` */
 	struct rmt_error users_error, devices_error;
 	struct gpu_users users;
 	struct mig_devices devices;

@@ -58,6 +58,13 @@ static bool rm_lacks_users(const struct user_watch *watch, size_t slot)
 		(sequence && !lists->lists[sequence % 2].time));
 }
 
+static bool rm_reports_mig(const struct user_watch *watch, size_t slot)
+{
+	const struct user_lists *lists = &watch->posts[slot].from_rm;
+	return state_of(watch, slot) == RMT_STATE_OK &&
+	       lists->lists[lists->sequence % 2].users.has_mig;
+}
+
 static void start_nvml_query(struct user_watch *watch, int64_t now)
 {
 	const struct reading_store *store = watch->store;
@@ -65,13 +72,18 @@ static void start_nvml_query(struct user_watch *watch, int64_t now)
 	struct nvml_request request = { &slots, watch->table.wanted };
 	for (size_t i = 0; i < store->slot_count; i++) {
 		struct view view;
-		if (!rm_lacks_users(watch, i))
+		bool lacks_users = rm_lacks_users(watch, i);
+		if (!lacks_users &&
+		    !((request.wanted & LIST_MIG_DEVICES) && rm_reports_mig(watch, i)))
 			continue;
 		gpu_slot_view(store, &store->slots[i], now, &view);
 		slots.gpus[i] = view.gpu;
-		nvml_request_add(&request, i, NULL);
+		if (lacks_users)
+			nvml_request_add(&request, i, NULL);
+		else
+			request.devices |= BIT(i);
 	}
-	if (!request.users || nvml_find_store_obstacle(store, true, NULL))
+	if (!(request.users || request.devices) || nvml_find_store_obstacle(store, true, NULL))
 		return;
 	watch->next_nvml_query = now + NVML_USERS_PACE;
 	worker_call_start(&watch->running_query, &nvml_query, &request,
@@ -90,6 +102,21 @@ static void tend_nvml_query(struct user_watch *watch, int64_t now)
 	watch->running_query = (struct worker_call){ 0 };
 }
 
+/* NVML's answers from before this time no longer count. */
+static int64_t oldest_from_nvml(const struct user_watch *watch, int64_t now)
+{
+	return now - 2 * users_period(watch, NVML_USERS_PACE) - watch->store->deadlines.answer;
+}
+
+const struct mig_devices *user_watch_mig_devices(const struct user_watch *watch, size_t slot)
+{
+	const struct nvml_answer *answers = worker_call_result(&watch->answered_query, 0);
+	if (!answers || !answers[slot].devices_time ||
+	    answers[slot].devices_time < oldest_from_nvml(watch, clock_now()))
+		return NULL;
+	return &answers[slot].devices;
+}
+
 /*
  * Adds one GPU's latest processes to the table, and starts over if its worker published meanwhile.
  * Returns false if neither source has a list that is fresh.
@@ -98,11 +125,10 @@ static bool add_tasks(struct user_watch *watch, size_t slot, int64_t now)
 {
 	int64_t deadline = watch->store->deadlines.answer;
 	int64_t oldest_from_rm = now - users_period(watch, 2 * USERS_PACE) - deadline;
-	int64_t oldest_from_nvml = now - 2 * users_period(watch, NVML_USERS_PACE) - deadline;
 	const struct user_lists *lists = &watch->posts[slot].from_rm;
 	const struct nvml_answer *answers = worker_call_result(&watch->answered_query, 0);
 	const struct gpu_users *from_nvml = nvml_answer_users(answers, slot);
-	if (from_nvml && answers[slot].time < oldest_from_nvml)
+	if (from_nvml && answers[slot].time < oldest_from_nvml(watch, now))
 		from_nvml = NULL;
 	for (size_t first = watch->table.count;; watch->table.count = first) {
 		uint32_t sequence = lists->sequence;
@@ -128,14 +154,15 @@ void user_watch_update(struct user_watch *watch, int64_t now)
 }
 
 enum rmt_status user_watch_open(struct user_watch *watch, const struct reading_store *store,
-				struct rmt_error *err)
+				bool follows_mig_devices, struct rmt_error *err)
 {
 	*watch = (struct user_watch){ .store = store };
 	watch->posts = shared_allocate(RMT_MAX_GPUS * sizeof(*watch->posts));
 	if (!watch->posts)
 		return fail_no_memory(err);
-	return process_table_open(&watch->table, LIST_PROCESSES | LIST_NAMES,
-				  store->deadlines.answer, err);
+	unsigned wanted =
+		LIST_PROCESSES | LIST_NAMES | (follows_mig_devices ? LIST_MIG_DEVICES : 0);
+	return process_table_open(&watch->table, wanted, store->deadlines.answer, err);
 }
 
 void user_watch_close(struct user_watch *watch)

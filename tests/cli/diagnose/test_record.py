@@ -438,7 +438,8 @@ def test_nvidia_ml_py_reads_the_recorded_answers(build):
 
 
 def test_the_replay_knows_every_nvml_function_that_rmtool_calls():
-    recorded = (ROOT / "src/lib/vendor/nvml.h").read_text().split("#define NVML_MIG_FUNCTIONS")[0]
+    header = (ROOT / "src/lib/vendor/nvml.h").read_text()
+    recorded = header.split("#define NVML_FUNCTIONS")[1].split("\n\n")[0]
     called = set(re.findall(r"X\((nvml[A-Z]\w*),", recorded))
     known = set(re.findall(r'"(nvml\w*)"', (ROOT / "sim/replay/nvml_shapes.c").read_text()))
     assert len(called) > 40
