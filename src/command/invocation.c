@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "command/change_rows.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "runtime/worker/calls.h"
@@ -86,6 +87,8 @@ static void update_caller(struct invocation *call)
 {
 	struct caller *caller = &call->caller;
 	caller->devices = argument(call, &device_option).text;
+	if (!caller->devices)
+		caller->devices = argument(call, &change_device_option).text;
 	caller->wants_hidden_gpus = argument(call, &all_option).given;
 	caller->wakes = argument(call, &wake_option).given;
 	caller->allows_untested_driver = argument(call, &untested_driver_option).given;

@@ -3,6 +3,7 @@ subdir('gsp')
 subdir('profile')
 subdir('migrate')
 subdir('policy')
+subdir('settings')
 subdir('xid')
 subdir('vgpu')
 subdir('fleet')
@@ -13,4 +14,5 @@ if has_disk
   subdir('vram')
 endif
 
-features = declare_dependency(dependencies: [migrate, policy, record, selftest, vgpu, vram, xid])
+features = declare_dependency(dependencies: [migrate, policy, record, selftest, settings, vgpu,
+                                             vram, xid])

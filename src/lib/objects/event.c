@@ -170,17 +170,6 @@ static bool is_an_interrupt(const struct abi *abi, uint32_t index)
 	return length && text_lists_word(engines, formatted("%.*s", length, name).text);
 }
 
-/* Our own capabilities do not tell, since those of a user namespace mean nothing to the driver. */
-static bool counts_as_administrator(const struct rm *rm)
-{
-	struct rm_control control;
-	struct abi_view params =
-		rm_control_prepare(&control, rm, "NV0000_CTRL_CMD_SYSTEM_GET_PRIVILEGED_STATUS");
-	return rm_control_send(&control, rm->client, NULL) == RMT_OK &&
-	       (abi_get(params, "privStatusFlags") &
-		abi_const(rm->abi, "NV0000_CTRL_SYSTEM_GET_PRIVILEGED_STATUS_PRIV_USER_FLAG"));
-}
-
 /*
  * Under MIG the driver accepts any subscription, but notifies a client outside the instances only
  * if it is a MIG monitor or an administrator (gpu_rmapi.c).
@@ -189,6 +178,7 @@ static enum rmt_status qualify_under_mig(const struct rm_device *device, uint32_
 					 struct rmt_error *err)
 {
 	bool has_mig = false;
+	bool is_administrator = false;
 	struct rmt_error cause;
 	enum rmt_status status = mig_is_enabled(device, &has_mig, err);
 	if (!has_mig)
@@ -201,7 +191,7 @@ static enum rmt_status qualify_under_mig(const struct rm_device *device, uint32_
 	/* A client can become a monitor only once. */
 	if (mig_become_monitor(device, &cause) == RMT_OK ||
 	    rm_refused_with(&device->rm, &cause, "NV_ERR_STATE_IN_USE") ||
-	    counts_as_administrator(&device->rm))
+	    (!rm_ask_if_administrator(&device->rm, &is_administrator, NULL) && is_administrator))
 		return RMT_OK;
 	return fail(err, cause.status,
 		    "MIG is on, so events reach only a MIG monitor or an administrator: %s; in a "

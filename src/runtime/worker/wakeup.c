@@ -12,9 +12,9 @@
 #define TRACE_PERIOD (20 * MILLISECOND)
 #define READER_PERIOD SECOND
 
-static const int interrupts[] = { SIGINT, SIGTERM };
+static const int interrupts[] = { SIGINT, SIGTERM, SIGHUP };
 static struct sigaction inherited[COUNT(interrupts)];
-static bool is_catching, watches_reader;
+static bool is_caught[COUNT(interrupts)], watches_reader;
 static struct eventcount *_Atomic current_eventcount;
 static volatile sig_atomic_t interrupted;
 
@@ -38,13 +38,28 @@ static void on_signal(int signal)
 	wakeup_now();
 }
 
+static void catch_interrupt(size_t which, int flags)
+{
+	const struct sigaction action = { .sa_handler = on_signal, .sa_flags = flags };
+	sigaction(interrupts[which], &action, is_caught[which] ? NULL : &inherited[which]);
+	is_caught[which] = true;
+}
+
 void wakeup_catch_interrupts(void)
 {
-	const struct sigaction action = { .sa_handler = on_signal,
-					  .sa_flags = SA_RESTART | SA_RESETHAND };
 	for (size_t i = 0; i < COUNT(interrupts); i++)
-		sigaction(interrupts[i], &action, is_catching ? NULL : &inherited[i]);
-	is_catching = true;
+		if (interrupts[i] != SIGHUP)
+			catch_interrupt(i, SA_RESTART | SA_RESETHAND);
+}
+
+void wakeup_defer_interrupts(void)
+{
+	for (size_t i = 0; i < COUNT(interrupts); i++) {
+		catch_interrupt(i, SA_RESTART);
+		/* Under nohup, the change goes on. */
+		if (interrupts[i] == SIGHUP && inherited[i].sa_handler == SIG_IGN)
+			sigaction(SIGHUP, &inherited[i], NULL);
+	}
 }
 
 void wakeup_when_unread(void)
@@ -56,9 +71,12 @@ void wakeup_when_unread(void)
 
 void wakeup_end_stream(void)
 {
-	for (size_t i = 0; is_catching && i < COUNT(interrupts); i++)
-		sigaction(interrupts[i], &inherited[i], NULL);
-	is_catching = watches_reader = false;
+	for (size_t i = 0; i < COUNT(interrupts); i++) {
+		if (is_caught[i])
+			sigaction(interrupts[i], &inherited[i], NULL);
+		is_caught[i] = false;
+	}
+	watches_reader = false;
 }
 
 bool wakeup_was_interrupted(void)

@@ -8,9 +8,14 @@
 
 /* From now on SIGINT and SIGTERM ask for a clean stop, and a second one ends the process. */
 void wakeup_catch_interrupts(void);
+/*
+ * From now on SIGINT, SIGTERM and SIGHUP only ask for a clean stop, however often they come. It is
+ * for a change that must not be left half made, and whose every step has a deadline.
+ */
+void wakeup_defer_interrupts(void);
 /* From now on a stdout that has lost its reader also asks for a clean stop. */
 void wakeup_when_unread(void);
-/* Undoes wakeup_catch_interrupts() and wakeup_when_unread(), for a script's next command. */
+/* Undoes the three calls above, for a script's next command. */
 void wakeup_end_stream(void);
 /* Whether a signal or an unread stdout has asked for a clean stop. */
 bool wakeup_was_interrupted(void);
