@@ -10,6 +10,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/gpu/mig.h"
+#include "lib/rm/administrator.h"
 
 #define FAMILY "NV2080_NOTIFIERS_*"
 #define PREFIX_LENGTH (sizeof(FAMILY) - 2)
