@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sim/machine/chip.h"
+#include "sim/machine/details.h"
 #include "sim/machine/links.h"
 #include "sim/machine/readings.h"
 #include "sim/machine/vgpu.h"
@@ -268,6 +269,12 @@ struct sim_gpu {
 	struct sim_throttling throttling; /* when the run starts, if a file says */
 	struct sim_mig mig;
 	struct sim_vgpus vgpus;
+
+	struct sim_details details;
+	struct sim_detail_texts texts;
+	struct sim_supported_clocks supported_clocks;
+	struct sim_page_list page_lists[2]; /* by [uncorrected] */
+	struct sim_accounted_range accounted;
 
 	uint32_t nvlink_count, nvlink_version; /* version 4 on Hopper */
 	uint32_t nvlink_mbytes_per_s; /* of one link, one way */

@@ -74,6 +74,8 @@ struct sim_machine {
 	uint32_t cpu_count, numa_node_count;
 	uint32_t gpu_count;
 	struct sim_gpu gpus[SIM_MAX_GPUS];
+	uint32_t accounted_count;
+	struct sim_accounted accounted[SIM_MAX_ACCOUNTED];
 	uint32_t pci_device_count;
 	struct sim_pci_device pci_devices[SIM_MAX_PCI_DEVICES];
 	struct sim_faults faults;

@@ -32,6 +32,7 @@ struct sim_gpu *sim_add_gpu(struct sim_machine *machine)
 	sim_mark_missing(&gpu->retired_pages, sizeof(gpu->retired_pages));
 	sim_mark_missing(&gpu->t_limit, sizeof(gpu->t_limit));
 	sim_mark_missing(&gpu->throttling, sizeof(gpu->throttling));
+	sim_mark_missing(&gpu->details, sizeof(gpu->details));
 	sim_mark_missing(&gpu->busy, sizeof(gpu->busy));
 	gpu->busy.step = 0;
 	gpu->idle = gpu->busy;
