@@ -3,5 +3,6 @@ subdir('report')
 subdir('worker')
 subdir('monitor')
 subdir('holder')
+subdir('aside')
 
-runtime = declare_dependency(dependencies: [report, monitor, holder])
+runtime = declare_dependency(dependencies: [report, monitor, holder, aside])

@@ -41,8 +41,10 @@ static void mention_troubles(struct watch *watch, size_t index, const struct vie
 	struct invocation *call = watch->call;
 	const struct said before = watch->said[index];
 	struct said now = { view->error.status, view->gpu.state == RMT_STATE_ASLEEP,
-			    before.resting || view->is_resting };
+			    before.resting || view->is_resting, view->is_aside };
 	watch->said[index] = now;
+	if (now.aside && !before.aside)
+		remark(call, &view->gpu, "it is let go while an administrator changes it");
 	if (now.error && now.error != before.error)
 		complain_once(watch, view);
 	if (now.asleep && !before.asleep && !now.resting)

@@ -16,7 +16,7 @@ struct watch {
 	/* What was last said of each GPU, so that a stream mentions each trouble once. */
 	struct said {
 		enum rmt_status error;
-		bool asleep, resting;
+		bool asleep, resting, aside;
 	} said[RMT_MAX_GPUS];
 	struct rmt_error said_of_nvml, said_of_page;
 };

@@ -3,13 +3,17 @@
 
 #include "lib/base/util.h"
 #include "lib/gpu/gsp.h"
+#include "lib/host/aside.h"
 
-/* Waits as worker_await_request() does, but fails if the GPU is to be unbound meanwhile. */
+/* Waits as worker_await_request() does, but fails if the GPU is to be unbound or changed. */
 static enum rmt_status await_request(const struct worker_call_args *args, int64_t until,
 				     enum worker_request *request, struct rmt_error *err)
 {
 	int64_t next_check = 0;
 	do {
+		if (clock_now() >= next_check && aside_is_asked(args->gpu->address))
+			return fail(err, RMT_ERR_BUSY,
+				    "an administrator is changing it, so rmtool has let go of it");
 		if (gpu_check_binding(args->gpu, &next_check, err))
 			return err->status;
 		*request = worker_await_request(args, MIN(until, next_check));

@@ -5,6 +5,7 @@
 
 #include "lib/base/util.h"
 #include "lib/health/xid_parser.h"
+#include "lib/host/aside.h"
 #include "lib/objects/event.h"
 #include "runtime/worker/targets.h"
 
@@ -42,6 +43,7 @@ struct xid_events {
 	struct listener listeners[RMT_MAX_GPUS];
 };
 
+/* It returns RMT_OK when it is stopped, or asked to step aside. */
 static enum rmt_status pass_events(struct xid_ring *box, struct rmt_context *context)
 {
 	uint32_t index = 0;
@@ -51,6 +53,8 @@ static enum rmt_status pass_events(struct xid_ring *box, struct rmt_context *con
 	if (!status)
 		status = rmt_event_subscribe(context, index, true, &box->error);
 	while ((!status || status == RMT_ERR_BUSY) && !box->stopped) {
+		if (clock_now() >= next_look && aside_is_asked(box->gpu.address))
+			return RMT_OK;
 		if (gpu_check_binding(&box->gpu, &next_look, &box->error))
 			return box->error.status;
 		if (box->written - box->taken == RING_SIZE) {
@@ -68,10 +72,17 @@ static enum rmt_status pass_events(struct xid_ring *box, struct rmt_context *con
 static void listen_to_gpu(void *mailbox)
 {
 	struct xid_ring *box = mailbox;
-	struct rmt_context *context = NULL;
-	box->has_failed =
-		context_open(&box->gpu, NULL, &context, &box->error) || pass_events(box, context);
-	rmt_context_close(context);
+	for (;;) {
+		struct rmt_context *context = NULL;
+		box->has_failed = context_open(&box->gpu, NULL, &context, &box->error) ||
+				  pass_events(box, context);
+		rmt_context_close(context);
+		while (!box->has_failed && !box->stopped && aside_is_asked(box->gpu.address))
+			clock_sleep_until(clock_now() + STOP_CHECK);
+		if (box->has_failed || box->stopped)
+			return;
+		gpu_find_node(&box->gpu);
+	}
 }
 
 static enum rmt_status add_listener(struct xid_events *events, const struct gpu *gpu,

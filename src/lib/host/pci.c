@@ -13,7 +13,7 @@ enum {
 	PCI_CLASS_3D_CONTROLLER = 0x0302
 };
 
-static struct formatted pci_path(struct pci_address address, const char *attribute)
+struct formatted pci_path(struct pci_address address, const char *attribute)
 {
 	return formatted(PCI_DEVICES "/%s/%s", pci_name(address).text, attribute);
 }

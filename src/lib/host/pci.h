@@ -2,6 +2,7 @@
 /* PCI functions and their places in the machine, from sysfs. An int is 0 or a negative errno. */
 #pragma once
 
+#include "lib/base/text.h"
 #include "lib/base/value.h"
 
 #define PCI_DEVICES "/sys/bus/pci/devices"
@@ -32,6 +33,7 @@ struct pci_link {
 
 /* Reads the fastest link that the port above the function supports. -ENOENT if that is unknown. */
 int pci_read_port_limits(struct pci_address address, struct pci_link *out);
+struct formatted pci_path(struct pci_address address, const char *attribute);
 /* Reads a sysfs attribute as host_read() does. Some, such as config, wake the device. */
 int pci_read(struct pci_address address, const char *attribute, char *out, size_t size);
 

@@ -44,6 +44,7 @@ struct rmt_channel {
 	uint64_t timeslice_before_policy;
 
 	bool is_started, is_bound;
+	bool was_adjusted; /* a holder has changed its schedule or timeslice */
 	uint64_t submitted, completed, rings;
 	int64_t next_ring, ring_pause; /* for ringing again; both are 0 after a submission */
 	struct fill filled, freed;

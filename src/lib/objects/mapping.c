@@ -115,6 +115,7 @@ enum rmt_status rmt_memory_map(struct rmt_memory *memory, uint64_t *address, str
 	if (memory->virtual_handle)
 		return fail(err, RMT_ERR_FAILED, "0x%x is already mapped, at 0x%" PRIx64,
 			    memory->handle, memory->gpu_address);
+	memory->may_have_data = true;
 	uint64_t place = *address;
 	uint64_t size = round_up(memory->size, SMALL_PAGE);
 	memory->mapped_size = size;

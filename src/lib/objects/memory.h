@@ -15,6 +15,7 @@ struct rmt_memory {
 	uint64_t size, allocated_size, page_size;
 	int numa_node;
 	bool is_pinned;
+	bool may_have_data; /* it was written, or mapped for the CPU or the GPU */
 	bool is_for_a_channel; /* the caller never sees it */
 	bool is_read_only; /* for the GPU; set it before mapping */
 	struct rmt_reservation *reservation;

@@ -23,6 +23,7 @@ static struct rm_mapping window_on(const struct rmt_memory *memory, uint64_t off
 
 enum rmt_status memory_open_window(struct rmt_memory *memory, struct rmt_error *err)
 {
+	memory->may_have_data = true;
 	memory->window = window_on(memory, 0, memory->allocated_size);
 	return rm_map(&memory->context->device.rm, &memory->window, err);
 }
@@ -75,6 +76,7 @@ enum rmt_status rmt_memory_write(struct rmt_memory *memory, uint64_t offset, con
 				 size_t size, struct rmt_error *err)
 {
 	enum rmt_status status = memory_check_range(memory, offset, size, err);
+	memory->may_have_data |= !status;
 	return status ? status : transfer(memory, offset, size, bytes, NULL, err);
 }
 

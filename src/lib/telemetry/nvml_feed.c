@@ -279,7 +279,7 @@ static void supervise(struct nvml_run *run, struct reader *readers)
 		if (clock_now() < next_unbind_check)
 			continue;
 		next_unbind_check = clock_now() + UNBIND_CHECK;
-		if (bindings_have_changed(run))
+		if (bindings_have_changed(run) || nvml_must_step_aside(store))
 			run->must_restart = true;
 		else if (store->settings.dismisses_nvml && store->first_tick &&
 			 has_nothing_to_refresh(store))

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "lib/telemetry/nvml_rule.h"
 
+#include "lib/host/aside.h"
+
 const struct gpu *find_untouchable_gpu(const struct inventory *inventory, bool wake,
 				       enum rmt_state *why)
 {
@@ -59,6 +61,15 @@ bool gpu_slot_may_be_hung(const struct reading_store *store, const struct gpu_sl
 	       source_slot_is_late(store, slot, SOURCE_CONTROL, now);
 }
 
+bool nvml_must_step_aside(const struct reading_store *store)
+{
+	const struct inventory *inventory = &store->inventory;
+	for (size_t i = 0; store->first_tick && i < inventory->count; i++)
+		if (inventory->gpus[i].index >= 0 && aside_is_asked(inventory->gpus[i].address))
+			return true;
+	return false;
+}
+
 enum rmt_gap nvml_find_store_obstacle(const struct reading_store *store, bool is_needed,
 				      struct rmt_error *err)
 {
@@ -76,6 +87,8 @@ enum rmt_gap nvml_find_store_obstacle(const struct reading_store *store, bool is
 	}
 	if (must_wait)
 		return GAP_PENDING;
+	if (nvml_must_step_aside(store))
+		return RMT_GAP_STALE;
 	return nvml_find_obstacle(&store->inventory, store->settings.sources, store->settings.wake,
 				  err);
 }

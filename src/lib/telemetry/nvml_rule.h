@@ -25,6 +25,8 @@ enum rmt_gap nvml_find_obstacle(const struct inventory *inventory, enum rmt_sour
  */
 enum rmt_gap nvml_find_store_obstacle(const struct reading_store *store, bool is_needed,
 				      struct rmt_error *err);
+/* Whether a store that goes on watching must close NVML, since some GPU is being changed. */
+bool nvml_must_step_aside(const struct reading_store *store);
 /* Returns whether the GPU is hung, or its worker is in a call that is overdue. */
 bool gpu_slot_may_be_hung(const struct reading_store *store, const struct gpu_slot *slot,
 			  int64_t now);

@@ -51,7 +51,8 @@ struct gpu_slot {
 	field_set wanted;
 	field_set nvml_first; /* the fields for which NVML is preferred to a control */
 	_Atomic uint32_t state; /* enum rmt_state, or STATE_PENDING until the GPU has answered */
-	_Atomic bool resting; /* the GPU was closed, so that it may fall asleep */
+	_Atomic bool resting; /* the GPU was closed, so that it may fall asleep or be changed */
+	_Atomic bool is_aside; /* it rests because an administrator is changing it */
 	_Atomic bool is_unbound; /* the GPU was closed, so that the kernel can unbind it */
 	_Atomic bool hurries; /* other sources need not wait for a page that is still pending */
 	_Atomic bool doubts_reasons; /* NVML's clock event reasons are preferred to the page's */
@@ -159,6 +160,7 @@ struct view {
 	enum response nvml_response; /* NVML's, including its start, which touches every GPU */
 	bool is_starting; /* its worker has not answered yet */
 	bool is_resting; /* it is idle, and was closed so that it may fall asleep */
+	bool is_aside; /* it was closed while an administrator changes it */
 	bool is_registering; /* it has just started, and is registering with the fabric manager */
 	struct rises rises;
 	int nvml_diagnosis; /* the fault that NVML names instead of answering, as its code; or 0 */

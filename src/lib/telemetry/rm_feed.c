@@ -4,6 +4,7 @@
 
 #include "lib/base/thread.h"
 #include "lib/base/util.h"
+#include "lib/host/aside.h"
 #include "lib/host/module.h"
 #include "lib/host/pci.h"
 #include "lib/telemetry/feed.h"
@@ -172,8 +173,21 @@ static bool should_rest(struct feed *feed)
 	return true;
 }
 
+/* A single reading is soon over, and may be that of the command which asks. */
+static bool should_step_aside(struct feed *feed)
+{
+	if (!feed->store->first_tick || !aside_is_asked(feed->slot->gpu.address))
+		return false;
+	feed->slot->is_aside = true;
+	feed->slot->resting = true;
+	eventcount_signal(&feed->store->eventcount);
+	return true;
+}
+
 static bool should_yield(struct feed *feed)
 {
+	if (clock_now() >= feed->next_unbind_check && should_step_aside(feed))
+		return true;
 	feed->slot->is_unbound =
 		gpu_check_binding(&feed->slot->gpu, &feed->next_unbind_check, &feed->note.error);
 	return feed->slot->is_unbound;
@@ -356,6 +370,28 @@ static int64_t visit(struct feed *feed)
 	return slot->resting ? REST : pause_after_failure(feed);
 }
 
+/* Returns once the change is over. A reset may have cured the GPU, or given it another node. */
+static void stay_aside(struct feed *feed)
+{
+	struct gpu_slot *slot = feed->slot;
+	stopwatch_stop(stopwatch(feed));
+	give_up_on_labels(feed);
+	clear_sources(feed, RMT_GAP_STALE);
+	feed->note.error = (struct rmt_error){ 0 };
+	publish(feed, RMT_STATE_OK);
+	while (reading_store_sleep_until(feed->store, clock_now() + ASIDE_RETURN_CHECK) &&
+	       aside_is_asked(slot->gpu.address))
+		slot->sources[SOURCE_CONTROL].heartbeats++;
+	if (feed->store->stopped)
+		return;
+	source_slot_enter(feed->store, slot, SOURCE_CONTROL);
+	gpu_find_node(&feed->note.gpu);
+	stopwatch_stop(stopwatch(feed));
+	feed->retries = (struct retries){ 0 };
+	slot->resting = false;
+	slot->is_aside = false;
+}
+
 /* Returns once the GPU is the driver's again. */
 static void await_binding(struct feed *feed)
 {
@@ -385,7 +421,11 @@ void rm_feed_run(struct reading_store *store, struct gpu_slot *slot, struct poll
 	do {
 		slot->sources[SOURCE_CONTROL].heartbeats++;
 		bool may_sleep = slot->gpu.can_suspend && !store->settings.wake;
-		if (may_sleep && !feed.note.error.status && gpu_is_asleep(&slot->gpu)) {
+		bool is_due = feed.note.error.status || (!may_sleep && clock_now() >= next_visit);
+		if (slot->is_aside || (is_due && should_step_aside(&feed))) {
+			stay_aside(&feed);
+			next_visit = 0;
+		} else if (may_sleep && !feed.note.error.status && gpu_is_asleep(&slot->gpu)) {
 			stopwatch_stop(stopwatch(&feed));
 			give_up_on_labels(&feed);
 			if (slot->state != RMT_STATE_ASLEEP)

@@ -220,7 +220,9 @@ bool gpu_slot_view(const struct reading_store *store, const struct gpu_slot *slo
 	struct note nvml;
 	/* A source publishes its note first, so the notes are at least as new as the state. */
 	view->is_starting = slot->state == STATE_PENDING;
-	view->is_resting = slot->resting;
+	bool is_resting = slot->resting;
+	view->is_aside = slot->is_aside;
+	view->is_resting = is_resting && !view->is_aside;
 	bool unsettled = view->is_starting;
 	unsettled |= any_field(gpu_slot_read(store, slot, now, &view->reading));
 	unsettled &= view->reading.state == RMT_STATE_OK;

@@ -136,7 +136,7 @@ static unsigned read_slot(size_t position, int64_t now, struct rmt_reading *read
 	bool is_pending = slot->state == STATE_PENDING;
 	gpu_slot_read(store, slot, now, reading);
 	reading->read_errors += seen.records[position].earlier_read_errors;
-	if (slot->is_unbound)
+	if (slot->is_unbound || slot->is_aside)
 		return STATE_RELEASED;
 	if (watchdog.stalled & BIT(position)) {
 		reading_set_gaps(reading, ALL_FIELDS, RMT_GAP_STALE);

@@ -173,6 +173,10 @@ static bool is_outdated(struct samplers *samplers, enum worker_call_state scanne
 	if (scanner != CALL_IDLE || now < samplers->next_look)
 		return false;
 	samplers->next_look = now + LOOK_PERIOD;
+	/* A GPU is away for a moment of its reset, and the others must keep their indexes. */
+	for (size_t i = 0; i < samplers->monitor.gpu_count; i++)
+		if (samplers->monitor.store->slots[i].is_aside)
+			return false;
 	return take_fingerprint(samplers->fingerprint) != samplers->fingerprint ||
 	       (!samplers->driver_answers && now >= samplers->retries.next);
 }

@@ -79,6 +79,8 @@ static const char *absence(const struct view *view)
 		return rmt_state_name(view->gpu.state);
 	if (view->is_starting)
 		return "starting";
+	if (view->is_aside)
+		return "let go while it is being changed";
 	return view->is_resting ? "idle, and let go to fall asleep" : NULL;
 }
 

@@ -20,8 +20,10 @@
 #include "lib/base/memory_file.h"
 #include "lib/base/thread.h"
 #include "lib/base/trace.h"
+#include "lib/host/aside.h"
 #include "lib/objects/event.h"
 #include "lib/objects/reservation.h"
+#include "runtime/holder/holder_aside.h"
 #include "runtime/holder/holder_link.h"
 #include "runtime/holder/logout.h"
 #include "runtime/holder/operations.h"
@@ -97,6 +99,7 @@ static void end_turn(void)
 	holder.holds_objects = state->holds_objects != 0;
 	if (state->holds_objects && state->client < 0)
 		state->client = (int64_t)atomic_fetch_add(&holder.ids->clients, 1);
+	state->can_step_aside = holder_can_step_aside(context);
 	state->memories = context->memories.count;
 	state->channels = context->channels.count;
 	state->reservations = context->reservations.count;
@@ -308,6 +311,19 @@ static int64_t expire_reservations(struct rmt_context *context)
 	}
 }
 
+/* Requests wait meanwhile. If it cannot return, the state file tells the next front what is gone.
+ */
+static void step_aside_if_asked(void)
+{
+	if (!holder.state->can_step_aside || !aside_is_asked(holder.state->gpu.address))
+		return;
+	holder.is_slow = true;
+	if (holder_step_aside(&holder.context))
+		return;
+	holder.state->could_not_return = true;
+	_exit(1);
+}
+
 /* Takes events off the driver's queue, ends reservations, and cleans up after a dead policy. */
 static void *keep_house(void *unused)
 {
@@ -317,6 +333,7 @@ static void *keep_house(void *unused)
 		pthread_mutex_lock(&holder.lock);
 		begin_turn();
 		if (holder.context) {
+			step_aside_if_asked();
 			is_lost = events_drain(holder.context, NULL) != RMT_OK;
 			int64_t expiry = expire_reservations(holder.context);
 			holder.watches_policy = holder_undo_dead_policy(holder.context);
@@ -362,7 +379,13 @@ static void accept_requests(const char *socket_name)
 {
 	int32_t script = holder.state->script;
 	int lifeline = script ? (int)syscall(SYS_pidfd_open, script, 0) : -1;
-	for (;;) {
+	for (int64_t next_look = 0;;) {
+		if (clock_now() >= next_look) {
+			next_look = clock_now() + UNBIND_CHECK;
+			if (holder.state->can_step_aside &&
+			    aside_is_asked(holder.state->gpu.address))
+				eventfd_write(holder.wake_keeper, 1);
+		}
 		bool is_idle =
 			!holder.requests && !holder.holds_objects && !holder.stays_for_a_script;
 		struct pollfd fds[] = { { holder.requests < MAX_REQUESTS ? HOLDER_SOCKET_FD : -1,

@@ -14,6 +14,8 @@
 #include <unistd.h>
 
 #include "lib/base/text.h"
+#include "lib/host/files.h"
+#include "runtime/holder/holder_link.h"
 
 #define SCRIPT_MARK "@"
 /* A lost holder's state is copied: to be told of, or to have its reservations made again. */
@@ -92,6 +94,23 @@ static void keep_what_is_known(struct holder_state *state, struct pci_address ad
 	state->client = -1;
 }
 
+bool holder_state_of_process(uint32_t pid, struct holder_state *state)
+{
+	const struct formatted link = formatted("/proc/%u/fd/%d", pid, HOLDER_STATE_FD);
+	char target[PATH_MAX];
+	struct stat facts;
+	host_read_link(link.text, target, sizeof(target));
+	if (!strstr(target, ".state") || stat(link.text, &facts) != 0 || !S_ISREG(facts.st_mode))
+		return false;
+	int fd = open(link.text, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	read_holder_state(fd, state);
+	close(fd);
+	keep_what_is_known(state, (struct pci_address){ 0 });
+	return true;
+}
+
 bool lost_holder_reservation(const struct lost_holder *lost, size_t index,
 			     struct saved_reservation *out)
 {
@@ -145,6 +164,8 @@ static struct lost_holder read_lost(int file, struct pci_address address, enum h
 		lost.cause = HOLDER_REBOOTED;
 	else if (lost.state.was_logged_out)
 		lost.cause = HOLDER_LOGGED_OUT;
+	else if (lost.state.could_not_return)
+		lost.cause = HOLDER_DISPLACED;
 	lost.is_owed = lost.state.reservations && !lost.state.script &&
 		       (lost.cause == HOLDER_LOGGED_OUT || lost.cause == HOLDER_CUT_OFF);
 	return lost;

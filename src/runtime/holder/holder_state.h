@@ -32,6 +32,7 @@ struct holder_state {
 	uint64_t doorbells;
 	char boot_id[BOOT_ID_SIZE];
 	uint32_t was_logged_out; /* the holder sets it as a logout ends it */
+	uint8_t can_step_aside, could_not_return; /* see holder_aside.h */
 };
 
 /* The state file has one of these for each reservation, after the struct holder_state. */
@@ -73,6 +74,7 @@ struct lost_holder {
 		HOLDER_REBOOTED,
 		HOLDER_CUT_OFF, /* its socket or folder was removed */
 		HOLDER_LOGGED_OUT,
+		HOLDER_DISPLACED, /* it stepped aside, and could not return */
 	} cause;
 	int file;
 	bool is_owed; /* nobody meant its reservations to end, so they are to be made again */
@@ -93,5 +95,7 @@ int holder_state_claim(int folder, struct pci_address address, int32_t script, o
 		       void *context);
 /* Reads the states of the running holders in PCI order, and clears those of holders that ended. */
 void holders_read(int folder, struct holders *holders, on_holder_lost *tell, void *context);
+/* Reads the state of any user's holder through /proc. Returns false if the process is none. */
+bool holder_state_of_process(uint32_t pid, struct holder_state *state);
 /* Returns whether all of the state could be read. Of another version's, only the start can. */
 bool holder_state_is_of_this_version(const struct holder_state *state);

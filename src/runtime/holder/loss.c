@@ -47,6 +47,7 @@ void tell_of_lost_holder(const struct lost_holder *lost, void *caller)
 		[HOLDER_REBOOTED] = "ended with a reboot",
 		[HOLDER_CUT_OFF] = "ended when its socket was removed",
 		[HOLDER_LOGGED_OUT] = "was ended at a logout",
+		[HOLDER_DISPLACED] = "could not return after a reset or another change of the GPU",
 	};
 	const struct holder_state *state = &lost->state;
 	char line[REMARK_SIZE];

@@ -13,7 +13,7 @@
 #include "runtime/holder/holder_link.h"
 #include "runtime/holder/policy_undo.h"
 
-static struct held_reservation describe(const struct rmt_reservation *reservation)
+struct held_reservation reservation_describe(const struct rmt_reservation *reservation)
 {
 	struct held_reservation held = {
 		.id = reservation->by_id.first,
@@ -30,7 +30,7 @@ static struct held_reservation describe(const struct rmt_reservation *reservatio
 
 static void save_reservation(void *reservation, void *file)
 {
-	const struct held_reservation held = describe(reservation);
+	const struct held_reservation held = reservation_describe(reservation);
 	struct saved_reservation saved = { held.id, held.bytes, held.channels,
 					   held.ttl ? clock_wall() + held.ttl : 0 };
 	text_copy(saved.owner, sizeof(saved.owner), held.owner);
@@ -68,6 +68,18 @@ static uint64_t choose_id(uint64_t wanted)
 	return wanted;
 }
 
+enum rmt_status reservation_make_as(struct rmt_context *context, uint64_t id,
+				    const struct held_reservation *wanted,
+				    struct rmt_reservation **made, struct rmt_error *err)
+{
+	if (reservation_create(context, id, wanted->type, wanted->instance, wanted->channels,
+			       wanted->bytes, made, err))
+		return err->status;
+	text_copy((*made)->owner, sizeof((*made)->owner), wanted->owner);
+	(*made)->expires = wanted->ttl ? clock_now() + wanted->ttl : 0;
+	return RMT_OK;
+}
+
 enum rmt_status holder_make_reservation(struct rmt_context *context,
 					const struct held_reservation *wanted,
 					struct rmt_reservation **made, struct rmt_error *err)
@@ -75,19 +87,14 @@ enum rmt_status holder_make_reservation(struct rmt_context *context,
 	uint64_t id = choose_id(wanted->id);
 	/* An earlier front may have been cut short after it had made this one again. */
 	if ((*made = index_find(&context->reservations, id, id))) {
-		const struct held_reservation held = describe(*made);
+		const struct held_reservation held = reservation_describe(*made);
 		bool is_same = wanted->id && strcmp(held.owner, wanted->owner) == 0 &&
 			       held.channels == wanted->channels && held.bytes == wanted->bytes;
 		return is_same ? RMT_OK
 			       : fail(err, RMT_ERR_FAILED, "another reservation has its id");
 	}
 	holder_ask_patience();
-	if (reservation_create(context, id, wanted->type, wanted->instance, wanted->channels,
-			       wanted->bytes, made, err))
-		return err->status;
-	text_copy((*made)->owner, sizeof((*made)->owner), wanted->owner);
-	(*made)->expires = wanted->ttl ? clock_now() + wanted->ttl : 0;
-	return RMT_OK;
+	return reservation_make_as(context, id, wanted, made, err);
 }
 
 enum rmt_status reservation_not_found(uint64_t id, struct rmt_error *err)
@@ -115,7 +122,7 @@ void holder_clear(struct rmt_context *context)
 
 static void list_reservation(void *reservation, void *result)
 {
-	const struct held_reservation held = describe(reservation);
+	const struct held_reservation held = reservation_describe(reservation);
 	fwrite(&held, sizeof(held), 1, result);
 }
 

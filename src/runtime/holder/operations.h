@@ -51,6 +51,11 @@ enum rmt_status operation_perform(const struct packet *request, FILE *result,
 
 /* The calls below need the holder's lock. */
 
+struct held_reservation reservation_describe(const struct rmt_reservation *reservation);
+/* Makes what reservation_describe() described, under an `id` that is free. */
+enum rmt_status reservation_make_as(struct rmt_context *context, uint64_t id,
+				    const struct held_reservation *wanted,
+				    struct rmt_reservation **made, struct rmt_error *err);
 /* Makes a reservation. If it is there already under the id asked for, that one is the result. */
 enum rmt_status holder_make_reservation(struct rmt_context *context,
 					const struct held_reservation *wanted,

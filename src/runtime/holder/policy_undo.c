@@ -38,6 +38,7 @@ enum rmt_status holder_schedule(struct rmt_channel *channel, bool run, struct rm
 	bool is_policy = false, was_started = channel->is_started;
 	if (learn_author(&is_policy, err) || rmt_channel_schedule(channel, run, err))
 		return err->status;
+	channel->was_adjusted = true;
 	channel->is_stopped_by_policy =
 		is_policy && !run && (was_started || channel->is_stopped_by_policy);
 	return RMT_OK;
@@ -52,6 +53,7 @@ enum rmt_status holder_set_timeslice(struct rmt_channel *channel, uint64_t micro
 	    (is_policy && !earlier && channel_get_timeslice(channel, &earlier, err)) ||
 	    rmt_channel_set_timeslice(channel, microseconds, err))
 		return err->status;
+	channel->was_adjusted = true;
 	channel->timeslice_before_policy = is_policy && earlier != microseconds ? earlier : 0;
 	return RMT_OK;
 }

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Starts, replaces and ends a monitor's workers: one for each GPU, and one for NVML. */
+#include <signal.h>
 #include <string.h>
 
 #include "lib/base/util.h"
+#include "lib/host/aside.h"
+#include "lib/telemetry/nvml_rule.h"
 #include "runtime/monitor/monitor.h"
 #include "runtime/worker/wakeup.h"
 
@@ -166,13 +169,35 @@ static void abandon_sources(struct monitor *monitor, size_t position, const stru
 		gpu_slot_abandon(store, &store->slots[i], SOURCE_NVML, RMT_STATE_OK, &why);
 }
 
+/* A worker that waits for a hung GPU cannot step aside by itself, and would hold up the reset. */
+static bool is_in_the_way(const struct reading_store *store, size_t position)
+{
+	int64_t now = clock_now();
+	if (position != NVML_WORKER)
+		return store->first_tick &&
+		       source_slot_is_late(store, &store->slots[position], SOURCE_CONTROL, now) &&
+		       aside_is_asked(store->slots[position].gpu.address);
+	for (size_t i = 0; i < store->slot_count; i++)
+		if (source_slot_response(store, &store->slots[i], SOURCE_NVML, now))
+			return nvml_must_step_aside(store);
+	return false;
+}
+
 /* Reaps one worker if it has ended, and starts it if it is needed. Returns when to try again. */
 static int64_t tend(struct monitor *monitor, size_t position)
 {
 	struct worker *worker = &monitor->workers[position];
 	struct rmt_error cause;
+	bool must_go = worker->pid && is_in_the_way(monitor->store, position);
+	if (must_go && !worker_has_ended(worker))
+		kill(worker->pid, SIGKILL);
 	if (worker_has_ended(worker)) {
-		worker_explain_end(worker, &cause);
+		if (must_go)
+			error_set(
+				&cause, RMT_ERR_BUSY,
+				"a call that hung was ended, to make way for a change of the GPU");
+		else
+			worker_explain_end(worker, &cause);
 		workers_finish(worker, 1);
 		wakeup_use(&monitor->store->eventcount);
 		if (position != NVML_WORKER || !monitor->store->nvml_dismissed_until)
