@@ -61,6 +61,17 @@ STRUCTS = [
         "instance=vgpuInstance time=timeStamp gpu=smUtil memory=memUtil encoder=encUtil "
         "decoder=decUtil gpu.as_unsigned=smUtil.uiVal",
     ),
+    (
+        "nvml_accounting",
+        "nvmlAccountingStats_t",
+        "gpu_percent=gpuUtilization memory_percent=memoryUtilization most_bytes=maxMemoryUsage "
+        "milliseconds=time is_running=isRunning",
+    ),
+    (
+        "nvml_process_sample",
+        "nvmlProcessUtilizationSample_t",
+        "pid time=timeStamp sm=smUtil memory=memUtil encoder=encUtil decoder=decUtil",
+    ),
     ("nvml_temperature", "nvmlTemperature_t", "version sensor=sensorType celsius=temperature"),
     ("nvml_margin", "nvmlMarginTemperature_t", "version celsius=marginTemperature"),
     ("nvml_fabric_v1", "nvmlGpuFabricInfo_t", "status state"),

@@ -19,9 +19,7 @@ static bool is_connected(struct abi_view info)
 {
 	const struct abi *abi = info.abi;
 	return abi_get(info, "connected") ||
-	       abi_bits_get(abi, "NV2080_CTRL_NVLINK_CAPS_SLI_BRIDGE", abi_get(info, "capsTbl")) ||
-	       abi_get(info, "linkState") ==
-		       abi_const(abi, "NV2080_CTRL_NVLINK_STATUS_LINK_STATE_FAULT");
+	       abi_bits_get(abi, "NV2080_CTRL_NVLINK_CAPS_SLI_BRIDGE", abi_get(info, "capsTbl"));
 }
 
 static struct nvlink decode_link(struct abi_view status, unsigned number)
@@ -33,15 +31,20 @@ static struct nvlink decode_link(struct abi_view status, unsigned number)
 	uint64_t state = abi_get(info, "linkState");
 	struct nvlink link = {
 		.number = number,
-		/* One that sleeps is only saving power while it is idle. */
-		.active = state == abi_const(abi, "NV2080_CTRL_NVLINK_STATUS_LINK_STATE_ACTIVE") ||
-			  state == abi_const(abi, "NV2080_CTRL_NVLINK_STATUS_LINK_STATE_SLEEP"),
+		.is_asleep = state == abi_const(abi, "NV2080_CTRL_NVLINK_STATUS_LINK_STATE_SLEEP"),
+		.has_fault = state == abi_const(abi, "NV2080_CTRL_NVLINK_STATUS_LINK_STATE_FAULT"),
+		/* Despite its name, the driver's own users take this for megabytes of the whole
+		   link. */
+		.megabytes_per_second = abi_get(info, "nvlinkLineRateMbps"),
 		.peer_address = { .domain = abi_get(peer, "domain"),
 				  .bus = abi_get(peer, "bus"),
 				  .device = abi_get(peer, "device"),
 				  .function = abi_get(peer, "function") },
 	};
-	link.is_connected = link.active || is_connected(info);
+	/* One that sleeps is only saving power while it is idle. */
+	link.active = link.is_asleep ||
+		      state == abi_const(abi, "NV2080_CTRL_NVLINK_STATUS_LINK_STATE_ACTIVE");
+	link.is_connected = link.active || link.has_fault || is_connected(info);
 	if (type == abi_const(abi, "NV2080_CTRL_NVLINK_DEVICE_INFO_DEVICE_TYPE_GPU"))
 		link.peer = NVLINK_TO_GPU;
 	else if (type == abi_const(abi, "NV2080_CTRL_NVLINK_DEVICE_INFO_DEVICE_TYPE_SWITCH"))
@@ -88,16 +91,15 @@ static uint64_t error_counters(const struct abi *abi)
 	       abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_DL_RX_ERR_CRC_FLIT");
 }
 
-static uint64_t add_up_counters(struct abi_view params)
+static void add_up_counters(struct abi_view params, uint64_t *sums)
 {
-	uint64_t sum = 0;
 	FOR_EACH_BIT(link, abi_get(params, "linkMask")) {
 		if (link >= abi_count(params, "counters"))
 			break;
 		FOR_EACH_BIT(counter, abi_get(params, "counterMask"))
-			sum += abi_get_at(abi_at(params, "counters", link), "value", counter);
+			sums[link] +=
+				abi_get_at(abi_at(params, "counters", link), "value", counter);
 	}
-	return sum;
 }
 
 /* These constants are the numbers of bits, all in the mask's first word. */
@@ -108,23 +110,23 @@ static uint64_t error_counters_v2(const struct abi *abi)
 	       BIT(abi_const(abi, "NV2080_CTRL_NVLINK_COUNTER_LINK_ERROR_RECOVERY_COUNTER"));
 }
 
-/* The places that no chosen counter takes stay zero. */
-static uint64_t add_up_counters_v2(struct abi_view params)
+/* Each link has a row. The places in it that no chosen counter takes stay zero. */
+static void add_up_counters_v2(struct abi_view params, uint64_t *sums)
 {
-	uint64_t sum = 0;
-	size_t count = abi_count(params, "counter");
+	size_t width = abi_member(params, "counter", NULL)->columns;
+	size_t count = MIN(abi_count(params, "counter"), MAX_NVLINKS * width);
 	for (size_t i = 0; i < count; i++)
-		sum += abi_get(abi_at(params, "counter", i), "value");
-	return sum;
+		sums[i / width] += abi_get(abi_at(params, "counter", i), "value");
 }
 
 /* The parameters do not fit struct rm_control. */
-static enum rmt_status count_errors(const struct rm_device *device, uint64_t links,
-				    bool is_nvlink_5, uint64_t *count, struct rmt_error *err)
+enum rmt_status nvlinks_read_counters(const struct rm_device *device,
+				      const struct nvlink_caps *caps, uint64_t mask,
+				      uint64_t sums[MAX_NVLINKS], struct rmt_error *err)
 {
 	const struct abi *abi = device->rm.abi;
-	const char *name = is_nvlink_5 ? "NV2080_CTRL_CMD_NVLINK_GET_COUNTERS_V2"
-				       : "NV2080_CTRL_CMD_NVLINK_GET_COUNTERS";
+	const char *name = caps->is_nvlink_5 ? "NV2080_CTRL_CMD_NVLINK_GET_COUNTERS_V2"
+					     : "NV2080_CTRL_CMD_NVLINK_GET_COUNTERS";
 	const struct abi_control *control = abi_control(abi, name);
 	if (!control)
 		return fail(err, RMT_ERR_NOT_FOUND, "this driver has no %s", name);
@@ -132,36 +134,55 @@ static enum rmt_status count_errors(const struct rm_device *device, uint64_t lin
 		abi_view(abi, abi_struct_at(abi, control->params), calloc(1, control->size));
 	if (!params.bytes)
 		return fail_no_memory(err);
-	abi_set(params, "linkMask", links);
+	abi_set(params, "linkMask", caps->enabled);
 	if (abi_has(params, "links.masks")) {
 		abi_set(params, "links.lenMasks", 1);
-		abi_set(params, "links.masks", links);
+		abi_set(params, "links.masks", caps->enabled);
 	}
-	abi_set(params, "counterMask", is_nvlink_5 ? error_counters_v2(abi) : error_counters(abi));
+	abi_set(params, "counterMask", mask);
 	enum rmt_status status = rm_control_bytes(&device->rm, device->subdevice, control->id, name,
 						  params.bytes, control->size, err);
 	if (!status)
-		*count = is_nvlink_5 ? add_up_counters_v2(params) : add_up_counters(params);
+		(caps->is_nvlink_5 ? add_up_counters_v2 : add_up_counters)(params, sums);
 	free(params.bytes);
 	return status;
 }
 
-enum rmt_status nvlinks_count_errors(const struct rm_device *device, uint64_t *count,
-				     struct rmt_error *err)
+enum rmt_status nvlinks_read_caps(const struct rm_device *device, struct nvlink_caps *out,
+				  struct rmt_error *err)
 {
 	struct rm_control control;
 	enum rmt_status status =
 		rm_query(&control, device, "NV2080_CTRL_CMD_NVLINK_GET_NVLINK_CAPS", err);
 	struct abi_view caps = control.params;
+	uint64_t fifth = 0;
 	if (status)
 		return status;
-	if (!enabled_links(caps))
-		return fail(err, RMT_ERR_NOT_SUPPORTED, "the GPU has no NVLink");
-	uint64_t fifth = 0;
-	bool is_nvlink_5 =
+	out->discovered = abi_get(caps, "discoveredLinkMask");
+	out->enabled = enabled_links(caps);
+	out->is_nvlink_5 =
 		abi_find_const(caps.abi, "NV2080_CTRL_NVLINK_CAPS_NVLINK_VERSION_5_0", &fifth) &&
 		abi_get(caps, "highestNvlinkVersion") >= fifth;
-	return count_errors(device, enabled_links(caps), is_nvlink_5, count, err);
+	return RMT_OK;
+}
+
+enum rmt_status nvlinks_count_errors(const struct rm_device *device, uint64_t *count,
+				     struct rmt_error *err)
+{
+	const struct abi *abi = device->rm.abi;
+	struct nvlink_caps caps;
+	uint64_t sums[MAX_NVLINKS] = { 0 };
+	enum rmt_status status = nvlinks_read_caps(device, &caps, err);
+	if (status)
+		return status;
+	if (!caps.enabled)
+		return fail(err, RMT_ERR_NOT_SUPPORTED, "the GPU has no NVLink");
+	uint64_t mask = caps.is_nvlink_5 ? error_counters_v2(abi) : error_counters(abi);
+	status = nvlinks_read_counters(device, &caps, mask, sums, err);
+	*count = 0;
+	for (size_t i = 0; i < COUNT(sums); i++)
+		*count += sums[i];
+	return status;
 }
 
 static unsigned count_to_switches(const struct nvlinks *links)

@@ -33,6 +33,14 @@ bool use_ring_locks_all_gpus(const struct abi *abi)
 	return rm_locks_all_gpus(abi, CONTROL);
 }
 
+/* RM clears this member once it has turned the host's pid into ours. Older drivers never do that.
+ */
+bool use_ring_is_foreign(struct abi_view engine, bool in_first_namespace)
+{
+	return !in_first_namespace &&
+	       (!abi_has(engine, "pOsPidInfo") || abi_get(engine, "pOsPidInfo"));
+}
+
 /* A full history gives up its oldest sample. */
 static void add_sample(struct use_history *history, struct abi_view sample, uint64_t stamp,
 		       bool is_foreign, int64_t now)
@@ -67,8 +75,7 @@ enum rmt_gap use_history_read(struct use_history *history, const struct rm_devic
 		history->count = 0;
 	for (size_t i = 0; !status && i < abi_count(ring, "samples"); i++) {
 		struct abi_view sample = abi_at(ring, "samples", i);
-		/* RM clears this member once it has turned the host's pid into ours. */
-		bool is_foreign = !in_first_namespace && abi_get(sample, "gr.pOsPidInfo");
+		bool is_foreign = use_ring_is_foreign(abi_at(sample, "gr", 0), in_first_namespace);
 		add_sample(history, sample, abi_get(sample, "base.timeStamp"), is_foreign, now);
 	}
 	free(ring.bytes);

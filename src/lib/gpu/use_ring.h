@@ -18,6 +18,8 @@ struct abi_view use_ring_layout(const struct abi *abi);
 enum rmt_status use_ring_read(const struct rm_device *device, struct abi_view *ring,
 			      struct rmt_error *err);
 bool use_ring_locks_all_gpus(const struct abi *abi);
+/* Whether the pid in one engine's part of a sample is of another namespace. */
+bool use_ring_is_foreign(struct abi_view engine, bool in_first_namespace);
 
 /* The graphics engine's samples. Each charges its whole period to one process. Start it zeroed. */
 struct use_history {

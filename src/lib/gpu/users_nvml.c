@@ -7,12 +7,6 @@
 #include "lib/gpu/users.h"
 #include "lib/vendor/nvml_call.h"
 
-static enum rmt_status refusal(struct rmt_error *err, int result)
-{
-	return fail(err, nvml_status_of(result), "NVML cannot list its processes: %s (code %d)",
-		    nvml_result_name(result), result);
-}
-
 static int add_list(nvml_process_lister *list, nvml_device device, bool is_compute,
 		    struct gpu_users *users)
 {
@@ -84,9 +78,11 @@ enum rmt_status users_read_nvml(const struct nvml *nvml, nvml_device device, str
 	if (result == NVML_DENIED && out->has_mig)
 		result = add_lists_of_instances(nvml, device, out);
 	if (result != NVML_OK)
-		return refusal(err, result);
+		return nvml_list_failure(err, "processes", result);
 	/* A GPU that cannot draw refuses this. */
 	result = out->has_mig ? NVML_OK
 			      : add_list(nvml->list_graphics_processes, device, false, out);
-	return result == NVML_OK || result == NVML_UNSUPPORTED ? RMT_OK : refusal(err, result);
+	return result == NVML_OK || result == NVML_UNSUPPORTED
+		       ? RMT_OK
+		       : nvml_list_failure(err, "processes", result);
 }

@@ -103,8 +103,7 @@ enum rmt_status vgpu_guests_read(const struct nvml *nvml, nvml_device device,
 	int result =
 		nvml_call_unrecorded(nvml, nvmlDeviceGetActiveVgpus, device, &count, instances);
 	if (result)
-		return fail(err, nvml_status_of(result), "NVML cannot list its vGPUs: %s (code %d)",
-			    nvml_result_name(result), result);
+		return nvml_list_failure(err, "vGPUs", result);
 	out->count = MIN(count, COUNT(instances));
 	for (size_t i = 0; i < out->count; i++) {
 		out->items[i].instance = instances[i];

@@ -65,12 +65,6 @@ static void read_details(const struct nvml *nvml, nvml_device handle, struct mig
 		NVML_IN_SRAM, &out->sram_errors));
 }
 
-static enum rmt_status refusal(struct rmt_error *err, int result)
-{
-	return fail(err, nvml_status_of(result), "NVML cannot list its MIG devices: %s (code %d)",
-		    nvml_result_name(result), result);
-}
-
 enum rmt_status mig_devices_read(const struct nvml *nvml, nvml_device device, bool with_details,
 				 struct mig_devices *out, struct rmt_error *err)
 {
@@ -81,7 +75,7 @@ enum rmt_status mig_devices_read(const struct nvml *nvml, nvml_device device, bo
 	if (mode.is_on)
 		result = nvml_call_unrecorded(nvml, nvmlDeviceGetMaxMigDeviceCount, device, &slots);
 	if (result != NVML_OK)
-		return refusal(err, result);
+		return nvml_list_failure(err, "MIG devices", result);
 	for (unsigned index = 0; index < MIN(slots, COUNT(out->items)); index++) {
 		nvml_device handle = NULL;
 		result = nvml_call_unrecorded(nvml, nvmlDeviceGetMigDeviceHandleByIndex, device,
@@ -90,7 +84,7 @@ enum rmt_status mig_devices_read(const struct nvml *nvml, nvml_device device, bo
 		if (result == NVML_NOT_FOUND || result == NVML_DENIED)
 			continue;
 		if (result != NVML_OK)
-			return refusal(err, result);
+			return nvml_list_failure(err, "MIG devices", result);
 		struct mig_device *item = &out->items[out->count++];
 		*item = (struct mig_device){ .index = index };
 		item->engines_gap = item->bar1_gap = item->sram_errors_gap = RMT_GAP_NO_SOURCE;
