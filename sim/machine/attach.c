@@ -173,7 +173,8 @@ bool sim_gpu_can_start(const struct sim_machine *machine, const struct sim_gpu *
 
 bool sim_gpu_persistent(const struct sim_gpu *gpu)
 {
-	return gpu->persistence == 1 && !gpu->state.persistence_off && sim_gpu_usable(gpu);
+	return sim_or(gpu->settings.persistence, gpu->persistence) == 1 &&
+	       !gpu->state.persistence_off && sim_gpu_usable(gpu);
 }
 
 void sim_library_version(const struct sim_machine *machine, bool mismatched, char *text,

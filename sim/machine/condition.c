@@ -85,6 +85,8 @@ static void zero_counts(struct sim_ecc_counts *counts)
 struct sim_ecc sim_gpu_ecc(const struct sim_gpu *gpu)
 {
 	struct sim_ecc ecc = gpu->ecc;
+	if (gpu->settings.ecc == 1 && ecc.enabled != 1)
+		ecc = (struct sim_ecc){ .enabled = 1 };
 	if (gpu->state.restarted)
 		zero_counts(&ecc.since_load);
 	add_errors(&ecc.since_load, gpu->state.volatile_ecc_errors);
@@ -96,10 +98,11 @@ struct sim_ecc sim_gpu_ecc(const struct sim_gpu *gpu)
 	}
 	if (gpu->state.sram_threshold_exceeded)
 		ecc.sram_threshold_exceeded = 1;
-	if (gpu->state.ecc_off) {
+	if (gpu->state.ecc_off || gpu->settings.ecc == 0) {
 		sim_mark_missing(&ecc, sizeof(ecc));
 		ecc.enabled = ecc.pending_enabled = 0;
 	}
+	ecc.pending_enabled = sim_or(gpu->settings.pending_ecc, ecc.pending_enabled);
 	return ecc;
 }
 
@@ -220,6 +223,13 @@ static void hide_sensors(struct sim_reading *reading)
 	reading->pcie_tx_bytes_per_s = reading->pcie_rx_bytes_per_s = SIM_NA;
 }
 
+static void hide_utilization(struct sim_reading *reading)
+{
+	reading->gpu_percent = reading->memory_percent = SIM_NA;
+	reading->encoder_percent = reading->decoder_percent = SIM_NA;
+	reading->jpeg_percent = reading->ofa_percent = SIM_NA;
+}
+
 static void limit(sim_value *value, int64_t most)
 {
 	if (most)
@@ -236,6 +246,9 @@ void sim_apply_condition(const struct sim_gpu *gpu, struct sim_reading *reading)
 		 state->slot_width)
 		keep_busy(gpu, reading);
 	sim_apply_process_use(gpu, reading);
+	sim_apply_settings(gpu, reading);
+	if (gpu->mig.enabled == 1)
+		hide_utilization(reading);
 	if (state->memory_hot)
 		reading->memory_celsius = memory_limit(gpu) + 2;
 	if (state->vgpu_guest)

@@ -4,16 +4,25 @@
 
 #include "sim/machine/gpu.h"
 
-#define SIM_MAX_NVML_ERRORS 16
+#define SIM_MAX_CALL_FAULTS 256
 #define SIM_MAX_RM_ERRORS 256
 #define SIM_ANY_GPU UINT32_MAX
 
-/* Makes an NVML function fail or take long. The fault `clear` sets `code` and `delay_ms` to 0. */
-struct sim_nvml_error {
-	char call[64];
+#define SIM_USUAL_CODE (-1) /* NVML_ERROR_UNKNOWN, or EIO from sysfs */
+#define SIM_ENDLESS_MS UINT32_MAX
+
+/* Makes a function of NVML, or a write to sysfs, fail, take long or do nothing. */
+struct sim_call_fault {
+	char call[80];
 	uint32_t gpu; /* or SIM_ANY_GPU, which also matches calls on no GPU */
+	bool counts; /* it is from `fail-call` or `hang`, which choose calls by their position */
+	bool late; /* the call has its effect, and then fails */
+	uint64_t first, end; /* the positions that it strikes, counted from 0 */
+	_Atomic uint64_t calls_seen;
+	/* The fault `clear` sets these three to 0. */
 	_Atomic int code;
 	_Atomic uint32_t delay_ms;
+	_Atomic bool no_effect;
 };
 
 struct sim_rm_call {
@@ -83,6 +92,6 @@ struct sim_faults {
 	_Atomic uint64_t garble_position; /* the seed, and then one more for each reply */
 	_Atomic uint32_t rm_error_count;
 	struct sim_rm_error rm_errors[SIM_MAX_RM_ERRORS];
-	_Atomic uint32_t nvml_error_count;
-	struct sim_nvml_error nvml_errors[SIM_MAX_NVML_ERRORS];
+	_Atomic uint32_t call_fault_count;
+	struct sim_call_fault call_faults[SIM_MAX_CALL_FAULTS];
 };

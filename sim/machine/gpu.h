@@ -6,6 +6,7 @@
 #include "sim/machine/details.h"
 #include "sim/machine/links.h"
 #include "sim/machine/readings.h"
+#include "sim/machine/settings.h"
 #include "sim/machine/vgpu.h"
 
 #define SIM_MAX_GPUS 32
@@ -202,6 +203,7 @@ struct sim_gpu_state {
 		process_bytes; /* video memory of added processes, less that of ended ones */
 	_Atomic enum sim_binding binding;
 	_Atomic uint64_t unbind_check_ns; /* when a waiting unbind looks again; 0: none waits */
+	_Atomic bool unbind_waits_for_processes; /* for the machine's invented ones too */
 	_Atomic bool node_left; /* the node outlives the binding */
 	_Atomic bool persistence_off; /* by a fault, whatever the machine says */
 	_Atomic bool vgpu_guest;
@@ -291,6 +293,7 @@ struct sim_gpu {
 
 	enum sim_workload workload;
 	struct sim_reading idle, busy; /* readings move between these; SIM_FIXED stays at `busy` */
+	struct sim_settings settings;
 	struct sim_gpu_state state;
 };
 
@@ -317,11 +320,22 @@ static inline sim_value sim_gpu_max_generation(const struct sim_gpu *gpu)
 			   gpu->state.slot_generation);
 }
 
-/* Returns the requested or enforced power limit `own_mw`, unless a fault has set another. */
+/* Returns the requested or enforced power limit `own_mw`, unless another has been set. */
 static inline sim_value sim_gpu_power_limit(const struct sim_gpu *gpu, sim_value own_mw)
 {
-	uint32_t set_mw = gpu->state.power_limit_mw;
+	int64_t set_mw = sim_or(gpu->settings.power_limit_mw, gpu->state.power_limit_mw);
 	return set_mw && sim_has(own_mw) ? set_mw : own_mw;
+}
+
+static inline sim_value sim_gpu_compute_mode(const struct sim_gpu *gpu)
+{
+	return sim_has(gpu->compute_mode) ? sim_or(gpu->settings.compute_mode, gpu->compute_mode)
+					  : SIM_NA;
+}
+
+static inline bool sim_gpu_drains(const struct sim_gpu *gpu)
+{
+	return gpu->settings.draining == 1;
 }
 
 static inline const char *sim_gpu_vbios(const struct sim_gpu *gpu)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The simulated machine: one pointer-free struct in a file of the run directory, mapped shared by
- * the supervisor, the stand-in NVML and `rmtool-sim fault`. Only _Atomic members, and the tables
- * that they count, change after sim_machine_create().
+ * the supervisor, the stand-in NVML and `rmtool-sim fault`. Only _Atomic members, the tables
+ * that they count, and each GPU's settings, MIG and minor change after sim_machine_create().
  */
 #pragma once
 

@@ -126,4 +126,20 @@ static const char *const sim_nvml_calls[] = {
 	"nvmlVgpuTypeGetFramebufferSize",
 	"nvmlVgpuTypeGetMaxInstances",
 	"nvmlVgpuTypeGetName",
+
+	/* Settings */
+	"nvmlDeviceModifyDrainState",
+	"nvmlDeviceQueryDrainState",
+	"nvmlDeviceResetApplicationsClocks",
+	"nvmlDeviceResetGpuLockedClocks",
+	"nvmlDeviceResetMemoryLockedClocks",
+	"nvmlDeviceSetAccountingMode",
+	"nvmlDeviceSetApplicationsClocks",
+	"nvmlDeviceSetComputeMode",
+	"nvmlDeviceSetEccMode",
+	"nvmlDeviceSetGpuLockedClocks",
+	"nvmlDeviceSetMemoryLockedClocks",
+	"nvmlDeviceSetMigMode",
+	"nvmlDeviceSetPersistenceMode",
+	"nvmlDeviceSetPowerManagementLimit",
 };

@@ -24,7 +24,8 @@ void sim_gpu_settle(struct sim_gpu *gpu)
 {
 	bool held_by_processes = sim_process_count(gpu) > 0 && !gpu->state.persistence_off;
 	bool started = gpu->state.open_count > 0 || sim_gpu_persistent(gpu) || held_by_processes;
-	gpu->state.started = started;
+	if (atomic_exchange(&gpu->state.started, started) && !started)
+		sim_settings_end_with_gpu(&gpu->settings);
 	if (started)
 		gpu->state.ever_started = true;
 }

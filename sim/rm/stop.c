@@ -39,6 +39,14 @@ void drv_gpus_tick(struct drv_model *model, uint64_t now_ns)
 void drv_gpu_close(struct drv_model *model, struct sim_gpu *gpu)
 {
 	sim_gpu_closed(model->machine, gpu);
+	/* No daemon holds the GPU, so a caller has turned on the driver's own mode (nv.c). */
+	if (!gpu->state.open_count && gpu->settings.persistence == 1 &&
+	    !model->persistence_notice_logged) {
+		sim_log(model->machine,
+			"NVRM: Persistence mode is deprecated and will be removed in "
+			"a future release. Please use nvidia-persistenced instead.");
+		model->persistence_notice_logged = true;
+	}
 	if (!gpu->state.started)
 		stop_gpu(model, gpu);
 }

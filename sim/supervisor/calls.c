@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "lib/base/util.h"
+#include "sim/supervisor/attributes.h"
 #include "sim/supervisor/calls.h"
 #include "sim/supervisor/kmsg.h"
 #include "sim/supervisor/listing.h"
@@ -83,6 +84,11 @@ static struct syscall_answer on_open(struct trapped_call *call)
 	return answer_open(call, AT_FDCWD, call->args[0], (int)call->args[1]);
 }
 
+static struct syscall_answer on_creat(struct trapped_call *call)
+{
+	return answer_open(call, AT_FDCWD, call->args[0], O_WRONLY | O_CREAT | O_TRUNC);
+}
+
 static struct syscall_answer on_stat(struct trapped_call *call)
 {
 	return answer_stat(call, AT_FDCWD, call->args[0], 0, call->args[1]);
@@ -109,6 +115,9 @@ const struct call_handler call_handlers[] = {
 	{ SYS_mmap, answer_mmap, FILTER_FILE_MAPPING },
 	{ SYS_lseek, answer_lseek, FILTER_SEEK_TO_AN_END },
 	{ SYS_read, answer_read, FILTER_KMSG_FD },
+	{ SYS_write, answer_write, FILTER_SHORT_WRITE },
+	{ SYS_pwrite64, answer_write, FILTER_SHORT_WRITE },
+	{ SYS_writev, answer_writev, FILTER_SHORT_WRITE },
 	{ SYS_syslog, answer_syslog },
 	{ SYS_openat, on_openat },
 	{ SYS_openat2, on_openat2 },
@@ -123,6 +132,7 @@ const struct call_handler call_handlers[] = {
 	{ SYS_getdents64, answer_getdents },
 #ifdef SYS_open
 	{ SYS_open, on_open },
+	{ SYS_creat, on_creat },
 	{ SYS_stat, on_stat },
 	{ SYS_lstat, on_lstat },
 	{ SYS_access, on_access },

@@ -10,6 +10,8 @@ enum call_filter {
 	FILTER_FILE_MAPPING,
 	FILTER_SEEK_TO_AN_END,
 	FILTER_KMSG_FD,
+	/* Only a run with --admin traps these. */
+	FILTER_SHORT_WRITE,
 };
 
 struct call_handler {

@@ -93,10 +93,10 @@ static int receive_listener(int channel)
 	return listener;
 }
 
-static _Noreturn void become_command(char **command, int channel)
+static _Noreturn void become_command(char **command, bool admin, int channel)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	send_listener(channel, filter_install());
+	send_listener(channel, filter_install(admin));
 	sigset_t set = handled_signals();
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 	execvp(command[0], command);
@@ -108,7 +108,8 @@ static _Noreturn void become_command(char **command, int channel)
 	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
 }
 
-enum rmt_status command_start(char **command, pid_t *pid, int *listener, struct rmt_error *err)
+enum rmt_status command_start(char **command, bool admin, pid_t *pid, int *listener,
+			      struct rmt_error *err)
 {
 	int channel[2];
 	/* Orphans become our children, so they can still be served, and are found at the end. */
@@ -117,7 +118,7 @@ enum rmt_status command_start(char **command, pid_t *pid, int *listener, struct 
 		return fail_errno(err, errno, "cannot start the command");
 	*pid = fork();
 	if (*pid == 0)
-		become_command(command, channel[1]);
+		become_command(command, admin, channel[1]);
 	int fork_error = errno;
 	close(channel[1]);
 	*listener = *pid < 0 ? -fork_error : receive_listener(channel[0]);

@@ -13,7 +13,8 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-struct sim_gpu;
+#include "sim/machine/host/pci_writes.h"
+
 struct supervisor;
 
 enum sim_node_kind {
@@ -63,6 +64,7 @@ struct sim_file {
 /* How far a driver has got with a call. It starts as zeros, and is kept while the call is held. */
 struct sim_progress {
 	uint64_t locked_ns; /* when the call got its locks */
+	struct sim_pci_write write;
 };
 
 /* The thread that is inside a system call. */

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "sim/supervisor/attributes.h"
 #include "sim/supervisor/calls.h"
 #include "sim/supervisor/filter.h"
 #include "sim/supervisor/kmsg.h"
@@ -30,7 +31,7 @@
 #define ARGUMENT(n) offsetof(struct seccomp_data, args[n])
 
 struct program {
-	struct sock_filter code[160];
+	struct sock_filter code[192];
 	unsigned short length;
 };
 
@@ -89,6 +90,9 @@ static void add_handler(struct program *program, const struct call_handler *hand
 	case FILTER_KMSG_FD:
 		allow_unless_masked(program, ARGUMENT(0), ~(uint32_t)(KMSG_FDS - 1), FIRST_KMSG_FD);
 		break;
+	case FILTER_SHORT_WRITE:
+		allow_unless_masked(program, ARGUMENT(2), ~(uint32_t)(SHORT_WRITE_BYTES - 1), 0);
+		break;
 	case FILTER_ALL:
 		break;
 	}
@@ -96,14 +100,15 @@ static void add_handler(struct program *program, const struct call_handler *hand
 	program->code[test].jf = (uint8_t)(program->length - test - 1);
 }
 
-int filter_install(void)
+int filter_install(bool admin)
 {
 	struct program program = { 0 };
 	load(&program, offsetof(struct seccomp_data, arch));
 	allow_unless_equal(&program, NATIVE_ARCH);
 	load(&program, offsetof(struct seccomp_data, nr));
 	for (const struct call_handler *handler = call_handlers; handler->answer; handler++)
-		add_handler(&program, handler);
+		if (admin || handler->filter != FILTER_SHORT_WRITE)
+			add_handler(&program, handler);
 	finish(&program, SECCOMP_RET_ALLOW);
 
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)

@@ -2,5 +2,7 @@
 /* The seccomp filter that sends system calls to the supervisor. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Filters the calling process from now on. Returns the listener, or a negative errno. */
-int filter_install(void);
+int filter_install(bool admin);

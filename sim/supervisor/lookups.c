@@ -10,6 +10,7 @@
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "sim/supervisor/attributes.h"
 #include "sim/supervisor/lookups.h"
 #include "sim/supervisor/nodes.h"
 #include "sim/supervisor/paths.h"
@@ -69,10 +70,25 @@ static struct syscall_answer open_text(const struct resolved_path *place, int fl
 	return answer_fd(fd, flags);
 }
 
+static struct syscall_answer open_attribute(struct trapped_call *call,
+					    const struct resolved_path *place, int flags)
+{
+	if ((flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL))
+		return answer_value(-EEXIST);
+	int result = attribute_check_write(call);
+	return result ? answer_value(result) : answer_fd(attribute_open(place, flags), flags);
+}
+
 static struct syscall_answer open_file(struct trapped_call *call, const struct resolved_path *place,
 				       int flags)
 {
 	struct sim_driver *driver = call->supervisor->driver;
+	mode_t mode = flags & O_PATH ? 0 : attribute_mode(call->supervisor, place);
+	/* In sysfs, even root cannot read a file whose mode lets nobody read (kernfs/file.c). */
+	if (mode && !(mode & S_IRUSR) && (flags & O_ACCMODE) != O_WRONLY)
+		return answer_value(-EACCES);
+	if (mode && (flags & O_ACCMODE) != O_RDONLY)
+		return open_attribute(call, place, flags);
 	if ((flags & O_ACCMODE) != O_RDONLY || flags & (O_CREAT | O_TRUNC)) {
 		bool exists = !access(place->backing, F_OK);
 		return answer_value(exists || flags & O_CREAT ? -EACCES : -errno);
@@ -112,6 +128,8 @@ struct syscall_answer answer_open(struct trapped_call *call, int directory, uint
 	case PLACE_ERROR:
 		return answer_value(-place.error);
 	default:
+		if ((flags & O_ACCMODE) != O_RDONLY && is_host_device(place.path))
+			return answer_value(-EACCES);
 		return answer_kernel();
 	}
 }
@@ -134,6 +152,11 @@ static int place_stat(const struct trapped_call *call, const struct resolved_pat
 		return -errno;
 	if (on_disk && path_owner(call->supervisor, place->path, &status->st_uid))
 		status->st_gid = status->st_uid;
+	mode_t writable_mode = attribute_mode(call->supervisor, place);
+	if (writable_mode) {
+		status->st_mode = S_IFREG | writable_mode;
+		status->st_uid = status->st_gid = 0;
+	}
 	if (on_disk)
 		return 0;
 
@@ -215,6 +238,12 @@ struct syscall_answer answer_access(struct trapped_call *call, int directory, ui
 	if (result)
 		return answer_result(result);
 
+	if (attribute_mode(call->supervisor, &place) && !(access & X_OK)) {
+		bool readable = call->caller.admin || status.st_mode & S_IROTH;
+		if (access & R_OK && !readable)
+			return answer_value(-EACCES);
+		return answer_value(access & W_OK ? attribute_check_write(call) : 0);
+	}
 	if (place.kind != PLACE_NODE) {
 		int allowed = S_ISDIR(status.st_mode) ? R_OK | X_OK : R_OK;
 		return answer_value(access & ~allowed ? -EACCES : 0);

@@ -100,7 +100,7 @@ enum rmt_status sim_supervise(const struct sim_run *run, int *exit_status, struc
 		status = fail_errno(err, errno, "cannot watch signals");
 		goto close_inotify;
 	}
-	status = command_start(run->command, &command, &supervisor.listener, err);
+	status = command_start(run->command, run->admin, &command, &supervisor.listener, err);
 	if (!status) {
 		tune(&supervisor);
 		*exit_status = serve(&supervisor, signals, command);

@@ -31,9 +31,9 @@ def sim_command(build, machine=None, driver=None, faults=()):
 class Session:
     """`session("nvmlDeviceGetName(gpu(0))")` gives the value, or "error N" for NVML's code N."""
 
-    def __init__(self, build, machine=None, driver=None, faults=(), init=True):
+    def __init__(self, build, machine=None, driver=None, faults=(), init=True, admin=False):
         self.simulator = str(build / "sim/rmtool-sim")
-        self.command = sim_command(build, machine, driver, faults)
+        self.command = sim_command(build, machine, driver, faults) + ["--admin"] * admin
         self.init = init
         self.stats = None
 

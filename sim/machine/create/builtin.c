@@ -44,7 +44,7 @@ static void define_a100_mig(struct sim_machine *machine)
 	add_mig_instance(gpu, 9, 1, 9728, 12);
 	add_mig_instance(gpu, 10, 1, 9728, 12);
 
-	/* With MIG on there is no utilisation. */
+	set_utilization(gpu, 45, 0, 0, 0);
 	gpu->workload = SIM_INFERENCE;
 	RANGE(gpu, clocks, clocks(210, 1593, 585), clocks(1410, 1593, 1275));
 	set_power(gpu, 67, 390);

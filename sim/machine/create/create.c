@@ -10,6 +10,7 @@
 
 #include "lib/base/util.h"
 #include "sim/machine/attach.h"
+#include "sim/machine/condition.h"
 #include "sim/machine/create/create.h"
 #include "sim/machine/create/identifiers.h"
 #include "sim/machine/failure.h"
@@ -82,6 +83,7 @@ static void complete_gpu(const struct sim_machine *machine, struct sim_gpu *gpu)
 	gpu->bar0_bytes = 16 * MIB;
 	gpu->page_interval_ms = gpu->data_center ? 100 : 500;
 
+	sim_mark_missing(&gpu->settings, sizeof(gpu->settings));
 	gpu->state.recovery = gpu->recovery;
 	gpu->state.ever_started = true;
 	gpu->state.idle_since_ns = machine->created_ns;

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* The faults that make single calls fail or take long. */
+#include <errno.h>
 #include <string.h>
 
 #include "lib/base/util.h"
 #include "sim/machine/attach.h"
+#include "sim/machine/change/steps.h"
 #include "sim/machine/failure.h"
 #include "sim/machine/faults/kinds.h"
+#include "sim/machine/host/pci_writes.h"
 #include "sim/machine/nvml_calls.h"
 #include "sim/machine/rm_errors.h"
 
@@ -22,37 +25,70 @@ static int find_nvml_call(const char *name, const char **call, struct rmt_error 
 			       "give one such as nvmlDeviceGetPowerUsage", err);
 }
 
+static bool is_sysfs_file(const char *name)
+{
+	for (size_t i = 0; sim_pci_attribute_name(i); i++)
+		if (strcmp(name, sim_pci_attribute_name(i)) == 0)
+			return true;
+	return false;
+}
+
+/* Finds a function of NVML, a writable file in sysfs, or the word for every change. */
+static int find_call(const char *name, const char **call, struct rmt_error *err)
+{
+	*call = name;
+	if (text_starts_with(name, "nvml"))
+		return find_nvml_call(name, call, err);
+	if (is_sysfs_file(name) || strcmp(name, SIM_ANY_CHANGE) == 0)
+		return 0;
+	struct text_nearest nearest = { .typed = name };
+	for (size_t i = 0; sim_pci_attribute_name(i); i++)
+		text_nearest_offer(&nearest, sim_pci_attribute_name(i));
+	return sim_refuse_name(
+		"call", &nearest,
+		"give a function of NVML, unbind, reset, reset_method, bind or " SIM_ANY_CHANGE,
+		err);
+}
+
 static uint32_t named_gpu(const struct fault *fault)
 {
 	bool one_gpu = fault->texts[KEY_GPU] && fault->end_gpu - fault->first_gpu == 1;
 	return one_gpu ? fault->first_gpu->index : SIM_ANY_GPU;
 }
 
-/* Entries are never reused for another call, so readers need no lock. NULL follows a failure. */
-static struct sim_nvml_error *nvml_entry(const struct fault *fault, struct rmt_error *err)
+/* An entry is complete before it is counted, so readers need no lock. NULL follows a failure. */
+static struct sim_call_fault *add_call_fault(const struct fault *fault, const char *call,
+					     struct sim_call_fault entry, struct rmt_error *err)
 {
 	struct sim_faults *faults = &fault->machine->faults;
-	const char *call = "";
-	if (find_nvml_call(fault->texts[KEY_CALL], &call, err) < 0)
-		return NULL;
-	uint32_t count = faults->nvml_error_count, gpu = named_gpu(fault);
-	struct sim_nvml_error *entry = faults->nvml_errors;
-	for (; entry < faults->nvml_errors + count; entry++)
-		if (!strcmp(entry->call, call) && entry->gpu == gpu)
-			return entry;
-	if (count == SIM_MAX_NVML_ERRORS) {
+	uint32_t count = faults->call_fault_count;
+	if (count == SIM_MAX_CALL_FAULTS) {
 		error_set(err, RMT_ERR_ARGUMENT,
-			  "at most %d NVML functions can be made to fail in one run",
-			  SIM_MAX_NVML_ERRORS);
+			  "a run takes at most %d faults of NVML's functions and of writes",
+			  SIM_MAX_CALL_FAULTS);
 		return NULL;
 	}
-	text_copy(entry->call, sizeof(entry->call), call);
-	entry->gpu = gpu;
-	faults->nvml_error_count = count + 1;
-	return entry;
+	text_copy(entry.call, sizeof(entry.call), call);
+	entry.gpu = named_gpu(fault);
+	faults->call_faults[count] = entry;
+	faults->call_fault_count = count + 1;
+	return &faults->call_faults[count];
 }
 
-/* Likewise. */
+/* Returns the entry that strikes every call of that name. It is never reused for another. */
+static struct sim_call_fault *lasting_entry(const struct fault *fault, const char *call,
+					    struct rmt_error *err)
+{
+	struct sim_faults *faults = &fault->machine->faults;
+	for (uint32_t i = 0; i < faults->call_fault_count; i++) {
+		struct sim_call_fault *entry = &faults->call_faults[i];
+		if (!entry->counts && !strcmp(entry->call, call) && entry->gpu == named_gpu(fault))
+			return entry;
+	}
+	return add_call_fault(fault, call, (struct sim_call_fault){ .end = UINT64_MAX }, err);
+}
+
+/* Entries are never reused for another call, so readers need no lock. NULL follows a failure. */
 static struct sim_rm_error *rm_entry(const struct fault *fault, struct sim_rm_call call,
 				     struct rmt_error *err)
 {
@@ -78,7 +114,10 @@ static struct sim_rm_error *rm_entry(const struct fault *fault, struct sim_rm_ca
 static int set_nvml_error(const struct fault *fault, struct rmt_error *err)
 {
 	uint32_t code = 0;
-	struct sim_nvml_error *entry = nvml_entry(fault, err);
+	const char *call = "";
+	if (find_nvml_call(fault->texts[KEY_CALL], &call, err) < 0)
+		return -1;
+	struct sim_call_fault *entry = lasting_entry(fault, call, err);
 	if (!entry || fault_number(fault, KEY_CODE, 0, 999, &code, err) < 0)
 		return -1;
 	entry->code = (int)code;
@@ -101,9 +140,12 @@ static int set_rm_error(const struct fault *fault, struct rmt_error *err)
 	return entry ? 0 : -1;
 }
 
-static int slow_nvml_call(const struct fault *fault, struct rmt_error *err)
+static int slow_named_call(const struct fault *fault, struct rmt_error *err)
 {
-	struct sim_nvml_error *entry = nvml_entry(fault, err);
+	const char *call = "";
+	if (find_call(fault->texts[KEY_CALL], &call, err) < 0)
+		return -1;
+	struct sim_call_fault *entry = lasting_entry(fault, call, err);
 	if (entry)
 		entry->delay_ms = fault->numbers[KEY_MS];
 	return entry ? 0 : -1;
@@ -111,8 +153,9 @@ static int slow_nvml_call(const struct fault *fault, struct rmt_error *err)
 
 static int slow_call(const struct fault *fault, struct rmt_error *err)
 {
-	if (text_starts_with(fault->texts[KEY_CALL], "nvml"))
-		return slow_nvml_call(fault, err);
+	if (text_starts_with(fault->texts[KEY_CALL], "nvml") ||
+	    is_sysfs_file(fault->texts[KEY_CALL]))
+		return slow_named_call(fault, err);
 	struct sim_rm_call call = { 0 };
 	if (sim_rm_call_parse(fault->machine, fault->texts[KEY_CALL], &call, err) < 0)
 		return -1;
@@ -149,10 +192,69 @@ static int diagnose(const struct fault *fault, struct rmt_error *err)
 	return 0;
 }
 
+int fault_hang_call(const struct fault *fault, struct rmt_error *err)
+{
+	const char *call = "";
+	if (!fault->texts[KEY_CALL])
+		return 0;
+	if (find_call(fault->texts[KEY_CALL], &call, err) < 0)
+		return -1;
+	struct sim_call_fault entry = { .counts = true,
+					.first = MAX(fault->numbers[KEY_N], 1U) - 1,
+					.end = UINT64_MAX,
+					.delay_ms = SIM_ENDLESS_MS };
+	return add_call_fault(fault, call, entry, err) ? 0 : -1;
+}
+
+/* A write takes the name of an errno too. */
+static int parse_code(const struct fault *fault, int *out, struct rmt_error *err)
+{
+	uint32_t code = 0;
+	for (int number = 1; is_sysfs_file(fault->texts[KEY_CALL]) && number <= EHWPOISON; number++)
+		if (strerrorname_np(number) &&
+		    !strcmp(strerrorname_np(number), fault->texts[KEY_CODE]))
+			code = (uint32_t)number;
+	if (!code && fault_number(fault, KEY_CODE, 1, 999, &code, err) < 0)
+		return -1;
+	*out = (int)code;
+	return 0;
+}
+
+static int fail_named_call(const struct fault *fault, struct rmt_error *err)
+{
+	const char *const *texts = fault->texts, *call = "";
+	int code = texts[KEY_NO_EFFECT] ? 0 : SIM_USUAL_CODE;
+	if (find_call(texts[KEY_CALL], &call, err) < 0 ||
+	    (texts[KEY_CODE] && parse_code(fault, &code, err) < 0))
+		return -1;
+	if (texts[KEY_NO_EFFECT] && (texts[KEY_LATE] || texts[KEY_CODE]))
+		return sim_fail(
+			err, RMT_ERR_ARGUMENT,
+			"with 'no-effect' a call succeeds, so it takes no 'late' or 'code'");
+	if ((texts[KEY_NO_EFFECT] || texts[KEY_LATE]) && !sim_call_changes(call))
+		return sim_fail(err, RMT_ERR_ARGUMENT,
+				"%s changes nothing, so it takes no 'late' or 'no-effect'", call);
+	uint64_t first = fault->numbers[KEY_N] - 1;
+	struct sim_call_fault entry = {
+		.counts = true,
+		.late = texts[KEY_LATE],
+		.first = first,
+		.end = first + (texts[KEY_COUNT] ? fault->numbers[KEY_COUNT] : 1),
+		.code = code,
+		.no_effect = texts[KEY_NO_EFFECT] != NULL,
+	};
+	return add_call_fault(fault, call, entry, err) ? 0 : -1;
+}
+
 static int fail_call(const struct fault *fault, struct rmt_error *err)
 {
-	(void)err;
 	fault->machine->faults.call_failed = false;
+	if (fault->texts[KEY_CALL])
+		return fail_named_call(fault, err);
+	for (enum fault_key key = 0; key < FAULT_KEYS; key++)
+		if (key != KEY_N && fault->texts[key])
+			return sim_fail(err, RMT_ERR_ARGUMENT,
+					"without 'call', fail-call takes only 'n'");
 	fault->machine->faults.calls_until_failure = fault->numbers[KEY_N];
 	return 0;
 }
@@ -176,8 +278,8 @@ static int garble_replies(const struct fault *fault, struct rmt_error *err)
 const struct fault_kind fault_call_kinds[] = {
 	{ "rm-error:call=NAME[,code=N][,gpu=N]", "A control, a class or an escape gets that status",
 	  .change = set_rm_error },
-	{ "fail-call:n=N", "The Nth allocation, control or mapping fails, once",
-	  .change = fail_call },
+	{ "fail-call:n=N[,call=NAME][,count=C][,code=N][,gpu=N][,late][,no-effect]",
+	  "The Nth call to RM, or the Nth of that name, fails", .change = fail_call },
 	{ "fail-copy:n=N", "The Nth copy kills its channel with an MMU fault, once",
 	  .change = fail_copy },
 	{ "garble:percent=N[,seed=N]", "That share of RM's and NVML's replies is nonsense",
@@ -186,7 +288,7 @@ const struct fault_kind fault_call_kinds[] = {
 	  .change = set_nvml_error },
 	{ "nvml-device:gpu=N,error=ERROR", "NVML finds that wrong with the GPU",
 	  .change = diagnose },
-	{ "slow-call:call=NAME,ms=N[,gpu=N]", "A control, a class or an NVML function takes N ms",
+	{ "slow-call:call=NAME,ms=N[,gpu=N]", "A call to RM, NVML or sysfs takes N ms",
 	  .change = slow_call },
 	{ "nvml-stale-handle:gpu=N[,until-init]", "NVML's handles so far fail to give utilisation",
 	  .change_gpu = outdate_handles },

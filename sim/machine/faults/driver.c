@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The faults of the kernel module: its nodes, how it holds a GPU, and its firmware. */
-#include <string.h>
-
 #include "lib/base/util.h"
 #include "sim/machine/attach.h"
+#include "sim/machine/change/mig_mode.h"
+#include "sim/machine/change/reset.h"
 #include "sim/machine/faults/kinds.h"
 #include "sim/machine/faults/refresh.h"
 #include "sim/machine/host/host.h"
@@ -88,7 +88,7 @@ static const char *cannot_be_unbound(const struct sim_gpu *gpu, const struct fau
 
 static void unbind(struct sim_gpu *gpu, const struct fault *fault)
 {
-	sim_gpu_unbind(fault->machine, gpu);
+	sim_gpu_unbind(fault->machine, gpu, false);
 }
 
 /* The module */
@@ -100,23 +100,14 @@ static const char *has_users(const struct sim_gpu *gpu, const struct fault *faul
 					  : NULL;
 }
 
-/* Whatever held the GPU has had to end, and the driver forgets what it kept in memory. */
-static void restart(struct sim_gpu *gpu, const struct fault *fault)
-{
-	struct sim_gpu_state *state = &gpu->state;
-	state->own_processes_gone = state->restarted = true;
-	state->added_process_count = 0;
-	state->uuid_logged = state->retirement_pending = false;
-	memset(state->volatile_ecc_errors, 0, sizeof(state->volatile_ecc_errors));
-	if (state->recovery == SIM_RECOVERY_DRAIN_P2P)
-		state->recovery = SIM_RECOVERY_NONE;
-	sim_readings_restart(fault->machine, gpu);
-}
-
 /* The marks for a reset are in a register of the GPU, and so outlive the module (gpu.c). */
 static void unload(struct sim_gpu *gpu, const struct fault *fault)
 {
-	restart(gpu, fault);
+	sim_gpu_restart(fault->machine, gpu);
+	sim_settings_end_with_driver(&gpu->settings);
+	gpu->mig.instance_count = 0;
+	if (sim_has(gpu->mig.enabled) && !sim_mig_needs_reset(gpu))
+		sim_mig_request(gpu, false);
 	gpu->state.ever_started = false;
 	if (gpu->state.recovery == SIM_RECOVERY_REBOOT)
 		gpu->state.recovery = SIM_RECOVERY_NONE;
@@ -151,19 +142,9 @@ static const char *cannot_reset(const struct sim_gpu *gpu, const struct fault *f
 	return gpu->state.lost ? "is off the bus" : is_open(gpu, fault);
 }
 
-/* The driver logs no Xid 154 for the recovery action that a GPU starts with (gpu.c). */
 static void reset(struct sim_gpu *gpu, const struct fault *fault)
 {
-	struct sim_gpu_state *state = &gpu->state;
-	restart(gpu, fault);
-	state->was_reset = true;
-	state->hung = false;
-	if (state->nvml_diagnosis == SIM_NVML_RESET_REQUIRED)
-		state->nvml_diagnosis = SIM_NVML_SOUND;
-	sim_link_errors_restart(gpu);
-	state->remapped_rows[false] += atomic_exchange(&state->remap_pending, false);
-	if (state->recovery != SIM_RECOVERY_REBOOT)
-		state->recovery = SIM_RECOVERY_NONE;
+	sim_gpu_reset(fault->machine, gpu);
 }
 
 static int fail_probe(const struct fault *fault, struct rmt_error *err)

@@ -66,6 +66,7 @@ enum fault_key {
 	KEY_ECC,
 	KEY_POWER_LIMIT,
 	KEY_VBIOS,
+	KEY_NO_EFFECT,
 	FAULT_KEYS
 };
 

@@ -41,7 +41,7 @@ static void clear_gpu(struct sim_gpu *gpu, const struct fault *fault)
 	for (size_t i = 0; (kind = kind_at(i)); i++)
 		set_flag(gpu, kind->gpu_flag, false);
 	fault_restore_processes(gpu);
-	state->lost = state->hot = state->overheated = false;
+	state->lost = state->hung = state->hot = state->overheated = false;
 	state->slow_start_ms = state->slow_shutdown_ms = 0;
 	state->stale_handles_ns = state->stale_inits_ns = 0;
 	state->nvlinks_down = state->link_generation = state->link_width = 0;
@@ -81,9 +81,10 @@ static int clear_machine(const struct fault *fault, struct rmt_error *err)
 	faults->firmware_file = SIM_FIRMWARE_MATCHING;
 	for (uint32_t i = 0; i < faults->rm_error_count; i++)
 		faults->rm_errors[i].code = faults->rm_errors[i].delay_ms = 0;
-	for (uint32_t i = 0; i < faults->nvml_error_count; i++) {
-		faults->nvml_errors[i].code = 0;
-		faults->nvml_errors[i].delay_ms = 0;
+	for (uint32_t i = 0; i < faults->call_fault_count; i++) {
+		faults->call_faults[i].code = 0;
+		faults->call_faults[i].delay_ms = 0;
+		faults->call_faults[i].no_effect = false;
 	}
 	sim_locks_release(machine);
 	fault_clear_cuda(&machine->cuda);

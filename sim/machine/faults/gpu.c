@@ -92,7 +92,10 @@ static void lose(struct sim_gpu *gpu, const struct fault *fault)
 
 static void hang(struct sim_gpu *gpu, const struct fault *fault)
 {
+	if (fault->texts[KEY_CALL])
+		return;
 	gpu->state.ticks_while_hung = fault->texts[KEY_TICKING];
+	gpu->state.hung = true;
 }
 
 static int set_recovery(const struct fault *fault, struct rmt_error *err)
@@ -163,8 +166,10 @@ static void differ(struct sim_gpu *gpu, const struct fault *fault)
 	struct sim_gpu_state *state = &gpu->state;
 	if (fault->texts[KEY_ECC])
 		state->ecc_off = true;
-	if (fault->texts[KEY_POWER_LIMIT])
+	if (fault->texts[KEY_POWER_LIMIT]) {
 		state->power_limit_mw = fault->numbers[KEY_POWER_LIMIT] * 1000;
+		gpu->settings.power_limit_mw = SIM_NA;
+	}
 	if (fault->texts[KEY_VBIOS]) {
 		text_copy(state->other_vbios, sizeof(state->other_vbios), fault->texts[KEY_VBIOS]);
 		state->has_other_vbios = true;
@@ -173,8 +178,9 @@ static void differ(struct sim_gpu *gpu, const struct fault *fault)
 
 const struct fault_kind fault_gpu_kinds[] = {
 	{ "lost:gpu=N|all", "The GPU falls off the bus, and logs Xid 79", .change_gpu = lose },
-	{ "hang:gpu=N|all[,ticking]", "Calls on the GPU do not return", .gpu_flag = GPU_FLAG(hung),
-	  .change_gpu = hang },
+	{ "hang:gpu=N|all[,ticking][,call=NAME][,n=N]",
+	  "Calls on the GPU, or those of that name, do not return", .change_gpu = hang,
+	  .change = fault_hang_call },
 	{ "ecc:gpu=N,count=C[,corrected][,sram]", "The GPU has C more memory errors",
 	  .obstacle = lacks_ecc, .change_gpu = count_ecc_errors },
 	{ "remap-pending:gpu=N", "A row's remapping waits for a reset", .obstacle = lacks_remapping,

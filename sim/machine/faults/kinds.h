@@ -8,6 +8,11 @@
 extern const struct fault_kind fault_gpu_kinds[], fault_link_kinds[], fault_driver_kinds[],
 	fault_call_kinds[], fault_page_kinds[];
 
+/* calls.c */
+
+/* Makes the call that the fault names wait until the fault is cleared. */
+int fault_hang_call(const struct fault *fault, struct rmt_error *err);
+
 /* cuda.c */
 
 int fault_fail_cuda_call(const struct fault *fault, struct rmt_error *err);

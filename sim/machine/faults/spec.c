@@ -81,6 +81,7 @@ static const struct {
 	[KEY_ECC] = { "ecc", WORD },
 	[KEY_POWER_LIMIT] = { "power-limit", NUMBER, 1, 10000 },
 	[KEY_VBIOS] = { "vbios", WORD },
+	[KEY_NO_EFFECT] = { "no-effect", BARE },
 };
 
 /* Where the usage has the ':' or ',' before a key, or NULL. */

@@ -4,11 +4,11 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "sim/machine/attach.h"
+#include "sim/machine/host/pci.h"
 #include "sim/machine/processes.h"
 
 #define PROC "/proc/driver/nvidia"
 #define MODULE "/sys/module/nvidia"
-#define PCI_DRIVER "/sys/bus/pci/drivers/nvidia"
 #define BUILD_DATE "Mon Jan  5 12:00:00 UTC 2026"
 #define FIRST_OPEN_BRANCH 515
 #define FIRST_BRANCH_WITHOUT_FRONTEND 545
@@ -215,8 +215,10 @@ void host_write_driver(struct sim_tree *tree)
 	write_version(tree);
 	write_params(tree);
 	write_modules(tree);
-	tree_make(tree, PCI_DRIVER);
+	tree_make(tree, HOST_NVIDIA_DRIVER);
 	tree_link(tree, "module", MODULE);
+	tree_write(tree, "bind", "", 0);
+	tree_write(tree, "unbind", "", 0);
 
 	for (uint32_t i = 0; i < tree->machine->gpu_count; i++) {
 		const struct sim_gpu *gpu = &tree->machine->gpus[i];
@@ -271,8 +273,8 @@ void host_remove_driver(struct sim_tree *tree)
 {
 	tree_enter(tree, "/");
 	tree_remove(tree, PROC);
-	tree_remove(tree, PCI_DRIVER);
-	tree_remove(tree, PCI_DRIVER "-nvswitch");
+	tree_remove(tree, HOST_NVIDIA_DRIVER);
+	tree_remove(tree, HOST_NVIDIA_DRIVER "-nvswitch");
 	tree_remove(tree, MODULE);
 	tree_remove(tree, MODULE "_uvm");
 }

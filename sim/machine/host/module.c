@@ -2,11 +2,14 @@
 /* Loading the module, and unbinding a GPU from it (nv.c and nv-pci.c in the driver). */
 #include "sim/machine/host/module.h"
 #include "sim/machine/attach.h"
+#include "sim/machine/change/reset.h"
 #include "sim/machine/host/driver.h"
 #include "sim/machine/host/host.h"
 #include "sim/machine/host/processes.h"
+#include "sim/machine/processes.h"
 #include "sim/machine/wake.h"
 
+#define PROBE_FAILED "nvidia: probe of %s failed with error -1"
 #define UNBIND_CHECK_NS (500 * NS_PER_MS)
 
 void sim_log_module_unload(struct sim_machine *machine)
@@ -24,7 +27,7 @@ static void log_failed_probes(struct sim_machine *machine)
 			"NVRM: This PCI I/O region assigned to your NVIDIA device is invalid:\n"
 			"NVRM: BAR2 is 0M @ 0x0 (PCI:%s)",
 			address);
-		sim_log(machine, "nvidia: probe of %s failed with error -1", address);
+		sim_log(machine, PROBE_FAILED, address);
 	}
 	sim_log(machine, "NVRM: The NVIDIA probe routine failed for %u device(s).",
 		machine->gpu_count);
@@ -63,10 +66,17 @@ static void complete_unbind(struct sim_gpu *gpu)
 	sim_gpu_settle(gpu);
 }
 
-void sim_gpu_unbind(struct sim_machine *machine, struct sim_gpu *gpu)
+static bool delays_unbind(const struct sim_gpu *gpu)
+{
+	return gpu->state.open_count ||
+	       (gpu->state.unbind_waits_for_processes && sim_process_count(gpu));
+}
+
+void sim_gpu_unbind(struct sim_machine *machine, struct sim_gpu *gpu, bool waits_for_processes)
 {
 	gpu->state.asleep = false;
-	if (!gpu->state.open_count) {
+	gpu->state.unbind_waits_for_processes = waits_for_processes;
+	if (!delays_unbind(gpu)) {
 		complete_unbind(gpu);
 		return;
 	}
@@ -85,7 +95,7 @@ void sim_unbinds_tick(struct sim_machine *machine, uint64_t now_ns)
 		if (!check_ns || now_ns < check_ns ||
 		    !atomic_compare_exchange_strong(&gpu->state.unbind_check_ns, &check_ns,
 						    now_ns + UNBIND_CHECK_NS) ||
-		    gpu->state.open_count)
+		    delays_unbind(gpu))
 			continue;
 		char address[SIM_ADDRESS_SIZE];
 		sim_log(machine, "NVRM: Continuing with GPU removal for device %s",
@@ -94,6 +104,48 @@ void sim_unbinds_tick(struct sim_machine *machine, uint64_t now_ns)
 		(void)sim_host_update(machine, NULL);
 		(void)sim_host_update_processes(machine, NULL);
 	}
+}
+
+/* A probe takes the lowest free minor (nv.c). A node, and a cgroup's rule, stay with the minor. */
+static void take_lowest_minor(struct sim_machine *machine, struct sim_gpu *gpu)
+{
+	for (struct sim_gpu *other = machine->gpus; other < machine->gpus + machine->gpu_count;
+	     other++) {
+		if (sim_gpu_bound(other) || other->minor >= gpu->minor)
+			continue;
+		uint32_t minor = other->minor;
+		bool has_node = other->has_node, denied = other->denied;
+		other->minor = gpu->minor;
+		other->has_node = gpu->has_node;
+		other->denied = gpu->denied;
+		gpu->minor = minor;
+		gpu->has_node = has_node;
+		gpu->denied = denied;
+	}
+}
+
+bool sim_gpu_bind(struct sim_machine *machine, struct sim_gpu *gpu)
+{
+	char address[SIM_ADDRESS_SIZE];
+	sim_address_text(gpu->address, address);
+	/* (rm_is_supported_device in osapi.c) */
+	if (gpu->state.lost) {
+		sim_log(machine,
+			"NVRM: The NVIDIA GPU %s\n"
+			"NVRM: (PCI ID: %04x:%04x) installed in this system has\n"
+			"NVRM: fallen off the bus and is not responding to commands.",
+			address, gpu->vendor_id, gpu->device_id);
+		sim_log(machine, PROBE_FAILED, address);
+		return false;
+	}
+	take_lowest_minor(machine, gpu);
+	sim_gpu_restart(machine, gpu);
+	sim_settings_end_with_driver(&gpu->settings);
+	gpu->settings.persistence = 0;
+	gpu->settings.compute_mode = SIM_COMPUTE_DEFAULT;
+	gpu->state.ever_started = false;
+	gpu->state.binding = SIM_BOUND_TO_NVIDIA;
+	return true;
 }
 
 uint32_t sim_unbinds_waiting(const struct sim_machine *machine)

@@ -176,22 +176,6 @@ static drv_status get_brands(struct drv_call *call)
 	return DRV_OK;
 }
 
-static drv_status get_compute_mode(struct drv_call *call)
-{
-	static const char *const rules[] = {
-		[SIM_COMPUTE_DEFAULT] = "NONE",
-		[SIM_COMPUTE_EXCLUSIVE_THREAD] = "EXCLUSIVE_COMPUTE",
-		[SIM_COMPUTE_PROHIBITED] = "COMPUTE_PROHIBITED",
-		[SIM_COMPUTE_EXCLUSIVE_PROCESS] = "EXCLUSIVE_COMPUTE_PROCESS",
-	};
-	if (!sim_has(call->gpu->compute_mode))
-		return DRV_NOT_SUPPORTED;
-	abi_set(call->params, "rules",
-		drv_const(call->abi, "NV2080_CTRL_GPU_COMPUTE_MODE_RULES_",
-			  rules[call->gpu->compute_mode]));
-	return DRV_OK;
-}
-
 static drv_status count_subdevices(struct drv_call *call)
 {
 	abi_set(call->params, "numSubDevices", 1);
@@ -228,7 +212,6 @@ const struct drv_control_handler drv_gpu_controls[] = {
 	{ "NV2080_CTRL_CMD_GPU_GET_OEM_BOARD_INFO", get_board_info },
 	{ "NV2080_CTRL_CMD_GPU_GET_INFO", get_info },
 	{ "NV2080_CTRL_CMD_GPU_GET_INFO_V2", get_info },
-	{ "NV2080_CTRL_CMD_GPU_QUERY_COMPUTE_MODE_RULES", get_compute_mode },
 	{ "NV2080_CTRL_CMD_GPU_GET_RESET_STATUS", get_reset_status },
 	{ "NV2080_CTRL_CMD_GPU_GET_DRAIN_AND_RESET_STATUS", get_drain_status },
 	{ "NV2080_CTRL_CMD_TIMER_GET_TIME", get_time },

@@ -74,6 +74,7 @@ struct drv_model {
 	uint64_t doorbell_count, unordered_doorbell_count, copy_count, copied_bytes;
 	LIST_HEAD(, drv_os_event) os_events;
 	uint32_t notices_seen;
+	bool persistence_notice_logged;
 	struct drv_profiler profiler;
 	uint64_t rpc_count, wpr_number_misuses, refused_controls;
 	struct drv_route *routes;

@@ -8,6 +8,7 @@
 #include "sim/machine/attach.h"
 #include "sim/machine/host/module.h"
 #include "sim/machine/host/power.h"
+#include "sim/machine/processes.h"
 #include "sim/rm/core/locks.h"
 #include "sim/rm/core/open.h"
 
@@ -53,6 +54,20 @@ static void complete_open(struct drv_model *model, struct drv_file *file)
 		sim_gpu_opened(model->machine, file->gpu);
 }
 
+/* A GPU that drains takes no further user, and does not start (nv.c, osapi.c). */
+static int refuse_draining(struct sim_machine *machine, const struct sim_gpu *gpu)
+{
+	char address[SIM_ADDRESS_SIZE];
+	sim_address_text(gpu->address, address);
+	if (gpu->state.open_count || sim_process_count(gpu)) {
+		sim_log(machine, "NVRM: GPU %s: Device is currently unavailable", address);
+		return -EBUSY;
+	}
+	sim_log(machine, "NVRM: GPU %s: rm_init_adapter failed, device minor number %u", address,
+		gpu->minor);
+	return -EIO;
+}
+
 /*
  * Linux loads the module that has claimed a node's major number (char_dev.c). Only the nodes of RM
  * have a fixed one.
@@ -62,7 +77,9 @@ static int reach_driver(struct sim_machine *machine, const struct sim_node *node
 	bool loads = node->kind == SIM_NODE_CONTROL || node->kind == SIM_NODE_GPU;
 	if (!sim_module_loaded(machine) && !(loads && sim_module_request(machine)))
 		return -ENXIO;
-	return !node->gpu || sim_gpu_takes_opens(machine, node->gpu) ? 0 : -ENODEV;
+	if (node->gpu && !sim_gpu_takes_opens(machine, node->gpu))
+		return -ENODEV;
+	return node->gpu && sim_gpu_drains(node->gpu) ? refuse_draining(machine, node->gpu) : 0;
 }
 
 int drv_file_open(struct drv_call *call, struct sim_file *open, int flags)

@@ -31,7 +31,7 @@ def test_it_exports_only_functions_of_nvml_h(build):
     headers = list(Path(nvml.__file__).parent.glob("nvidia/*/include/nvml.h"))
     if not headers:
         pytest.skip("needs the package nvidia-nvml-dev")
-    declared = set(re.findall(r"DECLDIR[^(\n]*\b(nvml\w+)\(", headers[0].read_text()))
+    declared = set(re.findall(r"DECLDIR[^(\n]*\b(nvml\w+) ?\(", headers[0].read_text()))
     assert {"nvmlInit_v2", "nvmlDeviceGetPowerUsage"} <= exports(build) <= declared
 
 
