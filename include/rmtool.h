@@ -65,6 +65,7 @@ enum rmt_gap {
 	RMT_GAP_TIMEOUT,
 	RMT_GAP_STALE,
 	RMT_GAP_READ_ERROR,
+	RMT_GAP_DEPRECATED, /* NVML has withdrawn the call; only details have this gap */
 };
 
 /* Where a value came from. */
@@ -189,6 +190,104 @@ enum rmt_field {
 	RMT_NVLINK_CONNECTED_LINKS,
 	RMT_INFOROM_CORRUPTED,
 
+	/* The details. A call reads one only if its list of fields names it. */
+	RMT_DISPLAY_ATTACHED,
+	RMT_DISPLAY_ACTIVE,
+	RMT_ADDRESSING_MODE,
+	RMT_MIG_ENABLED_PENDING,
+	RMT_ACCOUNTING_ENABLED,
+	RMT_ACCOUNTING_BUFFER_SIZE,
+	RMT_HOST_VGPU_MODE,
+	RMT_VGPU_HETEROGENEOUS,
+	RMT_EGM_ENABLED,
+	RMT_BOARD_ID,
+	RMT_MULTI_GPU_BOARD,
+	RMT_CHASSIS_SLOT,
+	RMT_CHASSIS_TRAY,
+	RMT_CHASSIS_HOST,
+	RMT_NVLINK_PEER_TYPE,
+	RMT_MODULE_ID,
+	RMT_GSP_ENABLED,
+	RMT_GSP_ENABLED_DEFAULT,
+	RMT_BBX_FLUSH_TIME_MS,
+	RMT_BBX_FLUSH_DURATION_US,
+	RMT_PCIE_GPU_GENERATION_MAX,
+	RMT_PCIE_HOST_GENERATION_MAX,
+	RMT_PCIE_REPLAY_ROLLOVERS,
+	RMT_PCIE_ATOMICS_OUTBOUND,
+	RMT_PCIE_ATOMICS_INBOUND,
+	RMT_PROTECTED_MEM_TOTAL_BYTES,
+	RMT_PROTECTED_MEM_USED_BYTES,
+	RMT_PROTECTED_MEM_FREE_BYTES,
+	RMT_DRAM_ENCRYPTION_ENABLED,
+	RMT_DRAM_ENCRYPTION_ENABLED_PENDING,
+	RMT_ENCODER_SESSIONS,
+	RMT_ENCODER_FPS,
+	RMT_ENCODER_LATENCY_US,
+	RMT_FBC_SESSIONS,
+	RMT_FBC_FPS,
+	RMT_FBC_LATENCY_US,
+	RMT_ECC_ENABLED_PENDING,
+	RMT_ECC_SRAM_PARITY_VOLATILE,
+	RMT_ECC_SRAM_SECDED_VOLATILE,
+	RMT_ECC_SRAM_PARITY_AGGREGATE,
+	RMT_ECC_SRAM_SECDED_AGGREGATE,
+	RMT_ECC_SRAM_L2_AGGREGATE,
+	RMT_ECC_SRAM_SM_AGGREGATE,
+	RMT_ECC_SRAM_PCIE_AGGREGATE,
+	RMT_ECC_SRAM_MCU_AGGREGATE,
+	RMT_ECC_SRAM_OTHER_AGGREGATE,
+	RMT_CHANNEL_REPAIR_PENDING,
+	RMT_TPC_REPAIR_PENDING,
+	RMT_MEM_UNREPAIRABLE,
+	RMT_RETIRED_PAGES_CORRECTED,
+	RMT_RETIRED_PAGES_UNCORRECTED,
+	RMT_REMAPPED_ROWS_CORRECTED_INACTIVE,
+	RMT_REMAPPED_ROWS_UNCORRECTED_INACTIVE,
+	RMT_REMAP_BANKS_MAX,
+	RMT_REMAP_BANKS_HIGH,
+	RMT_REMAP_BANKS_PARTIAL,
+	RMT_REMAP_BANKS_LOW,
+	RMT_REMAP_BANKS_NONE,
+	RMT_TEMPERATURE_MARGIN_C,
+	RMT_SHUTDOWN_MARGIN_C,
+	RMT_SLOWDOWN_MARGIN_C,
+	RMT_GPU_MAX_MARGIN_C,
+	RMT_MEM_MAX_MARGIN_C,
+	RMT_GPU_MAX_TEMPERATURE_C,
+	RMT_TARGET_TEMPERATURE_C,
+	RMT_TARGET_TEMPERATURE_MIN_C,
+	RMT_TARGET_TEMPERATURE_MAX_C,
+	RMT_MEM_POWER_AVERAGE_MW,
+	RMT_MEM_POWER_INSTANT_MW,
+	RMT_MODULE_POWER_AVERAGE_MW,
+	RMT_MODULE_POWER_INSTANT_MW,
+	RMT_MODULE_POWER_LIMIT_MW,
+	RMT_MODULE_POWER_LIMIT_REQUESTED_MW,
+	RMT_MODULE_POWER_LIMIT_DEFAULT_MW,
+	RMT_MODULE_POWER_LIMIT_MIN_MW,
+	RMT_MODULE_POWER_LIMIT_MAX_MW,
+	RMT_POWER_MANAGEMENT_ENABLED,
+	RMT_EDPP_MULTIPLIER_BASIS_POINTS,
+	RMT_POWER_SMOOTHING_ENABLED,
+	RMT_POWER_PROFILES_REQUESTED,
+	RMT_POWER_PROFILES_ENFORCED,
+	RMT_VIDEO_CLOCK_MAX_MHZ,
+	RMT_GRAPHICS_CLOCK_BOOST_MAX_MHZ,
+	RMT_APPLICATIONS_GRAPHICS_CLOCK_MHZ,
+	RMT_APPLICATIONS_MEM_CLOCK_MHZ,
+	RMT_APPLICATIONS_GRAPHICS_CLOCK_DEFAULT_MHZ,
+	RMT_APPLICATIONS_MEM_CLOCK_DEFAULT_MHZ,
+	RMT_CLOCKS_EVENT_REASONS_SUPPORTED,
+	RMT_FABRIC_CLIQUE_ID,
+	RMT_FABRIC_HEALTH,
+	RMT_FABRIC_BANDWIDTH_DEGRADED,
+	RMT_FABRIC_ROUTE_RECOVERING,
+	RMT_FABRIC_ROUTE_UNHEALTHY,
+	RMT_FABRIC_ACCESS_TIMED_OUT,
+	RMT_FABRIC_PARTITION_ASSIGNED,
+	RMT_FABRIC_MISCONFIGURATION,
+
 	RMT_FIELD_COUNT /* how many fields this header has */
 };
 
@@ -242,8 +341,8 @@ enum rmt_status rmt_gpu_open(const char *which, struct rmt_gpu **out, struct rmt
 /* Closes the GPU. Accepts NULL. May hang. */
 void rmt_gpu_close(struct rmt_gpu *gpu);
 /*
- * Reads the listed fields, or all if `fields` is NULL, from the telemetry page and RM's controls.
- * It waits, at most 1.2 s, until the firmware has refreshed the page. May hang.
+ * Reads the listed fields from the telemetry page and RM's controls. NULL stands for all but the
+ * details. It waits, at most 1.2 s, until the firmware has refreshed the page. May hang.
  */
 static __inline__ enum rmt_status rmt_gpu_read(struct rmt_gpu *gpu, const enum rmt_field *fields,
 					       size_t count, struct rmt_reading *reading,
@@ -274,8 +373,8 @@ enum rmt_status rmt_nvml_open(const struct rmt_nvml_function *table, struct rmt_
 /* Shuts NVML down, and frees the session. Accepts NULL. May hang. */
 void rmt_nvml_close(struct rmt_nvml *nvml);
 /*
- * Reads the listed fields, or all if `fields` is NULL, from NVML. `which` is a UUID, a PCI address
- * or an index in NVML's own order, which need not be that of rmt_gpu_list(). The result is
+ * Reads the listed fields from NVML. NULL stands for all but the details. `which` is a UUID, a PCI
+ * address or an index in NVML's own order, which need not be that of rmt_gpu_list(). The result is
  * RMT_ERR_NOT_FOUND if NVML has no such device. PCIe throughput blocks for 20 ms in each direction.
  * May hang.
  */

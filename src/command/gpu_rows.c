@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "command/gpu_rows.h"
 
+#include "command/value_names.h"
 #include "lib/base/util.h"
 #include "lib/host/pci.h"
 #include "lib/telemetry/clock_reasons.h"
@@ -9,46 +10,104 @@
 
 const struct field gpu_fields[] = {
 	{ "index", "GPU", "Position in PCI order, among the GPUs here", FIELD_UNSIGNED,
-	  .role = ROLE_KEY },
-	{ "uuid", NULL, "The GPU's lasting identity", FIELD_TEXT, .role = ROLE_KEY },
-	{ "name", NULL, "Product name", FIELD_TEXT },
-	{ "pci_address", NULL, "PCI address, as in sysfs", FIELD_TEXT, .role = ROLE_KEY },
-	{ "minor", NULL, "The N of /dev/nvidiaN", FIELD_UNSIGNED },
-	{ "driver_version", "DRIVER", "Version of the loaded module", FIELD_TEXT },
-	{ "state", NULL, "ok, asleep, lost, hung or denied", FIELD_TEXT, .role = ROLE_GAUGE },
+	  .role = ROLE_KEY, .section = SECTION_GPU },
+	{ "uuid", NULL, "The GPU's lasting identity", FIELD_TEXT, .role = ROLE_KEY,
+	  .section = SECTION_GPU },
+	{ "name", NULL, "Product name", FIELD_TEXT, .section = SECTION_GPU },
+	{ "pci_address", NULL, "PCI address, as in sysfs", FIELD_TEXT, .role = ROLE_KEY,
+	  .section = SECTION_GPU },
+	{ "minor", NULL, "The N of /dev/nvidiaN", FIELD_UNSIGNED, .section = SECTION_GPU },
+	{ "driver_version", "DRIVER", "Version of the loaded module", FIELD_TEXT,
+	  .section = SECTION_GPU },
+	{ "state", NULL, "ok, asleep, lost, hung or denied", FIELD_TEXT, .role = ROLE_GAUGE,
+	  .section = SECTION_GPU },
 	{ 0 },
 };
 
 const struct field pci_fields[] = {
-	{ "pci_vendor_id", "VENDOR", "PCI vendor id", FIELD_HANDLE },
-	{ "pci_device_id", "DEVICE-ID", "PCI device id", FIELD_HANDLE },
-	{ "pci_subsystem_vendor_id", NULL, "PCI vendor id of the board's maker", FIELD_HANDLE },
-	{ "pci_subsystem_id", NULL, "The maker's id for the board", FIELD_HANDLE },
-	{ "numa_node", "NUMA", "The nearest NUMA node", FIELD_UNSIGNED },
-	{ "cpu_affinity", "CPUS", "The nearest CPUs", FIELD_TEXT },
+	{ "pci_vendor_id", "VENDOR", "PCI vendor id", FIELD_HANDLE, .section = SECTION_PCIE },
+	{ "pci_device_id", "DEVICE-ID", "PCI device id", FIELD_HANDLE, .section = SECTION_PCIE },
+	{ "pci_subsystem_vendor_id", NULL, "PCI vendor id of the board's maker", FIELD_HANDLE,
+	  .section = SECTION_PCIE },
+	{ "pci_subsystem_id", NULL, "The maker's id for the board", FIELD_HANDLE,
+	  .section = SECTION_PCIE },
+	{ "numa_node", "NUMA", "The nearest NUMA node", FIELD_UNSIGNED, .section = SECTION_PCIE },
+	{ "cpu_affinity", "CPUS", "The nearest CPUs", FIELD_TEXT, .section = SECTION_PCIE },
 	{ 0 },
 };
 
+/* The IDENTITY labels are among gpu_fields. */
+#define ROW_OF_IDENTITY(...)
+
 const struct field label_fields[] = {
-	{ "vbios_version", NULL, "Version of the video BIOS", FIELD_TEXT },
-	{ "serial", NULL, "Serial number of the board", FIELD_TEXT },
-	{ "part_number", NULL, "Part number of the board", FIELD_TEXT },
-	{ "architecture", NULL, "Chip family, such as Hopper", FIELD_TEXT },
-	{ "virtualization", NULL, "none, pass_through, vgpu_guest, vgpu_host or vsga_host",
-	  FIELD_TEXT },
+#define ROW_OF_BASIC(name, help, heading) { name, NULL, help, FIELD_TEXT, .section = (heading) },
+#define ROW_OF_DETAIL(...)
+#define LABEL(enumerator, name, kind, privacy, section, rm, nvml, help) \
+	ROW_OF_##kind(name, help, SECTION_##section)
+#include "lib/gpu/label_table.h"
+#undef ROW_OF_BASIC
+#undef ROW_OF_DETAIL
+	{ 0 },
+};
+
+/* As gauges, these get metrics of their own and leave the labels of rmtool_gpu_info as they are. */
+const struct field detail_label_fields[] = {
+#define ROW_OF_BASIC(...)
+#define ROW_OF_DETAIL(name, help, heading) \
+	{ name, NULL, help, FIELD_TEXT, .role = ROLE_GAUGE, .section = (heading) },
+#define LABEL(enumerator, name, kind, privacy, section, rm, nvml, help) \
+	ROW_OF_##kind(name, help, SECTION_##section)
+#include "lib/gpu/label_table.h"
 	{ 0 },
 };
 
 const struct field reading_fields[] = {
-#define READING(enumerator, name, pace, type, unit, role, heading, help, ...) \
-	{ name, heading, help, FIELD_##type, UNIT_##unit, ROLE_##role },
+#define NAMES(array) .names = (array),
+#define IN_TENTHS() .in_tenths = true,
+#define READING(enumerator, name, pace, type, unit, role, part, heading, help, ...) \
+	{ name,                                                                     \
+	  heading,                                                                  \
+	  help,                                                                     \
+	  FIELD_##type,                                                             \
+	  UNIT_##unit,                                                              \
+	  ROLE_##role,                                                              \
+	  .section = SECTION_##part,                                                \
+	  __VA_ARGS__ },
+#define DETAIL(...)
 #include "lib/telemetry/field_table.h"
 	{ REASON_NAMES, "REASONS", "Why the clocks are held down, by name", FIELD_LIST,
-	  .role = ROLE_GAUGE },
+	  .role = ROLE_GAUGE, .section = SECTION_SLOWDOWNS },
 	{ "read_errors", "ERRORS", "Failed reads so far; gaps and silent NVLinks do not count",
-	  FIELD_UNSIGNED, .role = ROLE_COUNTER },
+	  FIELD_UNSIGNED, .role = ROLE_COUNTER, .section = SECTION_GPU },
 	{ 0 },
 };
+
+const struct field detail_fields[] = {
+#define NAMES(array) .names = (array),
+#define READING(...)
+#define DETAIL(enumerator, name, pace, type, unit, role, part, help, ...) \
+	{                                                                 \
+		name,                                                     \
+		NULL,                                                     \
+		help,                                                     \
+		FIELD_##type,                                             \
+		UNIT_##unit,                                              \
+		ROLE_##role,                                              \
+		.section = SECTION_##part,                                \
+		__VA_ARGS__                                               \
+	},
+#include "lib/telemetry/field_table.h"
+	{ 0 },
+};
+
+const struct field *reading_field(enum rmt_field field)
+{
+	bool is_detail = has_field(detail_set(), field);
+	const struct field *found = is_detail ? detail_fields : reading_fields;
+	FOR_EACH_FIELD(earlier, (is_detail ? detail_set() : MONITORED_FIELDS) & fields_below(field))
+		found++;
+	return found;
+}
 
 unsigned wanted_labels(const struct invocation *call)
 {
@@ -143,16 +202,21 @@ static void set_reason_names(struct rows *rows, struct row *row, const struct rm
 			 reading->origin[field]);
 }
 
+/* A row has the fields of one table side by side, so only the first is looked up. */
+static void set_values(struct value *values, const struct rmt_reading *reading, field_set fields)
+{
+	FOR_EACH_FIELD(field, values ? fields : NO_FIELDS) {
+		uint8_t gap = reading->gap[field];
+		*values++ = (struct value){ .number = gap ? 0 : reading->value[field],
+					    .gap = gap,
+					    .origin = reading->origin[field] };
+	}
+}
+
 void set_reading(struct invocation *call, struct row *row, const struct rmt_reading *reading)
 {
-	/* A row has the reading's fields side by side, so only the first is looked up. */
-	struct value *values = row_value(&call->rows, row, reading_fields[0].name);
-	for (enum rmt_field field = 0; values && field < RMT_FIELD_COUNT; field++) {
-		uint8_t gap = reading->gap[field];
-		values[field] = (struct value){ .number = gap ? 0 : reading->value[field],
-						.gap = gap,
-						.origin = reading->origin[field] };
-	}
+	set_values(row_value(&call->rows, row, reading_fields[0].name), reading, MONITORED_FIELDS);
+	set_values(row_value(&call->rows, row, detail_fields[0].name), reading, detail_set());
 	set_reason_names(&call->rows, row, reading);
 	row_set(&call->rows, row, "read_errors", reading->read_errors);
 }

@@ -45,4 +45,5 @@ enum rmt_status watch_rows(struct invocation *call, struct store_settings readin
 /* A handler that emits a row for each GPU, with the fields that the chosen columns name. */
 enum rmt_status watch_columns(struct invocation *call, struct rmt_error *err);
 
-#define WATCH_FIELDS FIELD_GROUPS(gpu_fields, label_fields, pci_fields, reading_fields)
+#define WATCH_GROUPS gpu_fields, label_fields, pci_fields, reading_fields
+#define WATCH_FIELDS FIELD_GROUPS(WATCH_GROUPS)

@@ -4,40 +4,7 @@
 
 #include "command/gpu_rows.h"
 #include "commands/smi/smi_options.h"
-
-/* How nvidia-smi spells a value. */
-enum smi_style {
-	SMI_UNREAD, /* a name that is accepted, but has no source */
-	SMI_TEXT,
-	SMI_NUMBER,
-	SMI_TIMESTAMP,
-	SMI_BUS_ID,
-	SMI_PCI_DOMAIN,
-	SMI_PCI_BUS,
-	SMI_PCI_DEVICE,
-	SMI_HEX,
-	SMI_HEX_32,
-	SMI_MASK,
-	SMI_REASON, /* one bit of the mask */
-	SMI_MEBIBYTES,
-	SMI_WATTS,
-	SMI_PSTATE,
-	SMI_VERSION,
-	SMI_MEMORY_TEMPERATURE,
-	SMI_ENABLED,
-	SMI_YES,
-	SMI_COMPUTE_MODE,
-	SMI_RECOVERY_ACTION,
-};
-
-struct smi_column {
-	const char *name; /* as in the header */
-	const char *unit; /* may be NULL */
-	const char *field; /* of rmtool's rows; NULL if it needs none */
-	enum smi_style style;
-	unsigned reason; /* for SMI_REASON: an enum clock_reason */
-	const char *alias; /* may be NULL */
-};
+#include "commands/smi/smi_spelling.h"
 
 /* The columns that each kind of query knows. Both tables end in a NULL name. */
 extern const struct smi_column smi_gpu_columns[], smi_process_columns[];
@@ -65,8 +32,6 @@ enum rmt_status smi_answer_query(struct invocation *call, const struct command_o
 				 enum rmt_status (*answer)(struct invocation *, struct rmt_error *),
 				 struct rmt_error *err);
 
-/* Returns what nvidia-smi prints for a gap, such as "[N/A]" or "[GPU is lost]". */
-const char *smi_gap_words(enum rmt_gap gap);
 /* Prints a text with its control characters spelled out, or the words for its gap. */
 void smi_print_text(const char *text, enum rmt_gap gap);
 

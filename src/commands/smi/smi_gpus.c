@@ -23,8 +23,9 @@ static const struct field bus_fields[] = {
 
 static const struct field count_fields[] = { { "gpu_count", .type = FIELD_UNSIGNED }, { 0 } };
 
-const struct field *const smi_gpu_fields[] = { gpu_fields, label_fields, reading_fields,
-					       bus_fields, count_fields, NULL };
+const struct field *const smi_gpu_fields[] = { gpu_fields,    label_fields, reading_fields,
+					       DETAIL_GROUPS, bus_fields,   count_fields,
+					       NULL };
 
 static void set_bus_fields(struct invocation *call, struct row *row, struct pci_address address)
 {

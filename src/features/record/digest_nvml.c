@@ -66,11 +66,38 @@ static json_object *describe_output(const struct event *event, size_t part)
 	return output;
 }
 
+#define IDENTIFIER(function, type, member)                                     \
+	{                                                                      \
+#function, offsetof(type, member), sizeof(((type *)0)->member) \
+	}
+
+/* Zeroes what tells this chip, rack, cluster or host from another. It follows the device. */
+static void blank_identifiers(const struct event *event)
+{
+	static const struct {
+		const char *function;
+		size_t offset, size;
+	} identifiers[] = {
+		IDENTIFIER(nvmlDeviceGetPdi, struct nvml_pdi, value),
+		IDENTIFIER(nvmlDeviceGetHostname_v1, struct nvml_hostname, text),
+		IDENTIFIER(nvmlDeviceGetPlatformInfo, struct nvml_platform, guid),
+		IDENTIFIER(nvmlDeviceGetPlatformInfo, struct nvml_platform, chassis_serial),
+		IDENTIFIER(nvmlDeviceGetGpuFabricInfo, struct nvml_fabric_v1, cluster),
+		IDENTIFIER(nvmlDeviceGetGpuFabricInfoV, struct nvml_fabric, cluster),
+	};
+	for (size_t i = 0; event->part_count > 1 && i < COUNT(identifiers); i++)
+		if (strcmp(event->header->name, identifiers[i].function) == 0 &&
+		    identifiers[i].offset + identifiers[i].size <= event->sizes[1])
+			memset(event->parts[1] + identifiers[i].offset, 0, identifiers[i].size);
+}
+
 static json_object *describe_answer(struct digest *digest, const struct event *event)
 {
 	json_object *answer = json_object_new_object();
 	json_object *outputs = json_object_new_array();
 	put_number(answer, "result", event->header->result);
+	if (!digest->keeps_names)
+		blank_identifiers(event);
 	for (size_t i = 0; event->header->result == NVML_OK && i < event->part_count; i++) {
 		if (event->tags[i] == TAP_DEVICE_OUT)
 			remember(digest, json_object_new_uint64(number_of(event, 0)), DEVICE_KEY,

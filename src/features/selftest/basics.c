@@ -85,16 +85,16 @@ static enum rmt_status check_identity(const struct probe *probe)
 	struct gpu gpu = *probe->gpu;
 	struct labels labels;
 	labels_clear(&labels, RMT_GAP_NO_SOURCE);
-	if (labels_read(probe->device, ALL_LABELS, &labels, probe->err))
+	if (labels_read(probe->device, ALL_LABELS & ~detail_labels, &labels, probe->err))
 		return probe->err->status;
 	gpu_identify(&gpu);
 	const char *listed[LABEL_COUNT] = {
 		[LABEL_UUID] = gpu.uuid, [LABEL_NAME] = gpu.name, [LABEL_VBIOS] = gpu.vbios
 	};
 	conclude(probe, CHECK_PASS, "RM and procfs give the same UUID, name and VBIOS");
-	for (enum label label = 0; label < LABEL_COUNT; label++) {
+	FOR_EACH_BIT(label, ALL_LABELS & ~detail_labels) {
 		enum rmt_gap gap = labels.gap[label];
-		bool is_private = label == LABEL_UUID || label == LABEL_SERIAL;
+		bool is_private = private_labels & BIT(label);
 		note(probe, "%s=\"%s\"", label_names[label],
 		     gap	  ? rmt_gap_name(gap)
 		     : is_private ? "present"

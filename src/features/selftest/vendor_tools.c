@@ -36,13 +36,14 @@ static void compare_labels(const struct probe *probe, const struct rm_source *so
 	struct labels theirs;
 	labels_clear(&ours, RMT_GAP_NO_SOURCE);
 	labels_clear(&theirs, RMT_GAP_NO_SOURCE);
-	labels_read(&source->device, ALL_LABELS, &ours, NULL);
+	labels_read(&source->device, source->is_vgpu_guest ? ~detail_labels : ALL_LABELS, &ours,
+		    NULL);
 	nvml_read_labels(&witness->nvml, witness->device, ALL_LABELS, &theirs);
 	for (enum label label = 0; label < LABEL_COUNT; label++) {
 		if (ours.gap[label] || theirs.gap[label] ||
 		    strcasecmp(ours.text[label], theirs.text[label]) == 0)
 			continue;
-		bool is_private = label == LABEL_UUID || label == LABEL_SERIAL;
+		bool is_private = private_labels & BIT(label);
 		note(probe, "theirs.%s=\"%s\"", label_names[label],
 		     is_private ? "another" : theirs.text[label]);
 		if (probe->finding->result != CHECK_FAIL)

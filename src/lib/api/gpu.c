@@ -95,7 +95,8 @@ enum rmt_status rmt_gpu_read_sized(struct rmt_gpu *gpu, const enum rmt_field *fi
 	reading_clear(&own, RMT_GAP_NO_SOURCE);
 	enum rmt_status status = refuse_inherited(gpu->source.device.rm.fork_depth, err);
 	if (!status)
-		status = sized_reading_fields(capacity, fields, count, ALL_FIELDS, &wanted, err);
+		status = sized_reading_fields(capacity, fields, count, MONITORED_FIELDS, &wanted,
+					      err);
 	if (!status)
 		status = read_fields(gpu, wanted, &own, err);
 	sized_reading_copy(reading, capacity, &own, RMT_MAX_FIELDS);

@@ -71,7 +71,8 @@ enum rmt_status rmt_nvml_read_sized(struct rmt_nvml *nvml, const char *which,
 	reading_clear(&own, RMT_GAP_NO_SOURCE);
 	enum rmt_status status = refuse_inherited(nvml->fork_depth, err);
 	if (!status)
-		status = sized_reading_fields(capacity, fields, count, ALL_FIELDS, &wanted, err);
+		status = sized_reading_fields(capacity, fields, count, MONITORED_FIELDS, &wanted,
+					      err);
 	if (!status)
 		status = find_position(&nvml->nvml, which ? which : "", &position, err);
 	if (!status) {

@@ -117,6 +117,7 @@ const char *rmt_gap_name(enum rmt_gap gap)
 		[RMT_GAP_TIMEOUT] = "timeout",
 		[RMT_GAP_STALE] = "stale",
 		[RMT_GAP_READ_ERROR] = "read_error",
+		[RMT_GAP_DEPRECATED] = "deprecated",
 	};
 	return (size_t)gap < COUNT(names) ? names[gap] : "unknown";
 }

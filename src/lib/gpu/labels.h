@@ -6,13 +6,8 @@
 #include "lib/rm/device.h"
 
 enum label {
-	LABEL_UUID,
-	LABEL_NAME,
-	LABEL_VBIOS,
-	LABEL_SERIAL,
-	LABEL_PART_NUMBER,
-	LABEL_ARCHITECTURE,
-	LABEL_VIRTUALIZATION,
+#define LABEL(enumerator, ...) LABEL_##enumerator,
+#include "lib/gpu/label_table.h"
 	LABEL_COUNT
 };
 
@@ -22,6 +17,7 @@ enum label {
 
 /* A set of labels has a bit for each. */
 #define ALL_LABELS ((1U << LABEL_COUNT) - 1)
+_Static_assert(LABEL_COUNT < 32, "a set of labels is an unsigned");
 
 struct labels {
 	char text[LABEL_COUNT][GPU_TEXT_SIZE];
@@ -29,9 +25,17 @@ struct labels {
 };
 
 extern const char *const label_names[LABEL_COUNT];
+/* The sets of the labels that the table marks as DETAIL, and as PRIVATE. */
+extern const unsigned detail_labels, private_labels;
 
 void labels_clear(struct labels *labels, enum rmt_gap gap);
 void labels_replace_gaps(struct labels *labels, enum rmt_gap before, enum rmt_gap after);
+/* Gives this gap to a set of labels. */
+void labels_set_gaps(struct labels *labels, unsigned set, enum rmt_gap gap);
+/* Sets one label, even to an empty text. */
+void labels_put(struct labels *labels, enum label label, const char *text, enum rmt_origin origin);
+/* Sets LABEL_CLUSTER_UUID from its 16 bytes. */
+void labels_put_cluster(struct labels *labels, const uint8_t *uuid, enum rmt_origin origin);
 /* Sets one label. An empty text sets RMT_GAP_NOT_SUPPORTED instead. */
 void labels_set(struct labels *labels, enum label label, const char *text, enum rmt_origin origin);
 /* Adds what gpu_identify() found, where nothing is known yet. */

@@ -14,21 +14,25 @@ enum {
 	NODE_PATH_SIZE = 64
 };
 
-enum rmt_status mig_read_mode(const struct rm_device *device, bool *enabled, struct rmt_error *err)
+enum rmt_status mig_read_mode(const struct rm_device *device, struct mig_mode *out,
+			      struct rmt_error *err)
 {
-	static const struct rm_info_control form = { "NV2080_CTRL_CMD_GPU_GET_INFO_V2",
-						     "gpuInfoListSize", "gpuInfoList" };
 	const char *index = "NV2080_CTRL_GPU_INFO_INDEX_GPU_SMC_MODE";
 	const struct abi *abi = device->rm.abi;
 	uint32_t mode = 0;
-	*enabled = false;
-	enum rmt_status status = rm_get_info(device, &form, &index, 1, &mode, err);
+	*out = (struct mig_mode){ 0 };
+	enum rmt_status status = rm_get_info(device, &rm_gpu_info, &index, 1, &mode, err);
 	if (status)
 		return status;
 	if (mode == abi_const(abi, "NV2080_CTRL_GPU_INFO_GPU_SMC_MODE_UNSUPPORTED"))
 		return fail(err, RMT_ERR_NOT_SUPPORTED, "this GPU has no MIG");
-	*enabled = mode == abi_const(abi, "NV2080_CTRL_GPU_INFO_GPU_SMC_MODE_ENABLED") ||
-		   mode == abi_const(abi, "NV2080_CTRL_GPU_INFO_GPU_SMC_MODE_DISABLE_PENDING");
+	bool stays_on = mode == abi_const(abi, "NV2080_CTRL_GPU_INFO_GPU_SMC_MODE_ENABLED");
+	out->is_supported = true;
+	out->is_on = stays_on ||
+		     mode == abi_const(abi, "NV2080_CTRL_GPU_INFO_GPU_SMC_MODE_DISABLE_PENDING");
+	out->will_be_on =
+		stays_on ||
+		mode == abi_const(abi, "NV2080_CTRL_GPU_INFO_GPU_SMC_MODE_ENABLE_PENDING");
 	return RMT_OK;
 }
 
@@ -47,7 +51,9 @@ enum rmt_status mig_count_instances(const struct rm_device *device, uint32_t *co
 enum rmt_status mig_is_enabled(const struct rm_device *device, bool *enabled, struct rmt_error *err)
 {
 	struct rmt_error refusal = { 0 };
-	enum rmt_status status = mig_read_mode(device, enabled, &refusal);
+	struct mig_mode mode;
+	enum rmt_status status = mig_read_mode(device, &mode, &refusal);
+	*enabled = mode.is_on;
 	bool is_refused = refusal.code && !status_is_sickness(status) &&
 			  (status != RMT_ERR_FAILED ||
 			   rm_refused_with(&device->rm, &refusal, "NV_ERR_INVALID_ARGUMENT"));

@@ -9,8 +9,9 @@ struct mig_mode {
 	bool will_be_on; /* after the next reset */
 };
 
-/* Asks the driver whether MIG is on. RMT_ERR_NOT_SUPPORTED on a GPU that has no MIG. */
-enum rmt_status mig_read_mode(const struct rm_device *device, bool *enabled, struct rmt_error *err);
+/* Asks the driver for the mode. RMT_ERR_NOT_SUPPORTED on a GPU that has no MIG. */
+enum rmt_status mig_read_mode(const struct rm_device *device, struct mig_mode *out,
+			      struct rmt_error *err);
 /*
  * As mig_read_mode(), but where the driver refuses that query, its list of instances decides. After
  * any failure but RMT_ERR_NOT_SUPPORTED the mode is unknown, and must not be taken for off.

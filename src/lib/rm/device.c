@@ -109,6 +109,8 @@ static const struct rm_info_control inline_memory_info = { "NV2080_CTRL_CMD_FB_G
 const struct rm_info_control rm_memory_info = { "NV2080_CTRL_CMD_FB_GET_INFO", "fbInfoListSize",
 						"fbInfoList", "NV2080_CTRL_FB_INFO",
 						&inline_memory_info };
+const struct rm_info_control rm_gpu_info = { "NV2080_CTRL_CMD_GPU_GET_INFO_V2", "gpuInfoListSize",
+					     "gpuInfoList" };
 const struct rm_info_control rm_bus_info = { "NV2080_CTRL_CMD_BUS_GET_INFO_V2", "busInfoListSize",
 					     "busInfoList" };
 

@@ -42,7 +42,7 @@ struct rm_info_control {
 
 /* Sizes of the heap and BAR1, in KiB. Unlike its _V2 form, it has never changed. */
 extern const struct rm_info_control rm_memory_info;
-extern const struct rm_info_control rm_bus_info;
+extern const struct rm_info_control rm_bus_info, rm_gpu_info;
 
 enum {
 	RM_MAX_INFO_INDICES = 15

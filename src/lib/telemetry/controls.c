@@ -139,10 +139,26 @@ static enum rmt_status read_fastest_link(const struct query *query)
 	uint32_t word = 0;
 	enum rmt_status status =
 		read_bus_word(query, "NV2080_CTRL_BUS_INFO_INDEX_PCIE_GEN_INFO", &word);
+	if (status)
+		return status;
 	/* Here generations count from 0. */
+	uint64_t in_slot = abi_bits_get(query->abi, "NV2080_CTRL_BUS_INFO_PCIE_LINK_CAP_GEN", word);
+	uint64_t own = abi_bits_get(query->abi, "NV2080_CTRL_BUS_INFO_PCIE_LINK_CAP_GPU_GEN", word);
+	put(query, RMT_PCIE_GENERATION_MAX, in_slot + 1);
+	if (own >= in_slot)
+		put(query, RMT_PCIE_GPU_GENERATION_MAX, own + 1);
+	return RMT_OK;
+}
+
+/* The word is 0 where the driver cannot reach the root port, as in most virtual machines. */
+static enum rmt_status read_root_link(const struct query *query)
+{
+	uint32_t word = 0;
+	enum rmt_status status =
+		read_bus_word(query, "NV2080_CTRL_BUS_INFO_INDEX_PCIE_ROOT_LINK_CAPS", &word);
 	if (!status)
-		put(query, RMT_PCIE_GENERATION_MAX,
-		    abi_bits_get(query->abi, "NV2080_CTRL_BUS_INFO_PCIE_LINK_CAP_GEN", word) + 1);
+		put_link_bits(query, RMT_PCIE_HOST_GENERATION_MAX, word,
+			      "NV2080_CTRL_BUS_INFO_PCIE_LINK_CAP_MAX_SPEED");
 	return status;
 }
 
@@ -201,10 +217,12 @@ static enum rmt_status read_remapped_rows(const struct query *query)
 
 static enum rmt_status read_mig_mode(const struct query *query)
 {
-	bool enabled = false;
-	enum rmt_status status = mig_read_mode(query->device, &enabled, query->err);
-	if (!status)
-		put(query, RMT_MIG_ENABLED, enabled);
+	struct mig_mode mode;
+	enum rmt_status status = mig_read_mode(query->device, &mode, query->err);
+	if (!status) {
+		put(query, RMT_MIG_ENABLED, mode.is_on);
+		put(query, RMT_MIG_ENABLED_PENDING, mode.will_be_on);
+	}
 	return status;
 }
 
@@ -312,7 +330,9 @@ void controls_read(const struct rm_source *source, field_set fields, struct rmt_
 		field_set group = controls_group_of(field);
 		fields &= ~group;
 		reading_set_gaps(reading, group, RMT_GAP_NOT_SUPPORTED);
-		if (source->is_vgpu_guest && any_field(group & HOST_ONLY_FIELDS))
+		/* In a guest, NVML knows better than we which details may be asked for. */
+		if (source->is_vgpu_guest &&
+		    (any_field(group & HOST_ONLY_FIELDS) || !any_field(group & MONITORED_FIELDS)))
 			continue;
 		enum rmt_status status = readers[field](&query);
 		if (status)

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* NVML's calls that tell of faults and wear. Most only stand in for RM's controls. */
+#include <string.h>
+
 #include "lib/base/util.h"
 #include "lib/telemetry/nvml_query.h"
-#include "lib/telemetry/statuses.h"
 
 int nvml_read_reset_status(const struct nvml_query *query)
 {
@@ -17,7 +18,8 @@ int nvml_read_reset_status(const struct nvml_query *query)
 	return NVML_OK;
 }
 
-int nvml_read_fabric(const struct nvml_query *query)
+int nvml_ask_for_fabric(const struct nvml_query *query, struct fabric_probe *probe,
+			unsigned char cluster[16])
 {
 	struct nvml_fabric fabric = { NVML_FABRIC_V3_VERSION };
 	int result = ASK(query, nvmlDeviceGetGpuFabricInfoV, &fabric);
@@ -25,13 +27,20 @@ int nvml_read_fabric(const struct nvml_query *query)
 		fabric = (struct nvml_fabric){ NVML_FABRIC_V2_VERSION };
 		result = ASK(query, nvmlDeviceGetGpuFabricInfoV, &fabric);
 	}
-	struct fabric_probe probe = { fabric.state, fabric.status != NVML_OK, fabric.health_mask,
-				      fabric.health_summary };
+	*probe = (struct fabric_probe){ fabric.state,
+					fabric.status != NVML_OK,
+					fabric.health_mask,
+					fabric.health_summary,
+					true,
+					fabric.clique };
+	memcpy(cluster, fabric.cluster, sizeof(fabric.cluster));
 	int status = fabric.status;
 	if (result == NVML_NO_FUNCTION) {
+		/* In libraries this old, the clique's place holds the id of a partition. */
 		struct nvml_fabric_v1 first = { 0 };
 		result = ASK(query, nvmlDeviceGetGpuFabricInfo, &first);
-		probe = (struct fabric_probe){ first.state, first.status != NVML_OK };
+		*probe = (struct fabric_probe){ first.state, first.status != NVML_OK };
+		memcpy(cluster, first.cluster, sizeof(first.cluster));
 		status = first.status;
 	}
 	/* On a vGPU host only the guests register, and the GPU itself gets this status. */
@@ -39,15 +48,30 @@ int nvml_read_fabric(const struct nvml_query *query)
 	if (result == NVML_OK && status == NVML_UNSUPPORTED &&
 	    ASK(query, nvmlDeviceGetVirtualizationMode, &mode) == NVML_OK && mode == NVML_VGPU_HOST)
 		return NVML_UNSUPPORTED;
+	return result;
+}
+
+int nvml_read_fabric(const struct nvml_query *query)
+{
+	struct fabric_probe probe;
+	int result = nvml_ask_for_fabric(query, &probe, (unsigned char[16]){ 0 });
 	if (result == NVML_OK)
 		fabric_put(query->reading, &probe, RMT_FROM_NVML);
 	return result;
 }
 
-int nvml_read_sram_threshold(const struct nvml_query *query)
+int nvml_read_sram_errors(const struct nvml_query *query)
 {
 	struct nvml_sram_errors errors = { NVML_SRAM_ERRORS_VERSION };
 	int result = ASK(query, nvmlDeviceGetSramEccErrorStatus, &errors);
+	/* In the order of the fields. */
+	const unsigned long long counts[] = { errors.volatile_parity, errors.volatile_secded,
+					      errors.parity,	      errors.secded,
+					      errors.in_l2,	      errors.in_sm,
+					      errors.in_pcie,	      errors.in_mcu,
+					      errors.elsewhere };
+	for (size_t i = 0; result == NVML_OK && i < COUNT(counts); i++)
+		put(query, RMT_ECC_SRAM_PARITY_VOLATILE + i, counts[i]);
 	return put_answer(query, result, errors.exceed_threshold != 0);
 }
 
@@ -67,17 +91,19 @@ static int add_fields(const struct nvml_query *query, const unsigned *ids, size_
 
 int nvml_read_retired_pages(const struct nvml_query *query)
 {
-	static const unsigned causes[] = { NVML_RETIRED_SBE_FIELD, NVML_RETIRED_DBE_FIELD };
-	unsigned long long pages = 0;
-	long long is_pending = 0;
-	int result = add_fields(query, causes, COUNT(causes), 0, &pages);
-	if (result == NVML_OK)
-		result = nvml_read_field_value(query, NVML_RETIREMENT_FIELD, 0, &is_pending);
-	if (result == NVML_OK) {
-		put(query, RMT_RETIRED_PAGES, pages);
-		put(query, RMT_RETIREMENT_PENDING, is_pending != 0);
+	static const unsigned ids[] = { NVML_RETIRED_SBE_FIELD, NVML_RETIRED_DBE_FIELD,
+					NVML_RETIREMENT_FIELD };
+	long long values[COUNT(ids)];
+	for (size_t i = 0; i < COUNT(ids); i++) {
+		int result = nvml_read_field_value(query, ids[i], 0, &values[i]);
+		if (result != NVML_OK)
+			return result;
 	}
-	return result;
+	put(query, RMT_RETIRED_PAGES_CORRECTED, values[0]);
+	put(query, RMT_RETIRED_PAGES_UNCORRECTED, values[1]);
+	put(query, RMT_RETIRED_PAGES, (unsigned long long)values[0] + values[1]);
+	put(query, RMT_RETIREMENT_PENDING, values[2] != 0);
+	return NVML_OK;
 }
 
 int nvml_read_inforom(const struct nvml_query *query)

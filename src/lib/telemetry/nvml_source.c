@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "lib/telemetry/nvml_source.h"
 
-#include <limits.h>
-
-#include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "lib/gpu/mig.h"
 #include "lib/telemetry/nvml_query.h"
 
-/* A function that this library lacks says nothing about the GPU. */
-static enum rmt_status status_of(int result)
+enum rmt_status nvml_status_of_read(int result)
 {
 	if (result == NVML_OK)
 		return RMT_OK;
@@ -37,6 +34,10 @@ static enum rmt_status status_of(int result)
 
 DEFINE_READER(read_clock, unsigned, nvmlDeviceGetClockInfo, query->argument, &value)
 DEFINE_READER(read_max_clock, unsigned, nvmlDeviceGetMaxClockInfo, query->argument, &value)
+DEFINE_READER(read_applications_clock, unsigned, nvmlDeviceGetApplicationsClock, query->argument,
+	      &value)
+DEFINE_READER(read_default_clock, unsigned, nvmlDeviceGetDefaultApplicationsClock, query->argument,
+	      &value)
 DEFINE_READER(read_event_reasons, unsigned long long, nvmlDeviceGetCurrentClocksEventReasons,
 	      &value)
 DEFINE_READER(read_throttle_reasons, unsigned long long, nvmlDeviceGetCurrentClocksThrottleReasons,
@@ -95,26 +96,56 @@ static int read_limit_range(const struct nvml_query *query)
 {
 	unsigned range[2] = { 0 };
 	int result = ASK(query, nvmlDeviceGetPowerManagementLimitConstraints, &range[0], &range[1]);
-	for (size_t i = 0; result == NVML_OK && i < COUNT(range); i++)
-		put(query, query->field + i, range[i]);
+	return put_answers(query, result, range, COUNT(range));
+}
+
+static int read_ecc_modes(const struct nvml_query *query)
+{
+	unsigned current = 0;
+	unsigned pending = 0;
+	int result = ASK(query, nvmlDeviceGetEccMode, &current, &pending);
+	if (result == NVML_OK)
+		put(query, RMT_ECC_ENABLED_PENDING, pending);
+	return put_answer(query, result, current);
+}
+
+static int read_mig_modes(const struct nvml_query *query)
+{
+	struct mig_mode mode;
+	int result = mig_ask_nvml_for_mode(query->nvml, query->device, &mode);
+	if (mode.is_supported) {
+		put(query, RMT_MIG_ENABLED, mode.is_on);
+		put(query, RMT_MIG_ENABLED_PENDING, mode.will_be_on);
+	}
 	return result;
+}
+
+int nvml_ask_for_field(const struct nvml_query *query, struct nvml_field_value *field)
+{
+	int result = ASK(query, nvmlDeviceGetFieldValues, 1, field);
+	if (result != NVML_OK)
+		return result;
+	/* A library that is older than the id calls it a bad argument. */
+	return field->result == NVML_BAD_ARGUMENT ? NVML_UNSUPPORTED : field->result;
+}
+
+long long nvml_field_number(const struct nvml_field_value *field)
+{
+	double real = field->value.as_double;
+	bool fits = real > (double)-LARGEST_VALUE && real < (double)LARGEST_VALUE;
+	return field->type == NVML_AS_DOUBLE	 ? (fits ? (long long)real : INT64_MAX)
+	       : field->type == NVML_AS_UNSIGNED ? field->value.as_unsigned
+	       : field->type == NVML_AS_SIGNED	 ? (long long)field->value.as_signed
+	       : field->type == NVML_AS_SHORT	 ? field->value.as_short
+						 : field->value.as_long;
 }
 
 int nvml_read_field_value(const struct nvml_query *query, unsigned id, unsigned scope,
 			  long long *value)
 {
 	struct nvml_field_value field = { id, scope };
-	int result = ASK(query, nvmlDeviceGetFieldValues, 1, &field);
-	/* A library that is older than the id calls it a bad argument. */
-	if (result == NVML_OK)
-		result = field.result == NVML_BAD_ARGUMENT ? NVML_UNSUPPORTED : field.result;
-	double real = field.value.as_double;
-	bool fits = real > (double)-LARGEST_VALUE && real < (double)LARGEST_VALUE;
-	*value = field.type == NVML_AS_DOUBLE	  ? (fits ? (long long)real : INT64_MAX)
-		 : field.type == NVML_AS_UNSIGNED ? field.value.as_unsigned
-		 : field.type == NVML_AS_SIGNED	  ? (long long)field.value.as_signed
-		 : field.type == NVML_AS_SHORT	  ? field.value.as_short
-						  : field.value.as_long;
+	int result = nvml_ask_for_field(query, &field);
+	*value = nvml_field_number(&field);
 	return result;
 }
 
@@ -144,6 +175,17 @@ static unsigned find_slowdown_id(const struct nvml_query *query, unsigned id)
 	return query->lessons->slowdown_ids == SLOWDOWN_IDS_CURRENT ? id : 0;
 }
 
+/* This id moved together with those three, and only its present place is published. */
+static int read_power_smoothing(const struct nvml_query *query)
+{
+	const unsigned moved = NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN;
+	if (find_slowdown_id(query, moved) != moved)
+		return NVML_NO_FUNCTION;
+	long long value = 0;
+	int result = nvml_read_field_value(query, NVML_SMOOTHING_FIELD, 0, &value);
+	return put_answer(query, result, value != 0);
+}
+
 static int read_by_id(const struct nvml_query *query)
 {
 	bool is_time = has_field(SLOWDOWN_TIME_FIELDS, query->field);
@@ -156,6 +198,13 @@ static int read_by_id(const struct nvml_query *query)
 		put(query, query->field,
 		    is_time ? (unsigned long long)value / MICROSECOND : (unsigned long long)value);
 	return result;
+}
+
+/* A library calls a threshold that it does not know a bad argument. */
+static int read_other_threshold(const struct nvml_query *query)
+{
+	int result = read_threshold(query);
+	return result == NVML_BAD_ARGUMENT ? NVML_UNSUPPORTED : result;
 }
 
 /*
@@ -239,9 +288,7 @@ static int read_remapped_rows(const struct nvml_query *query)
 	unsigned values[4] = { 0 };
 	int result = ASK(query, nvmlDeviceGetRemappedRows, &values[0], &values[1], &values[2],
 			 &values[3]);
-	for (size_t i = 0; result == NVML_OK && i < COUNT(values); i++)
-		put(query, query->field + i, values[i]);
-	return result;
+	return put_answers(query, result, values, COUNT(values));
 }
 
 /* A link that does not answer is skipped, and is no read error, unless the GPU has gone. */
@@ -315,77 +362,10 @@ int nvml_read_fields(const struct nvml *nvml, nvml_device device, field_set fiel
 		reading_set_gaps(reading, given, RMT_GAP_NOT_SUPPORTED);
 		int result = readers[field].read(&query);
 		if (result != NVML_OK)
-			reading_fail(reading, given, status_of(result));
+			reading_fail(reading, given, nvml_status_of_read(result));
+		if (result == NVML_WITHDRAWN)
+			reading_set_gaps(reading, given & detail_set(), RMT_GAP_DEPRECATED);
 		diagnosis = nvml_graver_diagnosis(diagnosis, result);
 	}
 	return diagnosis;
-}
-
-static void name_value(const char *const *names, size_t count, unsigned value, char *out)
-{
-	text_copy(out, GPU_TEXT_SIZE, value < count && names[value] ? names[value] : "");
-}
-
-static int read_architecture(const struct nvml_query *query, char *out)
-{
-	static const char *const names[] = {
-		[NVML_KEPLER] = "Kepler",	[NVML_MAXWELL] = "Maxwell",
-		[NVML_PASCAL] = "Pascal",	[NVML_VOLTA] = "Volta",
-		[NVML_TURING] = "Turing",	[NVML_AMPERE] = "Ampere",
-		[NVML_ADA] = "Ada Lovelace",	[NVML_HOPPER] = "Hopper",
-		[NVML_BLACKWELL] = "Blackwell", [NVML_RUBIN] = "Rubin",
-	};
-	unsigned value = UINT_MAX;
-	int result = ASK(query, nvmlDeviceGetArchitecture, &value);
-	name_value(names, COUNT(names), value, out);
-	return result;
-}
-
-static int read_virtualization(const struct nvml_query *query, char *out)
-{
-	static const char *const names[] = {
-		[NVML_BARE_METAL] = "none",	  [NVML_PASS_THROUGH] = "pass_through",
-		[NVML_VGPU_GUEST] = "vgpu_guest", [NVML_VGPU_HOST] = "vgpu_host",
-		[NVML_VSGA_HOST] = "vsga_host",
-	};
-	unsigned value = UINT_MAX;
-	int result = ASK(query, nvmlDeviceGetVirtualizationMode, &value);
-	name_value(names, COUNT(names), value, out);
-	return result;
-}
-
-static int read_label(const struct nvml_query *query, enum label label, char *out)
-{
-	switch (label) {
-	case LABEL_UUID:
-		return ASK(query, nvmlDeviceGetUUID, out, GPU_TEXT_SIZE);
-	case LABEL_NAME:
-		return ASK(query, nvmlDeviceGetName, out, GPU_TEXT_SIZE);
-	case LABEL_VBIOS:
-		return ASK(query, nvmlDeviceGetVbiosVersion, out, GPU_TEXT_SIZE);
-	case LABEL_SERIAL:
-		return ASK(query, nvmlDeviceGetSerial, out, GPU_TEXT_SIZE);
-	case LABEL_PART_NUMBER:
-		return ASK(query, nvmlDeviceGetBoardPartNumber, out, GPU_TEXT_SIZE);
-	case LABEL_ARCHITECTURE:
-		return read_architecture(query, out);
-	case LABEL_VIRTUALIZATION:
-		return read_virtualization(query, out);
-	default:
-		return NVML_NO_FUNCTION;
-	}
-}
-
-void nvml_read_labels(const struct nvml *nvml, nvml_device device, unsigned wanted,
-		      struct labels *labels)
-{
-	const struct nvml_query query = { nvml, device };
-	FOR_EACH_BIT(label, wanted & ALL_LABELS) {
-		char text[GPU_TEXT_SIZE + 1] = "";
-		enum rmt_status status = status_of(read_label(&query, label, text));
-		if (status)
-			labels->gap[label] = gap_of_status(status);
-		else
-			labels_set(labels, label, text, RMT_FROM_NVML);
-	}
 }

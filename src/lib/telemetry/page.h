@@ -16,7 +16,7 @@
 
 enum {
 	PAGE_MAX_SECTIONS = PAGE_MAX_PLACES,
-	PAGE_MAX_SLOTS = RMT_FIELD_COUNT, /* a few fields have two slots, but many have none */
+	PAGE_MAX_SLOTS = 64, /* one for each field that is FROM_PAGE, and two or three for a few */
 	PAGE_MAX_OTHERS = 3,
 };
 

@@ -229,9 +229,12 @@ static void find_power(struct finder *finder)
 	enter(finder, "instPowerUsage", NULL, group);
 	add(finder, RMT_POWER_INSTANT_MW, "info.instGpuPower", DECODE_UNLESS_ZERO);
 	add(finder, RMT_POWER_MW, "info.instGpuPower", DECODE_UNLESS_ZERO);
+	add(finder, RMT_MODULE_POWER_INSTANT_MW, "info.instModulePower", DECODE_UNLESS_ZERO);
 	enter(finder, "avgPowerUsage", NULL, group);
 	add(finder, RMT_POWER_AVERAGE_MW, "info.averageGpuPower", DECODE_UNLESS_ZERO);
 	add(finder, RMT_POWER_MW, "info.averageGpuPower", DECODE_UNLESS_ZERO);
+	add(finder, RMT_MODULE_POWER_AVERAGE_MW, "info.averageModulePower", DECODE_UNLESS_ZERO);
+	add(finder, RMT_MEM_POWER_AVERAGE_MW, "info.averageMemoryPower", DECODE_UNLESS_ZERO);
 }
 
 static void find_thermal(struct finder *finder)
@@ -295,6 +298,10 @@ static void find_errors(struct finder *finder)
 	enter(finder, "memRowRemap", NULL, group);
 	add(finder, RMT_REMAPPED_ROWS_CORRECTED, "info.correctableRows", DECODE_NUMBER);
 	add(finder, RMT_REMAPPED_ROWS_UNCORRECTED, "info.uncorrectableRows", DECODE_NUMBER);
+	add(finder, RMT_REMAPPED_ROWS_CORRECTED_INACTIVE, "info.correctableRowsInactive",
+	    DECODE_NUMBER);
+	add(finder, RMT_REMAPPED_ROWS_UNCORRECTED_INACTIVE, "info.uncorrectableRowsInactive",
+	    DECODE_NUMBER);
 	add(finder, RMT_REMAP_PENDING, "info.isPending", DECODE_NUMBER);
 	add(finder, RMT_REMAP_FAILED, "info.hasFailureOccurred", DECODE_NUMBER);
 }

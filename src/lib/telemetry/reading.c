@@ -28,6 +28,15 @@ const char *rmt_field_name_sized(enum rmt_field field, size_t capacity)
 								      : NULL;
 }
 
+field_set detail_set(void)
+{
+	field_set details = NO_FIELDS;
+#define READING(...)
+#define DETAIL(enumerator, ...) details[RMT_##enumerator / 64] |= BIT(RMT_##enumerator % 64);
+#include "lib/telemetry/field_table.h"
+	return details;
+}
+
 int64_t field_pace(enum rmt_field field)
 {
 	return descriptions[field].pace;
@@ -93,9 +102,9 @@ bool gap_allows_fallback(enum rmt_field field, enum rmt_gap gap)
 static size_t weight(enum rmt_gap gap)
 {
 	static const uint8_t rising[] = {
-		RMT_GAP_NO_SOURCE, RMT_GAP_NOT_SUPPORTED, GAP_PENDING,
-		RMT_GAP_STALE,	   RMT_GAP_NO_PERMISSION, RMT_GAP_READ_ERROR,
-		RMT_GAP_TIMEOUT,   RMT_GAP_ASLEEP,	  RMT_GAP_LOST,
+		RMT_GAP_NO_SOURCE, RMT_GAP_NOT_SUPPORTED, RMT_GAP_DEPRECATED, GAP_PENDING,
+		RMT_GAP_STALE,	   RMT_GAP_NO_PERMISSION, RMT_GAP_READ_ERROR, RMT_GAP_TIMEOUT,
+		RMT_GAP_ASLEEP,	   RMT_GAP_LOST,
 	};
 	const uint8_t *place = memchr(rising, (int)gap, sizeof(rising));
 	return place ? (size_t)(place - rising) : 0;

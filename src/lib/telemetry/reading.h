@@ -14,6 +14,8 @@
 #define PACE_FIXED (10 * SECOND)
 #define PACE_HOURLY HOUR
 
+/* What a monitor reads, and what a caller gets who lists no fields. */
+#define MONITORED_FIELDS (ALL_FIELDS & ~detail_set())
 #define CORE_FIELDS FIELDS(POWER_MW, NVLINK_ACTIVE_LINKS)
 #define HEAP_FIELDS (FIELD(MEM_USED_BYTES) | FIELD(MEM_FREE_BYTES))
 #define MEMORY_FIELDS (FIELD(MEM_TOTAL_BYTES) | FIELD(MEM_RESERVED_BYTES) | HEAP_FIELDS)
@@ -26,17 +28,22 @@
 #define REMAP_FIELDS FIELDS(REMAPPED_ROWS_CORRECTED, REMAP_FAILED)
 #define SLOWDOWN_TIME_FIELDS FIELDS(SW_POWER_CAP_TIME_US, HW_POWER_BRAKE_SLOWDOWN_TIME_US)
 #define FABRIC_FIELDS FIELDS(FABRIC_STATE, FABRIC_FAULTS)
+#define FABRIC_DETAILS FIELDS(FABRIC_CLIQUE_ID, FABRIC_MISCONFIGURATION)
 #define RETIREMENT_FIELDS FIELDS(RETIRED_PAGES, RETIREMENT_PENDING)
 #define PORT_FIELDS FIELDS(PCIE_PORT_GENERATION, PCIE_PORT_WIDTH)
 /*
  * NVML gets these fields from the same controls as we do, but denies some to users. So where RM
  * says that the GPU lacks one, NVML is not asked. None of them is on the page.
  */
-#define RM_DECIDES_FIELDS (FIELDS(RESET_STATUS, REPAIR_STATUS) | FIELDS(C2C_ENABLED, NVLINK_ERRORS))
+#define RM_DECIDES_FIELDS                                                           \
+	(FIELDS(RESET_STATUS, REPAIR_STATUS) | FIELDS(C2C_ENABLED, NVLINK_ERRORS) | \
+	 FIELDS(ECC_SRAM_PARITY_VOLATILE, RETIRED_PAGES_UNCORRECTED) | FABRIC_DETAILS)
 
 /* The gap of a source that has not answered yet. Callers of the library never see it. */
 #define GAP_PENDING ((enum rmt_gap)UINT8_MAX)
 
+/* Returns the fields of details/detail_table.h. */
+field_set detail_set(void);
 /* Returns the least time between two reads of the field by a sampler. */
 int64_t field_pace(enum rmt_field field);
 

@@ -296,7 +296,10 @@ static void serve_open_gpu(struct feed *feed)
 		source_slot_clear(feed->store, feed->slot, SOURCE_PAGE, RMT_GAP_NO_SOURCE);
 
 	unsigned labels = feed->store->settings.labels;
-	bool is_sick = labels_read(&feed->source.device, labels, &note->labels,
+	/* A vGPU guest logs each control that it refuses, so there the details are left to NVML. */
+	unsigned left_out = feed->source.is_vgpu_guest ? detail_labels : 0;
+	labels_set_gaps(&note->labels, left_out, RMT_GAP_NO_SOURCE);
+	bool is_sick = labels_read(&feed->source.device, labels & ~left_out, &note->labels,
 				   &feed->read_error) != RMT_OK;
 	if (!is_sick && labels_lack_identity(&note->labels, labels))
 		gpu_identify(&note->gpu);

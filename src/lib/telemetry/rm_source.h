@@ -12,7 +12,7 @@
  */
 #define HOST_ONLY_FIELDS                                          \
 	(THROUGHPUT_FIELDS | FIELD(PCIE_REPLAYS) | REMAP_FIELDS | \
-	 (RM_DECIDES_FIELDS & ~FABRIC_FIELDS))
+	 (RM_DECIDES_FIELDS & ~FABRIC_FIELDS & ~FABRIC_DETAILS))
 
 struct rm_request {
 	field_set fields;

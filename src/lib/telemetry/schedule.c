@@ -73,7 +73,7 @@ int64_t pause_after_gap(enum rmt_gap gap, int64_t pause)
 {
 	/* The driver may log each refusal, and what a GPU lacks it will go on lacking. */
 	if (gap == RMT_GAP_NOT_SUPPORTED || gap == RMT_GAP_NO_PERMISSION ||
-	    gap == RMT_GAP_NO_SOURCE)
+	    gap == RMT_GAP_NO_SOURCE || gap == RMT_GAP_DEPRECATED)
 		return MIN(MAX(4 * pause, PACE_FIXED), 1800 * SECOND);
 	if (gap == RMT_GAP_READ_ERROR)
 		return MIN(MAX(2 * pause, 100 * MILLISECOND), 300 * SECOND);

@@ -52,6 +52,8 @@ struct fabric_probe {
 	bool has_failed;
 	uint32_t health_mask;
 	unsigned health_summary;
+	bool has_clique;
+	uint32_t clique;
 };
 
 /* Sets the fabric's fields that the probe gives. */

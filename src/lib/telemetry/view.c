@@ -144,7 +144,7 @@ static bool merge_labels(const struct reading_store *store, const struct gpu_slo
 		uint8_t *gap = &view->labels.gap[label];
 		enum source_id source = from_nvml & BIT(label) ? SOURCE_NVML : SOURCE_CONTROL;
 		if (source == SOURCE_NVML && !nvml->labels.gap[label])
-			labels_set(&view->labels, label, nvml->labels.text[label], RMT_FROM_NVML);
+			labels_put(&view->labels, label, nvml->labels.text[label], RMT_FROM_NVML);
 		else if (source == SOURCE_NVML && nvml->labels.gap[label] != RMT_GAP_NO_SOURCE)
 			*gap = nvml->labels.gap[label];
 		if (*gap == GAP_PENDING) {

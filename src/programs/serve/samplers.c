@@ -243,7 +243,7 @@ enum rmt_status samplers_open(struct samplers *samplers, struct rmt_error *err)
 	for (size_t i = 0; i < WINDOW_COUNT; i++)
 		windowed |= field_bit(window_fields[i]);
 	const struct store_settings readings = {
-		.fields = ALL_FIELDS,
+		.fields = MONITORED_FIELDS,
 		.labels = BIT(LABEL_NAME) | BIT(LABEL_UUID) | BIT(LABEL_VBIOS) | BIT(LABEL_SERIAL),
 		.interval = (int64_t)server_argument("interval").number,
 		.saves_wakeups = true,

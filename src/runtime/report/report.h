@@ -60,7 +60,7 @@ struct field {
 
 enum {
 	/* The widest rows hold every field of a reading, and describe the GPU too. */
-	REPORT_MAX_FIELDS = RMT_FIELD_COUNT + 37
+	REPORT_MAX_FIELDS = RMT_FIELD_COUNT + 64
 };
 
 struct value {

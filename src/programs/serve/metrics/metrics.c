@@ -26,6 +26,7 @@ struct both {
 };
 
 static char reading_names[RMT_FIELD_COUNT][METRIC_NAME_SIZE];
+static const struct field *readings[RMT_FIELD_COUNT];
 static char window_names[WINDOW_COUNT][METRIC_NAME_SIZE];
 static char window_helps[WINDOW_COUNT][192];
 static char reason_labels[64][64];
@@ -35,13 +36,15 @@ static bool has_dcgm_names;
 void metrics_prepare(void)
 {
 	has_dcgm_names = server_argument("dcgm-names").given;
-	for (size_t i = 0; i < RMT_FIELD_COUNT; i++)
-		metric_name(reading_names[i], "gpu", &reading_fields[i]);
+	FOR_EACH_FIELD(field, MONITORED_FIELDS) {
+		readings[field] = reading_field(field);
+		metric_name(reading_names[field], "gpu", readings[field]);
+	}
 	for (size_t i = 0; i < WINDOW_COUNT; i++) {
 		text_format(window_names[i], METRIC_NAME_SIZE, "rmtool_gpu_window_%s",
 			    reading_names[window_fields[i]] + strlen("rmtool_gpu_"));
 		text_format(window_helps[i], sizeof(window_helps[i]), "%s, over the last %s",
-			    reading_fields[window_fields[i]].help,
+			    readings[window_fields[i]]->help,
 			    duration_text((int64_t)server_argument("window").number).text);
 	}
 	for (unsigned bit = 0; bit < COUNT(reason_labels); bit++) {
@@ -118,8 +121,8 @@ static void put_states(struct exposition *out, const struct observations *seen)
 
 static void put_readings(struct exposition *out, const struct observations *seen)
 {
-	for (size_t i = 0; i < RMT_FIELD_COUNT; i++) {
-		const struct field *field = &reading_fields[i];
+	FOR_EACH_FIELD(i, MONITORED_FIELDS) {
+		const struct field *field = readings[i];
 		exposition_begin(out, (struct family){ reading_names[i], field->help,
 						       field->role == ROLE_COUNTER });
 		FOR_EACH_GPU(seen) {
@@ -147,7 +150,7 @@ static void put_readings(struct exposition *out, const struct observations *seen
 static void put_windows(struct exposition *out, const struct observations *seen)
 {
 	for (size_t i = 0; i < WINDOW_COUNT; i++) {
-		const struct field *field = &reading_fields[window_fields[i]];
+		const struct field *field = readings[window_fields[i]];
 		exposition_begin(out, (struct family){ window_names[i], window_helps[i] });
 		FOR_EACH_GPU(seen) {
 			struct label_list labels = at.record->labels;
