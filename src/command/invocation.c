@@ -138,7 +138,6 @@ void invocation_use_fields(struct invocation *call, const struct field *const *g
 enum rmt_status invocation_add_column(struct invocation *call, const char *name,
 				      struct rmt_error *err)
 {
-	struct text_nearest nearest = { .typed = name };
 	bool means_all = strcmp(name, "all") == 0;
 	for (size_t i = 0; i < call->rows.field_count; i++) {
 		bool is_named = strcmp(call->fields[i]->name, name) == 0;
@@ -146,13 +145,15 @@ enum rmt_status invocation_add_column(struct invocation *call, const char *name,
 			add_column(call, i);
 		if (is_named)
 			return RMT_OK;
-		text_nearest_offer(&nearest, call->fields[i]->name);
 	}
 	/* Every row of a stream has its time. */
 	if (means_all || (call->command->streams && strcmp(name, "time") == 0))
 		return RMT_OK;
 	if (!*name)
 		return fail(err, RMT_ERR_ARGUMENT, "--fields: a name is empty; --help lists them");
+	struct text_nearest nearest = { .typed = name };
+	for (size_t i = 0; i < call->rows.field_count; i++)
+		text_nearest_offer(&nearest, call->fields[i]->name);
 	return fail(err, RMT_ERR_ARGUMENT, "--fields: unknown field '%s'; did you mean %s?", name,
 		    nearest.best);
 }

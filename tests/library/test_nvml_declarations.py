@@ -55,6 +55,7 @@ STRUCTS = [
         "nvmlProcessInfo_v2_t",
         "pid memory=usedGpuMemory gpu_instance=gpuInstanceId compute_instance=computeInstanceId",
     ),
+    ("nvml_sample", "nvmlSample_t", "time=timeStamp value=sampleValue"),
     (
         "nvml_vgpu_sample",
         "nvmlVgpuInstanceUtilizationSample_t",

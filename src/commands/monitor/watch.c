@@ -61,19 +61,36 @@ static void mention_troubles(struct watch *watch, size_t index, const struct vie
 	}
 }
 
-enum rmt_status watch_open(struct watch *watch, struct invocation *call,
-			   struct monitor_settings settings, uint64_t limit, struct rmt_error *err)
+void watch_mention_nvml(struct watch *watch, const struct rmt_error *error)
+{
+	remark_once(watch, &watch->said_of_nvml, error);
+}
+
+enum rmt_status watch_find(struct watch *watch, struct invocation *call, struct rmt_error *err)
+{
+	*watch = (struct watch){ .call = call };
+	if (targets_find(&call->caller, &watch->targets, err))
+		return err->status;
+	return call->caller.sources == RMT_SOURCES_RM ? require_rm(&watch->targets, err) : RMT_OK;
+}
+
+enum rmt_status watch_start(struct watch *watch, struct monitor_settings settings, uint64_t limit,
+			    struct rmt_error *err)
 {
 	struct targets *targets = &watch->targets;
-	*watch = (struct watch){ .call = call };
-	if (targets_find(&call->caller, targets, err) ||
-	    (call->caller.sources == RMT_SOURCES_RM && require_rm(targets, err)))
-		return err->status;
 	watch->sample_limit = targets->driver_answers ? limit : 1;
 	settings.readings.is_single = watch->sample_limit == 1;
 	const struct monitor_gpus gpus = { &targets->inventory, targets->chosen, targets->errors };
-	enum rmt_status status = monitor_open(&watch->monitor, &call->caller, &settings, err);
+	enum rmt_status status =
+		monitor_open(&watch->monitor, &watch->call->caller, &settings, err);
 	return status ? status : monitor_start(&watch->monitor, &gpus, err);
+}
+
+enum rmt_status watch_open(struct watch *watch, struct invocation *call,
+			   struct monitor_settings settings, uint64_t limit, struct rmt_error *err)
+{
+	enum rmt_status status = watch_find(watch, call, err);
+	return status ? status : watch_start(watch, settings, limit, err);
 }
 
 bool watch_next(struct watch *watch, bool (*is_urgent)(void))

@@ -27,10 +27,16 @@ struct watch {
  */
 enum rmt_status watch_open(struct watch *watch, struct invocation *call,
 			   struct monitor_settings settings, uint64_t limit, struct rmt_error *err);
+/* The two halves of watch_open(), for a command whose settings depend on what is found. */
+enum rmt_status watch_find(struct watch *watch, struct invocation *call, struct rmt_error *err);
+enum rmt_status watch_start(struct watch *watch, struct monitor_settings settings, uint64_t limit,
+			    struct rmt_error *err);
 /* Waits for the next sample, as monitor_wait() does. Returns false after the last one too. */
 bool watch_next(struct watch *watch, bool (*is_urgent)(void));
 /* Fills in one GPU's part of the current sample, and says what is newly wrong with that GPU. */
 void watch_view(struct watch *watch, size_t gpu, struct view *view);
+/* Says why NVML gives nothing, unless there is no error or that has just been said. */
+void watch_mention_nvml(struct watch *watch, const struct rmt_error *error);
 
 /* Adds the rows for one GPU at one moment. */
 typedef void watch_filler(struct invocation *call, const struct inventory *inventory,

@@ -1,6 +1,16 @@
 # SPDX-License-Identifier: MIT
 handler_libraries += static_library('commands-smi',
   files(
+    'report/items.c',
+    'report/layout.c',
+    'report/layout_errors.c',
+    'report/layout_identity.c',
+    'report/layout_readings.c',
+    'report/nvml_lists.c',
+    'report/query.c',
+    'report/snapshot.c',
+    'report/table.c',
+    'report/writer.c',
     'smi.c',
     'smi_columns.c',
     'smi_csv.c',

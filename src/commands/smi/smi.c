@@ -8,6 +8,8 @@
 /* clang-format off */
 #define ALL_REQUESTS(X) \
 	/* Reports. */ \
+	X(table) \
+	X(query) \
 	X(list) \
 	/* Queries. */ \
 	X(query_gpu) \

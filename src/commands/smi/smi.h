@@ -5,6 +5,7 @@
 #include "command/gpu_rows.h"
 #include "commands/smi/smi_options.h"
 #include "commands/smi/smi_spelling.h"
+#include "lib/host/process.h"
 
 /* The columns that each kind of query knows. Both tables end in a NULL name. */
 extern const struct smi_column smi_gpu_columns[], smi_process_columns[];
@@ -20,6 +21,8 @@ struct smi_query {
 	bool omits_header, omits_units;
 };
 
+/* Returns the column of this name or alias, in any case, or NULL. */
+const struct smi_column *smi_column_named(const struct smi_column *known, const char *name);
 /* Adds to the query the columns of `known` that a comma list of names or aliases chooses. */
 enum rmt_status smi_choose_columns(struct smi_query *query, const struct smi_column *known,
 				   const char *names, struct rmt_error *err);
@@ -37,3 +40,12 @@ void smi_print_text(const char *text, enum rmt_gap gap);
 
 /* The fields from which the columns of --query-gpu are printed. */
 extern const struct field *const smi_gpu_fields[];
+/* Returns what a monitor has to read for the invocation's columns, at the pace of -l. */
+struct store_settings smi_readings(const struct invocation *call);
+/* Appends a row of those fields. */
+void smi_add_gpu_row(struct invocation *call, const struct inventory *inventory,
+		     const struct view *view);
+/* Counts the GPUs that are here, chosen or not. */
+size_t smi_count_gpus(const struct inventory *inventory);
+/* Returns a process's first argument, as nvidia-smi shows it. The short name stands in for that. */
+const char *smi_program_of(const struct host_process *process);

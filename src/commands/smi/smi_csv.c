@@ -7,14 +7,23 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
-static const struct smi_column *find_column(const struct smi_column *known, const char *name,
-					    struct rmt_error *err)
+const struct smi_column *smi_column_named(const struct smi_column *known, const char *name)
 {
-	struct text_nearest nearest = { .typed = name };
-	for (const struct smi_column *column = known; column->name; column++) {
+	for (const struct smi_column *column = known; column->name; column++)
 		if (strcasecmp(column->name, name) == 0 ||
 		    (column->alias && strcasecmp(column->alias, name) == 0))
 			return column;
+	return NULL;
+}
+
+static const struct smi_column *find_column(const struct smi_column *known, const char *name,
+					    struct rmt_error *err)
+{
+	const struct smi_column *found = smi_column_named(known, name);
+	if (found)
+		return found;
+	struct text_nearest nearest = { .typed = name };
+	for (const struct smi_column *column = known; column->name; column++) {
 		text_nearest_offer(&nearest, column->name);
 		if (column->alias)
 			text_nearest_offer(&nearest, column->alias);

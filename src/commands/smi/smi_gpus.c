@@ -40,28 +40,38 @@ static void set_bus_fields(struct invocation *call, struct row *row, struct pci_
 		(uint64_t)pci.subsystem_id << 16 | pci.subsystem_vendor_id);
 }
 
-static void fill_row(struct invocation *call, const struct inventory *inventory,
-		     const struct view *view)
+size_t smi_count_gpus(const struct inventory *inventory)
 {
-	struct row *row = add_gpu_row(call, inventory, &view->gpu, &view->labels);
 	size_t count = 0;
 	for (size_t i = 0; i < inventory->count; i++)
 		count += inventory->gpus[i].index >= 0;
-	row_set(&call->rows, row, "gpu_count", count);
+	return count;
+}
+
+void smi_add_gpu_row(struct invocation *call, const struct inventory *inventory,
+		     const struct view *view)
+{
+	struct row *row = add_gpu_row(call, inventory, &view->gpu, &view->labels);
+	row_set(&call->rows, row, "gpu_count", smi_count_gpus(inventory));
 	set_bus_fields(call, row, view->gpu.address);
 	set_reading(call, row, &view->reading);
 }
 
-static enum rmt_status query_gpus(struct invocation *call, struct rmt_error *err)
+struct store_settings smi_readings(const struct invocation *call)
 {
-	const struct store_settings readings = {
+	return (struct store_settings){
 		.fields = wanted_fields(call),
 		/* RM has no such figure: ours is the total less the heap, and NVML's can differ. */
 		.nvml_first = FIELD(MEM_RESERVED_BYTES),
 		.interval = smi_interval(call),
 	};
+}
+
+static enum rmt_status query_gpus(struct invocation *call, struct rmt_error *err)
+{
+	const struct store_settings readings = smi_readings(call);
 	call->report.stream = readings.interval != 0;
-	return watch_rows(call, readings, fill_row, err);
+	return watch_rows(call, readings, smi_add_gpu_row, err);
 }
 
 static const struct command_option query_option = {

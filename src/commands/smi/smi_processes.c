@@ -55,8 +55,7 @@ static enum rmt_status read_labels(struct invocation *call, struct process_query
 	return RMT_OK;
 }
 
-/* nvidia-smi shows a process's first argument. The short name stands in for that. */
-static const char *program_of(const struct host_process *process)
+const char *smi_program_of(const struct host_process *process)
 {
 	if (!process_is_named(process))
 		return "[Not Found]";
@@ -78,7 +77,7 @@ static void add_processes(struct invocation *call, const struct process_query *s
 		if (row)
 			row->time = time;
 		row_set(rows, row, "pid", user->pid);
-		row_set_text(rows, row, "process", program_of(found->tasks[i].process));
+		row_set_text(rows, row, "process", smi_program_of(found->tasks[i].process));
 		row_set_or_gap(rows, row, "mem_used_bytes", user->memory_bytes, user->memory_gap);
 	}
 }

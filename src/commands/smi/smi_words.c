@@ -15,6 +15,9 @@ static const struct {
 	{ "smi", "pci", "use rmtool sample pcie" },
 	{ "smi", "gpm c2c", "use rmtool gpu info" },
 	{ "smi", "vgpu", "use rmtool vgpu list" },
+	{ "smi", "--dtd",
+	  "the DTD is NVIDIA's file, so rmtool cannot embed it; -q -x names it as nvidia-smi "
+	  "does" },
 	{ "smi", "-u --unit", "rmtool does not support S-class enclosures" },
 	{ "smi",
 	  "drain conf-compute boost-slider power-hint power-profiles power-smoothing clocks -am "

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 lists_library = static_library('lists',
-  files('accounting.c', 'activity.c', 'link_list.c', 'retired_pages.c', 'supported_clocks.c'),
+  files('accounting.c', 'activity.c', 'link_list.c', 'retired_pages.c', 'samples.c',
+    'supported_clocks.c'),
   c_args: library_args,
   dependencies: telemetry)
 lists = declare_dependency(link_with: lists_library, dependencies: telemetry)

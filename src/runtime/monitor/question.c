@@ -99,24 +99,50 @@ static enum rmt_status ask_rm(struct caller *caller, struct targets *targets,
 	return RMT_OK;
 }
 
+enum rmt_status question_start_nvml(struct worker_call *call, const struct caller *caller,
+				    const struct inventory *inventory, uint32_t positions,
+				    const struct question *question, const void *context,
+				    struct rmt_error *err)
+{
+	const struct request request = { question, context, inventory, positions };
+	const struct worker_call_kind kind = { in_nvml_worker, RMT_MAX_GPUS * reply_size(question),
+					       .title = "NVML" };
+	return worker_call_start(call, &kind, &request, caller->limits, err);
+}
+
+static const struct gpu_reply *nvml_reply(const struct worker_call *call,
+					  const struct question *question, unsigned position)
+{
+	const char *replies = worker_call_result(call, 0);
+	return (const void *)(replies + position * reply_size(question));
+}
+
+const void *question_nvml_answer(const struct worker_call *call, const struct question *question,
+				 unsigned position, enum rmt_gap *gap)
+{
+	const struct gpu_reply *reply = nvml_reply(call, question, position);
+	*gap = gap_of_status(reply->error.status);
+	return reply->error.status ? NULL : reply->answer;
+}
+
 static void ask_nvml(const struct caller *caller, struct targets *targets,
 		     const struct request *request, struct answers *out)
 {
-	size_t size = reply_size(request->question);
-	const struct worker_call_kind kind = { in_nvml_worker, RMT_MAX_GPUS * size,
-					       .title = "NVML" };
 	struct rmt_error failure = { 0 };
 	/* These close their GPUs first, so that NVML's worker sees which ones it has to start. */
 	workers_finish(out->rm.workers, COUNT(out->rm.workers));
 	enum rmt_gap gap =
 		nvml_find_obstacle(request->inventory, caller->sources, caller->wakes, &failure);
+	if (!gap && !question_start_nvml(&out->nvml, caller, request->inventory, request->for_nvml,
+					 request->question, request->context, &failure)) {
+		worker_call_wait(&out->nvml);
+		worker_call_reply(&out->nvml, 0, &failure);
+	}
 	if (!gap)
-		gap = gap_of_status(
-			worker_call_run(&out->nvml, &kind, request, caller->limits, &failure));
-	const char *replies = gap ? NULL : worker_call_result(&out->nvml, 0);
+		gap = gap_of_status(failure.status);
 	FOR_EACH_BIT(position, request->for_nvml) {
 		const struct gpu_reply *reply =
-			replies ? (const void *)(replies + position * size) : NULL;
+			gap ? NULL : nvml_reply(&out->nvml, request->question, position);
 		out->gaps[position] = gap;
 		if (reply)
 			take_reply(out, position, reply);

@@ -40,3 +40,15 @@ enum rmt_status question_ask(struct caller *caller, struct targets *targets,
 			     const struct question *question, const void *context,
 			     struct answers *out, struct rmt_error *err);
 void answers_free(struct answers *answers);
+
+/*
+ * For a front that does other things meanwhile: starts a worker that asks only NVML about the GPUs
+ * at these positions. Call it only if nvml_rule.h finds no obstacle.
+ */
+enum rmt_status question_start_nvml(struct worker_call *call, const struct caller *caller,
+				    const struct inventory *inventory, uint32_t positions,
+				    const struct question *question, const void *context,
+				    struct rmt_error *err);
+/* Returns one GPU's answer once that worker has succeeded, or NULL and its gap. */
+const void *question_nvml_answer(const struct worker_call *call, const struct question *question,
+				 unsigned position, enum rmt_gap *gap);

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+/* Turns each item of a snapshot's lists into a row, so that it is spelt as a GPU's values are. */
+#pragma once
+
+#include "commands/smi/report/snapshot.h"
+
+struct item_list {
+	enum {
+		ITEMS_NONE,
+		ITEMS_PROCESSES,
+		ITEMS_MIG_DEVICES,
+		ITEMS_MEMORY_CLOCKS,
+		ITEMS_GRAPHICS_CLOCKS, /* those that go with one item of ITEMS_MEMORY_CLOCKS */
+		ITEMS_RETIRED_PAGES, /* `which` is the cause */
+		ITEMS_ACCOUNTED,
+		ITEMS_SAMPLES, /* has one item, which sums them up; `which` is an enum sample_kind
+				*/
+	} kind;
+	unsigned which;
+};
+
+/* Holds one item at a time. Zero it, and set `gpu` and `list`. */
+struct item_cursor {
+	const struct gpu_snapshot *gpu;
+	struct item_list list;
+	size_t outer; /* how many items the list around this one has given, if there is one */
+	size_t given;
+	struct rows rows;
+	struct row *row;
+};
+
+/* Has the snapshot read this list. */
+void items_want(struct snapshot *snapshot, struct item_list list);
+/* Returns why a GPU's list is unknown, or RMT_GAP_NONE. */
+enum rmt_gap items_gap(const struct gpu_snapshot *gpu, struct item_list list);
+/* Sets `row` to the next item. After the last one it frees the rows, and returns false. */
+bool items_next(struct snapshot *snapshot, struct item_cursor *cursor);
+/*
+ * Sets `row` to the report's time, versions and number of GPUs. Call rows_clear() afterwards.
+ * Returns false without memory.
+ */
+bool items_get_head(struct snapshot *snapshot, struct item_cursor *cursor);

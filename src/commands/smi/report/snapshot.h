@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+/*
+ * All that one table or report shows: a row of values for each GPU, and its lists. The monitor's
+ * samplers read the values, while other workers list the processes and ask NVML for the rest.
+ */
+#pragma once
+
+#include "commands/monitor/watch.h"
+#include "commands/smi/report/nvml_lists.h"
+#include "commands/smi/smi.h"
+#include "runtime/monitor/process_list.h"
+
+/* A driver's version, such as { 580, 126 }. */
+struct release {
+	unsigned branch, minor;
+};
+
+struct gpu_snapshot {
+	struct row *row; /* one of the invocation's */
+	bool is_hung;
+	const struct gpu_process_list *processes; /* NULL unless they are wanted */
+	const struct nvml_lists *lists; /* NULL if NVML was not asked, or did not answer */
+	enum rmt_gap lists_gap; /* why not */
+};
+
+struct snapshot {
+	struct invocation *call;
+	struct release driver;
+	bool wants_processes;
+	uint32_t wanted_lists; /* a bit for each enum nvml_list */
+
+	int64_t time; /* wall clock */
+	size_t gpu_count;
+	struct gpu_snapshot gpus[RMT_MAX_GPUS];
+
+	struct watch watch;
+	struct process_list *processes;
+	uint32_t said; /* the positions whose listing has been complained of */
+	struct worker_call nvml;
+	uint32_t nvml_positions; /* the GPUs that have lists to ask it for */
+	enum rmt_gap nvml_gap; /* why it gives none */
+	struct rmt_error nvml_error;
+	bool is_nvml_stuck; /* a loop then never asks it for lists again */
+};
+
+/* One way of showing snapshots. */
+struct snapshot_form {
+	/* Says what to read, with snapshot_want() and items_want(). `driver` is known by then. */
+	enum rmt_status (*choose)(struct snapshot *snapshot, const void *context,
+				  struct rmt_error *err);
+	void (*print)(struct snapshot *snapshot, const void *context);
+	const void *context;
+};
+
+/* Prints one snapshot of the chosen GPUs, or one at each turn of -l or -lms. */
+enum rmt_status snapshot_show(struct invocation *call, struct snapshot_form form,
+			      struct rmt_error *err);
+/* Has this column read. */
+enum rmt_status snapshot_want(struct snapshot *snapshot, const struct smi_column *column,
+			      struct rmt_error *err);
+/* Whether the driver is this release or a later one. */
+bool snapshot_driver_is_from(const struct snapshot *snapshot, struct release release);
