@@ -7,7 +7,7 @@ int sim_refuse_name(const char *what, const struct text_nearest *nearest, const 
 {
 	char shown[128];
 	text_printable(shown, sizeof(shown), nearest->typed);
-	if (sim_is_typo(nearest))
+	if (nearest->best)
 		return sim_fail(err, RMT_ERR_ARGUMENT, "unknown %s '%s'; did you mean '%s'?", what,
 				shown, nearest->best);
 	return sim_fail(err, RMT_ERR_ARGUMENT, "unknown %s '%s'; %s", what, shown, advice);

@@ -11,12 +11,6 @@
 #define sim_fail(err, status, ...) (error_set(err, status, __VA_ARGS__), -1)
 #define sim_fail_errno(err, errnum, ...) (error_set_errno(err, errnum, __VA_ARGS__), -1)
 
-/* Whether the nearest name is near enough to be what was meant. */
-static inline bool sim_is_typo(const struct text_nearest *nearest)
-{
-	return nearest->best && nearest->distance <= 3;
-}
-
 /*
  * Refuses an unknown name of the kind `what`. The message suggests a near name, or gives `advice`.
  */

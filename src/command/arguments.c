@@ -30,9 +30,8 @@ static enum rmt_status find_noun(const char *word, struct command_line *request,
 			err, RMT_ERR_ARGUMENT,
 			"'%.80s' needs a command before it, such as gpu list; see rmtool --help",
 			word);
-	return fail(err, RMT_ERR_ARGUMENT,
-		    "unknown command '%.80s'; did you mean %s? See rmtool --help", word,
-		    nearest.best);
+	return fail(err, RMT_ERR_ARGUMENT, "unknown command '%.80s'%s", word,
+		    text_suggestion(&nearest, "see rmtool --help").text);
 }
 
 /* How many of the words spell the verb: 0, 1 or 2. */
@@ -51,7 +50,8 @@ static enum rmt_status find_verb(char ***words, struct command_line *request, st
 {
 	char typed[160] = "";
 	char verbs[320] = "";
-	struct text_nearest nearest = { .typed = typed };
+	const struct formatted prefix = formatted("%s ", request->noun);
+	struct text_nearest nearest = { .typed = typed, .prefix = prefix.text };
 	bool has_two_words = false;
 	for (const struct command *const *command = commands; *command; command++)
 		has_two_words |= command_verb(*command, request->noun) &&
@@ -73,8 +73,9 @@ static enum rmt_status find_verb(char ***words, struct command_line *request, st
 	}
 	if (!*typed)
 		return fail(err, RMT_ERR_ARGUMENT, "%s needs one of: %s", request->noun, verbs);
-	return fail(err, RMT_ERR_ARGUMENT, "unknown command '%s %s'; did you mean %s %s?",
-		    request->noun, typed, request->noun, nearest.best);
+	return fail(
+		err, RMT_ERR_ARGUMENT, "unknown command '%s %s'%s", request->noun, typed,
+		text_suggestion(&nearest, formatted("%s has %s", request->noun, verbs).text).text);
 }
 
 /* Sets `*value` if the word carries one, as in --name=value or -nvalue. */
@@ -86,7 +87,7 @@ static const struct command_option *find_option(const struct command *command, c
 	char name[64];
 	size_t length = strcspn(start, "=");
 	text_format(name, sizeof(name), "%.*s", (int)MIN(length, sizeof(name)), start);
-	struct text_nearest nearest = { .typed = name };
+	struct text_nearest nearest = { .typed = name, .prefix = "--" };
 	const struct command_option *by_key = NULL;
 	text_nearest_offer(&nearest, "help");
 	for (size_t i = 0; command->options && command->options[i]; i++) {
@@ -100,16 +101,13 @@ static const struct command_option *find_option(const struct command *command, c
 		text_nearest_offer(&nearest, option->name);
 	}
 	/* "-device" is a slip for "--device", not -d with the value "evice". */
-	if (by_key && (length == 1 || nearest.distance > 0 || strlen(name) < 3)) {
+	if (by_key && (length == 1 || !nearest.best || nearest.distance > 0 || strlen(name) < 3)) {
 		*value = start[1] ? start + 1 + (start[1] == '=') : NULL;
 		return by_key;
 	}
-	if (strlen(name) < 2)
-		error_set(err, RMT_ERR_ARGUMENT, "unknown option '%.80s'; see rmtool %s --help",
-			  word, command->name);
-	else
-		error_set(err, RMT_ERR_ARGUMENT, "%s has no option '%.*s%s'; did you mean --%s?",
-			  command->name, 1 + is_long, "--", name, nearest.best);
+	const struct formatted advice = formatted("see rmtool %s --help", command->name);
+	error_set(err, RMT_ERR_ARGUMENT, "%s has no option '%.*s%s'%s", command->name, 1 + is_long,
+		  "--", name, text_suggestion(&nearest, advice.text).text);
 	return NULL;
 }
 
@@ -181,8 +179,7 @@ enum rmt_status arguments_parse(char **words, char **operands, const struct fron
 {
 	*request = (struct command_line){ .kind = REQUEST_RUN };
 	if (!*words)
-		return fail(err, RMT_ERR_ARGUMENT,
-			    "give a command, such as gpu list or sample all; see rmtool --help");
+		return fail(err, RMT_ERR_ARGUMENT, "give a command; see rmtool --help");
 	if (strcmp(*words, "--version") == 0 || strcmp(*words, "version") == 0) {
 		request->kind = REQUEST_VERSION;
 		return RMT_OK;

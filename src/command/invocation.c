@@ -154,14 +154,15 @@ enum rmt_status invocation_add_column(struct invocation *call, const char *name,
 	struct text_nearest nearest = { .typed = name };
 	for (size_t i = 0; i < call->rows.field_count; i++)
 		text_nearest_offer(&nearest, call->fields[i]->name);
-	return fail(err, RMT_ERR_ARGUMENT, "--fields: unknown field '%s'; did you mean %s?", name,
-		    nearest.best);
+	return fail(err, RMT_ERR_ARGUMENT, "--fields: unknown field '%s'%s", name,
+		    text_suggestion(&nearest, "--help lists them").text);
 }
 
 static enum rmt_status choose_columns(struct invocation *call, struct rmt_error *err)
 {
 	const struct command *command = call->command;
 	const char *names = argument(call, &fields_option).text;
+	call->report.has_chosen_columns = names;
 	if (!names && call->report.format == FORMAT_TABLE)
 		names = command->table_columns;
 	if (!names)

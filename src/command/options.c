@@ -47,6 +47,13 @@ const struct command_option all_option = {
 	.help = "Also show the host's GPUs that this container or job was not given",
 };
 
+const struct command_option pod_links_option = {
+	.name = "container-logs",
+	TAKES_TEXT("FOLDER"),
+	.initial = "/var/log/containers",
+	.help = "The kubelet's links to logs, whose names tell those of pods",
+};
+
 const struct command_option wake_option = {
 	.name = "wake",
 	.help = "Wake a suspended GPU, and keep it awake",
@@ -149,8 +156,8 @@ static enum rmt_status parse_choice(const struct command_option *option, const c
 	}
 	char choices[160];
 	option_list_choices(option, ", ", choices, sizeof(choices));
-	return fail(err, RMT_ERR_ARGUMENT, "'%.80s' is none of %s; did you mean %s?", text, choices,
-		    nearest.best);
+	return fail(err, RMT_ERR_ARGUMENT, "'%.80s' is none of %s%s", text, choices,
+		    text_suggestion(&nearest, NULL).text);
 }
 
 static struct value_text number_text(const struct command_option *option, uint64_t number)

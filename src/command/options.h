@@ -9,6 +9,7 @@ extern const struct command_option device_option, all_option, wake_option;
 extern const struct command_option deadline_option, start_deadline_option, trace_option;
 extern const struct command_option source_option, interval_option, count_option, engine_option;
 extern const struct command_option untested_driver_option, timeout_option, expect_option;
+extern const struct command_option pod_links_option;
 
 #define OUTPUT_OPTIONS &format_option, &fields_option
 #define WAITING_OPTIONS &wake_option, &deadline_option, &start_deadline_option, &trace_option

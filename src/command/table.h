@@ -6,6 +6,7 @@
 
 /* clang-format off */
 #define ALL_COMMANDS(X) \
+	X(overview) \
 	X(gpu_list) X(gpu_info) X(gpu_topology) \
 	X(sample_all) X(sample_engine) X(sample_clocks) X(sample_power) X(sample_thermal) \
 	X(sample_pcie) \

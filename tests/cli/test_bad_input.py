@@ -12,7 +12,6 @@ from support.consumers import checked_metrics
 
 # A command line, and what its one line of error must hold.
 WRONG = {
-    "": "gpu list",
     "gpus list": "gpu",
     "gpu": "list",
     "gpu lsit": "gpu list",

@@ -42,7 +42,7 @@ OPTION_MISTAKES = [
     # The right name for another command.
     ("fleet/serve.c", 'call, "otlp"', 'call, "swap"', "'swap'"),
     # In the server: through a function, in a table of strings, and in a module.
-    ("pods.c", '"container-logs"', '"container-log"', "'container-log'"),
+    ("observations.c", '"container-logs"', '"container-log"', "'container-log'"),
     ("access.c", '"write-token-file", "tls-key"', '"write-token-file", "tls-kye"', "'tls-kye'"),
     ("grpc/module.c", '"client-timeout"', '"client-timeuot"', "'client-timeuot'"),
     ("metrics.c", '"dcgm-names"', "getenv(span)", "cannot tell"),

@@ -64,7 +64,7 @@ def run(*command, **settings):
 
 def test_every_command_has_help_with_an_example_of_itself(rmtool, commands):
     listed = re.findall(r"^  (\w\S*(?: \S+)*?)  ", rmtool.on_host("--help").out, re.M)
-    assert listed == [command["name"] for command in commands]
+    assert sorted(listed) == sorted(command["name"] for command in commands)
     for command in commands:
         name, example = command["name"], command["example"]
         assert f"{example} ".startswith(f"rmtool {name} ")

@@ -11,11 +11,13 @@ with rmtool.stream("sample power --interval=50ms") as stream:
 import contextlib
 import json
 import os
+import pty
 import select
 import shlex
 import signal
 import subprocess
 import tempfile
+import termios
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -122,6 +124,21 @@ class Rmtool:
 
     def __call__(self, line, **machine):
         return self.program([self.path, *words(line)], **machine)
+
+    def on_terminal(self, line, width, **machine):
+        """Returns the lines that the command's stdout shows on a terminal of that width."""
+        reader, terminal = pty.openpty()
+        termios.tcsetwinsize(terminal, (24, width))
+        command = [*self.sim_run(**machine), "--", self.path, *words(line)]
+        environment = self.environment | {"NO_COLOR": "1"}
+        shown = b""
+        with subprocess.Popen(command, stdout=terminal, env=environment), open(reader, "rb") as end:
+            os.close(terminal)
+            # Reading fails once the command has closed the terminal.
+            with contextlib.suppress(OSError):
+                while part := end.read1():
+                    shown += part
+        return [line.rstrip() for line in shown.decode().splitlines()]
 
     def json(self, line, status=0, **machine):
         """Adds --format=json, and checks the exit status."""

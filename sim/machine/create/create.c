@@ -105,7 +105,7 @@ static int define_machine(struct sim_machine *machine, const char *name, struct 
 	if (!strpbrk(name, "/.") && access(name, F_OK) != 0) {
 		char shown[128];
 		text_printable(shown, sizeof(shown), name);
-		if (sim_is_typo(&nearest))
+		if (nearest.best)
 			return sim_fail(err, RMT_ERR_ARGUMENT,
 					"no machine or file named '%s'; did you mean '%s'?", shown,
 					nearest.best);

@@ -1,18 +1,15 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
 #include <stdlib.h>
 
 #include "command/gpu_rows.h"
 #include "command/table.h"
+#include "commands/diagnose/examination.h"
 #include "lib/base/util.h"
 #include "lib/host/files.h"
 #include "lib/host/module.h"
-#include "runtime/monitor/monitor.h"
 #include "runtime/monitor/version_check.h"
-#include "runtime/worker/targets.h"
 
 #define UNBIND_HOLDER_SEARCH (4 * SECOND)
-#define LOG_PATIENCE (5 * SECOND)
 
 static const struct command_option checks_option = {
 	.name = "checks",
@@ -51,16 +48,6 @@ static const struct field health_fields[] = {
 	{ "action", NULL, "What to do next", FIELD_TEXT },
 	{ "evidence", NULL, "What was seen", FIELD_TEXT },
 	{ 0 },
-};
-
-struct examination {
-	struct invocation *call;
-	struct targets targets;
-	struct rmt_error driver_error;
-	size_t view_count;
-	struct view views[RMT_MAX_GPUS];
-	struct monitor monitor;
-	enum rmt_status failure;
 };
 
 /* `gpu` is NULL for the host. */
@@ -107,43 +94,6 @@ static void add_rows(struct examination *exam, const struct gpu *gpu, const stru
 		add_row(exam, gpu, labels, &findings->items[i]);
 }
 
-static enum rmt_status open_monitor(struct examination *exam, struct rmt_error *err)
-{
-	const struct invocation *call = exam->call;
-	/* Only NVML has the energy counter, so asking for it puts the library to the test. */
-	const struct store_settings readings = {
-		.fields = HEALTH_FIELDS | FIELD(ENERGY_COUNTER_MJ),
-		.labels = HEALTH_LABELS | BIT(LABEL_UUID),
-		.interval = SECOND,
-		/* Many checks may run at once, and each further call would hold up the others. */
-		.keeps_first_values = true,
-		.error_watch = MIN((int64_t)argument(call, &deadline_option).number / 2, SECOND),
-	};
-	const struct monitor_settings settings = {
-		.readings = readings,
-		.verdicts = VERDICTS_OF_HOST,
-		.log_patience = LOG_PATIENCE,
-		.fault_expiry = (int64_t)argument(call, &since_option).number,
-		.expected_gpus = argument(call, &expect_option).number,
-	};
-	return monitor_open(&exam->monitor, &call->caller, &settings, err);
-}
-
-static enum rmt_status read_gpus(struct examination *exam, struct rmt_error *err)
-{
-	const struct targets *targets = &exam->targets;
-	const struct monitor_gpus gpus = { &targets->inventory, targets->chosen, targets->errors,
-					   &exam->driver_error };
-	if (monitor_start(&exam->monitor, &gpus, err))
-		return err->status;
-	monitor_wait(&exam->monitor, NULL);
-	monitor_snapshot(&exam->monitor, exam->views);
-	exam->view_count = exam->monitor.gpu_count;
-	/* Our own workers must not be among the processes that a finding names. */
-	monitor_stop(&exam->monitor);
-	return RMT_OK;
-}
-
 /* `minor` is -1 if the GPU's node is not known. */
 static void name_holders(int minor, struct finding *finding)
 {
@@ -182,29 +132,6 @@ static void examine_strays(struct examination *exam)
 	}
 }
 
-/* A driver that cannot be used is a finding. Only a wrong --device fails the command. */
-static enum rmt_status find_gpus(struct examination *exam, struct rmt_error *err)
-{
-	struct targets *targets = &exam->targets;
-	struct rmt_error *driver_error = &exam->driver_error;
-	enum rmt_status status = targets_find(&exam->call->caller, targets, err);
-	if (status && inventory_require_gpu(&targets->inventory, NULL) == RMT_OK)
-		return status;
-	if (status) {
-		targets->chosen = 0;
-		*driver_error = *err;
-		if (!targets->driver_answers && !targets->inventory.count)
-			inventory_from_host(&targets->inventory, RMT_STATE_OK);
-	} else if (!targets->driver_answers && exam->call->caller.worst == RMT_ERR_NO_PERMISSION) {
-		int errnum = -host_may_open(RM_CONTROL_NODE);
-		rm_node_error(driver_error, RM_CONTROL_NODE, errnum ? errnum : EPERM);
-	} else if (!targets->driver_answers) {
-		error_set(driver_error, exam->call->caller.worst,
-			  RM_CONTROL_NODE " did not answer");
-	}
-	return RMT_OK;
-}
-
 static enum rmt_status acknowledge(struct examination *exam, struct rmt_error *err)
 {
 	if (!argument(exam->call, &device_option).given)
@@ -221,6 +148,8 @@ static void give_verdicts(struct examination *exam)
 {
 	struct node *node = exam->monitor.node;
 	struct findings findings;
+	/* Our own workers must not be among the processes that a finding names. */
+	monitor_stop(&exam->monitor);
 	for (size_t i = 0; i < exam->view_count; i++)
 		examine_gpu(exam, &exam->views[i]);
 	examine_strays(exam);
@@ -246,11 +175,14 @@ static enum rmt_status run_health(struct invocation *call, struct rmt_error *err
 	struct examination *exam = calloc(1, sizeof(*exam));
 	if (!exam)
 		return fail_no_memory(err);
-	exam->call = call;
+	const struct monitor_settings settings = {
+		.fault_expiry = (int64_t)argument(call, &since_option).number,
+		.expected_gpus = argument(call, &expect_option).number,
+	};
 	enum rmt_status status = RMT_OK;
-	if (outwait_locks(call, err) || find_gpus(exam, err) || open_monitor(exam, err) ||
+	if (outwait_locks(call, err) || examination_open(exam, call, settings, err) ||
 	    (argument(call, &acknowledge_option).given && acknowledge(exam, err)) ||
-	    read_gpus(exam, err))
+	    examination_read(exam, err))
 		status = err->status;
 	else
 		give_verdicts(exam);

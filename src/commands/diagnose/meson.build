@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
 handler_libraries += static_library('commands-diagnose',
-  files('gsp.c', 'gsp_rpc.c', 'gsp_windows.c', 'health.c', 'record.c', 'selftest.c', 'vgpu.c',
-        'xid.c', 'xid_context.c'),
+  files('examination.c', 'gsp.c', 'gsp_rpc.c', 'gsp_windows.c', 'health.c', 'overview.c', 'record.c',
+        'selftest.c', 'vgpu.c', 'xid.c', 'xid_context.c'),
   dependencies: [command, features])

@@ -41,8 +41,9 @@ static enum rmt_status check_names(const char *list, struct rmt_error *err)
 		for (; *check && !names(list, *check); check++)
 			text_nearest_offer(&nearest, (*check)->name);
 		if (!*check)
-			return fail(err, RMT_ERR_ARGUMENT, "unknown check '%s'; did you mean %s?",
-				    name, nearest.best);
+			return fail(
+				err, RMT_ERR_ARGUMENT, "unknown check '%s'%s", name,
+				text_suggestion(&nearest, "a run without --check shows them").text);
 	}
 	return RMT_OK;
 }

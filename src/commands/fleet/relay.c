@@ -20,12 +20,12 @@ const struct command *remote_command_named(const char *name)
 static enum rmt_status refuse_unknown(const struct command *command, const char *name,
 				      struct rmt_error *err)
 {
-	struct text_nearest nearest = { .typed = name, .best = NULL };
+	struct text_nearest nearest = { .typed = name };
 	for (size_t i = 0; command->options[i]; i++)
 		if (option_is_remote(command, command->options[i]))
 			text_nearest_offer(&nearest, command->options[i]->name);
-	return fail(err, RMT_ERR_ARGUMENT, "unknown option '%.80s'; did you mean %s?", name,
-		    nearest.best ? nearest.best : "none");
+	return fail(err, RMT_ERR_ARGUMENT, "unknown option '%.80s'%s", name,
+		    text_suggestion(&nearest, NULL).text);
 }
 
 enum rmt_status remote_option_give(struct invocation *call, const char *name, const char *value,

@@ -32,11 +32,11 @@ static enum rmt_status top(struct invocation *call, struct rmt_error *err)
 const struct command top_command = {
 	.name = "top",
 	.summary = "Watch GPUs and their processes on a full screen",
-	.details = "Left, Right and Tab choose a GPU; Up, Down, Page Up and Page Down scroll the "
-		   "processes. g, p, u, m, t, j and c sort them by GPU, pid, user, memory, "
-		   "utilisation, job and command, r reverses them, and q quits.",
+	.details = "Left and Right choose a GPU, and Up and Down scroll the processes. k signals a "
+		   "process, after asking. h lists all keys, and q quits.",
 	.example = "rmtool top --interval=500ms",
 	.options = OPTIONS(&device_option, &refresh_option, &ascii_option, &wake_option,
-			   &deadline_option, &start_deadline_option, &source_option),
+			   &deadline_option, &start_deadline_option, &source_option,
+			   &pod_links_option),
 	.run = top,
 };

@@ -111,9 +111,7 @@ const struct command gpu_topology_command = {
 	.options = OPTIONS(GPU_OPTIONS),
 	.subject = "topology",
 	.fields = FIELD_GROUPS(matrix_fields, gpu_fields, pci_fields, tree_fields),
-	.table_columns =
-		"device," PATHS("gpu") PATHS("nic") "numa_node,cpu_affinity,pci_address,"
-						    "pci_vendor_id,pci_device_id,name,pci_path",
+	.table_columns = "device," PATHS("gpu") PATHS("nic") "numa_node,cpu_affinity,name",
 	.remote = REMOTE_READ,
 	.run = show_topology,
 };

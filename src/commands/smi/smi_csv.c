@@ -29,8 +29,8 @@ static const struct smi_column *find_column(const struct smi_column *known, cons
 			text_nearest_offer(&nearest, column->alias);
 	}
 	if (*name)
-		error_set(err, RMT_ERR_ARGUMENT, "unknown field '%s'; did you mean %s?", name,
-			  nearest.best);
+		error_set(err, RMT_ERR_ARGUMENT, "unknown field '%s'%s", name,
+			  text_suggestion(&nearest, "see --help-query-gpu").text);
 	else
 		error_set(err, RMT_ERR_ARGUMENT, "a field's name is empty");
 	return NULL;

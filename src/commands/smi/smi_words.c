@@ -73,17 +73,15 @@ static enum rmt_status refuse(const struct command *group, const char *name, str
 	if (group->requests && has_subcommand(group, name))
 		return fail(err, RMT_ERR_ARGUMENT, "%s must come first, before any option", name);
 	bool is_option = *name == '-';
-	struct text_nearest nearest = { .typed = name + strspn(name, "-") };
+	struct text_nearest nearest = { name + strspn(name, "-"), is_option ? "--" : NULL };
 	for (size_t i = 0; is_option && group->options[i]; i++)
 		text_nearest_offer(&nearest, group->options[i]->name);
 	for (size_t i = 0; !is_option && group->requests && group->requests[i]; i++)
 		if (request_starts_subcommand(group, group->requests[i]))
 			text_nearest_offer(&nearest, command_verb(group->requests[i], group->name));
-	if (nearest.best && nearest.distance <= strlen(nearest.typed) / 3)
-		return fail(err, RMT_ERR_ARGUMENT, "%s does not have '%s'; did you mean %s%s?",
-			    group->name, name, is_option ? "--" : "", nearest.best);
-	return fail(err, RMT_ERR_ARGUMENT, "%s does not have '%s': see rmtool %s --help",
-		    group->name, name, group->name);
+	const struct formatted advice = formatted("see rmtool %s --help", group->name);
+	return fail(err, RMT_ERR_ARGUMENT, "%s does not have '%s'%s", group->name, name,
+		    text_suggestion(&nearest, advice.text).text);
 }
 
 /* Moves `*words` past one option of the group and its value. Returns NULL if that is wrong. */

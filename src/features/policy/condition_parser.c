@@ -49,8 +49,8 @@ static enum rmt_status find_subject(const char *name, struct term *term, struct 
 	}
 	if (!*name)
 		return fail(err, RMT_ERR_ARGUMENT, "a test is missing, such as temperature_c > 85");
-	return fail(err, RMT_ERR_ARGUMENT, "unknown reading '%s'; did you mean %s?", name,
-		    nearest.best);
+	return fail(err, RMT_ERR_ARGUMENT, "unknown reading '%s'%s", name,
+		    text_suggestion(&nearest, "rmtool gpu info --help lists the readings").text);
 }
 
 static enum rmt_status parse_verdict(const char *word, struct term *term, struct rmt_error *err)

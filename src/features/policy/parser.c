@@ -229,8 +229,8 @@ static enum rmt_status read_pair(struct parser *parser, const char *name, const 
 		if (!keys[key].actions == !parser->rule)
 			text_nearest_offer(&nearest, keys[key].name);
 	if (key == KEYS)
-		return fail(err, RMT_ERR_ARGUMENT, "unknown key '%.*s'; did you mean %s?",
-			    QUOTED(name), nearest.best);
+		return fail(err, RMT_ERR_ARGUMENT, "unknown key '%.*s'%s", QUOTED(name),
+			    text_suggestion(&nearest, NULL).text);
 	if (!keys[key].actions != !parser->rule)
 		return fail(err, RMT_ERR_ARGUMENT, "%s belongs under %s", name,
 			    parser->rule ? "[policy]" : "a [rule NAME]");

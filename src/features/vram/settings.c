@@ -112,8 +112,8 @@ enum rmt_status settings_set(struct settings *settings, const char *key, const c
 			return fail(err, RMT_ERR_ARGUMENT, "%s: %s", key, cause.message);
 		return RMT_OK;
 	}
-	return fail(err, RMT_ERR_ARGUMENT, "unknown parameter '%.80s'; did you mean %s?", key,
-		    nearest.best);
+	return fail(err, RMT_ERR_ARGUMENT, "unknown parameter '%.80s'%s", key,
+		    text_suggestion(&nearest, "--help lists them").text);
 }
 
 struct device_query {

@@ -174,6 +174,19 @@ void text_printable(char *out, size_t size, const char *text)
 	out[used] = '\0';
 }
 
+size_t text_line_length(const char *text, size_t width)
+{
+	size_t length = 0;
+	while (text[length]) {
+		size_t end = length + 1 + strcspn(text + length + 1, " ,");
+		end += text[end] == ',';
+		if (length && end > width)
+			break;
+		length = end;
+	}
+	return length;
+}
+
 /* Edit distance, where swapping two neighbours counts as one edit. */
 static size_t edit_distance(const char *a, const char *b)
 {
@@ -203,12 +216,25 @@ static size_t edit_distance(const char *a, const char *b)
 
 void text_nearest_offer(struct text_nearest *nearest, const char *name)
 {
+	size_t length = strlen(nearest->typed);
 	size_t distance = edit_distance(nearest->typed, name);
+	const char *part = length >= 3 ? strcasestr(name, nearest->typed) : NULL;
 	/* A name that was cut short, like "power" for "power_mw", is as near as one slip. */
-	if (strlen(nearest->typed) >= 3 && strcasestr(name, nearest->typed))
-		distance = MIN(distance, strcasestr(name, nearest->typed) == name ? 1U : 2U);
+	if (part)
+		distance = MIN(distance, part == name ? 1U : 2U);
+	/* Otherwise about one character in four may be wrong, and at most four in all. */
+	else if (distance > MIN((length + 2) / 4, 4))
+		return;
 	if (!nearest->best || distance < nearest->distance) {
 		nearest->best = name;
 		nearest->distance = distance;
 	}
+}
+
+struct formatted text_suggestion(const struct text_nearest *nearest, const char *advice)
+{
+	if (nearest->best)
+		return formatted("; did you mean %s%s?", nearest->prefix ? nearest->prefix : "",
+				 nearest->best);
+	return formatted("%s%s", advice ? "; " : "", advice ? advice : "");
 }

@@ -46,11 +46,20 @@ size_t text_plain_length(const char *text);
 /* Spells control characters and invalid UTF-8 as \xNN, so that a terminal shows them inert. */
 void text_printable(char *out, size_t size, const char *text);
 
-/* Finds the valid name that a typo was meant to be: zero it, set `typed`, offer each name. */
+/*
+ * Returns how many bytes of `text` go on a line of `width` columns. It breaks before a space or
+ * after a comma, so a longer word stays whole.
+ */
+size_t text_line_length(const char *text, size_t width);
+
+/* Finds the valid name that a typo was meant to be. Set `typed`, and offer each name. */
 struct text_nearest {
 	const char *typed;
-	const char *best;
+	const char *prefix; /* is shown before the name, as "--" is; may be NULL */
+	const char *best; /* NULL until a name is near enough to have been meant */
 	size_t distance;
 };
 
 void text_nearest_offer(struct text_nearest *nearest, const char *name);
+/* Ends a message with "; did you mean NAME?". If no name is near, it is "; ADVICE", or empty. */
+struct formatted text_suggestion(const struct text_nearest *nearest, const char *advice);

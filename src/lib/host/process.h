@@ -20,6 +20,14 @@ enum pid_standing {
 	PID_ENDED,
 };
 
+/* What a process takes of the host. */
+struct process_usage {
+	int64_t time; /* when it was measured; 0 if it was not */
+	int64_t age, cpu_time; /* in nanoseconds */
+	uint64_t resident_bytes;
+	int32_t cpu_percent; /* of one CPU, since the measurement before; -1 if there was none */
+};
+
 /*
  * One process. It holds no pointers. The caller zeroes it and sets `pid`; the other members are
  * valid only if process_is_named() returns true.
@@ -33,6 +41,7 @@ struct host_process {
 	char user[36], name[64];
 	char program[256], command[512]; /* the first argument, and all of them */
 	struct workload workload;
+	struct process_usage usage;
 };
 
 /* A callback after every few processes, so that a long list is not taken for a hang. */
@@ -88,6 +97,12 @@ void host_processes_examine(struct host_process *processes, size_t count,
 /* Reads the processes' commands. It hangs on one that is stuck with its memory locked. */
 void host_processes_add_commands(struct host_process *processes, size_t count,
 				 struct scan_progress progress);
+
+/* Measures a named process's usage. `earlier` is what was known of that pid before. */
+void host_process_measure(struct host_process *process, const struct host_process *earlier);
+/* Sends a signal to a named process, and never to a later one that has got its pid. */
+enum rmt_status host_process_signal(const struct host_process *process, int signal,
+				    struct rmt_error *err);
 
 bool process_is_named(const struct host_process *process);
 /* Returns why process_is_named() is false. */

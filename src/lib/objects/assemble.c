@@ -74,10 +74,12 @@ static enum rmt_status parse_field(const char *method, char *text, uint32_t *wor
 	while ((field = method_next_field(method, field)) &&
 	       strcmp(abi_text(abi, field->key.name) + strlen(method) + 1, name) != 0)
 		text_nearest_offer(&nearest, abi_text(abi, field->key.name) + strlen(method) + 1);
-	if (!field || !text)
-		return fail(err, RMT_ERR_ARGUMENT,
-			    "%s has no field '%.60s'; did you mean %s=VALUE?",
-			    method_without_class(method), name, field ? name : nearest.best);
+	if (!field)
+		return fail(err, RMT_ERR_ARGUMENT, "%s has no field '%.60s'%s",
+			    method_without_class(method), name,
+			    text_suggestion(&nearest, NULL).text);
+	if (!text)
+		return fail(err, RMT_ERR_ARGUMENT, "the field needs a value: write %s=VALUE", name);
 
 	char choice[METHOD_NAME_SIZE];
 	uint64_t named = 0;
@@ -119,13 +121,12 @@ static enum rmt_status parse_target(const struct encoding *encoding, char *text,
 		return fail(err, RMT_ERR_ARGUMENT,
 			    "'%.60s' starts no method; write host.NAME, copy.NAME or compute.NAME",
 			    target);
-	const char *nearest = NULL;
+	struct text_nearest nearest = { .typed = text };
 	if (!isdigit((unsigned char)*text))
-		return method_find(header->subchannel, in_capitals(text), &header->offset, &nearest)
+		return method_find(header->subchannel, in_capitals(text), &nearest, &header->offset)
 			       ? RMT_OK
-			       : fail(err, RMT_ERR_ARGUMENT,
-				      "%s has no method '%.60s'; did you mean %s?", target, text,
-				      nearest);
+			       : fail(err, RMT_ERR_ARGUMENT, "%s has no method '%.60s'%s", target,
+				      text, text_suggestion(&nearest, NULL).text);
 	if (parse_number(text, 4 * (uint64_t)encoding->address.mask, &header->offset, err))
 		return RMT_ERR_ARGUMENT;
 	return header->offset % 4

@@ -130,9 +130,9 @@ enum rmt_status control_find(const struct abi *abi, const char *text,
 	struct text_nearest nearest = { .typed = text };
 	for (const struct abi_control *control = NULL; (control = next_control(abi, control));)
 		text_nearest_offer(&nearest, spelt_like(text, abi, control));
-	return fail(err, RMT_ERR_NOT_SUPPORTED,
-		    "driver %s publishes no control '%.80s'; the nearest is %s", abi->tag, text,
-		    nearest.best);
+	return fail(err, RMT_ERR_NOT_SUPPORTED, "driver %s publishes no control '%.80s'%s",
+		    abi->tag, text,
+		    text_suggestion(&nearest, "nv2080 method list shows them").text);
 }
 
 bool control_is_a_read(const struct abi *abi, const struct abi_control *control)

@@ -52,13 +52,13 @@ static void put_method(FILE *out, const struct encoding *encoding,
 {
 	const char *method = method_at(header->subchannel, header->offset);
 	uint32_t offset = 0;
-	const char *nearest = NULL;
+	struct text_nearest nearest = { .typed = "" };
 	if (header->mode != MODE_INCREMENT)
 		fprintf(out, "%s ", mode_names[header->mode]);
 	fprintf(out, "%s.", subchannel_names[header->subchannel]);
 	/* An engine's NOP hides the host's method of that name. */
 	if (method &&
-	    method_find(header->subchannel, method_without_class(method), &offset, &nearest) &&
+	    method_find(header->subchannel, method_without_class(method), &nearest, &offset) &&
 	    offset == header->offset)
 		fputs(method_without_class(method), out);
 	else

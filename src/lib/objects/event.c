@@ -50,9 +50,9 @@ enum rmt_status event_parse(const struct abi *abi, const char *text, uint32_t *i
 			text_nearest_offer(&nearest,
 					   abi_text(abi, event->key.name) + PREFIX_LENGTH);
 		if (!event)
-			return fail(err, RMT_ERR_NOT_SUPPORTED,
-				    "driver %s has no event '%.80s'; did you mean %s?", abi->tag,
-				    text, nearest.best);
+			return fail(err, RMT_ERR_NOT_SUPPORTED, "driver %s has no event '%.80s'%s",
+				    abi->tag, text,
+				    text_suggestion(&nearest, "nv2080 event list shows them").text);
 		number = event->value;
 	}
 	*index = number;

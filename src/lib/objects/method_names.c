@@ -51,11 +51,11 @@ const char *method_at(unsigned subchannel, uint32_t offset)
 	return NULL;
 }
 
-bool method_find(unsigned subchannel, const char *name, uint32_t *offset, const char **nearest)
+bool method_find(unsigned subchannel, const char *name, struct text_nearest *nearest,
+		 uint32_t *offset)
 {
 	const char *families[] = { engine_family(subchannel), HOST_FAMILY };
 	const struct abi *abi = rm_newest_abi();
-	struct text_nearest search = { .typed = name };
 	for (size_t i = 0; i < COUNT(families); i++) {
 		char full[METHOD_NAME_SIZE];
 		uint64_t value = 0;
@@ -71,10 +71,9 @@ bool method_find(unsigned subchannel, const char *name, uint32_t *offset, const 
 		while ((constant = abi_next(abi, &rm_tables.constants, families[i], constant))) {
 			const char *full = abi_text(abi, constant->key.name);
 			if (is_method(full))
-				text_nearest_offer(&search, method_without_class(full));
+				text_nearest_offer(nearest, method_without_class(full));
 		}
 	}
-	*nearest = search.best;
 	return false;
 }
 

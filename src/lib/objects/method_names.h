@@ -2,6 +2,7 @@
 /* NVIDIA's names for the host, copy and inline-to-memory methods, and for their fields. */
 #pragma once
 
+#include "lib/base/text.h"
 #include "lib/objects/methods.h"
 
 enum {
@@ -19,8 +20,9 @@ extern const char *const mode_names[MODE_NONE];
  */
 const char *method_at(unsigned subchannel, uint32_t offset);
 const char *method_without_class(const char *method);
-/* Finds a method by its name without the class. If there is none, `nearest` gets a suggestion. */
-bool method_find(unsigned subchannel, const char *name, uint32_t *offset, const char **nearest);
+/* Finds a method by its name without the class. If there is none, it offers all to `nearest`. */
+bool method_find(unsigned subchannel, const char *name, struct text_nearest *nearest,
+		 uint32_t *offset);
 /* Steps through the fields of a method. Start with `after` NULL. */
 const struct abi_bitfield *method_next_field(const char *method, const struct abi_bitfield *after);
 /* Returns the name of a field's value, without the field's name in front, or NULL. */

@@ -14,22 +14,15 @@ enum {
 	TERM_WIDTH = 34,
 };
 
-/* Continues a line that has reached `indent`, breaking at spaces and after commas. */
+/* Continues a line that has reached `indent`. */
 static void put_wrapped(FILE *out, const char *text, int indent)
 {
-	int column = indent;
-	while (*text) {
-		int length = (int)strcspn(text + 1, " ,") + 1;
-		length += text[length] == ',';
-		if (column + length > LINE_WIDTH && column > indent) {
-			column = fprintf(out, "\n%*s", indent, "") - 1;
-			length -= *text == ' ';
-			text += *text == ' ';
-		}
-		column += fprintf(out, "%.*s", length, text);
-		text += length;
-	}
-	fputc('\n', out);
+	do {
+		size_t length = text_line_length(text, LINE_WIDTH - indent);
+		fprintf(out, "%.*s\n", (int)length, text);
+		text += length + (text[length] == ' ');
+		fprintf(out, "%*s", *text ? indent : 0, "");
+	} while (*text);
 }
 
 static void put_term(FILE *out, const char *term, const char *text, int width)
@@ -74,6 +67,50 @@ const char *help_of_noun(const char *noun)
 	return NULL;
 }
 
+static bool is_listed(const char *list, const char *name)
+{
+	size_t length = strlen(name);
+	for (const char *at = list; (at = strstr(at, name)); at += length)
+		if ((at == list || at[-1] == ',') && (!at[length] || at[length] == ','))
+			return true;
+	return false;
+}
+
+/* Each task lists commands and whole nouns. A command is shown under the first that has it. */
+static const struct task_help {
+	const char *heading, *commands;
+} tasks[] = {
+	{ "Every day", "overview,top,health,gpu list,gpu info,process list,sample all,smi" },
+	{ "Set up a node", "gpu set,gpu reset,mig" },
+	{ "Watch and measure", "gpu,nvlink,sample,energy,profile,cudasw" },
+	{ "Diagnose", "xid,gsp,vgpu,selftest,record" },
+	{ "Run a fleet", "serve,fleet" },
+	{ "Use video memory as a disk", "vram" },
+	{ "Reserve GPUs and move work", "resserve,policy" },
+	{ "Drive a GPU by hand", "engine,mem,channel,pushbuf,context,nv2080,resman,script" },
+	{ "Work without a GPU", "sim" },
+};
+
+static const struct task_help *task_of(const struct command *command)
+{
+	const char *noun = command_noun(command);
+	for (size_t i = 0; i < COUNT(tasks); i++)
+		if (is_listed(tasks[i].commands, command->name) ||
+		    is_listed(tasks[i].commands, noun))
+			return &tasks[i];
+	return NULL;
+}
+
+/* Lists the commands of one task, or those of one noun. The other argument is NULL. */
+static void put_commands(FILE *out, const struct task_help *task, const char *noun)
+{
+	fprintf(out, "\n%s:\n", task ? task->heading : "Commands");
+	for (const struct command *const *command = commands; *command; command++)
+		if (!(*command)->is_hidden &&
+		    (task ? task_of(*command) == task : command_verb(*command, noun) != NULL))
+			put_term(out, (*command)->name, (*command)->summary, COMMAND_WIDTH);
+}
+
 void help_list_commands(FILE *out, const char *noun)
 {
 	const char *summary =
@@ -81,10 +118,11 @@ void help_list_commands(FILE *out, const char *noun)
 		     : "rmtool reads and drives NVIDIA GPUs straight through the kernel driver";
 	if (summary)
 		fprintf(out, "%s.\n\n", summary);
-	fprintf(out, "Usage: rmtool %s VERB [options]\n\nCommands:\n", noun ? noun : "NOUN");
-	for (const struct command *const *command = commands; *command; command++)
-		if (!(*command)->is_hidden && (!noun || command_verb(*command, noun)))
-			put_term(out, (*command)->name, (*command)->summary, COMMAND_WIDTH);
+	fprintf(out, "Usage: rmtool %s VERB [options]\n", noun ? noun : "NOUN");
+	if (noun)
+		put_commands(out, NULL, noun);
+	for (size_t i = 0; !noun && i < COUNT(tasks); i++)
+		put_commands(out, &tasks[i], NULL);
 	fputs("\nAdd --help to a command for its options and fields.\n", out);
 	if (!noun)
 		fputs("With no GPU at hand, try: rmtool sim run -- rmtool sample all\n\n"
@@ -125,15 +163,6 @@ static void describe_option(FILE *out, const struct command_option *option)
 	text_append(term, sizeof(term), "--%s%s%s", option->name, *help.value ? "=" : "",
 		    help.value);
 	put_term(out, term, help.text, TERM_WIDTH);
-}
-
-static bool is_listed(const char *list, const char *name)
-{
-	size_t length = strlen(name);
-	for (const char *at = list; (at = strstr(at, name)); at += length)
-		if ((at == list || at[-1] == ',') && (!at[length] || at[length] == ','))
-			return true;
-	return false;
 }
 
 static void describe_fields(FILE *out, const struct command *command)

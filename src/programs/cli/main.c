@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "command/arguments.h"
@@ -29,6 +30,13 @@ static void show_progress(const char *line)
 		say(line);
 }
 
+/* Returns 0 for a pipe or a file, whose reader expects each row on one line. */
+static size_t terminal_width(FILE *out)
+{
+	struct winsize size;
+	return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
 static enum rmt_status emit(struct invocation *call, struct rmt_error *err)
 {
 	static bool has_said_so;
@@ -43,8 +51,10 @@ static enum rmt_status emit(struct invocation *call, struct rmt_error *err)
 			say("these values are simulated");
 			has_said_so = true;
 		}
-		if (report->format == FORMAT_TABLE)
+		if (report->format == FORMAT_TABLE) {
 			setlocale(LC_CTYPE, "");
+			report->width = terminal_width(report->out);
+		}
 	}
 	enum rmt_status status = report_write(report, &call->rows, err);
 	call->is_closed = status && output_is_unread(report->out);
@@ -97,9 +107,11 @@ int main(int count, char **words)
 	struct command_line request;
 	struct rmt_error err;
 	/* Linked as nvidia-smi, its own name gives the command. */
-	static char smi[] = "smi";
+	static char smi[] = "smi", overview[] = "overview";
 	if (count > 0 && strcmp(basename(*words), "nvidia-smi") == 0)
 		*words = smi;
+	else if (count == 1)
+		*words = overview;
 	else if (count > 0)
 		words++;
 	char **operands = calloc(count + 1, sizeof(*operands));

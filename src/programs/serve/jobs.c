@@ -6,7 +6,7 @@
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "programs/serve/pods.h"
+#include "lib/host/pods.h"
 
 /* A job may outlast a short silence of its GPU. */
 #define KEEP_UNSEEN (10 * SECOND)

@@ -10,7 +10,6 @@
 #include "lib/host/files.h"
 #include "programs/serve/metrics/dcgm.h"
 #include "programs/serve/metrics/exposition.h"
-#include "programs/serve/pods.h"
 #include "programs/serve/samplers.h"
 #include "programs/serve/server.h"
 #include "programs/serve/watchdog.h"
@@ -307,7 +306,8 @@ int64_t observations_tick(int64_t now, bool has_news)
 		monitor_snapshot(monitor, NULL);
 		xid_counts_update(&xids, monitor->node);
 		check_nvml(has_restarted, now);
-		pods_learn(&monitor->users);
+		process_table_name_pods(&monitor->users.table,
+					server_argument("container-logs").text);
 	}
 	pthread_mutex_lock(&lock);
 	if (has_restarted)

@@ -125,6 +125,40 @@ static void draw_gpu(const struct watched_gpu *gpu, bool is_chosen, int y, struc
 	draw_text(&pen, HEALTH_WIDTH, health, "%s", verdict_name(gpu->health.verdict));
 }
 
+static void draw_mig_device(const struct mig_device *device, int y, struct widths widths)
+{
+	char used[SHORT_SIZE];
+	char total[SHORT_SIZE];
+	struct pen pen = { y, 4 };
+	draw_text(&pen, widths.name + widths.bar + 6, STYLE_PLAIN, "MIG %u %s", device->index,
+		  device->profile);
+	if (device->memory_gap || !device->memory.total)
+		return;
+	draw_gauge(&pen, widths.bar, (int)(100 * device->memory.used / device->memory.total), "");
+	draw_text(&pen, -5, STYLE_PLAIN, "%s", short_size(device->memory.used, used));
+	draw_text(&pen, 10, STYLE_PLAIN, "of %s", short_size(device->memory.total, total));
+}
+
+static int count_devices(const struct watched_gpu *gpu)
+{
+	return gpu->mig ? (int)gpu->mig->count : 0;
+}
+
+static int count_all_lines(const struct overview *overview)
+{
+	int lines = 0;
+	for (size_t i = 0; i < overview->watch.monitor.gpu_count; i++)
+		lines += 1 + count_devices(&overview->gpus[i]);
+	return lines;
+}
+
+/* Where not all MIG devices fit, only those of the chosen GPU are shown. */
+int count_gpu_lines(const struct overview *overview, size_t chosen, int room)
+{
+	int fewer = (int)overview->watch.monitor.gpu_count + count_devices(&overview->gpus[chosen]);
+	return count_all_lines(overview) <= room ? count_all_lines(overview) : MIN(fewer, room);
+}
+
 void draw_gpus(const struct overview *overview, size_t chosen, int y, int rows, int width)
 {
 	int spare = MAX(width - FIXED_WIDTH + 1, 14);
@@ -139,9 +173,17 @@ void draw_gpus(const struct overview *overview, size_t chosen, int y, int rows, 
 	draw_text(&pen, widths.plot, STYLE_HEADING, "HISTORY");
 	draw_text(&pen, SLOWDOWN_WIDTH, STYLE_HEADING, "SLOWDOWN");
 	draw_text(&pen, HEALTH_WIDTH, STYLE_HEADING, "HEALTH");
-	size_t first = chosen < (size_t)rows ? 0 : chosen + 1 - rows;
-	for (size_t i = first; i < MIN(overview->watch.monitor.gpu_count, first + rows); i++)
-		draw_gpu(&overview->gpus[i], i == chosen, ++y, widths);
+	bool shows_all = count_all_lines(overview) <= rows;
+	int end_of_chosen = (int)chosen + 1 + count_devices(&overview->gpus[chosen]);
+	size_t first = shows_all ? 0 : MIN((size_t)MAX(end_of_chosen - rows, 0), chosen);
+	int last = y + rows;
+	for (size_t i = first; i < overview->watch.monitor.gpu_count && y < last; i++) {
+		const struct watched_gpu *gpu = &overview->gpus[i];
+		int devices = shows_all || i == chosen ? count_devices(gpu) : 0;
+		draw_gpu(gpu, i == chosen, ++y, widths);
+		for (int device = 0; device < devices && y < last; device++)
+			draw_mig_device(&gpu->mig->items[device], ++y, widths);
+	}
 }
 
 /* Draws one line on what is wrong with the GPU, or else on its clock and slowdowns. */

@@ -32,6 +32,8 @@ struct top {
 	size_t chosen;
 	struct table_state table;
 	int process_lines;
+	struct signal_prompt prompt;
+	bool shows_help;
 };
 
 /* This replaces the full table of commands, which would link them all and their libraries. */
@@ -65,27 +67,34 @@ static void draw_title(const struct overview *overview)
 }
 
 /* GPUs get their lines first, then a few processes, then the plots, then more processes. */
-static void draw(struct top *top)
+static void draw_panels(struct top *top)
 {
 	struct overview *overview = &top->overview;
-	struct monitor *monitor = &overview->watch.monitor;
 	int spare = LINES - FIXED_LINES;
-	int gpu_lines = MAX(1, MIN((int)monitor->gpu_count, spare - LEAST_PROCESS_LINES));
+	int gpu_lines = MAX(1, count_gpu_lines(overview, top->chosen, spare - LEAST_PROCESS_LINES));
 	spare -= gpu_lines;
 	int plot_height = MAX(LEAST_PLOT_HEIGHT, MIN(spare / 4, MOST_PLOT_HEIGHT));
 	if (spare - 1 - plot_height < LEAST_PROCESS_LINES)
 		plot_height = 0;
 	int plot_lines = plot_height ? plot_height + 1 : 0;
 	top->process_lines = MAX(spare - plot_lines, 0);
-	erase();
-	draw_title(overview);
 	draw_gpus(overview, top->chosen, 1, gpu_lines, COLS);
 	draw_details(&overview->gpus[top->chosen], 2 + gpu_lines, plot_height, COLS);
-	draw_processes(&monitor->users, &top->table, 3 + gpu_lines + plot_lines, top->process_lines,
-		       COLS);
-	if (spare >= 0)
+	draw_processes(overview, &top->table, 3 + gpu_lines + plot_lines, top->process_lines, COLS);
+	if (!signal_prompt_draw(&top->prompt, LINES - 1, COLS) && spare >= 0)
 		draw_text(&(struct pen){ LINES - 1, 0 }, COLS, STYLE_PLAIN,
-			  "q quit  Left/Right GPU  Up/Down scroll  g p u m t j c sort  r reverse");
+			  "q quit  h help  Left/Right GPU  Up/Down scroll  g p u m t j c sort  k "
+			  "signal");
+}
+
+static void draw(struct top *top)
+{
+	erase();
+	draw_title(&top->overview);
+	if (top->shows_help)
+		draw_help(COLS);
+	else
+		draw_panels(top);
 	refresh();
 }
 
@@ -93,8 +102,19 @@ static void obey(struct top *top, int key)
 {
 	const struct monitor *monitor = &top->overview.watch.monitor;
 	size_t count = monitor->gpu_count;
-	if (key == 'q' || key == 'Q' || key == KEY_F(10))
+	if (key == KEY_RESIZE)
+		return;
+	*top->prompt.outcome = '\0';
+	if (top->prompt.is_open)
+		signal_prompt_obey(&top->prompt, &monitor->users.table, key);
+	else if (top->shows_help)
+		top->shows_help = false;
+	else if (key == 'q' || key == 'Q' || key == KEY_F(10))
 		must_quit = true;
+	else if (key == 'h' || key == '?' || key == KEY_F(1))
+		top->shows_help = true;
+	else if (key == 'k' || key == KEY_F(9))
+		signal_prompt_open(&top->prompt, &monitor->users.table, top->table.first);
 	else if (key == KEY_RIGHT || key == '\t')
 		top->chosen = (top->chosen + 1) % count;
 	else if (key == KEY_LEFT || key == KEY_BTAB)
@@ -202,7 +222,7 @@ int main(int count, char **words)
 {
 	static const struct front front = { .say = say };
 	static struct invocation call;
-	static struct top top = { 0 };
+	static struct top top;
 	struct command_line request;
 	struct rmt_error err;
 	char **operands = calloc(count + 1, sizeof(*operands));
@@ -211,6 +231,7 @@ int main(int count, char **words)
 					  : fail_no_memory(&err);
 	if (!status && request.kind != REQUEST_RUN)
 		status = fail(&err, RMT_ERR_ARGUMENT, "run this program as: rmtool top");
+	top.table.prompt = &top.prompt;
 	table_sort_by(&top.table, 'g');
 	if (!status)
 		status = show(&top, &call, &err);

@@ -31,9 +31,13 @@ void overview_update(struct overview *overview, bool is_tick)
 	struct monitor *monitor = &overview->watch.monitor;
 	monitor_poll(monitor);
 	monitor_snapshot(monitor, overview->views);
+	if (is_tick)
+		process_table_name_pods(&monitor->users.table,
+					argument(overview->watch.call, &pod_links_option).text);
 	overview->host_health = node_host_verdict(monitor->node);
 	for (size_t i = 0; i < monitor->gpu_count; i++) {
 		struct watched_gpu *gpu = &overview->gpus[i];
+		gpu->mig = user_watch_mig_devices(&monitor->users, i);
 		gpu->health = node_gpu_verdict(monitor->node, gpu->view);
 		for (enum plot plot = 0; plot < PLOT_COUNT; plot++) {
 			int8_t *history = gpu->history[plot];
@@ -54,6 +58,7 @@ enum rmt_status overview_open(struct overview *overview, struct invocation *call
 			      .saves_wakeups = true,
 			      .dismisses_nvml = true },
 		.follows_processes = true,
+		.process_extras = LIST_MIG_DEVICES | LIST_USAGE,
 		.verdicts = VERDICTS_OF_HOST,
 		.log_patience = LOG_PATIENCE,
 	};

@@ -19,6 +19,7 @@ enum {
 struct watched_gpu {
 	const struct view *view;
 	struct finding health;
+	const struct mig_devices *mig; /* NULL if MIG is off, or its devices are not known */
 	int8_t history[PLOT_COUNT][PLOT_LENGTH]; /* percent, the latest first */
 };
 

@@ -34,7 +34,7 @@ enum verdict_scope {
 struct monitor_settings {
 	struct store_settings readings; /* its `sources` and `wake` are taken from the caller */
 	bool follows_processes;
-	bool follows_mig_devices; /* with the processes; it costs nothing while MIG is off */
+	unsigned process_extras; /* with the processes: LIST_MIG_DEVICES and LIST_USAGE */
 	enum verdict_scope verdicts;
 	int64_t log_patience; /* the longest that one snapshot spends on the kernel log */
 	int64_t fault_expiry; /* if not 0, a logged fault that is older than this does not count */

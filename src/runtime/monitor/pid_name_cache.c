@@ -8,6 +8,7 @@
 #include "lib/host/slurm.h"
 
 #define RENEWAL_PERIOD (10 * SECOND)
+#define USAGE_PERIOD (2 * SECOND)
 
 void pid_name_cache_init(struct pid_name_cache *cache, enum name_detail detail, int64_t deadline)
 {
@@ -28,6 +29,9 @@ static enum rmt_status look_up_names(const struct worker_call_args *args, struct
 	const struct name_list *list = &cache->sought;
 	host_processes_examine(list->items, list->count,
 			       (struct scan_progress){ worker_renew_deadline, args });
+	for (size_t i = 0; cache->measures_usage && i < list->count; i++)
+		host_process_measure(&list->items[i],
+				     pid_name_cache_find(cache, list->items[i].pid));
 	return RMT_OK;
 }
 
@@ -70,9 +74,10 @@ enum rmt_status pid_name_cache_request(struct pid_name_cache *cache, uint32_t *p
 	struct name_list *sought = &cache->sought;
 	bool renews = now >= cache->renewal;
 	bool is_complete = forget_others(&cache->known, pids, count) == count;
+	bool is_due = renews || (cache->measures_usage && now >= cache->next_usage);
 	bool first_is_stuck = worker_call_is_busy(&cache->workers[0]);
 	struct worker_call *worker = &cache->workers[first_is_stuck];
-	if (!count || (is_complete && !renews) || sought->items || worker_call_is_busy(worker))
+	if (!count || (is_complete && !is_due) || sought->items || worker_call_is_busy(worker))
 		return RMT_OK;
 	sought->items = shared_allocate(count * sizeof(*sought->items));
 	if (!sought->items)
@@ -90,6 +95,7 @@ enum rmt_status pid_name_cache_request(struct pid_name_cache *cache, uint32_t *p
 						   (struct time_limits){ cache->deadline }, err);
 	if (status)
 		free_list(sought);
+	cache->next_usage = now + USAGE_PERIOD;
 	if (renews)
 		cache->renewal = now + RENEWAL_PERIOD;
 	return status;

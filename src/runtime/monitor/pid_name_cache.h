@@ -26,6 +26,8 @@ struct pid_name_cache {
 	enum name_detail detail;
 	int64_t deadline; /* for each step of a worker */
 	int64_t renewal; /* when all are looked up again, since programs rename themselves */
+	bool measures_usage; /* the owner sets it to have each process's `usage` kept fresh */
+	int64_t next_usage;
 };
 
 /* Makes an empty cache. */

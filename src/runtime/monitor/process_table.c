@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/base/util.h"
+#include "lib/host/pods.h"
 #include "lib/telemetry/nvml_rule.h"
 
 /* Graphics drivers make compute objects too, and only NVML knows who really runs CUDA. */
@@ -68,6 +69,7 @@ enum rmt_status process_table_open(struct process_table *table, unsigned wanted,
 	*table = (struct process_table){ .namespace = host_pid_namespace(), .wanted = wanted };
 	pid_name_cache_init(&table->names, wanted & LIST_CUDA ? DETAIL_CUDA : DETAIL_COMMAND,
 			    deadline);
+	table->names.measures_usage = wanted & LIST_USAGE;
 	table->tasks =
 		reallocarray(NULL, (size_t)RMT_MAX_GPUS * MAX_PROCESSES, sizeof(struct task));
 	return table->tasks ? RMT_OK : fail_no_memory(err);
@@ -111,6 +113,13 @@ enum rmt_status process_table_name(struct process_table *table, struct rmt_error
 	for (struct task *task = table->tasks; task < table->tasks + table->count; task++)
 		task->process = pid_name_cache_find(&table->names, task->user.pid);
 	return status;
+}
+
+void process_table_name_pods(const struct process_table *table, const char *folder)
+{
+	for (size_t i = 0; i < table->count; i++)
+		if (pods_learn(folder, &table->tasks[i].process->workload))
+			return;
 }
 
 void process_table_close(struct process_table *table)

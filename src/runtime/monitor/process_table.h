@@ -21,6 +21,7 @@ enum {
 	LIST_CUDA = 16, /* with the names: which of them do not use CUDA */
 	LIST_ONCE = 32, /* there is no next time, so the names and NVML's start are waited for */
 	LIST_MIG_DETAILS = 64, /* of those devices: engines, BAR1 and errors */
+	LIST_USAGE = 128, /* with the names: their use of the host's CPUs and memory */
 };
 
 /* One process on one GPU. */
@@ -49,6 +50,8 @@ void process_table_add(struct process_table *table, int gpu, const struct gpu_us
 		       const struct gpu_users *from_nvml);
 /* Sets each task's `process`. Without LIST_ONCE it never waits, and new names come a call later. */
 enum rmt_status process_table_name(struct process_table *table, struct rmt_error *err);
+/* Looks for the names of the tasks' pods, if some are not known. See lib/host/pods.h. */
+void process_table_name_pods(const struct process_table *table, const char *folder);
 /* Frees the table. Safe on a zeroed one, and after process_table_open() has failed. */
 void process_table_close(struct process_table *table);
 

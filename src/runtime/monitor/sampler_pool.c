@@ -135,8 +135,7 @@ enum rmt_status monitor_start(struct monitor *monitor, const struct monitor_gpus
 	if (create_store(monitor, gpus, err))
 		return RMT_ERR_FAILED;
 	if (monitor->settings.follows_processes &&
-	    user_watch_open(&monitor->users, monitor->store, monitor->settings.follows_mig_devices,
-			    err))
+	    user_watch_open(&monitor->users, monitor->store, monitor->settings.process_extras, err))
 		return RMT_ERR_FAILED;
 	wakeup_use(&monitor->store->eventcount);
 	reap_stragglers(monitor);

@@ -154,14 +154,13 @@ void user_watch_update(struct user_watch *watch, int64_t now)
 }
 
 enum rmt_status user_watch_open(struct user_watch *watch, const struct reading_store *store,
-				bool follows_mig_devices, struct rmt_error *err)
+				unsigned extras, struct rmt_error *err)
 {
 	*watch = (struct user_watch){ .store = store };
 	watch->posts = shared_allocate(RMT_MAX_GPUS * sizeof(*watch->posts));
 	if (!watch->posts)
 		return fail_no_memory(err);
-	unsigned wanted =
-		LIST_PROCESSES | LIST_NAMES | (follows_mig_devices ? LIST_MIG_DEVICES : 0);
+	unsigned wanted = LIST_PROCESSES | LIST_NAMES | extras;
 	return process_table_open(&watch->table, wanted, store->deadlines.answer, err);
 }
 

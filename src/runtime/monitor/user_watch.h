@@ -19,7 +19,7 @@ struct user_watch {
 
 /* Prepares to follow the processes on the store's GPUs. Call it before their workers start. */
 enum rmt_status user_watch_open(struct user_watch *watch, const struct reading_store *store,
-				bool follows_mig_devices, struct rmt_error *err);
+				unsigned extras, struct rmt_error *err);
 /* Renews one GPU's list. It is the poll hook of that GPU's worker, with the watch as context. */
 void user_watch_poll(void *context, size_t slot, const struct rm_source *source, bool is_new);
 /* Returns whether processes have come or gone since the last update. */

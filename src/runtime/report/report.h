@@ -139,6 +139,8 @@ struct report {
 	bool has_more; /* not a stream, but the next write goes on with the same report */
 	bool has_unique_keys; /* no two rows have the same, so none is compared with the rest */
 	bool vertical; /* the table is a block of "name  value" lines for each row */
+	bool has_chosen_columns; /* the user named them, so a table keeps them all, in order */
+	size_t width; /* of the terminal that a table must fit; 0 for no limit */
 
 	/* The writers keep these between two writes. They start at zero. */
 	bool started, is_unfinished;

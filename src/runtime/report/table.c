@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Tables for people. We spell the cells and libsmartcols lines them up. */
 #include <ctype.h>
-#include <inttypes.h>
 #include <libsmartcols.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -11,16 +10,13 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-#include "lib/base/value.h"
-#include "runtime/report/writer.h"
+#include "runtime/report/cell.h"
+#include "runtime/report/table_fit.h"
 
 #define BOLD "\033[1m"
 #define FAINT "\033[2m"
 #define RED "\033[31m"
-
-enum {
-	CELL_SIZE = 96
-};
+#define SECTION_INDENT "  "
 
 struct table_printer {
 	const struct batch *batch;
@@ -31,68 +27,27 @@ struct table_printer {
 	bool failed;
 };
 
-/* Picks the largest of `symbols`, each 1000 of the last, that leaves a whole part. */
-static void format_scaled(char *out, size_t size, double amount, const char *const *symbols)
-{
-	for (; symbols[1] && amount >= 999.95; symbols++)
-		amount /= 1000;
-	text_format(out, size, "%.1f %s", amount, *symbols);
-}
-
-static void format_rate(char *out, size_t size, uint64_t bytes_per_second)
-{
-	text_format(out, size, "%s/s", size_text(bytes_per_second).text);
-}
-
-static void format_quantity(char *out, size_t size, enum field_unit unit, uint64_t amount)
-{
-	static const char *const energies[] = { "J", "kJ", "MJ", "GJ", "TJ", NULL };
-	static const char *const times[] = { "us", "ms", "s", NULL };
-	switch (unit) {
-	case UNIT_BYTES:
-		text_copy(out, size, size_text(amount).text);
-		break;
-	case UNIT_MILLIWATTS:
-		text_format(out, size, "%.1f W", (double)amount / 1000);
-		break;
-	case UNIT_MILLIJOULES:
-		format_scaled(out, size, (double)amount / 1000, energies);
-		break;
-	case UNIT_KILOBYTES_PER_SECOND:
-		format_rate(out, size, MIN(amount, UINT64_MAX / KIB) * KIB);
-		break;
-	case UNIT_BYTES_PER_SECOND:
-		format_rate(out, size, amount);
-		break;
-	case UNIT_NANOSECONDS:
-		if (amount < MICROSECOND)
-			text_format(out, size, "%" PRIu64 " ns", amount);
-		else
-			format_scaled(out, size, (double)amount / MICROSECOND, times);
-		break;
-	case UNIT_MICROSECONDS:
-		format_scaled(out, size, (double)amount, times);
-		break;
-	default:
-		text_format(out, size, "%" PRIu64 "%s", amount, units[unit].symbol);
-	}
-}
-
-/* The room that a stream keeps for a column, so that it stays put as its values grow. */
-static size_t usual_width(const struct field *field)
-{
-	return strlen(field->type == FIELD_MASK ? "0x1ff" : units[field->unit].widest);
-}
-
 static void add_line(struct table_printer *table)
 {
 	table->line = scols_table_new_line(table->layout, NULL);
 	table->next_cell = 0;
 }
 
-static void add_cell(struct table_printer *table, const char *text, const char *colour)
+/* Breaks the text into lines in place. Its buffer must have room for twice its length. */
+static void wrap(char *text, size_t width)
 {
-	size_t size = strlen("\\xNN") * strlen(text) + 1;
+	while (*(text += text_line_length(text, width))) {
+		if (*text != ' ')
+			memmove(text + 1, text, strlen(text) + 1);
+		*text++ = '\n';
+	}
+}
+
+/* Text that is longer than `width` is wrapped, unless that is 0. */
+static void add_cell(struct table_printer *table, const char *text, const char *colour,
+		     size_t width)
+{
+	size_t size = strlen("\\xNN\n") * strlen(text) + 1;
 	char *spelled = malloc(size);
 	struct libscols_cell *cell =
 		table->line ? scols_line_get_cell(table->line, table->next_cell++) : NULL;
@@ -100,6 +55,8 @@ static void add_cell(struct table_printer *table, const char *text, const char *
 		text_printable(spelled, size, text);
 		for (const char *c = spelled; *c; c++)
 			table->has_non_ascii |= !isascii(*c);
+		if (width)
+			wrap(spelled, width);
 	}
 	if (!spelled || !cell || scols_cell_set_data(cell, spelled) ||
 	    scols_cell_set_color(cell, colour))
@@ -107,29 +64,16 @@ static void add_cell(struct table_printer *table, const char *text, const char *
 	free(spelled);
 }
 
-static void add_value(struct table_printer *table, const struct row *row, size_t column)
+static void add_value(struct table_printer *table, const struct row *row, size_t column,
+		      size_t width)
 {
-	const struct field *field = column_field(table->batch, column);
 	const struct value *value = column_value(table->batch, row, column);
-	char buffer[CELL_SIZE] = "-";
-	const char *text = buffer;
-	if (value->gap) {
-		bool is_fault = value->gap == RMT_GAP_LOST || value->gap == RMT_GAP_TIMEOUT ||
-				value->gap == RMT_GAP_READ_ERROR;
-		add_cell(table, "-", is_fault ? RED : FAINT);
-		return;
-	}
-	if (field->type == FIELD_BOOL)
-		text = value->number ? "yes" : "no";
-	else if (field->type == FIELD_MASK)
-		text_format(buffer, sizeof(buffer), "0x%" PRIx64, value->number);
-	else if (field->type == FIELD_SIGNED && (int64_t)value->number < 0)
-		format_quantity(buffer + 1, sizeof(buffer) - 1, field->unit, -value->number);
-	else if (field->type == FIELD_SIGNED || field->type == FIELD_UNSIGNED)
-		format_quantity(buffer, sizeof(buffer), field->unit, value->number);
-	else
-		text = value_text(field, value, buffer);
-	add_cell(table, field->type == FIELD_LIST && !*text ? "none" : text, NULL);
+	char buffer[CELL_SIZE];
+	bool is_fault = value->gap == RMT_GAP_LOST || value->gap == RMT_GAP_TIMEOUT ||
+			value->gap == RMT_GAP_READ_ERROR;
+	const char *gap_colour = is_fault ? RED : FAINT;
+	add_cell(table, cell_text(column_field(table->batch, column), value, buffer),
+		 value->gap ? gap_colour : NULL, width);
 }
 
 static void add_time(struct table_printer *table, const struct row *row)
@@ -140,81 +84,128 @@ static void add_time(struct table_printer *table, const struct row *row)
 	localtime_r(&moment.tv_sec, &parts);
 	text_format(text, sizeof(text), "%02d:%02d:%02d.%03d", parts.tm_hour, parts.tm_min,
 		    parts.tm_sec, (int)(moment.tv_nsec / MILLISECOND));
-	add_cell(table, text, NULL);
-}
-
-/* Values carry their own units, so names drop theirs. */
-static void add_name(struct table_printer *table, const struct field *field, bool is_heading)
-{
-	char name[CELL_SIZE];
-	text_copy(name, MIN(sizeof(name), field_stem_length(field) + 1), field->name);
-	for (char *c = name; is_heading && *c; c++)
-		*c = (char)toupper((unsigned char)*c);
-	add_cell(table, is_heading && field->heading ? field->heading : name, BOLD);
+	add_cell(table, text, NULL, 0);
 }
 
 static void add_column(struct table_printer *table, size_t least_width, int flags)
 {
-	if (!scols_table_new_column(table->layout, "", (double)least_width, flags))
-		table->failed = true;
+	struct libscols_column *column =
+		scols_table_new_column(table->layout, "", (double)least_width, flags);
+	table->failed |= !column;
+	if (column && (flags & SCOLS_FL_WRAP))
+		scols_column_set_wrapfunc(column, scols_wrapnl_chunksize, scols_wrapnl_nextchunk,
+					  NULL);
+}
+
+/* Columns that the user has chosen stay in the user's order, with no sections. */
+static const char *section_of(const struct batch *batch, size_t column)
+{
+	const char *section = column_field(batch, column)->section;
+	return section && !batch->report->has_chosen_columns ? section : "";
+}
+
+/* Adds the lines of the section that begins at column `first`, unless it has begun earlier. */
+static void add_section(struct table_printer *table, const struct row *row, size_t first,
+			size_t width)
+{
+	const struct batch *batch = table->batch;
+	const char *section = section_of(batch, first);
+	char buffer[CELL_SIZE];
+	for (size_t i = 0; i < first; i++)
+		if (strcmp(section_of(batch, i), section) == 0)
+			return;
+	if (*section) {
+		add_line(table);
+		add_cell(table, section, BOLD, 0);
+	}
+	for (size_t i = first; i < batch->column_count; i++) {
+		if (strcmp(section_of(batch, i), section) != 0)
+			continue;
+		const char *name = cell_name(column_field(batch, i), false, buffer);
+		add_line(table);
+		add_cell(table, formatted("%s%s", *section ? SECTION_INDENT : "", name).text,
+			 *section ? NULL : BOLD, 0);
+		add_value(table, row, i, width);
+	}
 }
 
 static void fill_block(struct table_printer *table, const struct row *row)
 {
 	const struct batch *batch = table->batch;
+	size_t margin = 0;
+	for (size_t i = 0; i < batch->column_count; i++)
+		margin = MAX(margin, field_stem_length(column_field(batch, i)));
+	margin += strlen(SECTION_INDENT COLUMN_GAP);
+	size_t width = MAX(batch->report->width, margin) - margin;
 	add_column(table, 0, 0);
-	add_column(table, 0, 0);
+	add_column(table, 0, width ? SCOLS_FL_WRAP : 0);
 	if (batch->report->stream) {
 		add_line(table);
-		add_cell(table, "time", BOLD);
+		add_cell(table, "time", BOLD, 0);
 		add_time(table, row);
 	}
-	for (size_t i = 0; i < batch->column_count; i++) {
-		add_line(table);
-		add_name(table, column_field(batch, i), false);
-		add_value(table, row, i);
-	}
+	for (size_t i = 0; i < batch->column_count; i++)
+		add_section(table, row, i, width);
 }
 
-static void fill_grid(struct table_printer *table)
+/* A later page leaves out the rows that have nothing but empty texts in its own columns. */
+static bool page_shows(const struct batch *batch, const struct table_page *page,
+		       const struct row *row)
+{
+	char buffer[CELL_SIZE];
+	for (size_t i = page->key_count; page->key_count && i < page->count; i++) {
+		size_t column = page->columns[i].column;
+		if (*cell_text(column_field(batch, column), column_value(batch, row, column),
+			       buffer))
+			return true;
+	}
+	return !page->key_count;
+}
+
+static void fill_grid(struct table_printer *table, const struct table_page *page, bool has_heading)
 {
 	const struct batch *batch = table->batch;
-	const struct report *report = batch->report;
-	if (report->stream)
+	const struct page_column *end = page->columns + page->count;
+	bool is_stream = batch->report->stream;
+	char buffer[CELL_SIZE];
+	if (is_stream)
 		add_column(table, 0, 0);
-	for (size_t i = 0; i < batch->column_count; i++) {
-		const struct field *field = column_field(batch, i);
-		bool is_number = !field_holds_text(field) && field->type != FIELD_BOOL;
-		size_t width = report->stream ? usual_width(field) : 0;
-		if (report->stream || report->is_unfinished)
-			width = MAX(width, report->widths[i]);
-		add_column(table, width, is_number ? SCOLS_FL_RIGHT : 0);
+	for (const struct page_column *at = page->columns; at < end; at++) {
+		const struct field *field = column_field(batch, at->column);
+		bool is_number =
+			!field_holds_text(field) && field->type != FIELD_BOOL && !field->names;
+		int text_flags = at->width ? SCOLS_FL_WRAP : 0;
+		add_column(table, table_kept_width(batch, at->column),
+			   is_number ? SCOLS_FL_RIGHT : text_flags);
 	}
-	/* The heading is a line like the others, since libsmartcols drops that of an empty table.
-	 */
-	if (!report->started) {
+	/* The heading is a line like the others, since libsmartcols drops an empty table's own. */
+	if (has_heading) {
 		add_line(table);
-		if (report->stream)
-			add_cell(table, "TIME", BOLD);
-		for (size_t i = 0; i < batch->column_count; i++)
-			add_name(table, column_field(batch, i), true);
+		if (is_stream)
+			add_cell(table, "TIME", BOLD, 0);
+		for (const struct page_column *at = page->columns; at < end; at++)
+			add_cell(table, cell_name(column_field(batch, at->column), true, buffer),
+				 BOLD, 0);
 	}
 	for (size_t i = 0; i < batch->rows->count; i++) {
+		const struct row *row = batch->rows->items[i];
+		if (!page_shows(batch, page, row))
+			continue;
 		add_line(table);
-		if (report->stream)
-			add_time(table, batch->rows->items[i]);
-		for (size_t j = 0; j < batch->column_count; j++)
-			add_value(table, batch->rows->items[i], j);
+		if (is_stream)
+			add_time(table, row);
+		for (const struct page_column *at = page->columns; at < end; at++)
+			add_value(table, row, at->column, at->width);
 	}
 }
 
-static void remember_widths(const struct table_printer *table)
+static void remember_widths(const struct table_printer *table, const struct table_page *page)
 {
 	struct report *report = table->batch->report;
-	for (size_t i = 0; i < table->batch->column_count; i++) {
+	for (size_t i = 0; i < page->count; i++) {
 		size_t width = scols_column_get_width(
 			scols_table_get_column(table->layout, i + report->stream));
-		report->widths[i] = (uint16_t)MIN(width, UINT16_MAX);
+		report->widths[page->columns[i].column] = (uint16_t)MIN(width, UINT16_MAX);
 	}
 }
 
@@ -236,7 +227,7 @@ static bool print(const struct table_printer *table)
 	scols_table_enable_colors(table->layout, wants_colour(table->batch->report->out));
 	scols_table_enable_noheadings(table->layout, true);
 	scols_table_enable_noencoding(table->layout, true);
-	bool printed = !scols_table_set_column_separator(table->layout, "  ") &&
+	bool printed = !scols_table_set_column_separator(table->layout, COLUMN_GAP) &&
 		       !scols_print_table(table->layout);
 	uselocale(previous);
 	if (utf8)
@@ -244,22 +235,41 @@ static bool print(const struct table_printer *table)
 	return printed;
 }
 
-/* A vertical table holds just the row at `row_index`, and a grid all rows. */
-static bool put_table(const struct batch *batch, size_t row_index)
+/* Writes a block for the row, or else a grid with the page's columns of all rows. */
+static bool put_table(const struct batch *batch, const struct row *row,
+		      const struct table_page *page, bool has_heading)
 {
-	bool vertical = batch->report->vertical;
 	struct table_printer table = { .batch = batch, .layout = scols_new_table() };
 	if (!table.layout)
 		return false;
-	if (vertical)
-		fill_block(&table, batch->rows->items[row_index]);
+	if (page)
+		fill_grid(&table, page, has_heading);
 	else
-		fill_grid(&table);
+		fill_block(&table, row);
 	bool printed = !table.failed && print(&table);
-	if (printed && !vertical)
-		remember_widths(&table);
+	if (printed && page)
+		remember_widths(&table, page);
 	scols_unref_table(table.layout);
 	return printed;
+}
+
+static bool put_pages(const struct batch *batch)
+{
+	struct table_needs needs;
+	struct table_page page = { 0 };
+	bool is_first = !batch->report->started;
+	table_measure(batch, &needs);
+	if (is_first && needs.count < batch->column_count)
+		fprintf(batch->out, "Columns left out: %zu. Widen the terminal, or use --fields.\n",
+			batch->column_count - needs.count);
+	for (size_t shown = 0; table_next_page(batch, &needs, &page); shown = page.next) {
+		bool is_split = shown || page.next < needs.count;
+		if (is_split && (shown || !is_first))
+			fputc('\n', batch->out);
+		if (!put_table(batch, NULL, &page, is_first || is_split))
+			return false;
+	}
+	return true;
 }
 
 bool write_table(const struct batch *batch)
@@ -267,11 +277,11 @@ bool write_table(const struct batch *batch)
 	if (!batch->column_count || (batch->report->is_unfinished && !batch->rows->count))
 		return true;
 	if (!batch->report->vertical)
-		return put_table(batch, 0);
+		return put_pages(batch);
 	for (size_t i = 0; i < batch->rows->count; i++) {
 		if (i || batch->report->started)
 			fputc('\n', batch->out);
-		if (!put_table(batch, i))
+		if (!put_table(batch, batch->rows->items[i], NULL, false))
 			return false;
 	}
 	return true;

@@ -7,12 +7,14 @@ import re
 import shlex
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
 from cli.diagnose.test_health import SXID
+from cli.diagnose.test_overview import CONTAINER, POD
 from support.consumers import program
 from support.paths import ROOT
 from support.running import PATIENCE, wait_until
@@ -213,9 +215,75 @@ def test_troubles_show(start):
 def test_gaps_are_not_zeros(start):
     mig, foreign = start(machine="a100-mig"), start("-d", "0,1", faults=["host-pids"])
     old = start(machine="rtx4090", driver="470.256.02")
-    mig.until(r"(?s)A100\S* +MIG +- .*^  0:2 [^\n]* 30\.0G +- ")
+    mig.until(r"(?s)A100\S* +MIG +- .*^  0:0 [^\n]* 30\.0G +- ")
     assert "nginx" not in foreign.until(lambda s: s.count("(another PID") == 2)
     old.until(r"9\.0G +- .*blender$")
+
+
+def test_mig_devices_are_numbered_as_smi_lists_them(start):
+    top = start(machine="a100-mig")
+    listed = re.findall(r"MIG (\S+) +Device +(\d+)", top.inside("rmtool", "smi", "-L"))
+    assert len(listed) > 1
+    row = re.compile(r"^    MIG (\d+) (\S+) .* of [\d.]+G$", re.M)
+    top.until(lambda screen: row.findall(screen) == [(n, name) for name, n in listed])
+
+
+def test_a_pod_is_shown_by_its_name(start, tmp_path):
+    (tmp_path / f"vllm-0_team-a_main-{CONTAINER}.log").touch()
+    fault = f"process:gpu=0,pid=4180001,mib=9,util=5,cgroup=/kubepods/pod{POD}/{CONTAINER},name=a"
+    top = start(f"--container-logs={tmp_path}", machine="a100", faults=[fault])
+    top.until(r"% team-a/vllm-0 +a$")
+
+
+def test_help_fits_and_any_key_leaves_it(start):
+    top = start(machine="a100")
+    top.until("h help")
+    top.press("h")
+    top.until(r"(?s)signal a process, after asking.*Press any key")
+    top.press("q")
+    top.until("h help")
+
+
+# A real process with 64 MiB of the host's memory and some of the GPU's, which keeps a CPU busy.
+SPINNER = """
+import ctypes, os, sys
+library, context = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
+assert library.rmt_context_open(b"0", 0, ctypes.byref(context), None) == 0
+size, memory = ctypes.c_uint64(1 << 20), ctypes.c_void_p()
+assert library.rmt_memory_alloc(context, 0, size, ctypes.byref(memory), None) == 0
+resident = b"x" * (64 << 20)
+print(os.getpid(), flush=True)
+while True:
+    pass
+"""
+
+
+def test_a_real_process_shows_its_usage_and_gets_a_signal_only_after_yes(start, build):
+    top = start(machine="a100", faults=["process:gpu=0,pid=4180001,mib=9,util=5,name=a"])
+    top.until(r"4180001 .* a$")
+    spinner = [sys.executable, "-c", SPINNER, str(build / "src/lib/api/librmtool.so")]
+    (top.folder / "spin").write_text(f"{shlex.join(spinner)} >spinning; echo $? >ended")
+    top.inside("bash", "-c", "(bash spin &) >/dev/null")
+    usage = re.compile(r"^ +0 +(\d+) \S+ +[1-9]\d*% +(\d+)M +\d+s +1M ", re.M)
+    pid, mebibytes = usage.search(top.until(usage.search)).groups()
+    status = Path(f"/proc/{pid}/status").read_text()
+    assert abs(int(mebibytes) - int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1024) < 3
+    top.press("m", "r", "k")
+    top.until(rf"^Send SIGTERM to {pid} ")
+    top.press("Enter")
+    top.until("h help")
+    # The simulator's own process is no real one, whichever has that pid on this host.
+    top.press("k")
+    top.until("^Send SIGTERM")
+    top.press("Down", "y")
+    top.until("^Cannot send SIGTERM to 4180001")
+    assert not (top.folder / "ended").exists()
+    top.press("k")
+    top.until("^Send SIGTERM")
+    top.press("Tab", "y")
+    top.until(f"^Sent SIGKILL to {pid}")
+    wait_until(lambda: (top.folder / "ended").exists() and (top.folder / "ended").read_text())
+    assert int((top.folder / "ended").read_text()) == 128 + signal.SIGKILL
 
 
 def test_a_laptop_gpu_is_left_asleep(start):

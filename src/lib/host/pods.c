@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "programs/serve/pods.h"
+#include "lib/host/pods.h"
 
 #include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "lib/base/text.h"
-#include "programs/serve/server.h"
 
 #define SUFFIX ".log"
 
@@ -35,24 +33,16 @@ static int ends_in_an_id(const struct dirent *entry)
 	       strlen(dash + 1) >= SHORTEST_ID + strlen(SUFFIX);
 }
 
-static void list_links(void)
+bool pods_learn(const char *folder, const struct workload *workload)
 {
+	if (!*workload->pod || !*workload->container || link_of(workload))
+		return false;
 	for (int i = 0; i < link_count; i++)
 		free(links[i]);
 	free(links);
 	links = NULL;
-	link_count = scandir(server_argument("container-logs").text, &links, ends_in_an_id, NULL);
-}
-
-void pods_learn(const struct user_watch *users)
-{
-	for (size_t i = 0; i < users->table.count; i++) {
-		const struct workload *workload = &users->table.tasks[i].process->workload;
-		if (*workload->pod && *workload->container && !link_of(workload)) {
-			list_links();
-			return;
-		}
-	}
+	link_count = scandir(folder, &links, ends_in_an_id, NULL);
+	return true;
 }
 
 /* None of the three names can hold an underscore. */
@@ -67,4 +57,12 @@ struct pod_names pod_names_of(const struct workload *workload)
 	text_format(names.container, sizeof(names.container), "%.*s",
 		    dash ? (int)(dash - container) : 0, container);
 	return names;
+}
+
+struct formatted pod_or_job_title(const struct workload *workload)
+{
+	const struct pod_names names = pod_names_of(workload);
+	if (*workload->job || !*names.pod)
+		return formatted("%s", workload_title(workload).text);
+	return formatted("%s/%s", names.namespace, names.pod);
 }

@@ -7,13 +7,19 @@
 
 #include <limits.h>
 
-#include "runtime/monitor/user_watch.h"
+#include "lib/base/text.h"
+#include "lib/host/cgroup.h"
 
 /* A container's names. Each is empty if it is unknown. */
 struct pod_names {
 	char pod[NAME_MAX + 1], namespace[64], container[64];
 };
 
-/* Lists the folder again if some task's container is not known. It may wait for the disk. */
-void pods_learn(const struct user_watch *users);
+/*
+ * Lists the folder again if this is a pod's container that is not known, and returns whether it
+ * did. It may wait for the disk.
+ */
+bool pods_learn(const char *folder, const struct workload *workload);
 struct pod_names pod_names_of(const struct workload *workload);
+/* As workload_title(), but a pod whose name is known is "NAMESPACE/POD". */
+struct formatted pod_or_job_title(const struct workload *workload);
