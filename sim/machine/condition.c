@@ -12,6 +12,8 @@
 #define IDLE_BELOW_PERCENT 10
 #define BUSY_PERCENT 90
 #define FIRST_DRAIN_BRANCH 570
+#define FIRST_RETIREMENT_S 1700000000
+#define SECONDS_PER_DAY 86400
 
 void sim_mark_missing(void *values, size_t size)
 {
@@ -139,6 +141,19 @@ struct sim_retired_pages sim_gpu_retired_pages(const struct sim_gpu *gpu)
 	if (gpu->state.retirement_pending)
 		pages.pending = 1;
 	return pages;
+}
+
+struct sim_listed_page sim_retired_page(const struct sim_gpu *gpu, bool uncorrected,
+					uint32_t position)
+{
+	const struct sim_page_list *list = &gpu->page_lists[uncorrected];
+	int64_t number = 2 * (int64_t)position + uncorrected + 1;
+	struct sim_listed_page page = { number, FIRST_RETIREMENT_S + number * SECONDS_PER_DAY };
+	if (position < list->count) {
+		page.address = sim_or(list->pages[position].address, page.address);
+		page.time_s = sim_or(list->pages[position].time_s, page.time_s);
+	}
+	return page;
 }
 
 static int64_t memory_limit(const struct sim_gpu *gpu)

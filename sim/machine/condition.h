@@ -18,6 +18,9 @@ struct sim_memory sim_gpu_bar1(const struct sim_gpu *gpu);
 struct sim_ecc sim_gpu_ecc(const struct sim_gpu *gpu);
 struct sim_row_remap sim_gpu_row_remap(const struct sim_gpu *gpu);
 struct sim_retired_pages sim_gpu_retired_pages(const struct sim_gpu *gpu);
+/* Returns one of the pages retired for a cause. What no file says about it is made up. */
+struct sim_listed_page sim_retired_page(const struct sim_gpu *gpu, bool uncorrected,
+					uint32_t position);
 /* Returns the degrees that are left until the GPU or its memory reaches its limit. */
 sim_value sim_gpu_thermal_margin(const struct sim_gpu *gpu, const struct sim_reading *reading);
 /* Returns the recovery action that the GPU needs, whatever the driver. */

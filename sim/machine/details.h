@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "sim/machine/value.h"
 
 #define SIM_MAX_MEMORY_CLOCKS 8
@@ -117,6 +119,26 @@ struct sim_supported_clocks {
 	uint32_t count; /* 0 if the GPU names none */
 	struct sim_clock_list lists[SIM_MAX_MEMORY_CLOCKS]; /* highest first */
 };
+
+/* Returns the list that goes with a memory clock, or NULL. */
+static inline const struct sim_clock_list *
+sim_clock_list_of(const struct sim_supported_clocks *clocks, int64_t memory_mhz)
+{
+	for (uint32_t i = 0; i < clocks->count; i++)
+		if (clocks->lists[i].memory_mhz == memory_mhz)
+			return &clocks->lists[i];
+	return NULL;
+}
+
+static inline bool sim_clocks_supported(const struct sim_supported_clocks *clocks,
+					struct sim_clock_pair pair)
+{
+	const struct sim_clock_list *list = sim_clock_list_of(clocks, pair.memory_mhz);
+	for (uint32_t i = 0; list && i < list->count; i++)
+		if (list->graphics_mhz[i] == pair.graphics_mhz)
+			return true;
+	return false;
+}
 
 /* The first of the pages that were retired for one cause, if a file lists them. */
 struct sim_page_list {

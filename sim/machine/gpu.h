@@ -338,6 +338,11 @@ static inline bool sim_gpu_drains(const struct sim_gpu *gpu)
 	return gpu->settings.draining == 1;
 }
 
+static inline sim_value sim_gpu_accounting(const struct sim_gpu *gpu)
+{
+	return gpu->details.accounting;
+}
+
 static inline const char *sim_gpu_vbios(const struct sim_gpu *gpu)
 {
 	return gpu->state.has_other_vbios ? gpu->state.other_vbios : gpu->vbios;

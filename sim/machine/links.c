@@ -95,3 +95,39 @@ bool sim_nvlink_active(const struct sim_gpu *gpu, uint32_t link)
 	return gpu->nvlinks[link].active && sim_nvlink_used(gpu, link) &&
 	       later_links >= gpu->state.nvlinks_down;
 }
+
+static bool same_address(struct sim_pci_address a, struct sim_pci_address b)
+{
+	return a.domain == b.domain && a.bus == b.bus && a.device == b.device;
+}
+
+static bool reaches(const struct sim_gpu *gpu, struct sim_pci_address address)
+{
+	for (uint32_t i = 0; i < gpu->nvlink_count; i++)
+		if (sim_nvlink_active(gpu, i) &&
+		    same_address(gpu->nvlinks[i].peer_address, address))
+			return true;
+	return false;
+}
+
+static bool nvlink_connects(const struct sim_gpu *a, const struct sim_gpu *b)
+{
+	for (uint32_t i = 0; i < a->nvlink_count; i++) {
+		const struct sim_nvlink *link = &a->nvlinks[i];
+		if (sim_nvlink_active(a, i) && link->peer == SIM_PEER_SWITCH &&
+		    reaches(b, link->peer_address))
+			return true;
+	}
+	return reaches(a, b->address);
+}
+
+enum sim_peer_path sim_peer_path(const struct sim_gpu *a, const struct sim_gpu *b)
+{
+	if (sim_mig_in_use(a) || sim_mig_in_use(b))
+		return SIM_NO_PEER_PATH;
+	if (a == b)
+		return SIM_PEER_LOOPBACK;
+	if (nvlink_connects(a, b))
+		return SIM_PEER_BY_NVLINK;
+	return a->data_center && b->data_center ? SIM_PEER_BY_PCIE : SIM_NO_PEER_PATH;
+}

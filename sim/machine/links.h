@@ -117,3 +117,13 @@ struct sim_fabric sim_gpu_fabric(const struct sim_gpu *gpu);
 /* Whether the board uses this link at all. */
 bool sim_nvlink_used(const struct sim_gpu *gpu, uint32_t link);
 bool sim_nvlink_active(const struct sim_gpu *gpu, uint32_t link);
+
+enum sim_peer_path {
+	SIM_NO_PEER_PATH,
+	SIM_PEER_LOOPBACK,
+	SIM_PEER_BY_NVLINK, /* directly or through switches; the only path that carries atomics */
+	SIM_PEER_BY_PCIE,
+};
+
+/* Returns how one GPU reaches the memory of another. */
+enum sim_peer_path sim_peer_path(const struct sim_gpu *a, const struct sim_gpu *b);

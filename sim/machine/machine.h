@@ -66,6 +66,7 @@ struct sim_machine {
 	uint32_t driver_branch; /* 580 */
 	uint32_t cuda_version; /* 13000 for 13.0 */
 	uint64_t created_ns;
+	int64_t created_wall_ns; /* the same moment by the wall clock */
 	bool in_container; /* see sim_in_container() */
 	bool in_gvisor;
 	bool admin; /* the run's processes count as an administrator's */

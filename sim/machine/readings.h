@@ -23,6 +23,8 @@ enum sim_clock_reason {
 	SIM_REASON_RELIABILITY = 1 << 10,
 };
 
+#define SIM_COMMON_REASONS (2 * SIM_REASON_DISPLAY_CLOCKS - 1)
+
 struct sim_clocks {
 	sim_value graphics_mhz, sm_mhz, memory_mhz, video_mhz;
 };

@@ -8,10 +8,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/util.h"
 #include "sim/machine/attach.h"
 #include "sim/machine/condition.h"
 #include "sim/machine/create/create.h"
+#include "sim/machine/create/details.h"
 #include "sim/machine/create/identifiers.h"
 #include "sim/machine/failure.h"
 #include "sim/machine/host/host.h"
@@ -98,6 +100,8 @@ static int define_machine(struct sim_machine *machine, const char *name, struct 
 		if (strcmp(name, builtin->name) == 0) {
 			text_copy(machine->name, sizeof(machine->name), name);
 			builtin->define(machine);
+			for (uint32_t i = 0; i < machine->gpu_count; i++)
+				sim_make_details(&machine->gpus[i]);
 			return 0;
 		}
 		text_nearest_offer(&nearest, builtin->name);
@@ -162,6 +166,7 @@ int sim_machine_create(const char *run_dir, const char *name_or_file, const char
 
 	choose_driver(machine, driver);
 	machine->created_ns = sim_now_ns();
+	machine->created_wall_ns = clock_wall();
 	for (uint32_t i = 0; i < machine->gpu_count; i++)
 		complete_gpu(machine, &machine->gpus[i]);
 	sim_readings_start(machine);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Reads an `nvidia-smi -q -x` file, and hands its elements to smi_values.c. */
+/* Loads a saved report of `nvidia-smi -q`, and hands the elements of its XML to smi_values.c. */
 #include <errno.h>
 #include <expat.h>
 #include <stdlib.h>
@@ -202,7 +202,8 @@ static int report(const struct parse *parse, const char *shown_path, struct rmt_
 			text_copy(described, sizeof(described), "the file ends before </" ROOT ">");
 		else if (parse->depth == 0 && parse->reader.machine->gpu_count == 0)
 			text_copy(described, sizeof(described),
-				  "expected the XML that `nvidia-smi -q -x` writes");
+				  "expected the XML that `nvidia-smi -q -x` writes, or the text of "
+				  "`nvidia-smi -q`");
 		else
 			text_format(described, sizeof(described), "bad XML: %s",
 				    XML_ErrorString(code));
@@ -253,13 +254,24 @@ static int parse_document(struct sim_machine *machine, const char *text, const c
 	return result;
 }
 
+static int parse_text(struct sim_machine *machine, char *text, const char *shown_path,
+		      struct rmt_error *err)
+{
+	struct smi_reader reader = { .machine = machine };
+	unsigned long line = 0;
+	if (smi_read_text(&reader, text, &line))
+		return 0;
+	return sim_fail(err, RMT_ERR_ARGUMENT, "%s:%lu: %s", shown_path, line, reader.problem);
+}
+
 int sim_smi_load(struct sim_machine *machine, const char *path, struct rmt_error *err)
 {
 	char shown_path[160], *text = NULL;
 	text_printable(shown_path, sizeof(shown_path), path);
 	if (input_load_text(path, MAX_FILE_SIZE, &text, err))
 		return -1;
-	int result = parse_document(machine, text, shown_path, err);
+	int result = smi_is_text(text) ? parse_text(machine, text, shown_path, err)
+				       : parse_document(machine, text, shown_path, err);
 	free(text);
 	return result;
 }

@@ -4,6 +4,7 @@
 
 #include "lib/base/util.h"
 #include "sim/machine/attach.h"
+#include "sim/machine/create/details.h"
 #include "sim/machine/create/devices.h"
 #include "sim/machine/create/smi.h"
 
@@ -17,6 +18,12 @@ static sim_value total_of(sim_value given, sim_value sram, sim_value dram)
 	if (sim_has(given) || (!sim_has(sram) && !sim_has(dram)))
 		return given;
 	return sim_or(sram, 0) + sim_or(dram, 0);
+}
+
+static void fall_back(sim_value *value, sim_value other)
+{
+	if (!sim_has(*value))
+		*value = MAX(*value, other); /* which keeps a gap that says more than SIM_NA */
 }
 
 static void total_ecc(struct sim_ecc_counts *counts)
@@ -38,20 +45,61 @@ static void count_slices(struct sim_gpu *gpu)
 }
 
 /*
- * nvidia-smi rounds each part to MiB, so they may miss the total, which a driver's never do. The
- * reserved and the free part share the difference, so that each still rounds to what was shown.
+ * nvidia-smi rounds each part to MiB, up or down according to the driver, so the parts may miss the
+ * total, which a driver's never do. As few parts as possible share the difference, each by less
+ * than 1 MiB, so that each still rounds to what was shown.
  */
 static void add_up(struct sim_memory *memory)
 {
 	if (!sim_has(memory->total) || !sim_has(memory->used) || !sim_has(memory->free))
 		return;
 	int64_t missing = memory->total - memory->used - memory->free - sim_or(memory->reserved, 0);
-	int64_t to_reserved = sim_or(memory->reserved, 0) > MOST_ROUNDING ? missing / 2 : 0;
-	if (llabs(missing) > MOST_ROUNDING || memory->free + missing - to_reserved < 0)
+	if (llabs(missing) > MOST_ROUNDING)
 		return;
-	memory->free += missing - to_reserved;
-	if (to_reserved)
-		memory->reserved += to_reserved;
+	sim_value *const candidates[] = { &memory->free, &memory->reserved, &memory->used };
+	sim_value *parts[COUNT(candidates)];
+	int64_t count = 0;
+	for (size_t i = 0; i < COUNT(candidates) && count * (int64_t)MIB <= llabs(missing); i++)
+		if (*candidates[i] > 0 && *candidates[i] + missing >= 0)
+			parts[count++] = candidates[i];
+	for (; count; count--) {
+		int64_t share =
+			count == 1 ? missing : missing / count / (int64_t)KIB * (int64_t)KIB;
+		*parts[count - 1] += share;
+		missing -= share;
+	}
+}
+
+static void split_ids(sim_value pair, uint16_t *device, uint16_t *vendor)
+{
+	if (!sim_has(pair))
+		return;
+	*device = (uint16_t)(pair >> 16);
+	*vendor = (uint16_t)pair;
+}
+
+static enum sim_recovery recovery_of(const struct smi_draft *draft)
+{
+	if (sim_or(draft->recovery, SIM_RECOVERY_NONE) != SIM_RECOVERY_NONE)
+		return (enum sim_recovery)draft->recovery;
+	if (draft->reset_required == 1)
+		return SIM_RECOVERY_RESET;
+	return draft->drain_and_reset == 1 ? SIM_RECOVERY_DRAIN_AND_RESET : SIM_RECOVERY_NONE;
+}
+
+static void settle_identity(struct sim_gpu *gpu, const struct smi_draft *draft)
+{
+	split_ids(draft->device_ids, &gpu->device_id, &gpu->vendor_id);
+	split_ids(draft->subsystem_ids, &gpu->subsystem_id, &gpu->subsystem_vendor_id);
+	gpu->data_center =
+		gpu->details.brand == SIM_BRAND_TESLA || gpu->details.brand == SIM_BRAND_NVIDIA;
+	gpu->virtualization =
+		(enum sim_virtualization)sim_or(draft->virtualization, SIM_BARE_METAL);
+	/* Files without a board part number give it as the GPU's. */
+	if (!draft->has_board_part_number) {
+		text_copy(gpu->part_number, sizeof(gpu->part_number), gpu->texts.gpu_part_number);
+		gpu->texts.gpu_part_number[0] = '\0';
+	}
 }
 
 static uint64_t slot_of(const struct sim_gpu *gpu)
@@ -77,23 +125,25 @@ static bool check_unique(struct smi_reader *reader)
 bool smi_finish_gpu(struct smi_reader *reader)
 {
 	struct sim_gpu *gpu = reader->gpu;
-	if (!reader->has_address)
+	const struct smi_draft *draft = &reader->draft;
+	if (!draft->has_address)
 		return refuse(reader, "this <gpu> has no PCI address in its id or <pci_bus_id>");
-	if (sim_or(reader->minor, 0) > MAX_MINOR)
+	if (sim_or(draft->minor, 0) > MAX_MINOR)
 		return refuse(reader, "this <gpu> has a minor number above %d", MAX_MINOR);
-	gpu->minor = (uint32_t)sim_or(reader->minor, NO_MINOR);
-	gpu->chip = sim_chip_of(gpu->device_id, reader->architecture);
-	if (sim_has(reader->base_class) && sim_has(reader->sub_class))
-		gpu->pci_class = (uint32_t)((reader->base_class & 0xff) << 16 |
-					    (reader->sub_class & 0xff) << 8);
+	gpu->minor = (uint32_t)sim_or(draft->minor, NO_MINOR);
+	gpu->recovery = recovery_of(draft);
+	settle_identity(gpu, draft);
+	gpu->chip = sim_chip_of(gpu->device_id, draft->architecture);
+	if (sim_has(draft->base_class) && sim_has(draft->sub_class))
+		gpu->pci_class = (uint32_t)((draft->base_class & 0xff) << 16 |
+					    (draft->sub_class & 0xff) << 8);
 
 	/* Older files have one figure for power. */
 	if (sim_averages_power(&gpu->chip))
-		gpu->busy.power_average_mw =
-			sim_or(gpu->busy.power_average_mw, reader->power_draw_mw);
-	gpu->busy.power_instant_mw = sim_or(gpu->busy.power_instant_mw, reader->power_draw_mw);
-	if (sim_has(gpu->busy.gpu_celsius) && sim_has(reader->thermal_margin))
-		gpu->t_limit.celsius = gpu->busy.gpu_celsius + reader->thermal_margin;
+		fall_back(&gpu->busy.power_average_mw, draft->power_draw_mw);
+	fall_back(&gpu->busy.power_instant_mw, draft->power_draw_mw);
+	if (sim_has(gpu->busy.gpu_celsius) && sim_has(draft->thermal_margin))
+		gpu->t_limit.celsius = gpu->busy.gpu_celsius + draft->thermal_margin;
 	total_ecc(&gpu->ecc.since_load);
 	total_ecc(&gpu->ecc.lifetime);
 	count_slices(gpu);
@@ -103,6 +153,9 @@ bool smi_finish_gpu(struct smi_reader *reader)
 		add_up(&gpu->mig.instances[i].memory);
 		add_up(&gpu->mig.instances[i].bar1);
 	}
+	if (!draft->has_supported_clocks)
+		sim_make_supported_clocks(gpu);
+	gpu->accounted.saved &= gpu->details.accounting == 1;
 	gpu->workload = SIM_FIXED;
 	gpu->idle = gpu->busy;
 	return check_unique(reader);

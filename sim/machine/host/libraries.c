@@ -20,15 +20,13 @@
 #define NVML "libnvidia-ml.so"
 
 /* Older branches get a build without the functions that came after them. */
-static const char *stand_in_name(uint32_t branch)
+static struct formatted stand_in_name(uint32_t branch)
 {
-	if (branch < 510)
-		return "nvml-before-510.so";
-	if (branch < 535)
-		return "nvml-before-535.so";
-	if (branch < 550)
-		return "nvml-before-550.so";
-	return branch < 570 ? "nvml-before-570.so" : NVML ".1";
+	static const uint32_t eras[] = { 510, 535, 550, 570, 580, 610 };
+	for (size_t i = 0; i < COUNT(eras); i++)
+		if (branch < eras[i])
+			return formatted("nvml-before-%u.so", eras[i]);
+	return formatted(NVML ".1");
 }
 
 static void library_path(const struct sim_machine *machine, const char *name, char path[PATH_MAX])
@@ -59,7 +57,7 @@ static int install(const struct sim_machine *machine, const char *name)
 {
 	char from[PATH_MAX], to[PATH_MAX];
 	text_format(from, sizeof(from), "%s/%s", machine->vendor_dir,
-		    stand_in_name(machine->driver_branch));
+		    stand_in_name(machine->driver_branch).text);
 	library_path(machine, name, to);
 	if (access(to, F_OK) == 0)
 		return 0;

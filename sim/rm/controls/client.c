@@ -2,7 +2,6 @@
 /* Controls on a client: the GPUs that the driver knows, and the client's handles. */
 #include "sim/machine/attach.h"
 #include "sim/rm/controls/handlers.h"
-#include "sim/rm/controls/nvlink.h"
 #include "sim/rm/core/values.h"
 
 /* RM knows a GPU by its id only while it runs (gpu_mgr.c). */
@@ -91,16 +90,14 @@ static uint64_t p2p_caps(const struct abi *abi, const struct sim_gpu *a, const s
 	static const char prefix[] = "NV0000_CTRL_SYSTEM_GET_P2P_CAPS_";
 	uint64_t transfers = drv_bits(abi, prefix, "WRITES_SUPPORTED", true) |
 			     drv_bits(abi, prefix, "READS_SUPPORTED", true);
-	if (sim_mig_in_use(a) || sim_mig_in_use(b))
-		return 0;
-	if (a == b)
+	enum sim_peer_path path = sim_peer_path(a, b);
+	if (path == SIM_PEER_LOOPBACK)
 		return transfers | drv_bits(abi, prefix, "LOOPBACK_SUPPORTED", true);
-	if (drv_nvlink_connects(a, b))
+	if (path == SIM_PEER_BY_NVLINK)
 		return transfers | drv_bits(abi, prefix, "NVLINK_SUPPORTED", true) |
 		       drv_bits(abi, prefix, "ATOMICS_SUPPORTED", true);
-	if (a->data_center && b->data_center)
-		return transfers | drv_bits(abi, prefix, "PCI_SUPPORTED", true);
-	return 0;
+	return path == SIM_PEER_BY_PCIE ? transfers | drv_bits(abi, prefix, "PCI_SUPPORTED", true)
+					: 0;
 }
 
 /* With an empty second group, the first is compared with itself (client_resource.c). */

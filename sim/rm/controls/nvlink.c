@@ -4,38 +4,12 @@
 
 #include "lib/base/util.h"
 #include "sim/rm/controls/handlers.h"
-#include "sim/rm/controls/nvlink.h"
 #include "sim/rm/core/values.h"
 
 #define STATUS "NV2080_CTRL_NVLINK_STATUS_"
 #define COUNTER "NV2080_CTRL_NVLINK_COUNTER_"
 #define HEALTH "NV2080_CTRL_GPU_FABRIC_HEALTH_MASK_"
 #define DEVICE_INFO "NV2080_CTRL_NVLINK_DEVICE_INFO_"
-
-static bool same_address(struct sim_pci_address a, struct sim_pci_address b)
-{
-	return a.domain == b.domain && a.bus == b.bus && a.device == b.device;
-}
-
-static bool reaches(const struct sim_gpu *gpu, struct sim_pci_address address)
-{
-	for (uint32_t i = 0; i < gpu->nvlink_count; i++)
-		if (sim_nvlink_active(gpu, i) &&
-		    same_address(gpu->nvlinks[i].peer_address, address))
-			return true;
-	return false;
-}
-
-bool drv_nvlink_connects(const struct sim_gpu *a, const struct sim_gpu *b)
-{
-	for (uint32_t i = 0; i < a->nvlink_count; i++) {
-		const struct sim_nvlink *link = &a->nvlinks[i];
-		if (sim_nvlink_active(a, i) && link->peer == SIM_PEER_SWITCH &&
-		    reaches(b, link->peer_address))
-			return true;
-	}
-	return reaches(a, b->address);
-}
 
 static uint64_t version_code(const struct abi *abi, uint32_t version)
 {
