@@ -119,15 +119,22 @@ struct sim_row_remap sim_gpu_row_remap(const struct sim_gpu *gpu)
 	int64_t banks = MIN(sim_or(remap.banks_max, 0), corrected + uncorrected);
 	add(&remap.banks_max, -banks);
 	add(&remap.banks_high, banks);
-	if (gpu->state.was_reset)
+	/* Older files do not count inactive rows, but one that is pending is one. */
+	remap.corrected_inactive = sim_or(remap.corrected_inactive, sim_has(remap.corrected) ? 0 : SIM_NA);
+	remap.uncorrected_inactive = sim_or(remap.uncorrected_inactive, remap.pending);
+	if (gpu->state.was_reset) {
 		zero(&remap.pending);
+		zero(&remap.corrected_inactive);
+		zero(&remap.uncorrected_inactive);
+	}
+	add(&remap.uncorrected_inactive, gpu->state.remap_pending);
 	if (gpu->state.remap_pending)
 		remap.pending = 1;
 	if (gpu->state.remap_failed)
 		remap.failed = 1;
-	/* nvml.h says that MIG hides the rows, and nvidia-smi then lacks the histogram too. */
+	/* nvml.h says that MIG hides the rows. --query-gpu shows that the histogram stays. */
 	if (sim_mig_in_use(gpu))
-		sim_mark_missing(&remap, sizeof(remap));
+		sim_mark_missing(&remap, offsetof(struct sim_row_remap, banks_max));
 	return remap;
 }
 

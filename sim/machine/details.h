@@ -78,6 +78,7 @@ struct sim_details {
 	sim_value dram_encryption, pending_dram_encryption;
 	sim_value vgpu_by_sriov, vgpu_heterogeneous, egm;
 	sim_value accounting, accounting_buffer; /* the mode at the start of the run */
+	sim_value root_port_hidden; /* the driver cannot read the port, as in many virtual machines */
 	sim_value bridge_type, bridge_firmware;
 	sim_value replay_rollovers, atomics_outbound, atomics_inbound;
 	sim_value protected_total, protected_used, protected_free;
@@ -85,7 +86,6 @@ struct sim_details {
 
 	/* Before Turing. By [lifetime][uncorrected][NVML's location], but for device memory. */
 	sim_value ecc_places[2][2][SIM_ECC_PLACES];
-	sim_value inactive_rows_corrected, inactive_rows_uncorrected;
 	sim_value banks_remapped, banks_inactive, bank_remap_pending;
 	sim_value bank_groups_max, bank_groups_none;
 

@@ -68,6 +68,7 @@ struct sim_t_limit {
 
 struct sim_row_remap {
 	sim_value corrected, uncorrected, pending, failed;
+	sim_value corrected_inactive, uncorrected_inactive; /* until the reset that remaps them */
 	sim_value banks_max, banks_high, banks_partial, banks_low, banks_none;
 };
 
@@ -340,7 +341,7 @@ static inline bool sim_gpu_drains(const struct sim_gpu *gpu)
 
 static inline sim_value sim_gpu_accounting(const struct sim_gpu *gpu)
 {
-	return gpu->details.accounting;
+	return sim_or(gpu->settings.accounting, gpu->details.accounting);
 }
 
 static inline const char *sim_gpu_vbios(const struct sim_gpu *gpu)

@@ -17,8 +17,10 @@ from pathlib import Path
 
 INVALID_ARGUMENT = "error 2"
 NOT_SUPPORTED = "error 3"
+NO_PERMISSION = "error 4"
 NOT_FOUND = "error 6"
 LOST = "error 15"
+DEPRECATED = "error 26"
 
 
 def sim_command(build, machine=None, driver=None, faults=()):

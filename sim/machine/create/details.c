@@ -125,8 +125,6 @@ void sim_make_details(struct sim_gpu *gpu)
 	details->encoder = details->capture = (struct sim_sessions){ 0 };
 	if (gpu->virtualization == SIM_VGPU_HOST)
 		details->vgpu_heterogeneous = 0;
-	if (sim_has(gpu->row_remap.corrected))
-		details->inactive_rows_corrected = details->inactive_rows_uncorrected = 0;
 	if (board->target_celsius) {
 		details->target_celsius = board->target_celsius;
 		details->target_min_celsius = 65;

@@ -150,6 +150,8 @@ static bool read_gpu_element(struct smi_reader *reader, const char *path, const 
 		text_copy(reader->draft.architecture, sizeof(reader->draft.architecture), text);
 	if (same(path, "gsp_firmware_version"))
 		gpu->state.no_gsp = same(text, "N/A");
+	if (text_ends_with(path, "/max_host_link_gen"))
+		gpu->details.root_port_hidden = same(text, "N/A");
 	reader->draft.has_board_part_number |= same(path, "board_part_number");
 	if (text_starts_with(path, "gpu_power_readings/"))
 		path += strlen("gpu_");

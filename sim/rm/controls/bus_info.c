@@ -71,7 +71,7 @@ static sim_value root_capabilities(const struct drv_call *call)
 	const struct sim_machine *machine = call->model->machine;
 	const struct sim_gpu_state *state = &call->gpu->state;
 	const struct sim_pci_device *port = sim_gpu_port(machine, call->gpu), *root = port;
-	if (!port)
+	if (!port || call->gpu->details.root_port_hidden == 1)
 		return 0;
 	while (root->parent >= 0)
 		root = &machine->pci_devices[root->parent];

@@ -65,7 +65,7 @@ static drv_status get_id_info(struct drv_call *call)
 	abi_set(call->params, "deviceInstance", gpu->device_instance);
 	abi_set(call->params, "subDeviceInstance", 0);
 	abi_set(call->params, "sliStatus", 0);
-	abi_set(call->params, "boardId", gpu->gpu_id);
+	abi_set(call->params, "boardId", (uint64_t)sim_or(gpu->details.board_id, gpu->gpu_id));
 	abi_set(call->params, "gpuInstance", gpu->device_instance);
 	/* This is the node of the GPU's own memory, not the one nearest to it. */
 	abi_set(call->params, "numaId", abi_const(call->abi, "NV0000_CTRL_NO_NUMA_NODE"));

@@ -132,11 +132,14 @@ static drv_status get_retired_pages(struct drv_call *call)
 			   abi_count(call->params, "offlined"));
 	for (size_t i = 0; i < count; i++) {
 		struct abi_view page = abi_at(call->params, "offlined", i);
-		abi_set(page, "pageAddressWithEccOn", i + 1);
-		abi_set(page, "pageAddressWithEccOff", i + 1);
+		bool uncorrected = i >= (size_t)pages.corrected;
+		struct sim_listed_page listed = sim_retired_page(call->gpu, uncorrected, (uint32_t)(i - (uncorrected ? (size_t)pages.corrected : 0)));
+		abi_set(page, "pageAddressWithEccOn", (uint64_t)listed.address);
+		abi_set(page, "pageAddressWithEccOff", (uint64_t)listed.address);
+		abi_set(page, "timestamp", (uint64_t)listed.time_s);
 		abi_set(page, "source",
 			drv_const(call->abi, OFFLINED "SOURCE_DPR_",
-				  i < (size_t)pages.corrected ? "MULTIPLE_SBE" : "DBE"));
+				  uncorrected ? "DBE" : "MULTIPLE_SBE"));
 		abi_set(page, "status",
 			drv_const(call->abi, OFFLINED "STATUS_",
 				  pending && i + 1 == count ? "PENDING_RETIREMENT" : "OK"));

@@ -134,6 +134,7 @@ static drv_status get_info(struct drv_call *call)
 		{ "GPU_PROFILING_CAPABILITY", true },
 		{ "DMABUF_CAPABILITY", true },
 		{ "CMP_SKU", false },
+		{ "GPU_LOCAL_EGM_CAPABILITY", gpu->details.egm == 1 },
 	};
 	const struct drv_info_list list = { .count_member = "gpuInfoListSize",
 					    .list_member = "gpuInfoList",

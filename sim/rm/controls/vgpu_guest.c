@@ -10,6 +10,8 @@ enum {
 /* The firmware's controls that the model has, and that a guest answers in another way. */
 static const char answered[] = "NV0080_CTRL_CMD_GPU_GET_BRAND_CAPS "
 			       "NV2080_CTRL_CMD_BIOS_GET_INFO_V2 "
+			       "NV2080_CTRL_CMD_BUS_GET_PCIE_CPL_ATOMICS_CAPS "
+			       "NV2080_CTRL_CMD_BUS_GET_PCIE_REQ_ATOMICS_CAPS "
 			       "NV2080_CTRL_CMD_GPU_QUERY_ECC_CONFIGURATION "
 			       "NV2080_CTRL_CMD_GPU_QUERY_ECC_STATUS "
 			       "NV2080_CTRL_CMD_GSP_GET_FEATURES "

@@ -248,8 +248,8 @@ static bool fill_row_remap(struct abi_view section, const struct drv_section_sou
 	put(section, "info.isPending", remap.pending);
 	put(section, "info.hasFailureOccurred", remap.failed);
 	put(section, "info.uncorrectableRows", remap.uncorrected);
-	/* A row is inactive until the reset that completes its remapping. */
-	put(section, "info.uncorrectableRowsInactive", remap.pending);
+	put(section, "info.correctableRowsInactive", remap.corrected_inactive);
+	put(section, "info.uncorrectableRowsInactive", remap.uncorrected_inactive);
 	return put(section, "info.correctableRows", remap.corrected);
 }
 

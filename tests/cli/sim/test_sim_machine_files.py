@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support.paths import ROOT
-from support.sim_session import NOT_SUPPORTED, Session, sim_command
+from support.sim_session import DEPRECATED, NO_PERMISSION, NOT_SUPPORTED, Session, sim_command
 
 nvml = pytest.importorskip("pynvml")
 
@@ -307,8 +307,8 @@ SPELLINGS = {
             "nvmlDeviceGetFanSpeed(d)": NOT_SUPPORTED,
             "nvmlDeviceGetTemperature(d, 0)": NOT_SUPPORTED,
             "nvmlDeviceGetPerformanceState(d)": NOT_SUPPORTED,
-            "nvmlDeviceGetMemoryInfo(d)": NOT_SUPPORTED,
-            "nvmlDeviceGetClockInfo(d, NVML_CLOCK_SM)": NOT_SUPPORTED,
+            "nvmlDeviceGetMemoryInfo(d)": NO_PERMISSION,
+            "nvmlDeviceGetClockInfo(d, NVML_CLOCK_SM)": DEPRECATED,
         },
     ),
 }
@@ -402,7 +402,7 @@ def with_value(path, text):
 
 BAD_FILES = {
     "empty": ("", "expected the XML that `nvidia-smi -q -x` writes"),
-    "text report": ("====NVSMI LOG====\nDriver Version : 570.86\n", "expected the XML"),
+    "text report": ("====NVSMI LOG====\nDriver Version : 570.86\n", ":2: the report has no line"),
     "binary": (b"\x1f\x8b\x08\x00\x00\x00\x00", "is not text"),
     "utf-16 with no mark": (log_xml(gpu_xml()).encode("utf-16-be"), "is not text"),
     "other xml": ("<html></html>", ":1: expected <nvidia_smi_log>"),
