@@ -120,7 +120,8 @@ struct sim_row_remap sim_gpu_row_remap(const struct sim_gpu *gpu)
 	add(&remap.banks_max, -banks);
 	add(&remap.banks_high, banks);
 	/* Older files do not count inactive rows, but one that is pending is one. */
-	remap.corrected_inactive = sim_or(remap.corrected_inactive, sim_has(remap.corrected) ? 0 : SIM_NA);
+	remap.corrected_inactive =
+		sim_or(remap.corrected_inactive, sim_has(remap.corrected) ? 0 : SIM_NA);
 	remap.uncorrected_inactive = sim_or(remap.uncorrected_inactive, remap.pending);
 	if (gpu->state.was_reset) {
 		zero(&remap.pending);

@@ -78,7 +78,8 @@ struct sim_details {
 	sim_value dram_encryption, pending_dram_encryption;
 	sim_value vgpu_by_sriov, vgpu_heterogeneous, egm;
 	sim_value accounting, accounting_buffer; /* the mode at the start of the run */
-	sim_value root_port_hidden; /* the driver cannot read the port, as in many virtual machines */
+	sim_value
+		root_port_hidden; /* the driver cannot read the port, as in many virtual machines */
 	sim_value bridge_type, bridge_firmware;
 	sim_value replay_rollovers, atomics_outbound, atomics_inbound;
 	sim_value protected_total, protected_used, protected_free;

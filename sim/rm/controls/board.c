@@ -56,7 +56,8 @@ static drv_status get_object_version(struct drv_call *call)
 }
 
 /* Sets a member to the constant that is `prefix` and then ENABLED or DISABLED. */
-static drv_status give_switch(struct drv_call *call, const char *member, const char *prefix, sim_value on)
+static drv_status give_switch(struct drv_call *call, const char *member, const char *prefix,
+			      sim_value on)
 {
 	if (!sim_has(on))
 		return DRV_NOT_SUPPORTED;
@@ -78,7 +79,8 @@ static drv_status get_encryption(struct drv_call *call)
 
 static drv_status get_pending_encryption(struct drv_call *call)
 {
-	return give_switch(call, "currentConfiguration", "NV2080_CTRL_" ENCRYPTION "PENDING_CONFIGURATION_",
+	return give_switch(call, "currentConfiguration",
+			   "NV2080_CTRL_" ENCRYPTION "PENDING_CONFIGURATION_",
 			   call->gpu->details.pending_dram_encryption);
 }
 

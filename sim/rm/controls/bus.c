@@ -46,7 +46,8 @@ static drv_status get_error_counters(struct drv_call *call)
 	memset(call->params.bytes, 0, call->params.type->size);
 	abi_set(call->params, "pexCounterMask", mask);
 	give_counter(call, COUNTER "REPLAY_COUNT", sim_pcie_replays(gpu));
-	give_counter(call, COUNTER "REPLAY_ROLLOVER_COUNT", sim_or(gpu->details.replay_rollovers, 0));
+	give_counter(call, COUNTER "REPLAY_ROLLOVER_COUNT",
+		     sim_or(gpu->details.replay_rollovers, 0));
 	give_counter(call, COUNTER "LCRC_ERRORS_COUNT", sim_pcie_errors(gpu, SIM_PCIE_CRC));
 	give_counter(call, COUNTER "BAD_TLP_COUNT", sim_pcie_errors(gpu, SIM_PCIE_CRC));
 	give_counter(call, COUNTER "NAKS_SENT_COUNT", sim_pcie_errors(gpu, SIM_PCIE_CRC));
@@ -79,22 +80,26 @@ static drv_status get_c2c_info(struct drv_call *call)
 
 static drv_status give_atomics(struct drv_call *call, const char *prefix, sim_value operations)
 {
-	static const char *const names[] = { "FETCHADD_32", "FETCHADD_64", "SWAP_32", "SWAP_64", "CAS_32", "CAS_64", "CAS_128" };
+	static const char *const names[] = { "FETCHADD_32", "FETCHADD_64", "SWAP_32", "SWAP_64",
+					     "CAS_32",	    "CAS_64",	   "CAS_128" };
 	uint64_t caps = 0;
 	for (size_t i = 0; i < COUNT(names) && !sim_gpu_is_guest(call->gpu); i++)
-		caps |= drv_bits(call->abi, prefix, names[i], (uint64_t)sim_or(operations, 0) >> i & 1);
+		caps |= drv_bits(call->abi, prefix, names[i],
+				 (uint64_t)sim_or(operations, 0) >> i & 1);
 	abi_set(call->params, "atomicsCaps", caps);
 	return DRV_OK;
 }
 
 static drv_status get_requester_atomics(struct drv_call *call)
 {
-	return give_atomics(call, "NV2080_CTRL_CMD_BUS_GET_PCIE_REQ_ATOMICS_CAPS_", call->gpu->details.atomics_outbound);
+	return give_atomics(call, "NV2080_CTRL_CMD_BUS_GET_PCIE_REQ_ATOMICS_CAPS_",
+			    call->gpu->details.atomics_outbound);
 }
 
 static drv_status get_completer_atomics(struct drv_call *call)
 {
-	return give_atomics(call, "NV2080_CTRL_CMD_BUS_GET_PCIE_CPL_ATOMICS_CAPS_", call->gpu->details.atomics_inbound);
+	return give_atomics(call, "NV2080_CTRL_CMD_BUS_GET_PCIE_CPL_ATOMICS_CAPS_",
+			    call->gpu->details.atomics_inbound);
 }
 
 static bool read_traffic(const struct drv_call *call, uint64_t time_ns, struct sim_totals *totals)

@@ -19,7 +19,8 @@ static const struct drv_control_handler *const tables[] = {
 	drv_mig_controls,      drv_page_controls,     drv_process_controls,
 	drv_register_controls, drv_surface_controls,  drv_table_controls,
 	drv_channel_controls,  drv_event_controls,    drv_confidential_controls,
-	drv_firmware_controls, drv_profiler_controls, drv_ecc_controls, drv_board_controls,
+	drv_firmware_controls, drv_profiler_controls, drv_ecc_controls,
+	drv_board_controls,
 };
 
 bool drv_routes_create(struct drv_model *model)

@@ -133,7 +133,9 @@ static drv_status get_retired_pages(struct drv_call *call)
 	for (size_t i = 0; i < count; i++) {
 		struct abi_view page = abi_at(call->params, "offlined", i);
 		bool uncorrected = i >= (size_t)pages.corrected;
-		struct sim_listed_page listed = sim_retired_page(call->gpu, uncorrected, (uint32_t)(i - (uncorrected ? (size_t)pages.corrected : 0)));
+		struct sim_listed_page listed = sim_retired_page(
+			call->gpu, uncorrected,
+			(uint32_t)(i - (uncorrected ? (size_t)pages.corrected : 0)));
 		abi_set(page, "pageAddressWithEccOn", (uint64_t)listed.address);
 		abi_set(page, "pageAddressWithEccOff", (uint64_t)listed.address);
 		abi_set(page, "timestamp", (uint64_t)listed.time_s);

@@ -109,7 +109,8 @@ static drv_status get_accounting(struct drv_call *call)
 	if (!gpu || !gpu->state.started)
 		return DRV_INVALID_ARGUMENT;
 	abi_set(call->params, "state",
-		drv_const(call->abi, "NV0000_CTRL_GPU_ACCOUNTING_STATE_", sim_gpu_accounting(gpu) == 1 ? "ENABLED" : "DISABLED"));
+		drv_const(call->abi, "NV0000_CTRL_GPU_ACCOUNTING_STATE_",
+			  sim_gpu_accounting(gpu) == 1 ? "ENABLED" : "DISABLED"));
 	return DRV_OK;
 }
 

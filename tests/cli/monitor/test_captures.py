@@ -164,6 +164,10 @@ def check(rmtool, path, source):
             expected["sm_clock_mhz"] = expected["graphics_clock_mhz"]
         expected |= {"index": index, "state": "ok", "driver_version": version, "read_errors": 0}
         # nvidia-smi rounds each size to MiB, so its parts need not add up, but the driver's do.
+        # Where they miss by 2 MiB, no part was whole.
+        parts = [expected[f"mem_{name}_bytes"] or 0 for name in ("reserved", "used", "free")]
+        if abs(sum(parts) - expected["mem_total_bytes"]) == 2 * MIB:
+            expected["mem_used_bytes"] = pytest.approx(expected["mem_used_bytes"], abs=MIB - 1)
         for name in ("mem_free_bytes", "mem_reserved_bytes", "bar1_free_bytes"):
             if expected[name] is not None:
                 expected[name] = pytest.approx(expected[name], abs=2 * MIB)
