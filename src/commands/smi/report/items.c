@@ -5,45 +5,45 @@
 
 #include "lib/base/util.h"
 
-#define NUMBER_FIELD(name) (&(const struct field){ name, .type = FIELD_UNSIGNED })
-#define TEXT_FIELD(name) (&(const struct field){ name, .type = FIELD_TEXT })
-
 /* An item sets only those of its own kind. */
-static const struct field *const item_fields[] = {
-	TEXT_FIELD("driver_version"),
-	NUMBER_FIELD("clock"),
-	TEXT_FIELD("cuda_version"),
-	TEXT_FIELD("time"),
-	NUMBER_FIELD("count"),
-	NUMBER_FIELD("index"),
-	NUMBER_FIELD("gpu_instance"),
-	NUMBER_FIELD("compute_instance"),
-	NUMBER_FIELD("pid"),
-	TEXT_FIELD("type"),
-	TEXT_FIELD("name"),
-	NUMBER_FIELD("multiprocessors"),
-	NUMBER_FIELD("copy_engines"),
-	NUMBER_FIELD("encoders"),
-	NUMBER_FIELD("decoders"),
-	NUMBER_FIELD("ofa_engines"),
-	NUMBER_FIELD("jpeg_decoders"),
-	NUMBER_FIELD("sram_errors"),
-	NUMBER_FIELD("total"),
-	NUMBER_FIELD("reserved"),
-	NUMBER_FIELD("used"),
-	NUMBER_FIELD("free"),
-	NUMBER_FIELD("bar1_total"),
-	NUMBER_FIELD("bar1_used"),
-	NUMBER_FIELD("bar1_free"),
-	NUMBER_FIELD("address"),
-	NUMBER_FIELD("gpu_percent"),
-	NUMBER_FIELD("memory_percent"),
-	NUMBER_FIELD("duration"),
-	NUMBER_FIELD("is_running"),
-	NUMBER_FIELD("max"),
-	NUMBER_FIELD("min"),
-	NUMBER_FIELD("mean"),
+static const struct field item_fields[] = {
+	{ "driver_version", .type = FIELD_TEXT },
+	{ "clock", .type = FIELD_UNSIGNED },
+	{ "cuda_version", .type = FIELD_TEXT },
+	{ "time", .type = FIELD_TEXT },
+	{ "count", .type = FIELD_UNSIGNED },
+	{ "index", .type = FIELD_UNSIGNED },
+	{ "gpu_instance", .type = FIELD_UNSIGNED },
+	{ "compute_instance", .type = FIELD_UNSIGNED },
+	{ "pid", .type = FIELD_UNSIGNED },
+	{ "type", .type = FIELD_TEXT },
+	{ "name", .type = FIELD_TEXT },
+	{ "multiprocessors", .type = FIELD_UNSIGNED },
+	{ "copy_engines", .type = FIELD_UNSIGNED },
+	{ "encoders", .type = FIELD_UNSIGNED },
+	{ "decoders", .type = FIELD_UNSIGNED },
+	{ "ofa_engines", .type = FIELD_UNSIGNED },
+	{ "jpeg_decoders", .type = FIELD_UNSIGNED },
+	{ "sram_errors", .type = FIELD_UNSIGNED },
+	{ "total", .type = FIELD_UNSIGNED },
+	{ "reserved", .type = FIELD_UNSIGNED },
+	{ "used", .type = FIELD_UNSIGNED },
+	{ "free", .type = FIELD_UNSIGNED },
+	{ "bar1_total", .type = FIELD_UNSIGNED },
+	{ "bar1_used", .type = FIELD_UNSIGNED },
+	{ "bar1_free", .type = FIELD_UNSIGNED },
+	{ "address", .type = FIELD_UNSIGNED },
+	{ "gpu_percent", .type = FIELD_UNSIGNED },
+	{ "memory_percent", .type = FIELD_UNSIGNED },
+	{ "duration", .type = FIELD_UNSIGNED },
+	{ "is_running", .type = FIELD_UNSIGNED },
+	{ "max", .type = FIELD_UNSIGNED },
+	{ "min", .type = FIELD_UNSIGNED },
+	{ "mean", .type = FIELD_UNSIGNED },
+	{ 0 },
 };
+
+static const struct field *const item_groups[] = { item_fields, NULL };
 
 static enum nvml_list source_of(struct item_list list)
 {
@@ -57,7 +57,7 @@ static enum nvml_list source_of(struct item_list list)
 	return list.kind == ITEMS_SAMPLES ? OF_SAMPLES + list.which : sources[list.kind];
 }
 
-void items_want(struct snapshot *snapshot, struct item_list list)
+void items_want(struct smi_snapshot *snapshot, struct item_list list)
 {
 	/* Listing the processes also tells which GPUs have MIG on. */
 	if (list.kind == ITEMS_PROCESSES || list.kind == ITEMS_MIG_DEVICES)
@@ -66,12 +66,12 @@ void items_want(struct snapshot *snapshot, struct item_list list)
 		snapshot->wanted_lists |= BIT(source_of(list));
 }
 
-static enum rmt_gap gap_in_nvml(const struct gpu_snapshot *gpu, struct item_list list)
+static enum rmt_gap gap_in_nvml(const struct smi_gpu *gpu, struct item_list list)
 {
 	return gpu->lists ? gpu->lists->gaps[source_of(list)] : gpu->lists_gap;
 }
 
-enum rmt_gap items_gap(const struct gpu_snapshot *gpu, struct item_list list)
+enum rmt_gap items_gap(const struct smi_gpu *gpu, struct item_list list)
 {
 	if (list.kind == ITEMS_PROCESSES ||
 	    (list.kind == ITEMS_MIG_DEVICES && !gpu->processes->has_mig))
@@ -81,7 +81,7 @@ enum rmt_gap items_gap(const struct gpu_snapshot *gpu, struct item_list list)
 
 static size_t count_items(const struct item_cursor *cursor)
 {
-	const struct gpu_snapshot *gpu = cursor->gpu;
+	const struct smi_gpu *gpu = cursor->gpu;
 	switch (cursor->list.kind) {
 	case ITEMS_PROCESSES:
 		return gpu->processes->count;
@@ -152,7 +152,7 @@ static void set_account(struct rows *rows, struct row *row, const struct account
 }
 
 /* The duration is in hundredths of a second. */
-static void set_samples(struct rows *rows, struct row *row, const struct gpu_snapshot *gpu,
+static void set_samples(struct rows *rows, struct row *row, const struct smi_gpu *gpu,
 			struct item_list list)
 {
 	enum rmt_gap gap = gap_in_nvml(gpu, list);
@@ -199,16 +199,20 @@ static void set_item(struct item_cursor *cursor, size_t index)
 	}
 }
 
-static void begin_row(const struct snapshot *snapshot, struct item_cursor *cursor)
+static void begin_row(const struct smi_snapshot *snapshot, struct item_cursor *cursor)
 {
-	cursor->rows = (struct rows){ item_fields, COUNT(item_fields) };
+	static const struct field *fields[REPORT_MAX_FIELDS];
+	static size_t count;
+	if (!count)
+		count = command_fields(&(struct command){ .fields = item_groups }, fields);
+	cursor->rows = (struct rows){ fields, count };
 	cursor->row = rows_add(&cursor->rows);
 	row_set_unless_empty(&cursor->rows, cursor->row, "driver_version",
 			     snapshot->watch.targets.inventory.driver_version);
 }
 
 /* Without memory it frees the row, and makes the report fail. */
-static bool end_row(struct snapshot *snapshot, struct item_cursor *cursor)
+static bool end_row(struct smi_snapshot *snapshot, struct item_cursor *cursor)
 {
 	if (!cursor->rows.out_of_memory)
 		return true;
@@ -217,7 +221,7 @@ static bool end_row(struct snapshot *snapshot, struct item_cursor *cursor)
 	return false;
 }
 
-bool items_next(struct snapshot *snapshot, struct item_cursor *cursor)
+bool items_next(struct smi_snapshot *snapshot, struct item_cursor *cursor)
 {
 	rows_clear(&cursor->rows);
 	if (cursor->given == count_items(cursor))
@@ -227,7 +231,7 @@ bool items_next(struct snapshot *snapshot, struct item_cursor *cursor)
 	return end_row(snapshot, cursor);
 }
 
-bool items_get_head(struct snapshot *snapshot, struct item_cursor *cursor)
+bool items_get_head(struct smi_snapshot *snapshot, struct item_cursor *cursor)
 {
 	const struct rows *gpus = &snapshot->call->rows;
 	struct rows *rows = &cursor->rows;

@@ -21,7 +21,7 @@ struct item_list {
 
 /* Holds one item at a time. Zero it, and set `gpu` and `list`. */
 struct item_cursor {
-	const struct gpu_snapshot *gpu;
+	const struct smi_gpu *gpu;
 	struct item_list list;
 	size_t outer; /* how many items the list around this one has given, if there is one */
 	size_t given;
@@ -30,13 +30,13 @@ struct item_cursor {
 };
 
 /* Has the snapshot read this list. */
-void items_want(struct snapshot *snapshot, struct item_list list);
+void items_want(struct smi_snapshot *snapshot, struct item_list list);
 /* Returns why a GPU's list is unknown, or RMT_GAP_NONE. */
-enum rmt_gap items_gap(const struct gpu_snapshot *gpu, struct item_list list);
+enum rmt_gap items_gap(const struct smi_gpu *gpu, struct item_list list);
 /* Sets `row` to the next item. After the last one it frees the rows, and returns false. */
-bool items_next(struct snapshot *snapshot, struct item_cursor *cursor);
+bool items_next(struct smi_snapshot *snapshot, struct item_cursor *cursor);
 /*
  * Sets `row` to the report's time, versions and number of GPUs. Call rows_clear() afterwards.
  * Returns false without memory.
  */
-bool items_get_head(struct snapshot *snapshot, struct item_cursor *cursor);
+bool items_get_head(struct smi_snapshot *snapshot, struct item_cursor *cursor);

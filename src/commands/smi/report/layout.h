@@ -51,8 +51,8 @@ struct layout_entry {
 
 	enum section section; /* of -d. Its children are in the same */
 	bool is_on_request; /* the text has it only with -d */
-	struct release since, before; /* the drivers that have it; zero for no limit */
-	struct release backport; /* an older branch has it too, from this release on */
+	struct driver_release since, before; /* the drivers that have it; zero for no limit */
+	struct driver_release backport; /* an older branch has it too, from this release on */
 	enum gpu_kind kind; /* other GPUs lack the entry */
 	enum gpu_kind has_value_on; /* other GPUs have N/A */
 

@@ -9,22 +9,22 @@
 #include "runtime/worker/wakeup.h"
 
 /* A driver whose version is unknown passes for the newest. */
-static struct release release_of(const char *version)
+static struct driver_release release_of(const char *version)
 {
 	char *rest = NULL;
 	unsigned branch = strtoul(version, &rest, 10);
-	return (struct release){ branch ? branch : UINT_MAX,
-				 *rest == '.' ? strtoul(rest + 1, NULL, 10) : 0 };
+	return (struct driver_release){ branch ? branch : UINT_MAX,
+					*rest == '.' ? strtoul(rest + 1, NULL, 10) : 0 };
 }
 
-bool snapshot_driver_is_from(const struct snapshot *snapshot, struct release release)
+bool snapshot_driver_is_from(const struct smi_snapshot *snapshot, struct driver_release release)
 {
-	struct release driver = snapshot->driver;
+	struct driver_release driver = snapshot->driver;
 	return driver.branch == release.branch ? driver.minor >= release.minor
 					       : driver.branch > release.branch;
 }
 
-enum rmt_status snapshot_want(struct snapshot *snapshot, const struct smi_column *column,
+enum rmt_status snapshot_want(struct smi_snapshot *snapshot, const struct smi_column *column,
 			      struct rmt_error *err)
 {
 	bool is_deprecated =
@@ -34,7 +34,7 @@ enum rmt_status snapshot_want(struct snapshot *snapshot, const struct smi_column
 	return invocation_add_column(snapshot->call, column->field, err);
 }
 
-static uint32_t find_gpus_with_lists(const struct snapshot *snapshot)
+static uint32_t find_gpus_with_lists(const struct smi_snapshot *snapshot)
 {
 	const struct targets *targets = &snapshot->watch.targets;
 	uint32_t positions = 0;
@@ -50,7 +50,7 @@ static uint32_t find_gpus_with_lists(const struct snapshot *snapshot)
 }
 
 /* Starts the worker for NVML's lists, unless it runs already or the GPUs have yet to answer. */
-static void ask_nvml(struct snapshot *snapshot)
+static void ask_nvml(struct smi_snapshot *snapshot)
 {
 	const struct inventory *inventory = &snapshot->watch.targets.inventory;
 	const struct caller *caller = &snapshot->call->caller;
@@ -71,7 +71,7 @@ static void ask_nvml(struct snapshot *snapshot)
 	snapshot->nvml_gap = gap == GAP_PENDING ? RMT_GAP_TIMEOUT : gap;
 }
 
-static enum rmt_status begin_lists(struct snapshot *snapshot, struct rmt_error *err)
+static enum rmt_status begin_lists(struct smi_snapshot *snapshot, struct rmt_error *err)
 {
 	if (snapshot->wants_processes &&
 	    process_list_take(&snapshot->call->caller, &snapshot->watch.targets,
@@ -81,7 +81,7 @@ static enum rmt_status begin_lists(struct snapshot *snapshot, struct rmt_error *
 	return RMT_OK;
 }
 
-static void await_nvml(struct snapshot *snapshot)
+static void await_nvml(struct smi_snapshot *snapshot)
 {
 	struct rmt_error *error = &snapshot->nvml_error;
 	ask_nvml(snapshot);
@@ -103,7 +103,7 @@ static void await_nvml(struct snapshot *snapshot)
  * Fills a row for each GPU. The lists then leave alone what the monitor finds sick or lets sleep,
  * and never go back to a sick one, so that it gets no second worker.
  */
-static void take_values(struct snapshot *snapshot)
+static void take_values(struct smi_snapshot *snapshot)
 {
 	struct watch *watch = &snapshot->watch;
 	const struct rows *rows = &snapshot->call->rows;
@@ -117,14 +117,14 @@ static void take_values(struct snapshot *snapshot)
 		if (rows->out_of_memory)
 			return;
 		snapshot->gpus[snapshot->gpu_count++] =
-			(struct gpu_snapshot){ rows->items[rows->count - 1],
-					       view.gpu.state == RMT_STATE_HUNG };
+			(struct smi_gpu){ rows->items[rows->count - 1],
+					  view.gpu.state == RMT_STATE_HUNG };
 		if (gpu->state == RMT_STATE_OK || gpu->state == RMT_STATE_ASLEEP)
 			gpu->state = view.is_resting ? RMT_STATE_ASLEEP : view.gpu.state;
 	}
 }
 
-static void take_lists(const struct snapshot *snapshot, unsigned position, struct gpu_snapshot *gpu)
+static void take_lists(const struct smi_snapshot *snapshot, unsigned position, struct smi_gpu *gpu)
 {
 	gpu->processes = snapshot->processes ? &snapshot->processes->gpus[position] : NULL;
 	if (!(snapshot->nvml_positions & BIT(position)))
@@ -136,7 +136,7 @@ static void take_lists(const struct snapshot *snapshot, unsigned position, struc
 						  &gpu->lists_gap);
 }
 
-static void end_lists(struct snapshot *snapshot)
+static void end_lists(struct smi_snapshot *snapshot)
 {
 	const struct watch *watch = &snapshot->watch;
 	size_t index = 0;
@@ -152,7 +152,7 @@ static void end_lists(struct snapshot *snapshot)
 	}
 }
 
-static void clear(struct snapshot *snapshot)
+static void clear(struct smi_snapshot *snapshot)
 {
 	rows_clear(&snapshot->call->rows);
 	worker_call_free(&snapshot->nvml);
@@ -161,7 +161,7 @@ static void clear(struct snapshot *snapshot)
 }
 
 /* The first lists are read while the samplers start. Later ones are read after each tick. */
-static enum rmt_status show_each(struct snapshot *snapshot, struct snapshot_form form,
+static enum rmt_status show_each(struct smi_snapshot *snapshot, struct snapshot_form form,
 				 struct rmt_error *err)
 {
 	struct invocation *call = snapshot->call;
@@ -180,7 +180,7 @@ static enum rmt_status show_each(struct snapshot *snapshot, struct snapshot_form
 	return status;
 }
 
-static enum rmt_status start(struct snapshot *snapshot, struct snapshot_form form,
+static enum rmt_status start(struct smi_snapshot *snapshot, struct snapshot_form form,
 			     struct rmt_error *err)
 {
 	struct invocation *call = snapshot->call;
@@ -206,7 +206,7 @@ static enum rmt_status start(struct snapshot *snapshot, struct snapshot_form for
 enum rmt_status snapshot_show(struct invocation *call, struct snapshot_form form,
 			      struct rmt_error *err)
 {
-	struct snapshot snapshot = { call };
+	struct smi_snapshot snapshot = { call };
 	enum rmt_status status = start(&snapshot, form, err);
 	if (!status)
 		status = show_each(&snapshot, form, err);

@@ -11,11 +11,11 @@
 #include "runtime/monitor/process_list.h"
 
 /* A driver's version, such as { 580, 126 }. */
-struct release {
+struct driver_release {
 	unsigned branch, minor;
 };
 
-struct gpu_snapshot {
+struct smi_gpu {
 	struct row *row; /* one of the invocation's */
 	bool is_hung;
 	const struct gpu_process_list *processes; /* NULL unless they are wanted */
@@ -23,15 +23,15 @@ struct gpu_snapshot {
 	enum rmt_gap lists_gap; /* why not */
 };
 
-struct snapshot {
+struct smi_snapshot {
 	struct invocation *call;
-	struct release driver;
+	struct driver_release driver;
 	bool wants_processes;
 	uint32_t wanted_lists; /* a bit for each enum nvml_list */
 
 	int64_t time; /* wall clock */
 	size_t gpu_count;
-	struct gpu_snapshot gpus[RMT_MAX_GPUS];
+	struct smi_gpu gpus[RMT_MAX_GPUS];
 
 	struct watch watch;
 	struct process_list *processes;
@@ -46,9 +46,9 @@ struct snapshot {
 /* One way of showing snapshots. */
 struct snapshot_form {
 	/* Says what to read, with snapshot_want() and items_want(). `driver` is known by then. */
-	enum rmt_status (*choose)(struct snapshot *snapshot, const void *context,
+	enum rmt_status (*choose)(struct smi_snapshot *snapshot, const void *context,
 				  struct rmt_error *err);
-	void (*print)(struct snapshot *snapshot, const void *context);
+	void (*print)(struct smi_snapshot *snapshot, const void *context);
 	const void *context;
 };
 
@@ -56,7 +56,7 @@ struct snapshot_form {
 enum rmt_status snapshot_show(struct invocation *call, struct snapshot_form form,
 			      struct rmt_error *err);
 /* Has this column read. */
-enum rmt_status snapshot_want(struct snapshot *snapshot, const struct smi_column *column,
+enum rmt_status snapshot_want(struct smi_snapshot *snapshot, const struct smi_column *column,
 			      struct rmt_error *err);
 /* Whether the driver is this release or a later one. */
-bool snapshot_driver_is_from(const struct snapshot *snapshot, struct release release);
+bool snapshot_driver_is_from(const struct smi_snapshot *snapshot, struct driver_release release);

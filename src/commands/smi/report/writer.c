@@ -10,7 +10,7 @@ enum {
 
 /* The newest first. */
 static const struct {
-	struct release since;
+	struct driver_release since;
 	unsigned dtd_version;
 	int colon_column;
 } styles[] = {
@@ -41,7 +41,7 @@ static void print_as_xml(const char *text)
 	}
 }
 
-void write_report_opening(struct writer *writer, const struct snapshot *snapshot, bool is_xml)
+void write_report_opening(struct writer *writer, const struct smi_snapshot *snapshot, bool is_xml)
 {
 	size_t style = 0;
 	while (!snapshot_driver_is_from(snapshot, styles[style].since))

@@ -11,7 +11,7 @@ struct writer {
 };
 
 /* Sets up the writer, and begins a report in the style of the snapshot's driver. */
-void write_report_opening(struct writer *writer, const struct snapshot *snapshot, bool is_xml);
+void write_report_opening(struct writer *writer, const struct smi_snapshot *snapshot, bool is_xml);
 void write_report_closing(const struct writer *writer);
 void write_gpu_opening(struct writer *writer, const char *bus_id);
 void write_gpu_closing(struct writer *writer);
