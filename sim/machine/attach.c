@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -67,6 +68,20 @@ void sim_machine_detach(struct sim_machine *machine)
 {
 	if (machine)
 		munmap(machine, sizeof(*machine));
+}
+
+int sim_machine_lock(const struct sim_machine *machine, struct rmt_error *err)
+{
+	char path[PATH_MAX];
+	text_format(path, sizeof(path), "%s" SIM_MACHINE_FILE, machine->run_dir);
+	int lock = open(path, O_RDWR | O_CLOEXEC);
+	if (lock < 0)
+		return sim_fail_errno(err, errno, "cannot open %s", path);
+	if (TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) == 0)
+		return lock;
+	int errnum = errno;
+	close(lock);
+	return sim_fail_errno(err, errnum, "cannot lock %s", path);
 }
 
 uint64_t sim_now_ns(void)

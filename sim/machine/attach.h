@@ -16,6 +16,8 @@
 /* Maps the machine of a run; with a NULL `run_dir`, that of the run we are in. */
 int sim_machine_attach(const char *run_dir, struct sim_machine **out, struct rmt_error *err);
 void sim_machine_detach(struct sim_machine *machine);
+/* Keeps other processes from changing the machine. Returns a descriptor to close after, or -1. */
+int sim_machine_lock(const struct sim_machine *machine, struct rmt_error *err);
 /* Reads CLOCK_MONOTONIC, on which every time in the machine is. */
 uint64_t sim_now_ns(void);
 /* Writes "0000:3b:00.0", as sysfs and procfs do, and returns `text`. */

@@ -75,6 +75,7 @@ struct sim_faults {
 	_Atomic bool no_scrub; /* new memory is not cleared */
 	_Atomic bool no_nvml, nvml_mismatch;
 	_Atomic bool no_mig_monitor; /* the capability's node is missing */
+	_Atomic bool mig_config; /* every user may open the node of that capability */
 	_Atomic bool stale_page; /* the page starts with old values: see sim_read_stale() */
 	struct sim_page_insert page_insert; /* set only before the run */
 	_Atomic bool pcie_clear; /* someone else keeps clearing RM's PCIe counters */

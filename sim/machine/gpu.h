@@ -11,6 +11,7 @@
 
 #define SIM_MAX_GPUS 32
 #define SIM_MAX_MIG_INSTANCES 8
+#define SIM_MIG_NAME_SIZE 24
 #define SIM_MAX_OWN_PROCESSES 128
 #define SIM_MAX_PROCESSES 950 /* on one GPU: as many as RM can list */
 #define SIM_MAX_CUDA_PROCESSES 64
@@ -72,16 +73,25 @@ struct sim_row_remap {
 	sim_value banks_max, banks_high, banks_partial, banks_low, banks_none;
 };
 
+/* A GPU instance, or a compute instance, which shares its GPU instance's memory and engines. */
 struct sim_mig_instance {
 	uint32_t gpu_instance_id, compute_instance_id;
-	uint32_t slices, sm_count;
+	uint32_t slices; /* of the GPU instance */
+	uint32_t compute_slices; /* 0 in a GPU instance */
+	uint32_t sm_count;
 	uint32_t engine_count[SIM_ENGINE_KINDS];
 	struct sim_memory memory, bar1;
+	sim_value sram_uncorrected; /* volatile errors */
+	uint32_t profile_id;
+	uint32_t start, size; /* its placement */
+	char name[SIM_MIG_NAME_SIZE]; /* its profile's: "1c.3g.20gb" */
 };
 
 struct sim_mig {
 	sim_value enabled, pending_enabled; /* SIM_NA where the GPU has no MIG */
-	uint32_t instance_count;
+	uint32_t gpu_instance_count, instance_count;
+	struct sim_mig_instance gpu_instances[SIM_MAX_MIG_INSTANCES];
+	/* The compute instances, which are the MIG devices, in NVML's order. */
 	struct sim_mig_instance instances[SIM_MAX_MIG_INSTANCES];
 };
 
@@ -205,6 +215,9 @@ struct sim_gpu_state {
 	_Atomic enum sim_binding binding;
 	_Atomic uint64_t unbind_check_ns; /* when a waiting unbind looks again; 0: none waits */
 	_Atomic bool unbind_waits_for_processes; /* for the machine's invented ones too */
+	/* What stands in the way of a reset, each by its fault. */
+	_Atomic bool has_display, held_in_kernel, has_second_function;
+	_Atomic bool driver_overridden, no_reset, init_fails_after_bind;
 	_Atomic bool node_left; /* the node outlives the binding */
 	_Atomic bool persistence_off; /* by a fault, whatever the machine says */
 	_Atomic bool vgpu_guest;
@@ -334,6 +347,12 @@ static inline sim_value sim_gpu_compute_mode(const struct sim_gpu *gpu)
 					  : SIM_NA;
 }
 
+/* Whether a file, or another module, has the GPU open. */
+static inline bool sim_gpu_is_open(const struct sim_gpu *gpu)
+{
+	return gpu->state.open_count || gpu->state.held_in_kernel || gpu->state.has_display;
+}
+
 static inline bool sim_gpu_drains(const struct sim_gpu *gpu)
 {
 	return gpu->settings.draining == 1;
@@ -351,7 +370,7 @@ static inline const char *sim_gpu_vbios(const struct sim_gpu *gpu)
 
 static inline bool sim_mig_in_use(const struct sim_gpu *gpu)
 {
-	return gpu->mig.enabled == 1 && gpu->mig.instance_count;
+	return gpu->mig.enabled == 1 && gpu->mig.gpu_instance_count;
 }
 
 static inline bool sim_gpu_can_sleep(const struct sim_gpu *gpu)

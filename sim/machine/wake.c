@@ -23,7 +23,7 @@ void sim_wake_for_call(struct sim_machine *machine)
 void sim_gpu_settle(struct sim_gpu *gpu)
 {
 	bool held_by_processes = sim_process_count(gpu) > 0 && !gpu->state.persistence_off;
-	bool started = gpu->state.open_count > 0 || sim_gpu_persistent(gpu) || held_by_processes;
+	bool started = sim_gpu_is_open(gpu) || sim_gpu_persistent(gpu) || held_by_processes;
 	if (atomic_exchange(&gpu->state.started, started) && !started)
 		sim_settings_end_with_gpu(&gpu->settings);
 	if (started)

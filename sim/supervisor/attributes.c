@@ -110,3 +110,14 @@ struct syscall_answer answer_writev(struct trapped_call *call)
 		return answer_kernel();
 	return write_parts(call, parts, count);
 }
+
+/* sysfs is root's. The kernel sets the times on the file behind the descriptor, as sysfs does. */
+struct syscall_answer answer_utimensat(struct trapped_call *call)
+{
+	char target[PATH_MAX];
+	if (call->args[1] || !caller_fd_target(&call->caller, (int)call->args[0], target))
+		return answer_kernel();
+	const char *path = path_in_host_tree(call->supervisor, target);
+	int result = path && text_starts_with(path, "/sys/") ? attribute_check_write(call) : 0;
+	return result ? answer_value(result) : answer_kernel();
+}

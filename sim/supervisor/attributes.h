@@ -17,3 +17,4 @@ int attribute_open(const struct resolved_path *place, int flags);
 bool is_host_device(const char *path);
 struct syscall_answer answer_write(struct trapped_call *call);
 struct syscall_answer answer_writev(struct trapped_call *call);
+struct syscall_answer answer_utimensat(struct trapped_call *call);

@@ -118,6 +118,7 @@ const struct call_handler call_handlers[] = {
 	{ SYS_write, answer_write, FILTER_SHORT_WRITE },
 	{ SYS_pwrite64, answer_write, FILTER_SHORT_WRITE },
 	{ SYS_writev, answer_writev, FILTER_SHORT_WRITE },
+	{ SYS_utimensat, answer_utimensat },
 	{ SYS_syslog, answer_syslog },
 	{ SYS_openat, on_openat },
 	{ SYS_openat2, on_openat2 },

@@ -74,6 +74,8 @@ size_t nodes_list(struct supervisor *supervisor, struct sim_node nodes[MAX_NODES
 		*node = (struct sim_node){ .kind = fixed->kind,
 					   .number = makedev(fixed->major, fixed->minor),
 					   .mode = fixed->mode };
+		if (fixed->kind == SIM_NODE_MIG_CONFIG && machine->faults.mig_config)
+			node->mode = 0444;
 		text_copy(node->path, sizeof(node->path), fixed->path);
 	}
 	for (uint32_t i = 0; i < machine->gpu_count; i++) {

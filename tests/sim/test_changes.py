@@ -2,6 +2,7 @@
 """RM's controls that change settings, and the writes to sysfs that unbind, reset and bind a GPU."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -130,6 +131,8 @@ def test_rm_changes_modes_for_an_administrator(start, admin):
         rm.verdict("GPU_SET_PARTITIONING_MODE", {"partitioningMode": 1}),
     }
     assert verdicts == {"OK" if admin else NO_PERMISSION}
+    reply = rm.ask("NV0000_CTRL_CMD_SYSTEM_GET_PRIVILEGED_STATUS", handle=rm.client)
+    assert bool(reply["privStatusFlags"]) == admin
     names = ("PersistenceMode", "ComputeMode", "EccMode", "MigMode")
     modes = rm.nvml("[" + ", ".join(f"nvmlDeviceGet{name}(gpu(0))" for name in names) + "]")
     assert modes == ([0, 2, [1, 0], [0, 1]] if admin else [1, 0, [1, 1], [0, 0]])
@@ -148,3 +151,47 @@ def test_a_gpu_that_drains_takes_no_new_open(start):
     assert rm.open("/dev/nvidia0") == "EIO"
     assert drain(0) == "OK"
     assert isinstance(rm.open("/dev/nvidia0"), int)
+
+
+def test_rm_lists_the_instances_that_nvml_makes(start):
+    rm = start("--admin", "--machine=a100")
+    made = "nvmlGpuInstanceGetInfo(nvmlDeviceCreateGpuInstance(gpu(0), 9)).id"
+    assert rm.nvml(f"[nvmlDeviceSetMigMode(gpu(0), 1), {made}]") == [0, 2]
+    reply = rm.use().ask("GPU_GET_PARTITIONS", {"bGetAllPartitionInfo": 1})
+    first = reply["queryPartitionInfo"][0]
+    assert (reply["validPartitionCount"], first["swizzId"]) == (1, 2)
+    assert first["span"] == {"lo": 4, "hi": 7}
+
+
+def test_what_stands_in_the_way_of_a_reset(start):
+    rm = start("--admin", "--machine=a100", "--fault=second-function:gpu=0")
+    assert rm.read_file("/sys/bus/pci/devices/0000:01:00.1/class") == "0x040300\n"
+    assert write(rm, f"{DEVICE}/reset_method", "bus") == ""
+    assert write(rm, f"{DEVICE}/reset", 1) == "Inappropriate ioctl for device"
+    rm.fault("no-reset:gpu=0")
+    assert not rm.exists(f"{DEVICE}/reset")
+    rm.fault("clear")
+    rm.fault("init-failed:gpu=0,late")
+    assert rm.nvml("nvmlDeviceGetCount()") == 1
+    rebind(rm, reset=True)
+    assert rm.open("/dev/nvidia0") == "EIO"
+    rm.fault("driver-override:gpu=0")
+    assert rm.read_file(f"{DEVICE}/driver_override") == "vfio-pci\n"
+    assert write(rm, f"{DRIVER}/unbind", ADDRESS) == ""
+    assert write(rm, f"{DRIVER}/bind", ADDRESS) == "No such device"
+
+
+@pytest.mark.parametrize("fault", ["display", "kernel-holder"])
+def test_a_module_that_holds_the_gpu_delays_an_unbind(start, fault):
+    rm = start("--admin", "--machine=rtx5090", f"--fault={fault}:gpu=0")
+    assert rm.exists(f"{DEVICE}/drm/card0/card0-DP-1/enabled") == (fault == "display")
+    rm.begin("output", "sh", "-c", f"echo {ADDRESS} > {DRIVER}/unbind")
+    wait_for(lambda: rm.stats()["unbinds_waiting"])
+
+
+@pytest.mark.parametrize("admin", [False, True])
+def test_only_an_administrator_sets_the_time_of_a_file(start, admin):
+    rm = start("--machine=a100", *["--admin"] * admin)
+    script = f"import os; os.utime(os.open('{DEVICE}/vendor', os.O_RDONLY), (5, 5))"
+    assert rm.system(sys.executable, "-S", "-c", script) == (0 if admin else 1)
+    assert (rm.output("stat", "-c", "%Y", f"{DEVICE}/vendor") == "5\n") == admin

@@ -2,6 +2,7 @@
 /* What a GPU and its driver forget at a restart and at a reset. */
 #include <string.h>
 
+#include "sim/machine/change/mig.h"
 #include "sim/machine/change/reset.h"
 #include "sim/machine/condition.h"
 #include "sim/machine/processes.h"
@@ -27,7 +28,7 @@ static void apply_pending_modes(struct sim_gpu *gpu)
 		gpu->settings.ecc = gpu->settings.pending_ecc = ecc.pending_enabled;
 		gpu->state.ecc_off = false;
 	}
-	gpu->mig.instance_count = 0;
+	sim_mig_destroy_all(gpu);
 	gpu->mig.enabled = sim_or(gpu->mig.pending_enabled, gpu->mig.enabled);
 }
 

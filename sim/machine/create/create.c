@@ -15,6 +15,7 @@
 #include "sim/machine/create/create.h"
 #include "sim/machine/create/details.h"
 #include "sim/machine/create/identifiers.h"
+#include "sim/machine/create/instances.h"
 #include "sim/machine/failure.h"
 #include "sim/machine/host/host.h"
 #include "sim/machine/rm_errors.h"
@@ -85,6 +86,7 @@ static void complete_gpu(const struct sim_machine *machine, struct sim_gpu *gpu)
 	gpu->bar0_bytes = 16 * MIB;
 	gpu->page_interval_ms = gpu->data_center ? 100 : 500;
 
+	sim_complete_instances(machine, gpu);
 	sim_mark_missing(&gpu->settings, sizeof(gpu->settings));
 	gpu->state.recovery = gpu->recovery;
 	gpu->state.ever_started = true;

@@ -10,7 +10,6 @@
 
 #define MAX_MINOR 253 /* 254 and 255 are the modeset and control nodes */
 #define NO_MINOR UINT32_MAX
-#define MAX_MIG_SLICES 7
 #define MOST_ROUNDING (3 * (int64_t)MIB)
 
 static sim_value total_of(sim_value given, sim_value sram, sim_value dram)
@@ -32,16 +31,6 @@ static void total_ecc(struct sim_ecc_counts *counts)
 		total_of(counts->total_corrected, counts->sram_corrected, counts->dram_corrected);
 	counts->total_uncorrected = total_of(counts->total_uncorrected, counts->sram_uncorrected,
 					     counts->dram_uncorrected);
-}
-
-static void count_slices(struct sim_gpu *gpu)
-{
-	uint32_t sms_per_slice = gpu->chip.tpc_count * gpu->chip.sm_per_tpc / MAX_MIG_SLICES;
-	for (uint32_t i = 0; i < gpu->mig.instance_count; i++) {
-		struct sim_mig_instance *instance = &gpu->mig.instances[i];
-		uint32_t slices = (instance->sm_count + sms_per_slice / 2) / MAX(sms_per_slice, 1);
-		instance->slices = slices < 1 ? 1 : MIN(slices, MAX_MIG_SLICES);
-	}
 }
 
 /*
@@ -146,7 +135,6 @@ bool smi_finish_gpu(struct smi_reader *reader)
 		gpu->t_limit.celsius = gpu->busy.gpu_celsius + draft->thermal_margin;
 	total_ecc(&gpu->ecc.since_load);
 	total_ecc(&gpu->ecc.lifetime);
-	count_slices(gpu);
 	add_up(&gpu->memory);
 	add_up(&gpu->bar1);
 	for (uint32_t i = 0; i < gpu->mig.instance_count; i++) {

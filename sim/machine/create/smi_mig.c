@@ -17,6 +17,7 @@ static const struct smi_row mig_fields[] = {
 	{ SHARED "decoder_count", SMALL, MIG(engine_count[SIM_ENGINE_NVDEC]) },
 	{ SHARED "ofa_count", SMALL, MIG(engine_count[SIM_ENGINE_OFA]) },
 	{ SHARED "jpg_count", SMALL, MIG(engine_count[SIM_ENGINE_NVJPG]) },
+	{ "ecc_error_count/volatile_count/sram_uncorrectable", TALLY, MIG(sram_uncorrected) },
 	{ "fb_memory_usage/total", BYTES, MIG(memory.total) },
 	{ "fb_memory_usage/reserved", BYTES, MIG(memory.reserved) },
 	{ "fb_memory_usage/used", BYTES, MIG(memory.used) },
@@ -37,6 +38,7 @@ bool smi_enter_mig(struct smi_reader *reader)
 		.engine_count[SIM_ENGINE_GR] = 1,
 		.memory = none,
 		.bar1 = none,
+		.sram_uncorrected = SIM_NA,
 	};
 	return true;
 }

@@ -2,7 +2,7 @@
 /* The faults of the kernel module: its nodes, how it holds a GPU, and its firmware. */
 #include "lib/base/util.h"
 #include "sim/machine/attach.h"
-#include "sim/machine/change/mig_mode.h"
+#include "sim/machine/change/mig.h"
 #include "sim/machine/change/reset.h"
 #include "sim/machine/faults/kinds.h"
 #include "sim/machine/faults/refresh.h"
@@ -53,11 +53,21 @@ static int hold_locks(const struct fault *fault, struct rmt_error *err)
 static const char *is_open(const struct sim_gpu *gpu, const struct fault *fault)
 {
 	(void)fault;
-	return gpu->state.open_count ? "is open, so the driver cannot let go of it" : NULL;
+	return sim_gpu_is_open(gpu) ? "is open, so the driver cannot let go of it" : NULL;
+}
+
+static const char *is_open_now(const struct sim_gpu *gpu, const struct fault *fault)
+{
+	return fault->texts[KEY_LATE] ? NULL : is_open(gpu, fault);
 }
 
 static void fail_start(struct sim_gpu *gpu, const struct fault *fault)
 {
+	if (fault->texts[KEY_LATE]) {
+		gpu->state.init_fails_after_bind = true;
+		return;
+	}
+	gpu->state.init_fails = true;
 	gpu->state.ever_started = false;
 	sim_log_failed_start(fault->machine, gpu);
 }
@@ -105,7 +115,7 @@ static void unload(struct sim_gpu *gpu, const struct fault *fault)
 {
 	sim_gpu_restart(fault->machine, gpu);
 	sim_settings_end_with_driver(&gpu->settings);
-	gpu->mig.instance_count = 0;
+	sim_mig_destroy_all(gpu);
 	if (sim_has(gpu->mig.enabled) && !sim_mig_needs_reset(gpu))
 		sim_mig_request(gpu, false);
 	gpu->state.ever_started = false;
@@ -211,8 +221,19 @@ const struct fault_kind fault_driver_kinds[] = {
 	{ "slow-shutdown:ms=N[,gpu=N]", "Persistence is off, and a shutdown takes N ms",
 	  .change_gpu = slow_shutdown },
 	{ "driver-busy:ms=N", "Someone holds all of RM's locks for N ms", .change = hold_locks },
-	{ "init-failed:gpu=N", "The driver has the GPU, but cannot start it", .obstacle = is_open,
-	  .gpu_flag = GPU_FLAG(init_fails), .change_gpu = fail_start, .change = fault_update_host },
+	{ "init-failed:gpu=N[,late]", "The driver has the GPU, but cannot start it",
+	  .obstacle = is_open_now, .change_gpu = fail_start, .change = fault_update_host },
+	{ "display:gpu=N", "The GPU drives a display, and nvidia-drm holds it",
+	  .obstacle = cannot_be_unbound, .gpu_flag = GPU_FLAG(has_display),
+	  .change = fault_update_host },
+	{ "kernel-holder:gpu=N", "Another module holds the GPU, and no process shows that",
+	  .obstacle = cannot_be_unbound, .gpu_flag = GPU_FLAG(held_in_kernel) },
+	{ "driver-override:gpu=N", "Only vfio-pci may be bound to the GPU from now",
+	  .gpu_flag = GPU_FLAG(driver_overridden), .change = fault_update_host },
+	{ "no-reset:gpu=N", "Linux knows no way to reset the GPU", .gpu_flag = GPU_FLAG(no_reset),
+	  .change = fault_update_host },
+	{ "second-function:gpu=N", "A sound controller shares the GPU's bus",
+	  .gpu_flag = GPU_FLAG(has_second_function), .change = fault_update_host },
 	{ "unbind:gpu=N", "The GPU is unbound from the driver, once nobody has it open",
 	  .obstacle = cannot_be_unbound, .change_gpu = unbind, .change = fault_update_host },
 	{ "unbound:gpu=N", "The GPU is on the bus, with no driver", .obstacle = is_open,
@@ -237,6 +258,8 @@ const struct fault_kind fault_driver_kinds[] = {
 	  .flag = FLAG(no_nodes) },
 	{ "no-mig-monitor", "The node of the MIG monitor capability is missing",
 	  .flag = FLAG(no_mig_monitor) },
+	{ "mig-config", "Every user has the MIG configuration capability", .flag = FLAG(mig_config),
+	  .change = fault_update_host },
 	{ "no-scrub", "New memory holds old data", .flag = FLAG(no_scrub),
 	  .change = fault_update_host },
 	{ "confidential[:protected-pcie]", "Confidential computing is on",

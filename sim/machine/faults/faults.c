@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Applying and ending faults, and the kinds that have no file of their own. */
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "lib/base/util.h"
@@ -41,6 +38,7 @@ static void clear_gpu(struct sim_gpu *gpu, const struct fault *fault)
 	for (size_t i = 0; (kind = kind_at(i)); i++)
 		set_flag(gpu, kind->gpu_flag, false);
 	fault_restore_processes(gpu);
+	state->init_fails = state->init_fails_after_bind = false;
 	state->lost = state->hung = state->hot = state->overheated = false;
 	state->slow_start_ms = state->slow_shutdown_ms = 0;
 	state->stale_handles_ns = state->stale_inits_ns = 0;
@@ -234,14 +232,10 @@ int sim_fault_apply(struct sim_machine *machine, const char *spec, struct rmt_er
 		return -1;
 
 	/* Several processes of a run may set faults at once. */
-	char path[PATH_MAX];
-	text_format(path, sizeof(path), "%s" SIM_MACHINE_FILE, machine->run_dir);
-	int lock = open(path, O_RDWR | O_CLOEXEC);
+	int lock = sim_machine_lock(machine, err);
 	if (lock < 0)
-		return sim_fail_errno(err, errno, "cannot open %s", path);
-	int result = TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) == 0
-			     ? apply(&fault, err)
-			     : sim_fail_errno(err, errno, "cannot lock %s", path);
+		return -1;
+	int result = apply(&fault, err);
 	close(lock);
 	return result;
 }

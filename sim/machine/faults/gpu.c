@@ -34,6 +34,13 @@ static void count_ecc_errors(struct sim_gpu *gpu, const struct fault *fault)
 	enum sim_notice_kind kind = corrected ? SIM_NOTICE_CORRECTED : SIM_NOTICE_UNCORRECTED;
 	gpu->state.ecc_errors[in_sram][corrected] += fault->numbers[KEY_COUNT];
 	gpu->state.volatile_ecc_errors[in_sram][corrected] += fault->numbers[KEY_COUNT];
+	for (uint32_t i = 0; in_sram && !corrected && i < gpu->mig.instance_count; i++) {
+		struct sim_mig_instance *device = &gpu->mig.instances[i];
+		if (fault->texts[KEY_INSTANCE] &&
+		    device->gpu_instance_id == fault->numbers[KEY_INSTANCE])
+			device->sram_uncorrected =
+				sim_or(device->sram_uncorrected, 0) + fault->numbers[KEY_COUNT];
+	}
 	if (fault->numbers[KEY_COUNT])
 		sim_post_notice(fault->machine, (struct sim_notice){ kind, gpu->index });
 }
@@ -181,7 +188,7 @@ const struct fault_kind fault_gpu_kinds[] = {
 	{ "hang:gpu=N|all[,ticking][,call=NAME][,n=N]",
 	  "Calls on the GPU, or those of that name, do not return", .change_gpu = hang,
 	  .change = fault_hang_call },
-	{ "ecc:gpu=N,count=C[,corrected][,sram]", "The GPU has C more memory errors",
+	{ "ecc:gpu=N,count=C[,corrected][,sram][,instance=I]", "The GPU has C more memory errors",
 	  .obstacle = lacks_ecc, .change_gpu = count_ecc_errors },
 	{ "remap-pending:gpu=N", "A row's remapping waits for a reset", .obstacle = lacks_remapping,
 	  .gpu_flag = GPU_FLAG(remap_pending) },

@@ -209,7 +209,7 @@ static void write_modules(struct sim_tree *tree)
 void host_write_driver(struct sim_tree *tree)
 {
 	tree_make(tree, PROC "/capabilities/mig");
-	write_capability(tree, "config", 1, 0400);
+	write_capability(tree, "config", 1, tree->machine->faults.mig_config ? 0444 : 0400);
 	write_capability(tree, "monitor", 2, 0444);
 	tree_enter(tree, PROC);
 	write_version(tree);

@@ -10,6 +10,7 @@
 #include "sim/machine/attach.h"
 #include "sim/machine/host/driver.h"
 #include "sim/machine/host/firmware.h"
+#include "sim/machine/host/hindrances.h"
 #include "sim/machine/host/host.h"
 #include "sim/machine/host/pci.h"
 #include "sim/machine/host/processes.h"
@@ -29,6 +30,7 @@ bool sim_host_redirects(const struct sim_machine *machine, const char *path)
 		       is_at_or_below(path, "/sys/class/mdev_bus") ||
 		       is_at_or_below(path, "/sys/kernel/iommu_groups") ||
 		       is_at_or_below(path, "/sys/class/infiniband") ||
+		       is_at_or_below(path, HOST_FRAMEBUFFERS) ||
 		       text_starts_with(path, "/sys/devices/pci") ||
 		       text_starts_with(path, "/sys/module/nvidia");
 	if (!text_starts_with(path, "/proc/"))
@@ -86,6 +88,7 @@ static void write_changing_parts(struct sim_tree *tree)
 	if (sim_module_loaded(tree->machine))
 		host_write_driver(tree);
 	host_bind_nvidia_devices(tree);
+	host_write_hindrances(tree);
 	if (!sim_module_loaded(tree->machine))
 		host_remove_driver(tree);
 }

@@ -68,7 +68,7 @@ static void complete_unbind(struct sim_gpu *gpu)
 
 static bool delays_unbind(const struct sim_gpu *gpu)
 {
-	return gpu->state.open_count ||
+	return sim_gpu_is_open(gpu) ||
 	       (gpu->state.unbind_waits_for_processes && sim_process_count(gpu));
 }
 
@@ -144,6 +144,8 @@ bool sim_gpu_bind(struct sim_machine *machine, struct sim_gpu *gpu)
 	gpu->settings.persistence = 0;
 	gpu->settings.compute_mode = SIM_COMPUTE_DEFAULT;
 	gpu->state.ever_started = false;
+	if (atomic_exchange(&gpu->state.init_fails_after_bind, false))
+		gpu->state.init_fails = true;
 	gpu->state.binding = SIM_BOUND_TO_NVIDIA;
 	return true;
 }

@@ -92,10 +92,19 @@ enum {
 static const char *const reset_methods[] = { [RESET_FLR] = "flr", [RESET_BUS] = "bus" };
 
 /* A reset of the bus needs a port above the GPU. */
-int64_t host_reset_methods(const struct sim_machine *machine, const struct sim_gpu *gpu)
+static int64_t methods_of(const struct sim_machine *machine, const struct sim_gpu *gpu)
 {
 	return sim_or(gpu->settings.reset_methods,
 		      RESET_FLR + (sim_gpu_port(machine, gpu) ? 10 * RESET_BUS : 0));
+}
+
+/* Linux resets a bus only for a device that is alone on it (pci.c). */
+bool host_can_reset(const struct sim_machine *machine, const struct sim_gpu *gpu)
+{
+	for (int64_t left = methods_of(machine, gpu); left; left /= 10)
+		if (left % 10 != RESET_BUS || !gpu->state.has_second_function)
+			return true;
+	return false;
 }
 
 int host_reset_method_named(const struct sim_machine *machine, const struct sim_gpu *gpu,
@@ -108,10 +117,10 @@ int host_reset_method_named(const struct sim_machine *machine, const struct sim_
 	return 0;
 }
 
-static void write_reset_methods(struct sim_tree *tree, const struct sim_gpu *gpu)
+void host_write_reset_methods(struct sim_tree *tree, const struct sim_gpu *gpu)
 {
 	char text[64] = "";
-	for (int64_t left = host_reset_methods(tree->machine, gpu); left; left /= 10)
+	for (int64_t left = methods_of(tree->machine, gpu); left; left /= 10)
 		text_append(text, sizeof(text), "%s%c", reset_methods[left % 10],
 			    left < 10 ? '\n' : ' ');
 	tree_print(tree, "reset_method", "%s", text);
@@ -129,7 +138,6 @@ void host_write_pci_gpu(struct sim_tree *tree, const struct sim_gpu *gpu)
 
 	tree_enter(tree, "%s", path);
 	write_config(tree, gpu);
-	write_reset_methods(tree, gpu);
 	write_link(tree, "current", lost ? 0 : link.pcie_generation,
 		   lost ? ALL_ONES_WIDTH : link.pcie_width);
 	tree_print(tree, "power_state", "%s\n", asleep ? "D3cold" : "D0");
@@ -205,7 +213,6 @@ static void write_gpu(struct sim_tree *tree, const struct sim_gpu *gpu, const ch
 	tree_print(tree, "subsystem_device", "0x%04x\n", gpu->subsystem_id);
 	tree_print(tree, "revision", "0x%02x\n", gpu->revision);
 	tree_print(tree, "irq", "%u\n", gpu->irq);
-	tree_write(tree, "reset", "", 0);
 	tree_print(tree, "max_link_width", "%d\n", (int)sim_or(gpu->pcie_max_width, 0));
 	tree_make(tree, "%s/power", path);
 	host_write_pci_gpu(tree, gpu);

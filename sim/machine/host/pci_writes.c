@@ -41,6 +41,8 @@ static int store_unbind(struct sim_machine *machine, struct sim_gpu *gpu, const 
 static int store_bind(struct sim_machine *machine, struct sim_gpu *gpu, const char *text)
 {
 	(void)text;
+	if (gpu->state.driver_overridden)
+		return -ENODEV;
 	if (gpu->state.binding != SIM_UNBOUND)
 		return -EBUSY;
 	return sim_gpu_bind(machine, gpu) ? 0 : -EPERM;
@@ -51,7 +53,7 @@ static int store_reset(struct sim_machine *machine, struct sim_gpu *gpu, const c
 	char *end = NULL;
 	if (text[0] <= ' ' || strtoul(text, &end, 0) != 1 || !says(end, ""))
 		return -EINVAL;
-	if (!host_reset_methods(machine, gpu))
+	if (!host_can_reset(machine, gpu))
 		return -ENOTTY;
 	if (gpu->state.lost) {
 		log_about(machine, gpu, "not ready 65535ms after FLR; giving up");
@@ -130,7 +132,7 @@ static const struct pci_attribute *find_attribute(struct sim_machine *machine, c
 		*gpu = &machine->gpus[i];
 		host_gpu_path(machine, *gpu, folder);
 		if (is_in(path, folder))
-			return attribute;
+			return (*gpu)->state.no_reset ? NULL : attribute;
 	}
 	return NULL;
 }

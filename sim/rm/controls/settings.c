@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Controls that change a GPU's settings. The tables in abi/ keep them to administrators. */
 #include "sim/machine/attach.h"
-#include "sim/machine/change/mig_mode.h"
+#include "sim/machine/change/mig.h"
 #include "sim/machine/processes.h"
 #include "sim/rm/controls/handlers.h"
 #include "sim/rm/core/values.h"
@@ -159,7 +159,18 @@ static drv_status set_mig_mode(struct drv_call *call)
 	return DRV_OK;
 }
 
+/* (client_resource.c) */
+static drv_status get_privilege(struct drv_call *call)
+{
+	static const char prefix[] = "NV0000_CTRL_SYSTEM_GET_PRIVILEGED_STATUS_";
+	uint64_t flags = drv_const(call->abi, prefix, "PRIV_USER_FLAG") |
+			 drv_const(call->abi, prefix, "PRIV_HANDLE_FLAG");
+	abi_set(call->params, "privStatusFlags", call->caller->admin ? flags : 0);
+	return DRV_OK;
+}
+
 const struct drv_control_handler drv_settings_controls[] = {
+	{ "NV0000_CTRL_CMD_SYSTEM_GET_PRIVILEGED_STATUS", get_privilege },
 	{ "NV0080_CTRL_CMD_GPU_MODIFY_SW_STATE_PERSISTENCE", set_persistence },
 	{ "NV0080_CTRL_CMD_GPU_QUERY_SW_STATE_PERSISTENCE", get_persistence },
 	{ "NV2080_CTRL_CMD_GPU_SET_COMPUTE_MODE_RULES", set_compute_mode },

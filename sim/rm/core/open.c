@@ -59,7 +59,7 @@ static int refuse_draining(struct sim_machine *machine, const struct sim_gpu *gp
 {
 	char address[SIM_ADDRESS_SIZE];
 	sim_address_text(gpu->address, address);
-	if (gpu->state.open_count || sim_process_count(gpu)) {
+	if (sim_gpu_is_open(gpu) || sim_process_count(gpu)) {
 		sim_log(machine, "NVRM: GPU %s: Device is currently unavailable", address);
 		return -EBUSY;
 	}

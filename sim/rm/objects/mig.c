@@ -2,6 +2,8 @@
 /* MIG: the sessions that grant its capabilities, and what it hides from those who have none. */
 #include <string.h>
 
+#include "lib/base/util.h"
+#include "sim/machine/change/mig.h"
 #include "sim/rm/objects/mig.h"
 
 /* Being an administrator is not enough (kern_mem_sys_ctrl.c). */
@@ -49,14 +51,6 @@ static drv_status construct_config(struct drv_call *call)
 	return check_capability(call, SIM_NODE_MIG_CONFIG);
 }
 
-static bool has_instance(const struct sim_mig *mig, uint64_t id)
-{
-	for (uint32_t i = 0; i < mig->instance_count; i++)
-		if (mig->instances[i].gpu_instance_id == id)
-			return true;
-	return false;
-}
-
 /*
  * One administrator at a time may subscribe to the whole GPU. An instance needs a capability of its
  * own, and the simulated machine has no nodes for those (gpu_instance_subscription.c).
@@ -67,7 +61,8 @@ static drv_status construct_subscription(struct drv_call *call)
 		return DRV_NOT_SUPPORTED;
 	uint64_t id = abi_get(call->params, "swizzId");
 	if (id != abi_const(call->abi, "NVC637_DEVICE_PROFILING_SWIZZID"))
-		return has_instance(&call->gpu->mig, id) ? DRV_NO_PERMISSION : DRV_INVALID_ARGUMENT;
+		return sim_mig_find(call->gpu, NULL, (uint32_t)id) ? DRV_NO_PERMISSION
+								   : DRV_INVALID_ARGUMENT;
 	if (!call->caller->admin)
 		return DRV_NO_PERMISSION;
 	for (const struct drv_object *other = call->model->clients; other;
@@ -91,9 +86,9 @@ static drv_status get_active_ids(struct drv_call *call)
 	if (!sim_or(mig->enabled, false))
 		return DRV_NOT_SUPPORTED;
 	abi_set(call->params, "swizzId", abi_const(call->abi, "NVC637_DEVICE_PROFILING_SWIZZID"));
-	for (uint32_t i = 0; i < mig->instance_count; i++)
-		abi_set_at(call->params, "swizzId", i + 1, mig->instances[i].gpu_instance_id);
-	abi_set(call->params, "partitionCount", mig->instance_count + 1);
+	for (uint32_t i = 0; i < mig->gpu_instance_count; i++)
+		abi_set_at(call->params, "swizzId", i + 1, mig->gpu_instances[i].gpu_instance_id);
+	abi_set(call->params, "partitionCount", mig->gpu_instance_count + 1);
 	return DRV_OK;
 }
 
@@ -112,6 +107,8 @@ static void describe_instance(struct abi_view info, const struct sim_mig_instanc
 	abi_set(info, "nvDecCount", engines[SIM_ENGINE_NVDEC]);
 	abi_set(info, "nvJpgCount", engines[SIM_ENGINE_NVJPG]);
 	abi_set(info, "nvOfaCount", engines[SIM_ENGINE_OFA]);
+	abi_set(info, "span.lo", instance->start);
+	abi_set(info, "span.hi", instance->start + MAX(instance->size, 1U) - 1);
 	abi_set(info, "memSize", (uint64_t)sim_or(instance->memory.total, 0));
 }
 
@@ -126,10 +123,10 @@ static drv_status get_instances(struct drv_call *call)
 		return DRV_OK;
 	if (!call->caller->admin && !drv_child_of_kind(call->object->client, &drv_mig_config_kind))
 		return DRV_NO_PERMISSION;
-	for (uint32_t i = 0; i < mig->instance_count; i++)
+	for (uint32_t i = 0; i < mig->gpu_instance_count; i++)
 		describe_instance(abi_at(call->params, "queryPartitionInfo", i),
-				  &mig->instances[i]);
-	abi_set(call->params, "validPartitionCount", mig->instance_count);
+				  &mig->gpu_instances[i]);
+	abi_set(call->params, "validPartitionCount", mig->gpu_instance_count);
 	return DRV_OK;
 }
 

@@ -172,16 +172,16 @@ static struct drv_heaps heaps_of(const struct sim_gpu *gpu)
 {
 	struct drv_heaps heaps = { .changes = gpu->state.heap_changes };
 	heaps.free_bytes = sim_gpu_memory(gpu).free;
-	for (uint32_t i = 0; i < gpu->mig.instance_count; i++)
+	for (uint32_t i = 0; i < gpu->mig.gpu_instance_count; i++)
 		heaps.instance_free_bytes[i] =
-			sim_instance_memory(gpu, &gpu->mig.instances[i]).free;
+			sim_instance_memory(gpu, &gpu->mig.gpu_instances[i]).free;
 	return heaps;
 }
 
 static void follow_heaps(struct drv_page *page, const struct sim_gpu *gpu)
 {
 	struct drv_heaps heaps = heaps_of(gpu);
-	for (uint32_t i = 0; i < gpu->mig.instance_count; i++)
+	for (uint32_t i = 0; i < gpu->mig.gpu_instance_count; i++)
 		if (!page->ready ||
 		    heaps.instance_free_bytes[i] != page->heaps.instance_free_bytes[i])
 			page->shown_instance = i;

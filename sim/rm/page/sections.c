@@ -45,7 +45,7 @@ static bool fill_heap(struct abi_view section, const struct drv_section_source *
 	struct sim_memory heap = sim_gpu_memory(gpu);
 	uint32_t shown = source->model->gpus[gpu->index].page.shown_instance;
 	if (sim_mig_in_use(gpu))
-		heap = sim_instance_memory(gpu, &gpu->mig.instances[shown]);
+		heap = sim_instance_memory(gpu, &gpu->mig.gpu_instances[shown]);
 	if (!sim_has(heap.used) || !sim_has(heap.free))
 		return false;
 	put(section, "totalPmaMemory", heap.used + heap.free);
