@@ -11,12 +11,20 @@
 	X(table) \
 	X(query) \
 	X(list) \
+	X(version) \
 	/* Queries. */ \
-	X(query_gpu) \
-	X(query_compute_apps) \
+	X(query_gpu) X(help_query_gpu) \
+	X(query_compute_apps) X(help_query_compute_apps) \
+	X(query_accounted_apps) X(help_query_accounted_apps) \
+	X(query_remapped_rows) X(help_query_remapped_rows) \
+	X(query_retired_pages) X(help_query_retired_pages) \
+	X(query_supported_clocks) X(help_query_supported_clocks) \
 	/* Changes. */ \
 	/* Subcommands. */ \
-	X(topo_matrix) \
+	X(dmon) \
+	X(pmon) \
+	X(topo_matrix) X(topo_pci_matrix) X(topo_peers) \
+	X(nvlink_status) X(nvlink_errors) \
 	/* The end of the list. */
 /* clang-format on */
 

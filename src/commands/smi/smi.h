@@ -7,8 +7,8 @@
 #include "commands/smi/smi_spelling.h"
 #include "lib/host/process.h"
 
-/* The columns that each kind of query knows. Both tables end in a NULL name. */
-extern const struct smi_column smi_gpu_columns[], smi_process_columns[];
+/* The columns of --query-gpu. The table ends in a NULL name. */
+extern const struct smi_column smi_gpu_columns[];
 
 enum {
 	SMI_MAX_COLUMNS = 512,
@@ -29,11 +29,6 @@ enum rmt_status smi_choose_columns(struct smi_query *query, const struct smi_col
 /* Gives the invocation's rows these fields, and makes invocation_emit() print the query's CSV. */
 enum rmt_status smi_begin_csv(struct invocation *call, struct smi_query *query,
 			      const struct field *const *groups, struct rmt_error *err);
-/* Does both for the names that `option` gives and for --format, and then calls `answer`. */
-enum rmt_status smi_answer_query(struct invocation *call, const struct command_option *option,
-				 const struct smi_column *known, const struct field *const *groups,
-				 enum rmt_status (*answer)(struct invocation *, struct rmt_error *),
-				 struct rmt_error *err);
 
 /* Prints a text with its control characters spelled out, or the words for its gap. */
 void smi_print_text(const char *text, enum rmt_gap gap);

@@ -134,15 +134,3 @@ const struct smi_column smi_gpu_columns[] = {
 	{ "bbx.time_run", "seconds" },
 	{ 0 },
 };
-
-const struct smi_column smi_process_columns[] = {
-	{ "timestamp", NULL, NULL, SMI_TIMESTAMP },
-	{ "gpu_name", NULL, "name", SMI_TEXT },
-	{ "gpu_bus_id", NULL, "pci_address", SMI_BUS_ID },
-	{ "gpu_serial", NULL, "serial", SMI_TEXT },
-	{ "gpu_uuid", NULL, "uuid", SMI_TEXT },
-	{ "pid", NULL, "pid", SMI_NUMBER },
-	{ "process_name", NULL, "process", SMI_TEXT, .alias = "name" },
-	{ "used_gpu_memory", "MiB", "mem_used_bytes", SMI_MEBIBYTES, .alias = "used_memory" },
-	{ 0 },
-};

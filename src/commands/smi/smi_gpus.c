@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* --query-gpu, and the serial numbers in -i. */
+/* --query-gpu and --query-remapped-rows, and the serial numbers in -i. */
 #include <string.h>
 
 #include "commands/monitor/watch.h"
-#include "commands/smi/smi.h"
+#include "commands/smi/smi_listing.h"
+#include "commands/smi/smi_query.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/host/pci.h"
@@ -14,14 +15,17 @@ enum {
 };
 
 static const struct field bus_fields[] = {
-	{ "pci_base_class", .type = FIELD_UNSIGNED },
-	{ "pci_sub_class", .type = FIELD_UNSIGNED },
-	{ "pci_ids", .type = FIELD_UNSIGNED },
-	{ "pci_subsystem_ids", .type = FIELD_UNSIGNED },
+	{ "pci_base_class", NULL, "PCI class of the device", FIELD_UNSIGNED },
+	{ "pci_sub_class", NULL, "Its PCI subclass", FIELD_UNSIGNED },
+	{ "pci_ids", NULL, "PCI device id, and then vendor id", FIELD_UNSIGNED },
+	{ "pci_subsystem_ids", NULL, "PCI subsystem id, and then the id of the board's maker",
+	  FIELD_UNSIGNED },
 	{ 0 },
 };
 
-static const struct field count_fields[] = { { "gpu_count", .type = FIELD_UNSIGNED }, { 0 } };
+static const struct field count_fields[] = {
+	{ "gpu_count", NULL, "How many GPUs there are", FIELD_UNSIGNED }, { 0 }
+};
 
 const struct field *const smi_gpu_fields[] = { gpu_fields,    label_fields, reading_fields,
 					       DETAIL_GROUPS, bus_fields,   count_fields,
@@ -74,24 +78,27 @@ static enum rmt_status query_gpus(struct invocation *call, struct rmt_error *err
 	return watch_rows(call, readings, smi_add_gpu_row, err);
 }
 
-static const struct command_option query_option = {
-	.name = "query-gpu",
-	TAKES_TEXT("A,B"),
-	.selects = true,
-	.help = "A row for each GPU, with these of nvidia-smi's fields",
+SMI_QUERY(gpu, "query-gpu", smi_gpu_columns, smi_gpu_fields, query_gpus,
+	  "A row for each GPU, with these of nvidia-smi's fields");
+
+static const struct smi_column remap_columns[] = {
+	SMI_LISTING_COLUMNS,
+	{ "remapped_rows.correctable", NULL, "remapped_rows_corrected", SMI_NUMBER,
+	  .alias = "remapped_rows.sbe" },
+	{ "remapped_rows.uncorrectable", NULL, "remapped_rows_uncorrected", SMI_NUMBER,
+	  .alias = "remapped_rows.dbe" },
+	{ "remapped_rows.pending", NULL, "remap_pending", SMI_REMAP_FLAG },
+	{ "remapped_rows.failure", NULL, "remap_failed", SMI_REMAP_FLAG },
+	{ "remapped_rows.histogram.max", NULL, "remap_banks_max", SMI_NUMBER },
+	{ "remapped_rows.histogram.high", NULL, "remap_banks_high", SMI_NUMBER },
+	{ "remapped_rows.histogram.partial", NULL, "remap_banks_partial", SMI_NUMBER },
+	{ "remapped_rows.histogram.low", NULL, "remap_banks_low", SMI_NUMBER },
+	{ "remapped_rows.histogram.none", NULL, "remap_banks_none", SMI_NUMBER },
+	{ 0 },
 };
 
-static enum rmt_status run_query(struct invocation *call, struct rmt_error *err)
-{
-	return smi_answer_query(call, &query_option, smi_gpu_columns, smi_gpu_fields, query_gpus,
-				err);
-}
-
-const struct command smi_query_gpu_request = {
-	.name = "smi",
-	.options = OPTIONS(&query_option, SMI_QUERY_OPTIONS),
-	.run = run_query,
-};
+SMI_QUERY(remapped_rows, "query-remapped-rows", remap_columns, smi_gpu_fields, query_gpus,
+	  "A row for each GPU, about the rows of memory that it has replaced");
 
 static enum rmt_status append_by_serial(struct invocation *call, const char *serial, char *out,
 					size_t size, struct rmt_error *err)

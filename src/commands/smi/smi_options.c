@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "commands/smi/smi.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
@@ -79,24 +78,4 @@ enum rmt_status smi_parse_format(const char *text, struct smi_format *format, st
 		text = text[length] ? text + length + 1 : NULL;
 	}
 	return RMT_OK;
-}
-
-enum rmt_status smi_answer_query(struct invocation *call, const struct command_option *option,
-				 const struct smi_column *known, const struct field *const *groups,
-				 enum rmt_status (*answer)(struct invocation *, struct rmt_error *),
-				 struct rmt_error *err)
-{
-	const struct front *front = call->front;
-	struct smi_format format;
-	if (smi_parse_format(argument(call, &smi_format_option).text, &format, err))
-		return RMT_ERR_ARGUMENT;
-	struct smi_query query = { .omits_header = format.omits_header,
-				   .omits_units = format.omits_units };
-	if (smi_choose_columns(&query, known, argument(call, option).text, err))
-		return RMT_ERR_ARGUMENT;
-	enum rmt_status status = smi_begin_csv(call, &query, groups, err);
-	if (!status)
-		status = answer(call, err);
-	call->front = front;
-	return status;
 }

@@ -14,7 +14,8 @@
 enum {
 	/* In real reports the parts of the memory fall short of the total up to 535, and then
 	 * exceed it. */
-	FIRST_DRIVER_TO_ROUND_UP = 550
+	FIRST_DRIVER_TO_ROUND_UP = 550,
+	FIRST_DRIVER_TO_SAY_YES = 570,
 };
 
 #define FORMAT(out, ...) text_format((out)->buffer, sizeof((out)->buffer), __VA_ARGS__)
@@ -53,11 +54,20 @@ const char *smi_bare_gap_words(enum rmt_gap gap)
 	return words_for_gap(gap).bare;
 }
 
-/* Returns 0 if it is unknown. */
-static long driver_branch(const struct rows *rows, struct row *row)
+unsigned smi_branch_of(const char *driver_version)
+{
+	return (unsigned)strtoul(driver_version, NULL, 10);
+}
+
+static unsigned driver_branch(const struct rows *rows, struct row *row)
 {
 	const struct value *driver = row_value(rows, row, "driver_version");
-	return driver && !driver->gap ? strtol(driver->text, NULL, 10) : 0;
+	return driver && !driver->gap ? smi_branch_of(driver->text) : 0;
+}
+
+uint64_t smi_mebibytes(uint64_t bytes, unsigned branch)
+{
+	return (bytes + (branch >= FIRST_DRIVER_TO_ROUND_UP ? MIB - 1 : 0)) / MIB;
 }
 
 static void spell_date(uint64_t milliseconds, struct smi_spelling *out)
@@ -207,10 +217,13 @@ static void spell_value(const struct smi_column *column, const struct rows *rows
 		spell_name(rows->fields[value - row->values]->names, value->number, out);
 		break;
 	case SMI_MEBIBYTES:
-		FORMAT(out, "%" PRIu64,
-		       (value->number +
-			(driver_branch(rows, row) >= FIRST_DRIVER_TO_ROUND_UP ? MIB - 1 : 0)) /
-			       MIB);
+		FORMAT(out, "%" PRIu64, smi_mebibytes(value->number, driver_branch(rows, row)));
+		break;
+	case SMI_REMAP_FLAG:
+		if (driver_branch(rows, row) >= FIRST_DRIVER_TO_SAY_YES)
+			out->text = value->number ? "Yes" : "No";
+		else
+			out->text = value->number ? "1" : "0";
 		break;
 	default:
 		spell_number(column, value->number, out);

@@ -28,6 +28,7 @@ enum smi_style {
 	SMI_VIRTUALIZATION, /* Pass-Through, for our pass_through */
 	SMI_FABRIC_STATE, /* these two both spell fabric_state */
 	SMI_FABRIC_STATUS,
+	SMI_REMAP_FLAG, /* Yes, or 1 with an older driver */
 
 	/* These have one word for zero, and one for all else. */
 	SMI_REASON, /* Active, for one bit of the mask */
@@ -72,3 +73,7 @@ void smi_spell(const struct smi_column *column, const struct rows *rows, struct 
 const char *smi_gap_words(enum rmt_gap gap);
 /* Returns the same without brackets, as the report and the XML have it. */
 const char *smi_bare_gap_words(enum rmt_gap gap);
+/* Returns the number before the first dot of a driver's version, or 0 if there is none. */
+unsigned smi_branch_of(const char *driver_version);
+/* Rounds a size as the nvidia-smi of that branch does. */
+uint64_t smi_mebibytes(uint64_t bytes, unsigned branch);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* `topo -m`: the paths between GPUs and NICs, in nvidia-smi's layout. */
+/* `topo -m` and `-mp`: the paths between GPUs and NICs, in nvidia-smi's layout. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,10 +19,11 @@ static const char legend[] =
 	"  PHB  = Connection traversing PCIe as well as a PCIe Host Bridge (typically the CPU)\n"
 	"  PXB  = Connection traversing multiple PCIe bridges (without traversing the PCIe Host "
 	"Bridge)\n"
-	"  PIX  = Connection traversing at most a single PCIe bridge\n"
-	"  NV#  = Connection traversing a bonded set of # NVLinks\n";
+	"  PIX  = Connection traversing at most a single PCIe bridge\n";
+static const char nvlink_legend[] = "  NV#  = Connection traversing a bonded set of # NVLinks\n";
 
 struct matrix {
+	bool shows_nvlinks;
 	size_t count, gpu_count;
 	const struct topology_node *nodes[RMT_MAX_GPUS + MAX_NICS];
 };
@@ -104,7 +105,7 @@ static void print_matrix(const struct matrix *matrix)
 	fputs("CPU Affinity\tNUMA Affinity\tGPU NUMA ID\033[0m\n", stdout);
 	for (size_t i = 0; i < matrix->count; i++)
 		print_line(matrix, i);
-	fputs(legend, stdout);
+	printf("%s%s", legend, matrix->shows_nvlinks ? nvlink_legend : "");
 	if (matrix->count == matrix->gpu_count)
 		return;
 	fputs("\nNIC Legend:\n\n", stdout);
@@ -116,12 +117,22 @@ static void print_matrix(const struct matrix *matrix)
 	putchar('\n');
 }
 
+static const struct command_option pci_option = {
+	.name = "matrix_pci",
+	.short_name = "mp",
+	.selects = true,
+	.help = "The same through PCIe alone",
+};
+
 static enum rmt_status run_matrix(struct invocation *call, struct rmt_error *err)
 {
 	struct topology *topology = NULL;
-	struct matrix matrix = { 0 };
-	if (topology_read(&call->caller, true, &topology, err))
+	struct matrix matrix = { !argument(call, &pci_option).given };
+	static const struct nvlinks none;
+	if (topology_read(&call->caller, matrix.shows_nvlinks, &topology, err))
 		return err->status;
+	for (size_t i = 0; !matrix.shows_nvlinks && i < topology->count; i++)
+		topology->nodes[i].links = &none;
 	targets_complain(&call->caller, &topology->targets);
 	choose_nodes(topology, &matrix);
 	print_matrix(&matrix);
@@ -136,5 +147,11 @@ const struct command smi_topo_matrix_request = {
 	.options = OPTIONS(OPTION("matrix", .key = 'm', .selects = true,
 				  .help = "The path between each two GPUs or NICs"),
 			   SMI_REPORT_OPTIONS),
+	.run = run_matrix,
+};
+
+const struct command smi_topo_pci_matrix_request = {
+	.name = "smi topo",
+	.options = OPTIONS(&pci_option, SMI_REPORT_OPTIONS),
 	.run = run_matrix,
 };

@@ -13,7 +13,8 @@ static const struct {
 } elsewhere[] = {
 	{ "smi", "stats daemon replay", "use rmtool sample all" },
 	{ "smi", "pci", "use rmtool sample pcie" },
-	{ "smi", "gpm c2c", "use rmtool gpu info" },
+	{ "smi", "c2c", "use rmtool gpu info" },
+	{ "smi", "gpm", "rmtool does not read GPM's counters" },
 	{ "smi", "vgpu", "use rmtool vgpu list" },
 	{ "smi", "--dtd",
 	  "the DTD is NVIDIA's file, so rmtool cannot embed it; -q -x names it as nvidia-smi "
@@ -25,10 +26,13 @@ static const struct {
 	  "--driver-model --auto-boost-default --auto-boost-permission -acp -cc --cuda-clocks -gtt "
 	  "--gpu-target-temp",
 	  "rmtool gpu set --help lists what rmtool can change" },
+	{ "smi dmon", "--gpm-metrics --gpm-options", "rmtool does not read GPM's counters" },
+	{ "smi topo", "-c --cpu -n --nearest_gpus -p --gpu_path -C -M -gnid -nvme",
+	  "use rmtool gpu topology" },
 	{ "smi nvlink", "-p --pcibusid -R --remotelinkinfo -c --capabilities",
 	  "rmtool nvlink list shows each link's peer" },
 	{ "smi nvlink", "-gt --getthroughput -g --getcounters",
-	  "rmtool gpu info shows the traffic" },
+	  "from NVLink 5, -e shows the bytes of each link" },
 	{ "smi nvlink", "-r --resetcounters -re --reseterrorcounters",
 	  "rmtool never clears a counter, since other monitors read it too" },
 };

@@ -42,6 +42,7 @@ const char *help_of_noun(const char *noun)
 		char noun[10], summary[60];
 	} nouns[] = {
 		{ "gpu", "Show the GPUs, their state and their links" },
+		{ "nvlink", "Show the links between GPUs" },
 		{ "sample", "Watch readings over time" },
 		{ "engine", "Show engines, and schedule channels on them" },
 		{ "mem", "Allocate, map, copy and measure memory" },
