@@ -48,7 +48,10 @@ void sim_apply_settings(const struct sim_gpu *gpu, struct sim_reading *reading)
 {
 	struct sim_settings settings = gpu->settings;
 	struct sim_clock_range graphics = settings.locked_graphics;
-	if (!sim_has(graphics.max_mhz))
+	/* At its default application clock, a GPU is free to boost. */
+	if (!sim_has(graphics.max_mhz) &&
+	    settings.application_graphics_mhz !=
+		    gpu->details.default_application_clocks.graphics_mhz)
 		graphics = (struct sim_clock_range){ 0, settings.application_graphics_mhz };
 	confine_graphics(gpu, graphics, reading);
 	confine(&reading->clocks.memory_mhz, settings.locked_memory, gpu->max_clocks.memory_mhz);

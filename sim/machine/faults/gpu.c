@@ -97,6 +97,14 @@ static void lose(struct sim_gpu *gpu, const struct fault *fault)
 		change_recovery(fault, gpu, SIM_RECOVERY_RESET);
 }
 
+static const char *lacks_call(const struct sim_gpu *gpu, const struct fault *fault)
+{
+	(void)gpu;
+	return fault->texts[KEY_N] && !fault->texts[KEY_CALL]
+		       ? "counts only the calls that 'call' names"
+		       : NULL;
+}
+
 static void hang(struct sim_gpu *gpu, const struct fault *fault)
 {
 	if (fault->texts[KEY_CALL])
@@ -186,8 +194,8 @@ static void differ(struct sim_gpu *gpu, const struct fault *fault)
 const struct fault_kind fault_gpu_kinds[] = {
 	{ "lost:gpu=N|all", "The GPU falls off the bus, and logs Xid 79", .change_gpu = lose },
 	{ "hang:gpu=N|all[,ticking][,call=NAME][,n=N]",
-	  "Calls on the GPU, or those of that name, do not return", .change_gpu = hang,
-	  .change = fault_hang_call },
+	  "Calls on the GPU, or those of that name, do not return", .obstacle = lacks_call,
+	  .change_gpu = hang, .change = fault_hang_call },
 	{ "ecc:gpu=N,count=C[,corrected][,sram][,instance=I]", "The GPU has C more memory errors",
 	  .obstacle = lacks_ecc, .change_gpu = count_ecc_errors },
 	{ "remap-pending:gpu=N", "A row's remapping waits for a reset", .obstacle = lacks_remapping,

@@ -150,3 +150,18 @@ def test_one_change_hangs_until_the_fault_is_cleared(build):
         assert session.get(LIMIT) == 700_000
         session.fault("clear")
         wait_until(lambda: session.get(LIMIT) == 300_000)
+
+
+def test_application_clocks_must_be_supported_and_are_withdrawn_from_590(build):
+    with Session(build, "a100", faults=["load:percent=100"], admin=True) as session:
+        before = session.get("ClockInfo", 0, 0)
+        assert change(session, "ApplicationsClocks", 1215, 901) == INVALID_ARGUMENT
+        assert change(session, "ApplicationsClocks", 1215, 900) is None
+        assert session.get("ApplicationsClock", 0, 0) == session.get("ClockInfo", 0, 0) == 900
+        session("nvmlDeviceResetApplicationsClocks(gpu(0))")
+        assert session.get("ClockInfo", 0, 0) == before
+        assert change(session, "AccountingMode", 1) is None
+        assert session.get("AccountingMode") == 1
+    with Session(build, "a100", "590.48.01", admin=True) as session:
+        result = change(session, "ApplicationsClocks", 1215, 900)
+        assert result == f"error {nvml.NVML_ERROR_DEPRECATED}"
