@@ -9,6 +9,7 @@ COMMANDS = [
     "gpu list",
     "gpu info",
     "gpu topology",
+    "nvlink list -d 0",
     "engine list",
     "process list",
     "health",

@@ -34,6 +34,7 @@ typedef void fuzz_target(struct input input);
 	X(grpc)            \
 	X(policy)          \
 	X(relay)           \
+	X(smi)             \
 	X(script)          \
 	X(encoder_profile) \
 	X(machine)         \

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "command/table.h"
+#include "commands/smi/smi_options.h"
 #include "features/policy/rules.h"
 #include "fuzz.h"
 #include "lib/base/input_file.h"
@@ -109,6 +110,23 @@ void fuzz_script(struct input input)
 	invocation_begin(&call, &script_command, &silent_front);
 	call.operands = operands;
 	succeeded(script_command.run(&call, &err), &err);
+}
+
+/* Each line is a word. Nothing runs, but whatever is accepted must have chosen one request. */
+void fuzz_smi(struct input input)
+{
+	char *words[64] = { 0 };
+	for (size_t i = 0; i < COUNT(words) - 1 && *input.bytes; i++)
+		words[i] = take_first_line(&input);
+	struct rmt_error err;
+	struct invocation call;
+	struct smi_format format;
+	invocation_begin(&call, &smi_command, &silent_front);
+	call.words = call.operands = words;
+	if (!succeeded(smi_parse_words(&call, &err), &err))
+		return;
+	require(call.command != &smi_command && text_starts_with(call.command->name, "smi"));
+	succeeded(smi_parse_format(argument(&call, &smi_format_option).text, &format, &err), &err);
 }
 
 static bool read_policy(const char *text, const char *line_end, struct policy *policy)

@@ -5,6 +5,7 @@ import re
 import subprocess
 from xml.etree import ElementTree
 
+BUNDLES = ["h100-590", "h100-mig-590", "l40s-595", "rtx2080super-610"]
 REASONS = "clocks_event_reasons"
 COUNTERS = f"{REASONS}_counters"
 # Where `nvidia-smi -q -x` has each field of --query-gpu, and the unit that only it adds.
@@ -156,15 +157,19 @@ NVML = """
 #include <unistd.h>
 int nvmlInit_v2(void) { return 0; }
 int nvmlShutdown(void) { return 0; }
-int nvmlDeviceGetCount_v2(unsigned *count) { *count = 1; return 0; }
-int nvmlDeviceGetHandleByIndex_v2(unsigned i, void **device) { *device = ""; return i ? 2 : 0; }
-int nvmlDeviceGetUUID(void *device, char *out, unsigned size) { strcpy(out, UUID); return 0; }
+static char *uuids[] = { UUIDS };
+enum { COUNT = sizeof(uuids) / sizeof(*uuids) };
+int nvmlDeviceGetCount_v2(unsigned *count) { *count = COUNT; return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned i, void **device)
+{ *device = uuids[i % COUNT]; return i < COUNT ? 0 : 2; }
+int nvmlDeviceGetUUID(void *device, char *out, unsigned size) { strcpy(out, device); return 0; }
 """
 
 
-def with_nvml(folder, functions):
+def with_nvml(folder, functions, uuids=(H100["uuid"],)):
     """An NVML for the H100 above, for what the simulator's cannot do. Gives a command's prefix."""
-    compiler = ["cc", "-shared", "-fPIC", f'-DUUID="{H100["uuid"]}"', f'-DFOLDER="{folder}"']
+    listed = ",".join(f'"{uuid}"' for uuid in uuids)
+    compiler = ["cc", "-shared", "-fPIC", f"-DUUIDS={listed}", f'-DFOLDER="{folder}"']
     command = [*compiler, "-xc", "-", "-o", folder / "libnvidia-ml.so.1"]
     subprocess.run(command, input=(NVML + functions).encode(), check=True)
     return f"LD_LIBRARY_PATH={folder}"

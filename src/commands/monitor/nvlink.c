@@ -10,7 +10,9 @@
 static const struct field link_fields[] = {
 	{ "link", NULL, "The driver's number for it, as in Xid messages", FIELD_UNSIGNED,
 	  .role = ROLE_KEY },
-	{ "link_state", "STATE", "active, sleeping (idle, to save power), fault or inactive",
+	{ "link_state", "STATE",
+	  "active, sleeping (idle, to save power), fault, inactive, or unused (not enabled, as "
+	  "some boards leave it)",
 	  FIELD_TEXT, .role = ROLE_GAUGE },
 	{ "speed_bytes_per_second", "SPEED", "Rate on the wires in each direction, while it is up",
 	  FIELD_UNSIGNED, UNIT_BYTES_PER_SECOND, ROLE_GAUGE },
@@ -49,6 +51,8 @@ static const char *state_of(const struct nvlink *link)
 {
 	if (link->active)
 		return link->is_asleep ? "sleeping" : "active";
+	if (link->is_unused)
+		return "unused";
 	return link->has_fault ? "fault" : "inactive";
 }
 
@@ -88,8 +92,6 @@ static void add_links(struct invocation *call, const struct inventory *inventory
 	struct rows *rows = &call->rows;
 	if (list->has_mig)
 		remark(call, gpu, "the driver hides its NVLinks while MIG is on");
-	else if (list->has_ports && !list->links.count)
-		remark(call, gpu, "it has NVLink, but the driver has enabled no link");
 	for (size_t i = 0; i < list->links.count; i++) {
 		const struct nvlink *link = &list->links.links[i];
 		struct row *row = add_gpu_row(call, inventory, gpu, NULL);
@@ -112,7 +114,7 @@ static void add_gpus(struct invocation *call, const struct targets *targets,
 		const struct link_list *list = answers->of[position];
 		if (list)
 			add_links(call, &targets->inventory, gpu, list);
-		lacks_nvlink &= list && !list->has_ports && !list->has_mig;
+		lacks_nvlink &= list && !list->links.count && !list->has_mig;
 		remark_asleep(&call->caller, gpu);
 	}
 	if (lacks_nvlink)

@@ -89,7 +89,7 @@ static const char *excuse_of(const struct link_list *list, bool explains)
 {
 	if (list->has_mig)
 		return "Nvlink queries are not supported for Devices in MIG mode";
-	if (!list->has_ports)
+	if (!list->links.count)
 		return "Device does not have or support Nvlink";
 	if (nvlinks_active(&list->links))
 		return NULL;
@@ -97,7 +97,7 @@ static const char *excuse_of(const struct link_list *list, bool explains)
 			: "NVML: Unable to retrieve NVLink information as all links are inActive";
 }
 
-/* nvidia-smi numbers a GPU's links without gaps. */
+/* nvidia-smi numbers the links in order, where RM's numbers can have gaps. */
 static void print_gpu(struct smi_listing *listing, unsigned position, const struct answers *answers)
 {
 	const struct gpu *gpu = &listing->targets.inventory.gpus[position];
@@ -107,7 +107,7 @@ static void print_gpu(struct smi_listing *listing, unsigned position, const stru
 		smi_branch_of(listing->targets.inventory.driver_version) >= FIRST_DRIVER_TO_EXPLAIN;
 	const char *excuse =
 		list ? excuse_of(list, explains) : smi_gap_words(answers->gaps[position]);
-	if (list && !list->has_ports && !list->has_mig && !explains)
+	if (list && !list->links.count && !list->has_mig && !explains)
 		return;
 	smi_print_gpu_line(gpu);
 	if (excuse) {

@@ -159,6 +159,8 @@ enum rmt_status nvlinks_read_caps(const struct rm_device *device, struct nvlink_
 	if (status)
 		return status;
 	out->discovered = abi_get(caps, "discoveredLinkMask");
+	if (abi_has(caps, "discoveredLinks.masks"))
+		out->discovered |= abi_get(caps, "discoveredLinks.masks");
 	out->enabled = enabled_links(caps);
 	out->is_nvlink_5 =
 		abi_find_const(caps.abi, "NV2080_CTRL_NVLINK_CAPS_NVLINK_VERSION_5_0", &fifth) &&

@@ -11,6 +11,7 @@ struct nvlink {
 	unsigned number; /* RM's, which has gaps where a board leaves links out */
 	bool active; /* also while it sleeps */
 	bool is_asleep, has_fault;
+	bool is_unused; /* the driver has not enabled it; nvlinks_read() lists none of these */
 	bool is_connected; /* something is at its far end, or was until the link failed */
 	enum {
 		NVLINK_TO_OTHER,

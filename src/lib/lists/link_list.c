@@ -61,13 +61,33 @@ static enum rmt_status read_counter(const struct rm_device *device, const struct
 	uint64_t values[MAX_NVLINKS] = { 0 };
 	uint64_t constant = 0;
 	enum rmt_status status = RMT_ERR_NOT_SUPPORTED;
-	if (abi_find_const(device->rm.abi, sources[counter].in_rm, &constant))
+	if (caps->enabled && abi_find_const(device->rm.abi, sources[counter].in_rm, &constant))
 		status = nvlinks_read_counters(
 			device, caps, caps->is_nvlink_5 ? BIT(constant) : constant, values, err);
-	for (size_t i = 0; i < out->links.count; i++)
-		out->counts[i][counter] = (struct link_count){ values[out->links.links[i].number],
-							       gap_of_status(status) };
+	for (size_t i = 0; i < out->links.count; i++) {
+		const struct nvlink *link = &out->links.links[i];
+		enum rmt_gap gap = link->is_unused ? RMT_GAP_NOT_SUPPORTED : gap_of_status(status);
+		out->counts[i][counter] = (struct link_count){ values[link->number], gap };
+	}
 	return status_is_sickness(status) ? status : RMT_OK;
+}
+
+/* A board may leave links of its chip unused, as an H100 PCIe does. NVML lists those too. */
+static enum rmt_status read_links(const struct rm_device *device, const struct nvlink_caps *caps,
+				  struct nvlinks *out, struct rmt_error *err)
+{
+	struct nvlinks enabled = { 0 };
+	enum rmt_status status = caps->enabled ? nvlinks_read(device, &enabled, err) : RMT_OK;
+	if (status && status != RMT_ERR_NOT_SUPPORTED)
+		return status;
+	FOR_EACH_BIT(number, caps->discovered | caps->enabled) {
+		struct nvlink *link = &out->links[out->count++];
+		*link = (struct nvlink){ number, .is_unused = !(caps->enabled & BIT(number)) };
+		for (size_t i = 0; i < enabled.count; i++)
+			if (enabled.links[i].number == number)
+				*link = enabled.links[i];
+	}
+	return RMT_OK;
 }
 
 enum rmt_status link_list_read(const struct rm_device *device, uint32_t wanted,
@@ -79,14 +99,14 @@ enum rmt_status link_list_read(const struct rm_device *device, uint32_t wanted,
 	enum rmt_status status = mig_is_enabled(device, &out->has_mig, err);
 	if (!out->has_mig && (!status || status == RMT_ERR_NOT_SUPPORTED))
 		status = nvlinks_read_caps(device, &caps, err);
-	out->has_ports = caps.discovered || caps.enabled;
+	if (status)
+		return status == RMT_ERR_NOT_SUPPORTED ? RMT_OK : status;
 	out->counters = of_generation(wanted, caps.is_nvlink_5);
-	if (!status && out->has_ports)
-		status = nvlinks_read(device, &out->links, err);
+	status = read_links(device, &caps, &out->links, err);
 	FOR_EACH_BIT(counter, out->counters)
-		if (!status && out->links.count)
+		if (!status)
 			status = read_counter(device, &caps, counter, out, err);
-	return status == RMT_ERR_NOT_SUPPORTED ? RMT_OK : status;
+	return status;
 }
 
 static struct link_count read_field(const struct nvml_query *query, unsigned id, unsigned link)
@@ -144,7 +164,6 @@ enum rmt_status link_list_read_nvml(const struct nvml *nvml, nvml_device device,
 	int result = out->has_mig ? NVML_OK : list_links(&query, &out->links);
 	if (result != NVML_OK)
 		return nvml_list_failure(err, "NVLinks", result);
-	out->has_ports = out->links.count;
 	if (wanted && out->links.count)
 		nvml_call(nvml, nvmlDeviceGetArchitecture, device, &architecture);
 	out->counters = of_generation(wanted, architecture >= NVML_BLACKWELL);

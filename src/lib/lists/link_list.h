@@ -43,7 +43,6 @@ enum link_counter {
 
 /* Holds no pointers. */
 struct link_list {
-	bool has_ports; /* the chip has NVLink, even if no link is listed */
 	bool has_mig; /* the driver then lists no link */
 	struct nvlinks links;
 	uint32_t counters; /* those of the wanted ones that this generation has */

@@ -33,6 +33,7 @@ GAPS = {
 COMMANDS = [
     "gpu list",
     "gpu topology",
+    "nvlink list",
     "gpu info",
     "engine list",
     "engine info -e gr",

@@ -9,9 +9,17 @@ import subprocess
 import pytest
 
 from support.running import NOTICE, PATIENCE
-from support.smi_bundles import H100, PLACES, process, sections, table, with_nvml, write_machine
+from support.smi_bundles import (
+    BUNDLES,
+    H100,
+    PLACES,
+    process,
+    sections,
+    table,
+    with_nvml,
+    write_machine,
+)
 
-BUNDLES = ["h100-590", "h100-mig-590", "l40s-595", "rtx2080super-610"]
 MOST_USED = (
     "index,uuid,name,serial,pci.bus_id,driver_version,compute_cap,pstate,temperature.gpu,"
     "temperature.memory,fan.speed,utilization.gpu,utilization.memory,memory.total,memory.reserved,"
@@ -274,6 +282,15 @@ def test_a_failed_write_fails(rmtool):
 
 
 WRONG = {
+    "dmon -s px": "names no group",
+    "dmon -o X": "none of D, T and DT",
+    "dmon -c 0": "--count",
+    "pmon -s p": "see rmtool smi pmon --help",
+    "dmon --gpm-metrics 2": "GPM",
+    "nvlink": "needs -s or -e",
+    "nvlink -s -e": "only one of -s and -e",
+    "nvlink -re": "never clears",
+    "topo -p2p x": "none of r, w, n, a, p",
     "stats": "rmtool sample",
     "vgpu -q": "rmtool vgpu",
     "topo": "smi topo needs -m",
