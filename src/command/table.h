@@ -7,7 +7,7 @@
 /* clang-format off */
 #define ALL_COMMANDS(X) \
 	X(overview) \
-	X(gpu_list) X(gpu_info) X(gpu_topology) X(nvlink_list) \
+	X(gpu_list) X(gpu_info) X(gpu_topology) X(gpu_set) X(nvlink_list) \
 	X(sample_all) X(sample_engine) X(sample_clocks) X(sample_power) X(sample_thermal) \
 	X(sample_pcie) \
 	X(engine_list) X(engine_info) X(engine_allocate) X(engine_start) X(engine_stop) \

@@ -3,6 +3,7 @@ handler_libraries = []
 subdir('monitor')
 subdir('drive')
 subdir('diagnose')
+subdir('settings')
 subdir('smi')
 subdir('disk')
 subdir('fleet')

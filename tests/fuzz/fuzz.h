@@ -16,6 +16,7 @@ typedef void fuzz_target(struct input input);
 /* The seeds of NAME, and the inputs that once broke it, are in inputs/NAME/. */
 #define FUZZ_TARGETS(X)    \
 	X(values)          \
+	X(setting)         \
 	X(text)            \
 	X(kernel_log)      \
 	X(fault_journal)   \

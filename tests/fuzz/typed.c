@@ -10,6 +10,7 @@
 #include "command/table.h"
 #include "commands/smi/smi_options.h"
 #include "features/policy/rules.h"
+#include "features/settings/values.h"
 #include "fuzz.h"
 #include "lib/base/input_file.h"
 #include "lib/base/text.h"
@@ -220,4 +221,19 @@ void fuzz_text(struct input input)
 	require(!decoder.converts || !*whole || text_utf8_length(whole));
 	text_decoder_reset(&decoder);
 	free(whole);
+}
+
+/* Every setting reads the input, and what it accepts must come back from its own spelling. */
+void fuzz_setting(struct input input)
+{
+	for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+		struct rmt_error err;
+		struct setting_value value, again;
+		if (!succeeded(setting_parse(setting, input.bytes, &value, &err), &err))
+			continue;
+		require(!setting_parse(setting, setting_text(setting, value).text, &again, NULL));
+		require(again.first == value.first && again.second == value.second);
+		if (!setting_is_readable(setting) && clock_limit_is_number(value.first))
+			require(value.first <= value.second && (value.second || value.is_default));
+	}
 }

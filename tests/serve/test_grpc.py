@@ -315,3 +315,17 @@ def test_a_port_that_is_taken_is_refused_with_the_option_to_change(live):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         line = f"serve --listen=127.0.0.1:0 --grpc=127.0.0.1:{taken.getsockname()[1]}"
         live().refused(line, 1, "Address already in use; choose another with --grpc")
+
+
+def test_no_change_of_a_gpu_is_offered_over_rest_grpc_or_the_relay(live, service):
+    run = live("a100", admin=True)
+    server = Served(run, f"--grpc=127.0.0.1:0 {token_options(run)}", token=WRITE_TOKEN)
+    client = Client(service, server, token=WRITE_TOKEN)
+    for name in "gpu set", "gpu reset", "mig create", "mig destroy", "smi":
+        path = f"/v1/{name.replace(' ', '/')}"
+        assert server.request(path, {"device": "0", "power-limit": "200"}).code == 404
+        assert path not in server.request("/openapi.json").json["paths"]
+        with refused(StatusCode.UNIMPLEMENTED):
+            client.send(name.title().replace(" ", ""), b"")
+        run.refused(["relay", "", "trusted", name, "power-limit", "200"], 2, "only rmtool serve")
+    assert run.row("gpu info --fields=power_limit_mw")["power_limit_mw"] == 250_000

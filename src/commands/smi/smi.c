@@ -20,6 +20,7 @@
 	X(query_retired_pages) X(help_query_retired_pages) \
 	X(query_supported_clocks) X(help_query_supported_clocks) \
 	/* Changes. */ \
+	X(settings) \
 	/* Subcommands. */ \
 	X(dmon) \
 	X(pmon) \

@@ -79,13 +79,18 @@ static void spell_date(uint64_t milliseconds, struct smi_spelling *out)
 	APPEND(out, ".%03" PRIu64, milliseconds % 1000);
 }
 
+struct value_text smi_bus_id(struct pci_address address)
+{
+	return value_text_of("%08X:%02X:%02X.%X", address.domain, address.bus, address.device,
+			     address.function);
+}
+
 static void spell_address(enum smi_style style, const char *text, struct smi_spelling *out)
 {
 	struct pci_address address = { 0 };
 	parse_pci_address(text, &address);
 	if (style == SMI_BUS_ID)
-		FORMAT(out, "%08X:%02X:%02X.%X", address.domain, address.bus, address.device,
-		       address.function);
+		FORMAT(out, "%s", smi_bus_id(address).text);
 	else if (style == SMI_PCI_DOMAIN)
 		FORMAT(out, "0x%04X", address.domain);
 	else

@@ -2,6 +2,7 @@
 /* How nvidia-smi spells a value. Its CSV, its report and its XML all take their words from here. */
 #pragma once
 
+#include "lib/base/value.h"
 #include "runtime/report/report.h"
 
 enum smi_style {
@@ -69,6 +70,8 @@ struct smi_spelling {
 /* Spells a column's value. The row also needs driver_version, on which some spellings depend. */
 void smi_spell(const struct smi_column *column, const struct rows *rows, struct row *row,
 	       struct smi_spelling *out);
+/* Spells a PCI address, as in "00000000:3B:00.0". */
+struct value_text smi_bus_id(struct pci_address address);
 /* Returns what the CSV has for a gap, such as "[N/A]" or "[GPU is lost]". */
 const char *smi_gap_words(enum rmt_gap gap);
 /* Returns the same without brackets, as the report and the XML have it. */

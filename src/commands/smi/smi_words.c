@@ -21,8 +21,8 @@ static const struct {
 	  "does" },
 	{ "smi", "-u --unit", "rmtool does not support S-class enclosures" },
 	{ "smi",
-	  "drain conf-compute boost-slider power-hint power-profiles power-smoothing clocks -am "
-	  "--accounting-mode -caa --clear-accounted-apps -p --reset-ecc-errors --gom -dm "
+	  "drain conf-compute boost-slider power-hint power-profiles power-smoothing clocks "
+	  "-caa --clear-accounted-apps -p --reset-ecc-errors --gom -dm "
 	  "--driver-model --auto-boost-default --auto-boost-permission -acp -cc --cuda-clocks -gtt "
 	  "--gpu-target-temp",
 	  "rmtool gpu set --help lists what rmtool can change" },

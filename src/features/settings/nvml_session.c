@@ -27,7 +27,8 @@ static enum rmt_status run_step(const struct nvml *nvml, const struct step_reque
 	if (!nvml_renew(nvml, gpu->uuid, &gpu->address, &device) &&
 	    nvml_find(nvml, gpu->uuid, &gpu->address, &device, err)) {
 		nvml_explain_absence(nvml, gpu->address, err);
-		return err->status;
+		return err->code ? nvml_explain((int)err->code, "cannot open it", err)
+				 : err->status;
 	}
 	return request->step(nvml, device, data, err);
 }

@@ -119,6 +119,25 @@ enum rmt_status parse_duration(const char *text, int64_t *nanoseconds, struct rm
 	return explain(outcome, text, "a time, such as 100ms, 1s or 5m", err);
 }
 
+enum rmt_status parse_power(const char *text, uint64_t *milliwatts, struct rmt_error *err)
+{
+	static const struct unit units[] = {
+		{ "", 1000 },	   { "mw", 1 },	      { "w", 1000 }, { "watt", 1000 },
+		{ "watts", 1000 }, { "kw", 1000000 }, { 0 },
+	};
+	return explain(parse_scaled(text, units, milliwatts), text,
+		       "a power, such as 500W or 0.5kW", err);
+}
+
+enum rmt_status parse_frequency(const char *text, uint64_t *kilohertz, struct rmt_error *err)
+{
+	static const struct unit units[] = {
+		{ "", 1000 }, { "mhz", 1000 }, { "ghz", 1000000 }, { 0 }
+	};
+	return explain(parse_scaled(text, units, kilohertz), text,
+		       "a clock, such as 1200MHz or 1.2GHz", err);
+}
+
 struct value_text value_text_of(const char *format, ...)
 {
 	struct value_text out;

@@ -10,6 +10,10 @@ enum rmt_status parse_integer(const char *text, uint64_t *out, struct rmt_error 
 enum rmt_status parse_size(const char *text, uint64_t *bytes, struct rmt_error *err);
 /* Parses a duration of at most a year, such as 100ms, 1s or 5m. A bare number is milliseconds. */
 enum rmt_status parse_duration(const char *text, int64_t *nanoseconds, struct rmt_error *err);
+/* Parses a power such as 500W or 0.5kW. A bare number is watts. */
+enum rmt_status parse_power(const char *text, uint64_t *milliwatts, struct rmt_error *err);
+/* Parses a frequency such as 1200MHz or 1.2GHz. A bare number is megahertz. */
+enum rmt_status parse_frequency(const char *text, uint64_t *kilohertz, struct rmt_error *err);
 
 /* A value spelt for people. Like that of formatted(), its text lasts until the statement ends. */
 #define VALUE_TEXT_SIZE 48

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: MIT
+/* What the parts of settings_change() share. */
+#pragma once
+
+#include "features/settings/settings.h"
+#include "runtime/aside/step_aside.h"
+
+struct settings_run {
+	struct caller *caller;
+	const struct settings_request *request;
+	struct settings_outcome *outcome;
+	struct nvml_session session;
+	struct step_aside asides[RMT_MAX_GPUS]; /* by position, where the MIG mode changes */
+};
+
+/* Runs a step of steps.h on the change. If the step hangs, the setting's state becomes unknown. */
+enum rmt_status settings_run_step(struct settings_run *run, struct setting_change *change,
+				  nvml_step *step, struct rmt_error *err);
+/* Notes a failure. Returns true if a lenient request goes on without the change. */
+bool settings_skip_failure(struct settings_run *run, struct setting_change *change,
+			   enum rmt_status status);
+/* Whether the state has the value already, so that nothing needs to be written. */
+bool setting_is_at(enum setting setting, const struct setting_state *state,
+		   struct setting_value value);
+
+/* Whether the latest read found the setting as the check did. */
+bool setting_is_as_it_began(const struct setting_change *change);
+
+/* Lists the changes, and checks their values and the privilege. It changes nothing. */
+enum rmt_status settings_check(struct settings_run *run, struct rmt_error *err);
+/* After a failure, says how each setting stands that is not as it began. */
+void settings_tell_remains(const struct caller *caller, const struct settings_outcome *outcome);

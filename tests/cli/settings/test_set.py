@@ -1,0 +1,201 @@
+# SPDX-License-Identifier: MIT
+"""`gpu set`: what it changes, what it refuses, and what it tells. nvidia-ml-py checks the effect."""
+
+import json
+import sys
+
+import pytest
+
+from support.served import Served
+
+EVERYTHING = (
+    "--power-limit=500W --clocks=1200-1410 --application-clocks=2619,1410 --ecc=off "
+    "--compute-mode=exclusive_process --accounting=on"
+)
+DEFAULTS = " ".join(f"{option.partition('=')[0]}=default" for option in EVERYTHING.split())
+ASK_NVML = """
+import json, sys
+from pynvml import *
+nvmlInit()
+gpus = [nvmlDeviceGetHandleByPciBusId(address) for address in sys.argv[1:]]
+print(json.dumps([[
+    nvmlDeviceGetPowerManagementLimit(gpu), nvmlDeviceGetClockInfo(gpu, NVML_CLOCK_GRAPHICS),
+    nvmlDeviceGetApplicationsClock(gpu, NVML_CLOCK_GRAPHICS), nvmlDeviceGetEccMode(gpu),
+    nvmlDeviceGetComputeMode(gpu), nvmlDeviceGetAccountingMode(gpu),
+] for gpu in gpus]))
+"""
+
+
+def as_nvml_sees(run):
+    """GPUs 0 and 1 of h100-x8."""
+    pytest.importorskip("pynvml")
+    command = [sys.executable, "-c", ASK_NVML, "00000000:19:00.0", "00000000:3B:00.0"]
+    return json.loads(run.finish(run.start_program(command)).out)
+
+
+def summary(rows):
+    return {row["setting"]: (row["old"], row["new"], row["pending"], row["result"]) for row in rows}
+
+
+def value(run, field, gpu=0):
+    return run(f"smi -i {gpu} --query-gpu={field} --format=csv,noheader,nounits").out.strip()
+
+
+def test_settings_reach_the_chosen_gpu_and_default_takes_them_back(live):
+    run = live("h100-x8", admin=True, faults=["load:percent=0", "steady"])
+    before = as_nvml_sees(run)
+    result = run(f"gpu set -d 1 {EVERYTHING} --format=json")
+    assert summary(result.rows) == {
+        "compute_mode": ("default", "exclusive_process", None, "changed"),
+        "power_limit": ("700 W", "500 W", None, "changed"),
+        "application_clocks": ("2619,1980 MHz", "2619,1410 MHz", None, "changed"),
+        "ecc": ("on", "on", "off", "pending"),
+        "accounting": ("off", "on", None, "changed"),
+        "clocks": (None, "1200-1410 MHz", None, "accepted"),
+    }
+    assert "rmtool gpu reset -d 1" in result.err
+    assert "was not read back" in result.err
+    other, (limit, clock, *modes) = as_nvml_sees(run)
+    assert (other, limit, modes) == (before[0], 500_000, [1410, [1, 0], 3, 1])
+    assert 1200 <= clock <= 1410 and not 1200 <= before[1][1] <= 1410
+
+    assert summary(run.rows(f"gpu set -d 1 {DEFAULTS}"))["ecc"] == (
+        "on (off pending)",
+        "on",
+        None,
+        "changed",
+    )
+    assert as_nvml_sees(run) == before
+
+
+def test_a_dry_run_needs_no_root_and_only_reads(rmtool):
+    result = rmtool.json(f"gpu set -d all {EVERYTHING} --persistence=on --dry-run --trace")
+    assert len(result.rows) == 8 * 7
+    rows = summary(result.rows)
+    assert rows["power_limit"] == ("700 W", "500 W", None, "planned")
+    assert rows["ecc"] == ("on", "on", "off", "planned")
+    assert rows["persistence"] == ("on", "on", None, "unchanged")
+    assert "without --dry-run, changing a setting needs root" in result.err
+    assert "nvmlDeviceGetEccMode" in result.err
+    assert "nvmlDeviceSet" not in result.err and "nvmlDeviceReset" not in result.err
+
+
+def test_nothing_changes_unless_every_check_passes(live):
+    run = live("h100-x8", admin=True, faults=["lost:gpu=7"])
+    change = "gpu set --compute-mode=prohibited"
+    run.refused(change, 2, "8 GPUs", "-d all")
+    run.refused(f"{change} -d 9", 6)
+    run.refused(f"{change} -d all", 15, "GPU 7", "off the bus")
+    run.refused(f"{change} -d 0 --power-limit=701", 2, "701 W", "from 200 W to 700 W")
+    run.refused(f"{change} -d 0 --power-limit=199.999 --dry-run", 2, "out of range")
+    run.refused(f"{change} -d 0 --clocks=1200-2619", 2, "to 1980 MHz")
+    run.refused(f"{change} -d 0 --memory-clocks=100", 2, "out of range")
+    run.refused(f"{change} -d 0 --application-clocks=2619,1411", 2, "1411", "supported-clocks")
+    run.refused(f"{change} -d 0 --mig=on", 3, "compute mode", "while MIG is on")
+    run.refused("gpu set -d 0", 2, "needs a setting")
+    assert value(run, "compute_mode") == "Default"
+    assert run.row(f"{change} -d 0")["result"] == "changed"
+
+
+@pytest.mark.parametrize(
+    ("machine", "option", "status", "phrase"),
+    [
+        ("a100", "--power-limit=200", 4, "needs root"),
+        ("rtx4090", "--ecc=on", 3, "does not support"),
+        ("rtx4090", "--mig=on --dry-run", 3, "does not support"),
+        ("t4", "--memory-clocks=405 --dry-run", 3, "needs Ampere"),
+        ("laptop", "--clocks=default --dry-run", 1, "--wake"),
+        ("a100-mig", "--mig=off", 1, "rmtool mig destroy"),
+    ],
+)
+def test_what_a_user_or_a_gpu_cannot_do_is_refused(rmtool, machine, option, status, phrase):
+    result = rmtool(f"gpu set {option}", machine=machine)
+    (message,) = result.messages
+    assert (result.status, result.out, phrase in message) == (status, "", True), message
+
+
+def test_values_are_taken_as_people_type_them(live):
+    spellings = {
+        ("power-limit", "500 W"): ["500", "500W", "500w", "0.5kW", "'500.00 W'", "500000mW"],
+        ("power-limit", "250.5 W"): ["250.5"],
+        ("power-limit", "700 W"): ["DEFAULT"],
+        ("clocks", "1200-1980 MHz"): [
+            *["1200,1980", "'1200, 1980'", "1200-1980MHz", "1200MHz-1980MHz", "1.2-1.98GHz"],
+            "'1200 - 1980 mhz'",
+        ],
+        ("clocks", "1410 MHz"): ["1410", "1410,1410"],
+        ("clocks", "unlimited-tdp"): ["unlimited,TDP"],
+        ("compute-mode", "exclusive_process"): [
+            *["3", "EXCLUSIVE_PROCESS", "Exclusive_Process", "exclusive-process"]
+        ],
+        ("accounting", "on"): ["on", "1", "Enabled", "ENABLED", "true"],
+        ("persistence", "off"): ["off", "0", "Disabled", "default"],
+    }
+    cases = [(*key, typed) for key, forms in spellings.items() for typed in forms]
+    lines = [f"gpu set -d 0 --dry-run --{option}={typed}" for option, _, typed in cases]
+    run = live("h100-x8", admin=True)
+    assert [run.row(line)["new"] for line in lines] == [clean for _, clean, _ in cases]
+
+
+def test_a_bad_value_is_named_before_any_gpu_is_asked(rmtool):
+    for option, phrase in {
+        "--power-limit=500MHz": "is not a power",
+        "--power-limit=-5": "is not a power",
+        "--power-limit=80%": "is not a power",
+        "--power-limit=99999999kW": "too large",
+        "--clocks=1980,1200": "lowest clock first",
+        "--clocks=1200,": "at most two clocks",
+        "--clocks=1,2,3": "at most two clocks",
+        "--clocks=1200,tdp": "do not mix",
+        "--clocks=1200.5": "whole number of MHz",
+        "--clocks=0": "'default' ends the lock",
+        "--memory-clocks=tdp": "is not a clock",
+        "--application-clocks=1410": "as in 2619,1980",
+        "--compute-mode=1": "use exclusive_process",
+        "--compute-mode=shared": "none of default",
+        "--ecc=2": "none of on",
+    }.items():
+        result = rmtool.on_host(["gpu", "set", "--dry-run", option])
+        assert (result.status, result.err.count("\n")) == (2, 1), result.err
+        assert option.partition("=")[0] in result.err and phrase in result.err, result.err
+
+
+def test_a_limit_that_would_not_last_is_told(live):
+    run = live("passthrough", admin=True)
+    assert "add --persistence=on" in run("gpu set --power-limit=300").err
+    assert value(run, "power.limit") == "700.00"
+    assert run("gpu set --power-limit=300 --persistence=on").messages == []
+    assert value(run, "power.limit") == "300.00"
+    assert "loses its power limit" in run("gpu set --persistence=off").err
+    assert value(run, "power.limit") == "700.00"
+
+
+def test_a_change_wakes_its_gpu(rmtool):
+    result = rmtool.json("gpu set --compute-mode=2", machine="laptop", admin=True)
+    assert summary(result.rows) == {"compute_mode": ("default", "prohibited", None, "changed")}
+
+
+def test_our_server_steps_aside_for_mig_and_other_settings_survive_its_reset(live):
+    run = live("a100", admin=True)
+    run("gpu set --power-limit=200")
+    server = Served(run)
+    server.until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
+    assert summary(run.rows("gpu set --mig=on --power-limit=200"))["mig"] == (
+        "off",
+        "on",
+        None,
+        "changed",
+    )
+    assert value(run, "mig.mode.current,power.limit") == "Enabled, 200.00"
+    server.until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
+    assert run.row("gpu set --mig=default")["new"] == "off"
+
+
+@pytest.mark.parametrize("machine", ["a100", "passthrough"])
+def test_mig_on_a_busy_gpu_names_its_user_and_leaves_nothing_pending(live, machine):
+    run = live(machine, admin=True, faults=["process:gpu=0,pid=4242,mib=100,util=5,name=train"])
+    assert "train (pid 4242)" in run("gpu set --mig=on --dry-run").err
+    result = run("gpu set --mig=on --format=json", 1)
+    assert summary(result.rows) == {"mig": ("off", "off", None, "failed")}
+    assert "in use" in result.err and "first stop train (pid 4242)" in result.err
+    assert value(run, "mig.mode.current,mig.mode.pending") == "Disabled, Disabled"
