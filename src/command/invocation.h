@@ -35,7 +35,8 @@ struct invocation {
 	struct rows rows;
 	bool is_closed; /* nobody reads the stream any more */
 	struct caller caller; /* the common options as typed values, and the worst complaint */
-	int program_status; /* of a program that it ran; unless 0, it is the exit status */
+	int program_status; /* of a program that it ran or stands in for; unless 0, the exit status
+			     */
 };
 
 /* Prepares a run of the command. A front end then gives each option, and finishes. */

@@ -146,11 +146,15 @@ static const char *listed_name(const char *parent, const char *label)
 
 void smi_element_of(const char *parent, const char *label, char *name, size_t size)
 {
-	const char *prefix = "", *listed = listed_name(parent, label);
+	/* From driver 610 the labels of some thresholds end in one more word. */
+	static const char added[] = " Specification";
+	int length = (int)(strlen(label) - (text_ends_with(label, added) ? strlen(added) : 0));
+	const struct formatted plain = formatted("%.*s", length, label);
+	const char *prefix = "", *listed = listed_name(parent, plain.text);
 	for (size_t i = 0; i < COUNT(prefixed); i++)
 		if (same(parent, prefixed[i].parent))
 			prefix = prefixed[i].prefix;
-	text_format(name, size, "%s%s", prefix, listed ? listed : label);
+	text_format(name, size, "%s%s", prefix, listed ? listed : plain.text);
 	for (char *c = name; !listed && *c; c++)
 		*c = isalnum((unsigned char)*c) ? (char)tolower((unsigned char)*c) : '_';
 }

@@ -115,9 +115,7 @@ static void check_nvml(const struct view *view, struct finding *finding)
 		{ NVML_DENIED, VERDICT_UNKNOWN, "NVML denies access to it",
 		  "check again as a user who may open the GPU" },
 	};
-	int code = view->nvml_diagnosis;
-	if (!code && value_of(view, RMT_INFOROM_CORRUPTED))
-		code = NVML_BAD_INFOROM;
+	int code = view_diagnosis(view);
 	if (!code && view->nvml_error.status == RMT_ERR_NOT_FOUND)
 		code = (int)view->nvml_error.code;
 	for (size_t i = 0; i < COUNT(diagnoses); i++) {

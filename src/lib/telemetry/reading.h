@@ -33,11 +33,14 @@
 #define PORT_FIELDS FIELDS(PCIE_PORT_GENERATION, PCIE_PORT_WIDTH)
 /*
  * NVML gets these fields from the same controls as we do, but denies some to users. So where RM
- * says that the GPU lacks one, NVML is not asked. None of them is on the page.
+ * says that the GPU lacks one, NVML is not asked. None of them is on the page. Late releases
+ * of 580 have MEM_UNREPAIRABLE in NVML, although their headers have no control for it.
  */
 #define RM_DECIDES_FIELDS                                                           \
 	(FIELDS(RESET_STATUS, REPAIR_STATUS) | FIELDS(C2C_ENABLED, NVLINK_ERRORS) | \
-	 FIELDS(ECC_SRAM_PARITY_VOLATILE, RETIRED_PAGES_UNCORRECTED) | FABRIC_DETAILS)
+	 (FIELDS(ECC_SRAM_PARITY_VOLATILE, RETIRED_PAGES_UNCORRECTED) &             \
+	  ~FIELD(MEM_UNREPAIRABLE)) |                                               \
+	 FABRIC_DETAILS)
 
 /* The gap of a source that has not answered yet. Callers of the library never see it. */
 #define GAP_PENDING ((enum rmt_gap)UINT8_MAX)

@@ -166,6 +166,9 @@ struct view {
 	int nvml_diagnosis; /* the fault that NVML names instead of answering, as its code; or 0 */
 };
 
+/* Returns NVML's code for the fault that it names, or that its check of the infoROM finds; or 0. */
+int view_diagnosis(const struct view *view);
+
 /* Returns whether the GPU is outside its fabric only because it started a moment ago. */
 bool gpu_slot_is_registering(const struct reading_store *store, const struct gpu_slot *slot,
 			     const struct rmt_reading *reading);

@@ -213,6 +213,14 @@ static void add_symptoms(const struct gpu_slot *slot, struct view *view)
 			nvml_graver_diagnosis(view->nvml_diagnosis, slot->nvml_diagnoses[field]);
 }
 
+int view_diagnosis(const struct view *view)
+{
+	const struct rmt_reading *reading = &view->reading;
+	bool is_corrupted =
+		!reading->gap[RMT_INFOROM_CORRUPTED] && reading->value[RMT_INFOROM_CORRUPTED];
+	return !view->nvml_diagnosis && is_corrupted ? NVML_BAD_INFOROM : view->nvml_diagnosis;
+}
+
 bool gpu_slot_view(const struct reading_store *store, const struct gpu_slot *slot, int64_t now,
 		   struct view *view)
 {

@@ -87,7 +87,7 @@ const struct layout_entry layout_of_gpu[] = {
 			{ "Graphics", "supported_graphics_clock", FROM("clock", NUMBER),
 			  .suffix = " MHz" }) }) }) },
 	{ "Processes", "processes", IN(PIDS), EACH(PROCESSES), CHILDREN(
-		{ NULL, "process_info", .children = process }) },
+		{ NULL, "process_info", .keeps_narrow_labels = true, .children = process }) },
 	{ "Accounted Processes", "accounted_processes", ONLY_IN(ACCOUNTING), EACH(ACCOUNTED),
 	  CHILDREN({ NULL, "accounted_process_info", .children = accounted_process }) },
 	{ "Capabilities", "capabilities", SINCE(555), CHILDREN(

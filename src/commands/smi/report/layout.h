@@ -57,6 +57,7 @@ struct layout_entry {
 	enum gpu_kind has_value_on; /* other GPUs have N/A */
 
 	bool is_indented; /* in the text, one step more than its siblings */
+	bool keeps_narrow_labels; /* in the text, it and its children ignore a wider label column */
 	bool follows_blank_line; /* in the text */
 	bool has_bare_hex; /* the XML has no 0x */
 };

@@ -3,6 +3,15 @@
 
 #include "lib/base/util.h"
 
+/* NVML refuses while accounting is off, which the report shows as an empty list. */
+static enum rmt_status read_accounts(const struct asking *asking, struct accounts *out,
+				     struct rmt_error *err)
+{
+	enum rmt_status status =
+		accounts_read_nvml(asking->nvml, asking->handle, &asking->progress, out, err);
+	return status == RMT_ERR_NOT_SUPPORTED ? RMT_OK : status;
+}
+
 static enum rmt_status read_list(const struct asking *asking, enum nvml_list list,
 				 struct rmt_error *err)
 {
@@ -16,8 +25,7 @@ static enum rmt_status read_list(const struct asking *asking, enum nvml_list lis
 		return retired_pages_read_nvml(asking->nvml, asking->handle, &out->retired_pages,
 					       err);
 	case OF_ACCOUNTS:
-		return accounts_read_nvml(asking->nvml, asking->handle, &asking->progress,
-					  &out->accounts, err);
+		return read_accounts(asking, &out->accounts, err);
 	default:
 		return samples_summarize(asking->nvml, asking->handle, list - OF_SAMPLES,
 					 &out->samples[list - OF_SAMPLES], err);

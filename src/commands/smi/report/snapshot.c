@@ -90,13 +90,10 @@ static void await_nvml(struct smi_snapshot *snapshot)
 		worker_call_reply(&snapshot->nvml, 0, error);
 		snapshot->nvml_gap = gap_of_status(error->status);
 		snapshot->is_nvml_stuck = error->status == RMT_ERR_TIMEOUT;
-		if (snapshot->is_nvml_stuck) {
-			complain(snapshot->call, NULL, error);
-			return;
-		}
 	}
-	if (!snapshot->is_nvml_stuck)
+	if (error->status != snapshot->said_of_nvml)
 		watch_mention_nvml(&snapshot->watch, error);
+	snapshot->said_of_nvml = error->status;
 }
 
 /*
@@ -118,7 +115,7 @@ static void take_values(struct smi_snapshot *snapshot)
 			return;
 		snapshot->gpus[snapshot->gpu_count++] =
 			(struct smi_gpu){ rows->items[rows->count - 1],
-					  view.gpu.state == RMT_STATE_HUNG };
+					  view.gpu.state == RMT_STATE_HUNG, view_diagnosis(&view) };
 		if (gpu->state == RMT_STATE_OK || gpu->state == RMT_STATE_ASLEEP)
 			gpu->state = view.is_resting ? RMT_STATE_ASLEEP : view.gpu.state;
 	}
@@ -152,6 +149,23 @@ static void end_lists(struct smi_snapshot *snapshot)
 	}
 }
 
+/* nvidia-smi has an exit status for each of these faults, and node checks rely on them. */
+static void pass_on_diagnoses(const struct smi_snapshot *snapshot)
+{
+	static const struct {
+		int diagnosis, status;
+	} gravest_last[] = { { NVML_BAD_INFOROM, 14 },
+			     { NVML_NO_INTERRUPTS, 10 },
+			     { NVML_NO_POWER, 8 } };
+	struct invocation *call = snapshot->call;
+	for (size_t fault = 0; fault < COUNT(gravest_last); fault++)
+		for (size_t i = 0; i < snapshot->gpu_count; i++)
+			if (snapshot->gpus[i].diagnosis == gravest_last[fault].diagnosis)
+				call->program_status = gravest_last[fault].status;
+	if (call->caller.worst == RMT_ERR_GPU_LOST || call->caller.worst == RMT_ERR_TIMEOUT)
+		call->program_status = 0;
+}
+
 static void clear(struct smi_snapshot *snapshot)
 {
 	rows_clear(&snapshot->call->rows);
@@ -174,6 +188,7 @@ static enum rmt_status show_each(struct smi_snapshot *snapshot, struct snapshot_
 			return err->status;
 		end_lists(snapshot);
 		form.print(snapshot, form.context);
+		pass_on_diagnoses(snapshot);
 		status = smi_flush(call, err);
 		clear(snapshot);
 	}

@@ -18,6 +18,7 @@ struct driver_release {
 struct smi_gpu {
 	struct row *row; /* one of the invocation's */
 	bool is_hung;
+	int diagnosis; /* the fault that NVML names, as its code; or 0 */
 	const struct gpu_process_list *processes; /* NULL unless they are wanted */
 	const struct nvml_lists *lists; /* NULL if NVML was not asked, or did not answer */
 	enum rmt_gap lists_gap; /* why not */
@@ -40,6 +41,7 @@ struct smi_snapshot {
 	uint32_t nvml_positions; /* the GPUs that have lists to ask it for */
 	enum rmt_gap nvml_gap; /* why it gives none */
 	struct rmt_error nvml_error;
+	enum rmt_status said_of_nvml;
 	bool is_nvml_stuck; /* a loop then never asks it for lists again */
 };
 

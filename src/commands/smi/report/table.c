@@ -47,6 +47,7 @@ static const char *const table_fields[] = {
 	"compute_mode",
 	"mig_enabled",
 	"mig_enabled_pending",
+	"inforom_corrupted",
 };
 
 static struct table_row gpu_row(const struct smi_snapshot *snapshot,
@@ -100,12 +101,14 @@ static void print_head(struct table_row head)
 static void print_gpu(struct table_row gpu)
 {
 	const struct table_style *style = gpu.style;
+	bool knows_display = !table_value(gpu, "display_active")->gap;
 	bool lacks_state = table_value(gpu, "pstate")->gap;
 	printf("|%4s  ", number_cell(gpu, "index").text);
 	table_print_name(gpu, PRODUCT_WIDTH, false);
 	printf("%7s |%*s%4s |%21s |\n", switch_cell(gpu, "persistence_enabled", "On ").text,
 	       17 + style->spare, table_cell(gpu, "pci_address", SMI_BUS_ID, "", "N/A").text,
-	       switch_cell(gpu, "display_active", "On").text, ecc_cell(gpu).text);
+	       knows_display ? switch_cell(gpu, "display_active", "On").text : "N/A",
+	       ecc_cell(gpu).text);
 	printf("|%4s%6s%*s%*s / %*s |%s|%8s%13s |\n",
 	       table_cell(gpu, "fan_speed_percent", SMI_NUMBER, "%", "N/A").text,
 	       table_cell(gpu, "temperature_c", SMI_NUMBER, "C", "N/A").text, 6 - lacks_state,
@@ -221,6 +224,18 @@ static void print_processes(struct smi_snapshot *snapshot, const struct table_st
 	print_rule("++", '-', WHOLE(style));
 }
 
+static void print_warnings(const struct smi_snapshot *snapshot)
+{
+	const struct smi_gpu *gpu = snapshot->gpus;
+	FOR_EACH_BIT(position, snapshot->watch.targets.chosen) {
+		struct pci_address address =
+			snapshot->watch.targets.inventory.gpus[position].address;
+		if (gpu++->diagnosis == NVML_BAD_INFOROM)
+			printf("WARNING: infoROM is corrupted at gpu %04X:%02X:%02X.%X\n",
+			       address.domain, address.bus, address.device, address.function);
+	}
+}
+
 static void print(struct smi_snapshot *snapshot, const void *context)
 {
 	(void)context;
@@ -241,6 +256,7 @@ static void print(struct smi_snapshot *snapshot, const void *context)
 	if (has_mig)
 		print_mig_devices(snapshot, style);
 	print_processes(snapshot, style);
+	print_warnings(snapshot);
 }
 
 static enum rmt_status choose(struct smi_snapshot *snapshot, const void *context,

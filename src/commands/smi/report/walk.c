@@ -229,6 +229,9 @@ static void print_entries(const struct walk *outer, const struct layout_entry *e
 		if (!walk.choice->is_xml && entry->follows_blank_line)
 			putchar('\n');
 		walk.writer.depth += !walk.choice->is_xml && entry->is_indented;
+		if (entry->keeps_narrow_labels)
+			walk.writer.colon_column =
+				MIN(walk.writer.colon_column, NARROW_COLON_COLUMN);
 		if (entry->list.kind) {
 			print_list(&walk, entry);
 		} else if (!entry->children || lacks_its_value(&walk, entry)) {

@@ -14,8 +14,11 @@ static const struct {
 	unsigned dtd_version;
 	int colon_column;
 } styles[] = {
-	{ { 580, 119 }, 13, 55 }, { { 580 }, 13, 42 }, { { 525 }, 12, 42 },
-	{ { 450 }, 11, 42 },	  { { 0 }, 10, 36 },
+	{ { 580, 119 }, 13, 55 },
+	{ { 580 }, 13, NARROW_COLON_COLUMN },
+	{ { 525 }, 12, NARROW_COLON_COLUMN },
+	{ { 450 }, 11, NARROW_COLON_COLUMN },
+	{ { 0 }, 10, 36 },
 };
 
 static void indent(const struct writer *writer)

@@ -4,6 +4,10 @@
 
 #include "commands/smi/report/snapshot.h"
 
+enum {
+	NARROW_COLON_COLUMN = 42
+};
+
 struct writer {
 	bool is_xml;
 	int depth;

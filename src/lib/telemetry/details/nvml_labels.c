@@ -140,7 +140,8 @@ static int read_platform(const struct nvml_query *query, struct labels *labels)
 	struct nvml_platform platform;
 	char text[GPU_TEXT_SIZE] = "0x";
 	int result = nvml_ask_for_platform(query, &platform);
-	for (size_t i = 0; i < GUID_SIZE; i++)
+	/* It is a little-endian number. */
+	for (size_t i = GUID_SIZE; i--;)
 		text_append(text, sizeof(text), "%02x", platform.guid[i]);
 	labels_put(labels, LABEL_FABRIC_GUID, text, RMT_FROM_NVML);
 	text_format(text, sizeof(text), "%.*s", (int)sizeof(platform.chassis_serial),
