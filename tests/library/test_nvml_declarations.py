@@ -75,13 +75,56 @@ STRUCTS = [
     ),
     ("nvml_temperature", "nvmlTemperature_t", "version sensor=sensorType celsius=temperature"),
     ("nvml_margin", "nvmlMarginTemperature_t", "version celsius=marginTemperature"),
-    ("nvml_fabric_v1", "nvmlGpuFabricInfo_t", "status state"),
+    ("nvml_fabric_v1", "nvmlGpuFabricInfo_t", "cluster=clusterUuid status state"),
     (
         "nvml_fabric",
         "nvmlGpuFabricInfoV_t",
-        "version status state health_mask=healthMask health_summary=healthSummary",
+        "version cluster=clusterUuid status clique=cliqueId state health_mask=healthMask "
+        "health_summary=healthSummary",
     ),
-    ("nvml_sram_errors", "nvmlEccSramErrorStatus_t", "version exceed_threshold=bThresholdExceeded"),
+    (
+        "nvml_sram_errors",
+        "nvmlEccSramErrorStatus_t",
+        "version parity=aggregateUncParity secded=aggregateUncSecDed volatile_parity=volatileUncParity "
+        "volatile_secded=volatileUncSecDed in_l2=aggregateUncBucketL2 in_sm=aggregateUncBucketSm "
+        "in_pcie=aggregateUncBucketPcie in_mcu=aggregateUncBucketMcu "
+        "elsewhere=aggregateUncBucketOther exceed_threshold=bThresholdExceeded",
+    ),
+    ("nvml_versioned", "nvmlDeviceAddressingMode_t", "version value"),
+    ("nvml_versioned", "nvmlVgpuHeterogeneousMode_t", "version value=mode"),
+    ("nvml_versioned", "nvmlDeviceCapabilities_t", "version value=capMask"),
+    ("nvml_versioned", "nvmlDramEncryptionInfo_t", "version value=encryptionState"),
+    ("nvml_pdi", "nvmlPdi_t", "version value"),
+    (
+        "nvml_platform",
+        "nvmlPlatformInfo_t",
+        "version guid=ibGuid chassis_serial=chassisSerialNumber slot=slotNumber tray=trayIndex "
+        "host=hostId peer_type=peerType module=moduleId",
+    ),
+    ("nvml_platform", "nvmlPlatformInfo_v1_t", "chassis_serial=rackGuid module=moduleId"),
+    ("nvml_hostname", "nvmlHostname_v1_t", "text=value"),
+    (
+        "nvml_capture_stats",
+        "nvmlFBCStats_t",
+        "sessions=sessionsCount fps=averageFPS latency=averageLatency",
+    ),
+    (
+        "nvml_repairs",
+        "nvmlRepairStatus_t",
+        "version awaits_channel=bChannelRepairPending awaits_tpc=bTpcRepairPending",
+    ),
+    ("nvml_unrepairable", "nvmlUnrepairableMemoryStatus_v1_t", "is_set=bUnrepairableMemory"),
+    (
+        "nvml_remapped_rows",
+        "nvmlRemappedRowsInfo_v2_t",
+        "corrected_inactive=corrInactiveRemaps uncorrected_inactive=uncInactiveRemaps",
+    ),
+    ("nvml_spare_rows", "nvmlRowRemapperHistogramValues_t", "max high partial low none"),
+    (
+        "nvml_power_profiles",
+        "nvmlWorkloadPowerProfileCurrentProfiles_t",
+        "version requested=requestedProfilesMask enforced=enforcedProfilesMask",
+    ),
     ("nvml_c2c_mode", "nvmlC2cModeInfo_v1_t", "is_enabled=isC2cEnabled"),
     ("nvml_utilization", "nvmlUtilization_t", "gpu memory"),
     (
@@ -125,7 +168,7 @@ def test_constants(complaints):
 
 
 def test_the_ids_in_the_field_table(complaints):
-    table = (ROOT / "src/lib/telemetry/field_table.h").read_text()
+    table = "".join(path.read_text() for path in (ROOT / "src/lib/telemetry").rglob("*_table.h"))
     pairs = re.findall(r"FROM_NVML_ID\((NVML_\w+),\s*(\d+)\)", table)
     assert len(pairs) >= 10
     assert complaints(f"{name} == {number}" for name, number in pairs) == []
@@ -173,7 +216,7 @@ def test_the_names_of_the_clock_reasons(theirs):
 
 def test_every_gpu_architecture_has_a_name(theirs):
     found = set(re.findall(r"#define NVML_DEVICE_ARCH_(\w+) ", theirs.read_text()))
-    source = (ROOT / "src/lib/telemetry/nvml_source.c").read_text()
+    source = (ROOT / "src/lib/telemetry/details/nvml_labels.c").read_text()
     named = set(re.findall(r'\[NVML_(\w+)\] = "', source))
     assert found - named == {"DLA", "DLA2", "NPU3", "UNKNOWN"}
 
@@ -182,7 +225,17 @@ def test_every_recovery_action_has_words(theirs):
     values = re.findall(r"NVML_GPU_RECOVERY_ACTION_\w+ = (\d+)", theirs.read_text())
 
     def table(path):
-        return re.search(r"actions\[\] = {(.*?)}", (ROOT / path).read_text(), re.S)[1]
+        return re.search(r"action(?:s|_names)\[\] = {(.*?)}", (ROOT / path).read_text(), re.S)[1]
 
     assert re.findall(r"\[(\d+)\]", table("src/lib/health/gpu_checks.c")) == values[1:]
-    assert len(re.findall(r'".*?"', table("src/commands/smi/smi_csv.c"))) == len(values)
+    assert len(re.findall(r'".*?"', table("src/command/value_names.c"))) == len(values)
+
+
+def test_the_brands_are_in_the_order_of_their_enumeration(theirs):
+    numbers = dict(re.findall(r"NVML_BRAND_(\w+) += (\d+)", theirs.read_text()))
+    source = (ROOT / "src/lib/telemetry/details/nvml_labels.c").read_text()
+    brands = re.findall(r'"(.*?)"', re.search(r"brands\[\] = {(.*?)}", source, re.S)[1])
+    places = {brand.upper().replace(" ", "_"): str(i) for i, brand in enumerate(brands)}
+    same = places.keys() & numbers.keys()
+    assert len(same) >= 13
+    assert {name: places[name] for name in same} == {name: numbers[name] for name in same}
