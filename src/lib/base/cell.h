@@ -27,6 +27,17 @@
 #define cell_take(cell, value) \
 	cell_take_bytes(&(cell)->sequence, (cell)->slots, value, sizeof(*(value)))
 
+/* A run of a value's bytes. Its offset is a multiple of 8. */
+struct cell_part {
+	size_t offset, size;
+};
+
+/* As below, for a cell that holds only these parts of each value, one after the other. */
+void cell_publish_parts(_Atomic uint64_t *sequence, _Atomic uint64_t *slots, const void *value,
+			const struct cell_part *parts, size_t count);
+/* Copies only the first `wanted` of the parts, and leaves the rest of the value as it is. */
+bool cell_take_parts(const _Atomic uint64_t *sequence, const _Atomic uint64_t *slots, void *value,
+		     const struct cell_part *parts, size_t count, size_t wanted);
 void cell_publish_bytes(_Atomic uint64_t *sequence, _Atomic uint64_t *slots, const void *value,
 			size_t size);
 bool cell_take_bytes(const _Atomic uint64_t *sequence, const _Atomic uint64_t *slots, void *value,

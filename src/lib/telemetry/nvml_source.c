@@ -175,14 +175,18 @@ static unsigned find_slowdown_id(const struct nvml_query *query, unsigned id)
 	return query->lessons->slowdown_ids == SLOWDOWN_IDS_CURRENT ? id : 0;
 }
 
-/* This id moved together with those three, and only its present place is published. */
+/* Where those three had its present id, this one came five later. */
 static int read_power_smoothing(const struct nvml_query *query)
 {
-	const unsigned moved = NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN;
-	if (find_slowdown_id(query, moved) != moved)
+	enum {
+		EARLIER_ID = 256
+	};
+	unsigned moved = find_slowdown_id(query, NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN);
+	if (!moved)
 		return NVML_NO_FUNCTION;
+	unsigned id = moved == NVML_SMOOTHING_FIELD ? EARLIER_ID : NVML_SMOOTHING_FIELD;
 	long long value = 0;
-	int result = nvml_read_field_value(query, NVML_SMOOTHING_FIELD, 0, &value);
+	int result = nvml_read_field_value(query, id, 0, &value);
 	return put_answer(query, result, value != 0);
 }
 

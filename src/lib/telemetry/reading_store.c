@@ -11,6 +11,45 @@
 
 #define LOCK_SLOT (625 * MILLISECOND)
 
+/* How a reading begins. That is all that the sources need to know of each other. */
+struct reading_head {
+	int64_t time_ns;
+	uint32_t read_errors, state;
+	uint8_t gap[RMT_MAX_FIELDS];
+};
+_Static_assert(sizeof(struct reading_head) == offsetof(struct rmt_reading, origin), "they differ");
+
+/* Where a source's cell is, and which parts of a reading it holds. */
+struct reading_cell {
+	struct cell_part parts[4];
+	size_t words; /* of both its slots */
+	_Atomic uint64_t *slots;
+};
+
+static struct reading_cell cell_of(const struct gpu_slot *slot, enum source_id source)
+{
+	size_t capacity = slot->capacity;
+	struct reading_cell cell = { {
+		{ 0, sizeof(struct reading_head) },
+		{ offsetof(struct rmt_reading, origin), capacity },
+		{ offsetof(struct rmt_reading, value), capacity * sizeof(int64_t) },
+		{ offsetof(struct rmt_reading, measured_ns), capacity * sizeof(int64_t) },
+	} };
+	for (size_t i = 0; i < COUNT(cell.parts); i++)
+		cell.words += 2 * CELL_WORDS(cell.parts[i].size);
+	cell.slots = (_Atomic uint64_t *)((const char *)slot + slot->readings_offset) +
+		     source * cell.words;
+	return cell;
+}
+
+static void make_room_for_readings(struct reading_store *store, struct gpu_slot *slot)
+{
+	FOR_EACH_FIELD(field, slot->wanted)
+		slot->capacity = field + 1;
+	slot->readings_offset = (char *)&store->readings[store->used_words] - (char *)slot;
+	store->used_words += SOURCE_COUNT * cell_of(slot, 0).words;
+}
+
 enum lock_use reading_store_lock_use(const struct reading_store *store, enum source_id source,
 				     enum rmt_field field)
 {
@@ -90,6 +129,7 @@ struct gpu_slot *reading_store_add(struct reading_store *store, const struct gpu
 	/* The load tells when a GPU that can suspend is idle, and should be closed. */
 	if (gpu->can_suspend && !store->settings.wake)
 		slot->wanted |= FIELD(GPU_UTILIZATION_PERCENT);
+	make_room_for_readings(store, slot);
 
 	field_set reachable = has_driver && gpu->index >= 0 ? slot->wanted : NO_FIELDS;
 	if (reading_store_uses_rm(store)) {
@@ -118,22 +158,43 @@ void reading_store_stop(struct reading_store *store)
 	eventcount_signal(&store->eventcount);
 }
 
+static void take_head(const struct gpu_slot *slot, enum source_id source, struct reading_head *head)
+{
+	const struct reading_cell cell = cell_of(slot, source);
+	if (cell_take_parts(&slot->sources[source].sequence, cell.slots, head, cell.parts,
+			    COUNT(cell.parts), 1))
+		return;
+	*head = (struct reading_head){ 0 };
+	memset(head->gap, RMT_GAP_NO_SOURCE, sizeof(head->gap));
+	FOR_EACH_FIELD(field, slot->sources[source].covers)
+		head->gap[field] = GAP_PENDING;
+}
+
 void source_slot_take(const struct gpu_slot *slot, enum source_id source,
 		      struct rmt_reading *reading)
 {
-	field_set covers = slot->sources[source].covers;
-	if (!cell_take(&slot->sources[source].latest, reading)) {
+	const struct reading_cell cell = cell_of(slot, source);
+	if (!cell_take_parts(&slot->sources[source].sequence, cell.slots, reading, cell.parts,
+			     COUNT(cell.parts), COUNT(cell.parts))) {
 		reading_clear(reading, RMT_GAP_NO_SOURCE);
-		reading_set_gaps(reading, covers, GAP_PENDING);
+		reading_set_gaps(reading, slot->sources[source].covers, GAP_PENDING);
 	}
+}
+
+void source_slot_store(struct gpu_slot *slot, enum source_id source,
+		       const struct rmt_reading *reading)
+{
+	const struct reading_cell cell = cell_of(slot, source);
+	cell_publish_parts(&slot->sources[source].sequence, cell.slots, reading, cell.parts,
+			   COUNT(cell.parts));
 }
 
 void source_slot_publish(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 			 const struct rmt_reading *reading)
 {
-	struct rmt_reading before;
-	source_slot_take(slot, source, &before);
-	cell_publish(&slot->sources[source].latest, reading);
+	struct reading_head before;
+	take_head(slot, source, &before);
+	source_slot_store(slot, source, reading);
 	if (before.state != reading->state ||
 	    memcmp(before.gap, reading->gap, sizeof(before.gap)) != 0)
 		eventcount_signal(&store->eventcount);
@@ -166,12 +227,12 @@ field_set gpu_slot_doubts(const struct gpu_slot *slot)
 
 static field_set left_open_by(const struct gpu_slot *slot, enum source_id source)
 {
-	struct rmt_reading reading;
+	struct reading_head reading;
 	field_set open = ALL_FIELDS;
 	if (!any_field(slot->sources[source].covers))
 		return open;
 	bool hurries = source == SOURCE_PAGE && slot->hurries;
-	source_slot_take(slot, source, &reading);
+	take_head(slot, source, &reading);
 	FOR_EACH_FIELD(field, slot->sources[source].covers) {
 		enum rmt_gap gap = reading.gap[field];
 		if (!gap_allows_fallback(field, gap) && !(hurries && gap == GAP_PENDING))
@@ -190,11 +251,13 @@ field_set source_slot_needs(const struct gpu_slot *slot, enum source_id source)
 		needs &= left_open_by(slot, above) | nvml_first[above];
 	/* RM's controls fill in for these while NVML is slow to start, or stuck. */
 	if (source == SOURCE_CONTROL && any_field(needs & slot->nvml_first)) {
-		struct rmt_reading nvml;
-		source_slot_take(slot, SOURCE_NVML, &nvml);
+		struct reading_head nvml;
+		take_head(slot, SOURCE_NVML, &nvml);
 		bool is_current = clock_now() < slot->sources[SOURCE_NVML].stopwatch.due;
-		if (is_current)
-			needs &= ~(slot->nvml_first & reading_fields_with(&nvml, RMT_GAP_NONE));
+		FOR_EACH_FIELD(field, is_current ? slot->nvml_first : NO_FIELDS) {
+			if (!nvml.gap[field])
+				needs &= ~field_bit(field);
+		}
 	}
 	return needs;
 }
@@ -269,9 +332,10 @@ bool gpu_slot_peek(const struct gpu_slot *slot, enum rmt_field field, int64_t *v
 	for (enum source_id source = 0; source < SOURCE_COUNT; source++) {
 		struct rmt_reading reading;
 		source_slot_take(slot, source, &reading);
-		*value = reading.value[field];
-		if (!reading.gap[field])
+		if (field < slot->capacity && !reading.gap[field]) {
+			*value = reading.value[field];
 			return true;
+		}
 	}
 	return false;
 }

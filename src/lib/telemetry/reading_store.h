@@ -29,7 +29,7 @@ struct source_slot {
 	_Atomic int64_t
 		oldest_call; /* when the longest of its running reads began; 0 if none runs */
 	_Atomic uint32_t heartbeats; /* its writer adds one at least each second, between calls */
-	CELL(struct rmt_reading) latest;
+	_Atomic uint64_t sequence; /* of the cell with its latest reading; see `readings` below */
 	CELL(struct rises) rises;
 };
 
@@ -62,6 +62,8 @@ struct gpu_slot {
 	CELL(struct note) rm_note, nvml_note;
 	CELL(struct rmt_error) page_error; /* why the page gives nothing, or only a part */
 	struct source_slot sources[SOURCE_COUNT];
+	size_t capacity; /* no wanted field is this high or higher */
+	size_t readings_offset; /* from this slot to its part of the store's `readings` */
 };
 
 struct store_settings {
@@ -99,6 +101,13 @@ struct reading_store {
 	_Atomic int64_t nvml_dismissed_until;
 	size_t slot_count;
 	struct gpu_slot slots[RMT_MAX_GPUS];
+	/*
+	 * The sources' cells. They lie close together and end at each GPU's `capacity`, so fields
+	 * that nobody wants cost neither memory nor copying.
+	 */
+	size_t used_words;
+	_Atomic uint64_t
+		readings[2 * CELL_WORDS(sizeof(struct rmt_reading)) * SOURCE_COUNT * RMT_MAX_GPUS];
 };
 
 /* Adds a GPU, or returns NULL if the store is full. Add all GPUs before any source runs. */
@@ -204,12 +213,18 @@ field_set gpu_slot_doubts(const struct gpu_slot *slot);
 field_set source_slot_needs(const struct gpu_slot *slot, enum source_id source);
 /* Returns the wanted labels that RM did not give, and so has left to NVML. */
 unsigned gpu_slot_nvml_labels(const struct reading_store *store, const struct gpu_slot *slot);
-/* Copies the source's own latest reading; all that it covers is pending at first. */
+/*
+ * Copies the source's own latest reading; all that it covers is pending at first. Of the fields
+ * from the slot's `capacity` on, only the gaps are set.
+ */
 void source_slot_take(const struct gpu_slot *slot, enum source_id source,
 		      struct rmt_reading *reading);
 /* Replaces the source's latest reading, and wakes readers if a gap or the state has changed. */
 void source_slot_publish(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 			 const struct rmt_reading *reading);
+/* As source_slot_publish(), but wakes nobody. */
+void source_slot_store(struct gpu_slot *slot, enum source_id source,
+		       const struct rmt_reading *reading);
 /* Drops the source's values, but keeps its count of errors. */
 void source_slot_clear(struct reading_store *store, struct gpu_slot *slot, enum source_id source,
 		       enum rmt_gap gap);

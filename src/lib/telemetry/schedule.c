@@ -15,6 +15,7 @@
 
 enum {
 	MAX_THREADS = 4,
+	LAST_WATCHED_FIELD = RMT_NVLINK_ERRORS, /* of LINK_ERROR_FIELDS and FABRIC_FIELDS */
 	PAUSE_PER_SLOW_TIME = 10, /* so a slow call holds a lone thread for a tenth of the time */
 };
 
@@ -43,7 +44,8 @@ struct schedule {
 	struct duty duties[2];
 	struct rise_log error_logs[LINK_COUNTERS];
 	struct rises rises;
-	int64_t rereads[RMT_FIELD_COUNT]; /* when each field that is watched is due; else 0 */
+	int64_t rereads[LAST_WATCHED_FIELD +
+			1]; /* when each field that is watched is due; else 0 */
 };
 
 bool reading_store_sleep_until(struct reading_store *store, int64_t time)
@@ -279,7 +281,7 @@ static void read_group(struct schedule *schedule, field_set group, field_set fie
 		note_rises(schedule, fields & LINK_ERROR_FIELDS);
 	if (any_field(fields & FABRIC_FIELDS))
 		watch_fabric(schedule);
-	cell_publish(&service->slot->sources[service->source].latest, &schedule->reading);
+	source_slot_store(service->slot, service->source, &schedule->reading);
 }
 
 static void tell_news(struct schedule *schedule)
@@ -315,7 +317,7 @@ static void plan_turn(struct schedule *schedule, struct duty *duty, int64_t now)
 			    ~reading_fields_with(&schedule->reading, GAP_PENDING);
 	if (any_field(dropped)) {
 		reading_set_gaps(&schedule->reading, dropped, GAP_PENDING);
-		cell_publish(&source->latest, &schedule->reading);
+		source_slot_store(service->slot, service->source, &schedule->reading);
 		schedule->has_news = true;
 	}
 	duty->owed |= fields_due(schedule, duty->needs & ~schedule->in_calls, now);

@@ -115,9 +115,9 @@ field_set gpu_slot_read(const struct reading_store *store, const struct gpu_slot
 	struct rmt_reading parts[SOURCE_COUNT];
 	for (enum source_id source = 0; source < SOURCE_COUNT; source++)
 		take_current(store, slot, source, now, &parts[source]);
-	FOR_EACH_FIELD(field, slot->nvml_first)
+	FOR_EACH_FIELD(field, slot->nvml_first & slot->wanted)
 		swap_field(&parts[SOURCE_CONTROL], &parts[SOURCE_NVML], field);
-	FOR_EACH_FIELD(field, gpu_slot_doubts(slot))
+	FOR_EACH_FIELD(field, gpu_slot_doubts(slot) & slot->wanted)
 		swap_field(&parts[SOURCE_PAGE], &parts[SOURCE_NVML], field);
 
 	field_set unsettled = readings_merge(parts, SOURCE_COUNT, store->settings.fields, reading);
