@@ -143,9 +143,9 @@ enum rmt_status control_read_repair_status(const struct query *query)
 		return status;
 	bool awaits_tpc = abi_get(control.params, "bTpcRepairPending");
 	bool awaits_channel = abi_get(control.params, "bChannelRepairPending");
-	bool is_beyond_repair = false;
-	status = ask_flag(query, "NV2080_CTRL_CMD_ECC_GET_UNREPAIRABLE_MEMORY_FLAG",
-			  "bUnrepairableMemory", &is_beyond_repair);
+	status = control_ask(query, &control, "NV2080_CTRL_CMD_ECC_GET_UNREPAIRABLE_MEMORY_FLAG",
+			     "bUnrepairableMemory");
+	bool is_beyond_repair = !status && abi_get(control.params, "bUnrepairableMemory");
 	if (status && status != RMT_ERR_NOT_SUPPORTED)
 		return status;
 	put(query, RMT_TPC_REPAIR_PENDING, awaits_tpc);
