@@ -9,6 +9,14 @@
 #include "lib/base/util.h"
 #include "runtime/worker/calls.h"
 
+const struct command *command_named(const char *name)
+{
+	const struct command *const *command = commands;
+	while (*command && strcmp((*command)->name, name) != 0)
+		command++;
+	return *command;
+}
+
 const char *command_verb(const struct command *command, const char *noun)
 {
 	size_t length = strcspn(command->name, " ");

@@ -4,8 +4,9 @@
 
 #include "command/command.h"
 
+/* The server is built without the LOCAL ones, which must not be remote. That saves it memory. */
 /* clang-format off */
-#define ALL_COMMANDS(X) \
+#define COMMANDS(X, LOCAL) \
 	X(overview) \
 	X(gpu_list) X(gpu_info) X(gpu_topology) X(gpu_set) X(nvlink_list) \
 	X(sample_all) X(sample_engine) X(sample_clocks) X(sample_power) X(sample_thermal) \
@@ -25,14 +26,16 @@
 	X(vram_devices) X(vram_serve) X(vram_stats) \
 	X(health) X(xid_list) X(xid_explain) \
 	X(gsp_rpc_stats) X(gsp_doorbell) X(gsp_firmware) X(gsp_wpr) X(vgpu_list) X(vgpu_info) \
-	X(process_list) X(top) \
-	X(cudasw_run) X(cudasw_context_list) X(cudasw_module_list) X(cudasw_stream_list) \
-	X(cudasw_event_list) X(profile) \
-	X(energy) X(smi) \
+	X(process_list) LOCAL(top) \
+	LOCAL(cudasw_run) X(cudasw_context_list) X(cudasw_module_list) \
+	X(cudasw_stream_list) X(cudasw_event_list) LOCAL(profile) \
+	LOCAL(energy) LOCAL(smi) \
 	X(serve) X(relay) \
-	X(fleet_status) X(policy_check) X(policy_run) \
-	X(selftest) X(record) X(sim_run) X(sim_list) X(sim_fault) X(sim_faults) X(sim_stats)
+	LOCAL(fleet_status) LOCAL(policy_check) LOCAL(policy_run) \
+	LOCAL(selftest) LOCAL(record) LOCAL(sim_run) LOCAL(sim_list) \
+	LOCAL(sim_fault) LOCAL(sim_faults) LOCAL(sim_stats)
 /* clang-format on */
+#define ALL_COMMANDS(X) COMMANDS(X, X)
 
 #define DECLARE_COMMAND(name) extern const struct command name##_command;
 ALL_COMMANDS(DECLARE_COMMAND)

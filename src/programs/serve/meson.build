@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 serve_dependencies = [commands, microhttpd, libraries['json-c']]
 serve_libraries = [static_library('serve',
-  files('jobs.c', 'log.c', 'main.c', 'modules.c', 'observations.c',
+  files('commands.c', 'jobs.c', 'log.c', 'main.c', 'modules.c', 'observations.c',
         'remote.c', 'runner.c', 'samplers.c', 'server.c', 'stream.c', 'watchdog.c', 'window.c',
         'xid_counts.c'),
   dependencies: serve_dependencies)]
