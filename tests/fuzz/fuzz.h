@@ -39,6 +39,7 @@ typedef void fuzz_target(struct input input);
 	X(script)          \
 	X(encoder_profile) \
 	X(machine)         \
+	X(sysfs_write)     \
 	X(trace)
 
 #define DECLARE_TARGET(name) fuzz_target fuzz_##name;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The files that the simulator loads. */
+/* The files that the simulator loads, and what is written to its sysfs. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,7 +9,12 @@
 #include "features/record/format.h"
 #include "fuzz.h"
 #include "lib/base/memory_file.h"
+#include "lib/base/text.h"
+#include "sim/machine/condition.h"
 #include "sim/machine/create/create.h"
+#include "sim/machine/create/devices.h"
+#include "sim/machine/host/pci.h"
+#include "sim/machine/host/pci_writes.h"
 #include "sim/replay/replay.h"
 
 static void check_encodings(struct input input)
@@ -72,5 +78,27 @@ void fuzz_machine(struct input input)
 	else
 		require(machine->gpu_count && machine->gpu_count <= SIM_MAX_GPUS &&
 			machine->pci_device_count <= SIM_MAX_PCI_DEVICES);
+	munmap(machine, sizeof(*machine));
+}
+
+/* The first line is the name of a file in sysfs, and the rest is written to it. */
+void fuzz_sysfs_write(struct input input)
+{
+	struct sim_machine *machine = mmap(NULL, sizeof(*machine), PROT_READ | PROT_WRITE,
+					   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	require(machine != MAP_FAILED);
+	/* No host tree can be written below this. */
+	text_copy(machine->run_dir, sizeof(machine->run_dir), "/dev/null");
+	sim_add_gpu(machine)->page_interval_ms = 100;
+	sim_plug_gpus_into_root(machine);
+	sim_mark_missing(&machine->gpus[0].settings, sizeof(struct sim_settings));
+
+	char path[HOST_PCI_PATH_SIZE] = HOST_NVIDIA_DRIVER;
+	const char *name = take_first_line(&input);
+	if (text_starts_with(name, "reset"))
+		host_gpu_path(machine, machine->gpus, path);
+	text_append(path, sizeof(path), "/%s", name);
+	int result = sim_pci_write(machine, path, input.bytes, &(struct sim_pci_write){ 0 });
+	require(!result || result == -EINVAL || result == -ENODEV || result == -EBUSY);
 	munmap(machine, sizeof(*machine));
 }

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from .remote import wait_for
+from .test_page import next_write
+from .test_page_contents import polling
 
 DRIVER = "/sys/bus/pci/drivers/nvidia"
 ADDRESS = "0000:01:00.0"
@@ -195,3 +197,17 @@ def test_only_an_administrator_sets_the_time_of_a_file(start, admin):
     script = f"import os; os.utime(os.open('{DEVICE}/vendor', os.O_RDONLY), (5, 5))"
     assert rm.system(sys.executable, "-S", "-c", script) == (0 if admin else 1)
     assert (rm.output("stat", "-c", "%Y", f"{DEVICE}/vendor") == "5\n") == admin
+
+
+def test_the_page_shows_a_power_limit_and_a_locked_clock(start):
+    rm = start("--admin", "--machine=a100", "--fault=load:percent=100").use()
+    rm.nvml("nvmlDeviceSetPowerManagementLimit(gpu(0), 150_000)")
+    rm.nvml("nvmlDeviceSetGpuLockedClocks(gpu(0), 300, 600)")
+    page = next_write(rm, polling(rm, "CLOCK", "POWER"), "powerLimitGpu")
+    assert page["powerLimitGpu"]["info"] == {"requestedmW": 150_000, "enforcedmW": 150_000}
+    assert page["clkPublicDomainInfos"]["info"][0]["targetClkMHz"] <= 600
+
+
+def test_the_rest_of_sysfs_is_closed_to_writes(start):
+    rm = start("--admin")
+    assert rm.open("/sys/class/no-such-class/reset", os.O_WRONLY) == "EACCES"

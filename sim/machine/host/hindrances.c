@@ -6,6 +6,7 @@
 #include "sim/machine/attach.h"
 #include "sim/machine/host/hindrances.h"
 #include "sim/machine/host/pci.h"
+#include "sim/machine/host/reset_methods.h"
 
 #define VGA_CLASS 0x030000
 #define AUDIO_CLASS 0x040300

@@ -16,10 +16,3 @@ void host_write_aer(struct sim_tree *tree, const struct sim_gpu *gpu);
 /* Gives the GPU's folder, such as "/sys/devices/pci0000:00/0000:00:01.0/0000:01:00.0". */
 void host_gpu_path(const struct sim_machine *machine, const struct sim_gpu *gpu,
 		   char path[HOST_PCI_PATH_SIZE]);
-/* Writes `reset_method` in the cursor's folder. */
-void host_write_reset_methods(struct sim_tree *tree, const struct sim_gpu *gpu);
-/* Whether one of the methods in `reset_method` works now. */
-bool host_can_reset(const struct sim_machine *machine, const struct sim_gpu *gpu);
-/* Returns the digit of the reset method with that name, or 0 if the GPU cannot use it. */
-int host_reset_method_named(const struct sim_machine *machine, const struct sim_gpu *gpu,
-			    const char *name, size_t length);

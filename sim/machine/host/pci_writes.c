@@ -13,6 +13,7 @@
 #include "sim/machine/host/pci.h"
 #include "sim/machine/host/pci_writes.h"
 #include "sim/machine/host/processes.h"
+#include "sim/machine/host/reset_methods.h"
 
 /* Linux compares as sysfs_streq() does: one final newline does not count. */
 static bool says(const char *text, const char *word)
