@@ -60,7 +60,8 @@ static enum rmt_status run_smi(struct invocation *call, struct rmt_error *err)
 const struct command smi_command = {
 	.name = "smi",
 	.summary = "Take the command lines of nvidia-smi, and print its formats",
-	.details = "A link named nvidia-smi runs this command. A field that rmtool cannot read "
+	.details = "With no options it prints the table of GPUs and processes. A link named "
+		   "nvidia-smi runs this command. A field that rmtool cannot read "
 		   "prints [N/A]. A lost or hung GPU keeps its row, and makes the exit status 15.",
 	.example = "rmtool smi --query-gpu=index,name,memory.used --format=csv,noheader,nounits",
 	.takes_raw_words = true,

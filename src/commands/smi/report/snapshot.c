@@ -141,7 +141,7 @@ static void end_lists(struct smi_snapshot *snapshot)
 	FOR_EACH_BIT(position, watch->targets.chosen) {
 		const struct rmt_error *error = &watch->targets.errors[position];
 		take_lists(snapshot, position, &snapshot->gpus[index]);
-		/* A GPU's trouble is told once, and by the monitor if that has met it too. */
+		/* The listing's error is told once, unless the monitor has told of that GPU. */
 		if (error->status && !watch->said[index].error && !(snapshot->said & BIT(position)))
 			complain(snapshot->call, &watch->targets.inventory.gpus[position], error);
 		snapshot->said |= error->status ? BIT(position) : 0;
