@@ -29,6 +29,7 @@ struct command_option {
 	const char *const *choices; /* ends in NULL */
 	uint64_t least, most; /* `most` is 0 for no limit */
 	bool required, repeats;
+	bool joins; /* given again, it adds to its comma list; a command has at most one such */
 	bool selects; /* giving it chooses its request among the `requests` of a command */
 	bool is_local; /* never taken from the network, even by a remote command */
 	/* Checks the syntax of a text value, without looking at the machine. May be NULL. */

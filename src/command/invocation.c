@@ -114,9 +114,16 @@ enum rmt_status invocation_give(struct invocation *call, const struct command_op
 	int position = position_of(call->command, option);
 	assert(position >= 0 && position < COMMAND_MAX_OPTIONS);
 	struct argument *slot = &call->arguments[position];
-	if (slot->given && !option->repeats && strcmp(slot->text, text) != 0)
+	if (slot->given && option->joins) {
+		if (strlen(slot->text) + 1 + strlen(text) >= sizeof(call->joined))
+			return fail(err, RMT_ERR_ARGUMENT, "--%s is too long", option->name);
+		text_copy(call->joined, sizeof(call->joined),
+			  formatted("%s,%s", slot->text, text).text);
+		text = call->joined;
+	} else if (slot->given && !option->repeats && strcmp(slot->text, text) != 0) {
 		return fail(err, RMT_ERR_ARGUMENT, "--%s is given twice, as '%.80s' and '%.80s'",
 			    option->name, slot->text, text);
+	}
 	slot->given = true;
 	slot->text = text;
 	enum rmt_status status = option_parse(option, text, &slot->number, err);

@@ -25,6 +25,7 @@ struct invocation {
 	const struct command *command;
 	const struct front *front;
 	struct argument arguments[COMMAND_MAX_OPTIONS]; /* in the order of its options */
+	char joined[256]; /* the values of an option that `joins` */
 	char **words; /* all that followed the command's name, ending in NULL */
 	char **operands;
 	size_t operand_count;

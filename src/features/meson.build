@@ -4,6 +4,7 @@ subdir('profile')
 subdir('migrate')
 subdir('policy')
 subdir('settings')
+subdir('mig')
 subdir('xid')
 subdir('vgpu')
 subdir('fleet')
@@ -14,5 +15,5 @@ if has_disk
   subdir('vram')
 endif
 
-features = declare_dependency(dependencies: [migrate, policy, record, selftest, settings, vgpu,
+features = declare_dependency(dependencies: [mig_change, migrate, policy, record, selftest, settings, vgpu,
                                              vram, xid])

@@ -38,6 +38,7 @@ typedef void fuzz_target(struct input input);
 	X(smi)             \
 	X(script)          \
 	X(encoder_profile) \
+	X(mig_profiles)    \
 	X(machine)         \
 	X(sysfs_write)     \
 	X(trace)

@@ -10,7 +10,7 @@ endforeach
 fuzz_dependencies = [serve, policy, inih, simulator]
 fuzz_targets = declare_dependency(
   link_whole: static_library('fuzz-targets', policy_parser,
-    files('driving.c', 'holder.c', 'host.c', 'server.c', 'simulator.c', 'support.c', 'typed.c',
+    files('driving.c', 'holder.c', 'host.c', 'mig.c', 'server.c', 'simulator.c', 'support.c', 'typed.c',
           '../../src/programs/serve/grpc/messages.c', '../../src/programs/serve/grpc/schema.c'),
     dependencies: fuzz_dependencies,
     build_by_default: false),

@@ -36,6 +36,9 @@ AWAIT_READINGS = """
     done
     false
 """
+UNUSED_MIG = {"machine": "a100-mig", "admin": True}
+NO_MIG_DEVICES = "rmtool sim fault no-processes && rmtool mig destroy --all"
+MIG_DEVICES = f"{NO_MIG_DEVICES} && rmtool mig create --profile=9,9"
 SERVING = "listening on|serving gRPC|pushing|gRPC"
 
 
@@ -132,6 +135,11 @@ OUTCOMES = [
     Outcome("gsp wpr", "0x[0-9a-f]{8}", admin=True),
     Outcome("vgpu list", "render1", says=HIDDEN, machine="vgpu-host", admin=True),
     Outcome("vgpu info", "L40S-", says=HIDDEN, machine="vgpu-host", admin=True),
+    Outcome("mig (profiles|-lgip)", "3g.40gb", machine="a100-mig", admin=True),
+    Outcome("mig (list|-lgi)", r"\dg\.\d+gb", machine="a100-mig", admin=True),
+    Outcome("mig (create|-cgi)", "created|planned", before=NO_MIG_DEVICES, **UNUSED_MIG),
+    Outcome("mig destroy -d 0 1", "destroyed", **UNUSED_MIG),
+    Outcome("mig destroy", "destroyed|planned", before=MIG_DEVICES, **UNUSED_MIG),
     # Driving
     Outcome("mem alloc", "0x"),
     Outcome("mem map .*0x1234", "0x100000", after=has(MEMORY, "gpu_va", "0x100000")),

@@ -26,6 +26,7 @@
 	X(pmon) \
 	X(topo_matrix) X(topo_pci_matrix) X(topo_peers) \
 	X(nvlink_status) X(nvlink_errors) \
+	X(mig_list) X(mig_cgi) X(mig_cci) X(mig_dci) X(mig_dgi) \
 	/* The end of the list. */
 /* clang-format on */
 

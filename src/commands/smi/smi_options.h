@@ -35,3 +35,5 @@ enum rmt_status smi_redirect(const char *path, struct rmt_error *err);
 void smi_end_redirection(void);
 /* Ends a batch of output. A loop whose reader has gone is closed, and does not fail. */
 enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err);
+/* Returns nvidia-smi's words for why a change failed, such as "Insufficient Permissions". */
+const char *smi_reason_of(enum rmt_status status);

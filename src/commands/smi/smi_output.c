@@ -43,3 +43,25 @@ enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err)
 	call->report.started = true;
 	return call->rows.out_of_memory ? fail_no_memory(err) : status;
 }
+
+const char *smi_reason_of(enum rmt_status status)
+{
+	switch (status) {
+	case RMT_ERR_ARGUMENT:
+		return "Invalid Argument";
+	case RMT_ERR_NOT_SUPPORTED:
+		return "Not Supported";
+	case RMT_ERR_NO_PERMISSION:
+		return "Insufficient Permissions";
+	case RMT_ERR_NOT_FOUND:
+		return "Not Found";
+	case RMT_ERR_BUSY:
+		return "In use by another client";
+	case RMT_ERR_GPU_LOST:
+		return "GPU is lost";
+	case RMT_ERR_TIMEOUT:
+		return "Timeout";
+	default:
+		return "Unknown Error";
+	}
+}

@@ -41,26 +41,6 @@ static const struct {
 	[SETTING_CLOCKS] = { "locked GPU clocks" },
 };
 
-static const char *reason_of(enum rmt_status status)
-{
-	switch (status) {
-	case RMT_ERR_ARGUMENT:
-		return "Invalid Argument";
-	case RMT_ERR_NOT_SUPPORTED:
-		return "Not Supported";
-	case RMT_ERR_NO_PERMISSION:
-		return "Insufficient Permissions";
-	case RMT_ERR_BUSY:
-		return "In use by another client";
-	case RMT_ERR_GPU_LOST:
-		return "GPU is lost";
-	case RMT_ERR_TIMEOUT:
-		return "Timeout";
-	default:
-		return "Unknown Error";
-	}
-}
-
 static double watts(unsigned milliwatts)
 {
 	return milliwatts / 1000.0;
@@ -76,7 +56,7 @@ static void print_power_failure(const struct setting_change *change, const char 
 		       watts(change->wanted.first), watts(change->least), watts(change->most), bus);
 	else
 		printf("Failed to set power management limit for GPU %s: %s\n", bus,
-		       reason_of(change->failure));
+		       smi_reason_of(change->failure));
 }
 
 static void print_failure(const struct setting_change *change, const char *bus)
@@ -99,9 +79,10 @@ static void print_failure(const struct setting_change *change, const char *bus)
 	else if (change->setting == SETTING_MIG)
 		printf("Unable to %s %s for GPU %s: %s\n",
 		       change->wanted.first ? "enable" : "disable", name, bus,
-		       reason_of(change->failure));
+		       smi_reason_of(change->failure));
 	else
-		printf("Unable to set %s for GPU %s: %s\n", name, bus, reason_of(change->failure));
+		printf("Unable to set %s for GPU %s: %s\n", name, bus,
+		       smi_reason_of(change->failure));
 }
 
 static void print_mig_mode(const struct setting_change *change, const char *bus)
@@ -114,7 +95,7 @@ static void print_mig_mode(const struct setting_change *change, const char *bus)
 	}
 	printf("Warning: MIG mode is in pending %s state for GPU %s:%s\n",
 	       is_on ? "enable" : "disable", bus,
-	       reason_of(is_busy ? RMT_ERR_BUSY : RMT_ERR_NOT_SUPPORTED));
+	       smi_reason_of(is_busy ? RMT_ERR_BUSY : RMT_ERR_NOT_SUPPORTED));
 	puts(is_busy ? "Stop the programs that use the GPU and try again, or reboot."
 		     : "It takes effect after --gpu-reset or a reboot.");
 }

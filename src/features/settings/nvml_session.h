@@ -15,7 +15,7 @@ struct nvml_session {
 };
 
 enum {
-	NVML_STEP_DATA_SIZE = 8192
+	NVML_STEP_DATA_SIZE = 24576 /* a MIG layout is the largest */
 };
 
 /* A step runs in the worker. `data` is a copy of what the front gave, and is copied back. */

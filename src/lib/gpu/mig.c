@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/privilege.h"
 #include "lib/base/text.h"
 #include "lib/host/files.h"
 #include "lib/vendor/nvml_call.h"
@@ -87,11 +86,9 @@ static int open_capability(const char *name, char path[static NODE_PATH_SIZE])
 	return rm_open_capability(path);
 }
 
-bool mig_may_configure(void)
+bool mig_has_config_capability(void)
 {
 	char path[NODE_PATH_SIZE];
-	if (is_administrator())
-		return true;
 	int fd = open_capability("config", path);
 	if (fd >= 0)
 		close(fd);

@@ -24,7 +24,7 @@ enum rmt_status mig_count_instances(const struct rm_device *device, uint32_t *co
 enum rmt_status mig_become_monitor(const struct rm_device *device, struct rmt_error *err);
 /* Lets the device list every instance's engines. It is for one administrator at a time. */
 enum rmt_status mig_see_whole_gpu(const struct rm_device *device, struct rmt_error *err);
-/* Whether this process may make and destroy instances: as an administrator, or by mig/config. */
-bool mig_may_configure(void);
+/* Whether this process may open mig/config, with which any user may change the instances. */
+bool mig_has_config_capability(void);
 /* Returns NVML's code, which is NVML_OK for a GPU without MIG too. A failure leaves all false. */
 int mig_ask_nvml_for_mode(const struct nvml *nvml, nvml_device device, struct mig_mode *out);

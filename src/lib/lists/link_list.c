@@ -113,8 +113,7 @@ static struct link_count read_field(const struct nvml_query *query, unsigned id,
 {
 	long long value = 0;
 	int result = nvml_read_field_value(query, id, link, &value);
-	return (struct link_count){ value,
-				    result ? gap_of_status(nvml_status_of(result)) : RMT_GAP_NONE };
+	return (struct link_count){ value, nvml_gap_of(result) };
 }
 
 /* NVML tells the peer and the speed only of an active link. */

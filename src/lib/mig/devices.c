@@ -8,11 +8,6 @@
 #include "lib/gpu/mig.h"
 #include "lib/vendor/nvml_call.h"
 
-static enum rmt_gap gap_of_result(int result)
-{
-	return result == NVML_OK ? RMT_GAP_NONE : gap_of_status(nvml_status_of(result));
-}
-
 void mig_copy_profile_name(char *out, size_t size, const char *name)
 {
 	static const char marker[] = "MIG ";
@@ -49,18 +44,18 @@ static void read_memory(const struct nvml *nvml, nvml_device handle, struct mig_
 						       .free = old.free,
 						       .used = old.used };
 	}
-	out->memory_gap = gap_of_result(result);
+	out->memory_gap = nvml_gap_of(result);
 }
 
 static void read_details(const struct nvml *nvml, nvml_device handle, struct mig_device *out)
 {
 	struct nvml_mig_attributes attributes = { 0 };
-	out->engines_gap = gap_of_result(
+	out->engines_gap = nvml_gap_of(
 		nvml_call_unrecorded(nvml, nvmlDeviceGetAttributes_v2, handle, &attributes));
 	out->engines = attributes.engines;
-	out->bar1_gap = gap_of_result(
+	out->bar1_gap = nvml_gap_of(
 		nvml_call_unrecorded(nvml, nvmlDeviceGetBAR1MemoryInfo, handle, &out->bar1));
-	out->sram_errors_gap = gap_of_result(nvml_call_unrecorded(
+	out->sram_errors_gap = nvml_gap_of(nvml_call_unrecorded(
 		nvml, nvmlDeviceGetMemoryErrorCounter, handle, NVML_UNCORRECTED, NVML_VOLATILE,
 		NVML_IN_SRAM, &out->sram_errors));
 }

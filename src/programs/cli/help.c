@@ -43,6 +43,7 @@ const char *help_of_noun(const char *noun)
 	} nouns[] = {
 		{ "gpu", "Show the GPUs, their state and their links" },
 		{ "nvlink", "Show the links between GPUs" },
+		{ "mig", "Cut a GPU into MIG devices" },
 		{ "sample", "Watch readings over time" },
 		{ "engine", "Show engines, and schedule channels on them" },
 		{ "mem", "Allocate, map, copy and measure memory" },

@@ -228,6 +228,15 @@ def test_mig_devices_are_numbered_as_smi_lists_them(start):
     top.until(lambda screen: row.findall(screen) == [(n, name) for name, n in listed])
 
 
+def test_mig_rows_follow_devices_that_take_the_ids_of_others(start):
+    top = start(machine="a100-mig", admin=True, faults=["no-processes"])
+    row = re.compile(r"^    MIG (\d+) (\S+) ", re.M)
+    top.until(lambda screen: len(row.findall(screen)) == 4)
+    top.inside("rmtool", "mig", "destroy", "--all")
+    top.inside("rmtool", "mig", "create", "--profile=2g.20gb:0")
+    top.until(lambda screen: row.findall(screen) == [("0", "2g.20gb")])
+
+
 def test_a_pod_is_shown_by_its_name(start, tmp_path):
     (tmp_path / f"vllm-0_team-a_main-{CONTAINER}.log").touch()
     fault = f"process:gpu=0,pid=4180001,mib=9,util=5,cgroup=/kubepods/pod{POD}/{CONTAINER},name=a"
