@@ -66,6 +66,7 @@ OUTCOMES = [
     Outcome("sim run .*thermal:gpu=2", r"^gpu +2 +\S+ +warn +[^\n]*thermal"),
     Outcome("sim run .*fabric:gpu=2", r"^gpu +2 +\S+ +warn +the NVLink fabric is degraded"),
     Outcome("sim run .*cuda-work", r"^ready \d+"),
+    Outcome("sim run .*a100 -- rmtool gpu set", "250.*200"),
     Outcome("sim run", H100),
     Outcome("sim list", "^h100-x8 +8"),
     Outcome("sim faults", "^lost:gpu=N"),
