@@ -3,6 +3,7 @@
 
 #include "command/value_names.h"
 #include "lib/base/util.h"
+#include "lib/gpu/process.h"
 #include "lib/host/pci.h"
 #include "lib/telemetry/clock_reasons.h"
 
@@ -219,6 +220,15 @@ void set_reading(struct invocation *call, struct row *row, const struct rmt_read
 	set_values(row_value(&call->rows, row, detail_fields[0].name), reading, detail_set());
 	set_reason_names(&call->rows, row, reading);
 	row_set(&call->rows, row, "read_errors", reading->read_errors);
+}
+
+void set_mig_instances(struct rows *rows, struct row *row, uint32_t gpu_instance,
+		       uint32_t compute_instance)
+{
+	if (gpu_instance != NO_MIG_INSTANCE)
+		row_set(rows, row, "gpu_instance", gpu_instance);
+	if (compute_instance != NO_MIG_INSTANCE)
+		row_set(rows, row, "compute_instance", compute_instance);
 }
 
 void set_remaining_gaps(struct invocation *call, struct row *row, enum rmt_gap gap)

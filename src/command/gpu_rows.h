@@ -47,5 +47,8 @@ void set_reading_field(struct invocation *call, struct row *row, const char *nam
 		       const struct rmt_reading *reading, enum rmt_field field);
 /* Sets all of reading_fields and detail_fields from a reading. */
 void set_reading(struct invocation *call, struct row *row, const struct rmt_reading *reading);
+/* Sets gpu_instance and compute_instance, each unless it is NO_MIG_INSTANCE. */
+void set_mig_instances(struct rows *rows, struct row *row, uint32_t gpu_instance,
+		       uint32_t compute_instance);
 /* Gives this reason to every value of the row that was never set. */
 void set_remaining_gaps(struct invocation *call, struct row *row, enum rmt_gap gap);

@@ -90,15 +90,6 @@ static void set_identity(struct rows *rows, struct row *row, const struct host_p
 	}
 }
 
-static void set_instance(struct rows *rows, struct row *row, uint32_t gpu_instance,
-			 uint32_t compute_instance)
-{
-	if (gpu_instance != NO_MIG_INSTANCE)
-		row_set(rows, row, "gpu_instance", gpu_instance);
-	if (compute_instance != NO_MIG_INSTANCE)
-		row_set(rows, row, "compute_instance", compute_instance);
-}
-
 static void set_mig_device(struct rows *rows, struct row *row, const struct mig_device *device)
 {
 	row_set_unless_empty(rows, row, "mig_profile", device->profile);
@@ -126,7 +117,7 @@ static void set_user(struct rows *rows, struct row *row, const struct gpu_proces
 		     gpu->origin);
 	set_measured(rows, row, "gpu_utilization_percent", user->utilization_percent,
 		     user->utilization_gap, gpu->origin);
-	set_instance(rows, row, user->gpu_instance, user->compute_instance);
+	set_mig_instances(rows, row, user->gpu_instance, user->compute_instance);
 	if (device)
 		set_mig_device(rows, row, device);
 	else if (gpu->has_mig)
@@ -155,7 +146,7 @@ static void add_rows(struct invocation *call, const struct inventory *inventory,
 	FOR_EACH_BIT(i, idle_devices) {
 		const struct mig_device *device = &found->devices.items[i];
 		struct row *row = add_gpu_row(call, inventory, gpu, NULL);
-		set_instance(rows, row, device->gpu_instance, device->compute_instance);
+		set_mig_instances(rows, row, device->gpu_instance, device->compute_instance);
 		set_mig_device(rows, row, device);
 	}
 	/* A GPU that could not be asked must not pass for a free one. */

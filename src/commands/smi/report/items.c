@@ -100,19 +100,10 @@ static size_t count_items(const struct item_cursor *cursor)
 	}
 }
 
-static void set_instances(struct rows *rows, struct row *row, uint32_t gpu_instance,
-			  uint32_t compute_instance)
-{
-	if (gpu_instance != NO_MIG_INSTANCE)
-		row_set(rows, row, "gpu_instance", gpu_instance);
-	if (compute_instance != NO_MIG_INSTANCE)
-		row_set(rows, row, "compute_instance", compute_instance);
-}
-
 static void set_process(struct rows *rows, struct row *row, const struct task *task)
 {
 	const struct gpu_user *user = &task->user;
-	set_instances(rows, row, user->gpu_instance, user->compute_instance);
+	set_mig_instances(rows, row, user->gpu_instance, user->compute_instance);
 	row_set(rows, row, "pid", user->pid);
 	row_set_text(rows, row, "type", !user->is_graphics ? "C" : user->is_compute ? "C+G" : "G");
 	row_set_text(rows, row, "name", smi_program_of(task->process));
@@ -122,7 +113,7 @@ static void set_process(struct rows *rows, struct row *row, const struct task *t
 static void set_mig_device(struct rows *rows, struct row *row, const struct mig_device *device)
 {
 	const struct nvml_engines *engines = &device->engines;
-	set_instances(rows, row, device->gpu_instance, device->compute_instance);
+	set_mig_instances(rows, row, device->gpu_instance, device->compute_instance);
 	row_set(rows, row, "index", device->index);
 	row_set_or_gap(rows, row, "multiprocessors", engines->multiprocessors, device->engines_gap);
 	row_set_or_gap(rows, row, "copy_engines", engines->copy_engines, device->engines_gap);
