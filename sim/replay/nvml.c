@@ -18,11 +18,6 @@
 enum {
 	NVML_INVALID_ARGUMENT = 2,
 	NVML_INSUFFICIENT_SIZE = 7,
-	PCI_INFO_SIZE = 68,
-	MEMORY_SIZE = 24,
-	MEMORY_V2_SIZE = 40,
-	TEMPERATURE_SIZE = 12,
-	FABRIC_SIZE = 28,
 	FIELD_VALUE_SIZE = 40,
 	LARGEST_VERSIONED_SIZE = 1024,
 };
@@ -41,24 +36,6 @@ struct replay_query {
 	uint64_t device_out, device; /* where a handle goes, and which */
 	uint32_t field_count; /* of the first output */
 };
-
-static size_t size_of_output(char letter)
-{
-	switch (letter) {
-	case 'p':
-		return PCI_INFO_SIZE;
-	case 'm':
-		return MEMORY_SIZE;
-	case 'M':
-		return MEMORY_V2_SIZE;
-	case 'T':
-		return TEMPERATURE_SIZE;
-	case 'F':
-		return FABRIC_SIZE;
-	default:
-		return (size_t)(letter - '0');
-	}
-}
 
 /* The low 24 bits of the version that the caller has set are the size of its struct. */
 static size_t size_of_versioned(const struct sim_caller *caller, uint64_t address)
@@ -92,8 +69,11 @@ static void parse(const struct sim_caller *caller, const struct library_call *ca
 		} else if (*letters == 'f') {
 			query->field_count = (uint32_t)*argument++;
 			*output = (struct output){ *argument, FIELD_VALUE_SIZE };
+		} else if (*letters == '[') {
+			*output = (struct output){ *argument, strtoul(letters + 1, NULL, 10) };
+			letters = strchr(letters, ']');
 		} else {
-			*output = (struct output){ *argument, size_of_output(*letters) };
+			*output = (struct output){ *argument, (size_t)(*letters - '0') };
 		}
 		query->output_count += !strchr("dnD", *letters);
 	}

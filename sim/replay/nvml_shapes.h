@@ -7,8 +7,7 @@
 
 /*
  * Inputs:  d a device, n a number
- * Outputs: D a device, 4 and 8 that many bytes, p nvmlPciInfo_t, m nvmlMemory_t, M nvmlMemory_v2_t,
- *          T nvmlTemperature_v1_t, F nvmlGpuFabricInfo_t, V a struct whose version holds its size
+ * Outputs: D a device, 4, 8 and [N] that many bytes, V a struct whose version holds its size
  * Pairs:   t text and the room for it, f a count and that many field values
  */
 struct nvml_shape {
