@@ -18,6 +18,8 @@
 enum {
 	NVML_INVALID_ARGUMENT = 2,
 	NVML_INSUFFICIENT_SIZE = 7,
+	GSP_VERSION_SIZE = 64,
+	LONGEST_LIST = 4096,
 	FIELD_VALUE_SIZE = 40,
 	LARGEST_VERSIONED_SIZE = 1024,
 };
@@ -49,6 +51,7 @@ static size_t size_of_versioned(const struct sim_caller *caller, uint64_t addres
 static void parse(const struct sim_caller *caller, const struct library_call *call,
 		  const char *letters, struct replay_query *query)
 {
+	uint32_t room = 0;
 	text_format(query->key, KEY_SIZE, "%s", call->name);
 	for (const uint64_t *argument = call->arguments; *letters; letters++, argument++) {
 		struct output *output = &query->outputs[query->output_count];
@@ -69,6 +72,15 @@ static void parse(const struct sim_caller *caller, const struct library_call *ca
 		} else if (*letters == 'f') {
 			query->field_count = (uint32_t)*argument++;
 			*output = (struct output){ *argument, FIELD_VALUE_SIZE };
+		} else if (*letters == 's') {
+			*output = (struct output){ *argument, GSP_VERSION_SIZE, true };
+		} else if (*letters == 'c') {
+			*output = (struct output){ *argument, sizeof(room) };
+			if (!sim_caller_read(caller, *argument, &room, sizeof(room)))
+				room = 0;
+		} else if (*letters == 'w' || *letters == 'W') {
+			size_t length = MIN(room, (uint32_t)LONGEST_LIST);
+			*output = (struct output){ *argument, length * (*letters == 'w' ? 4 : 8) };
 		} else if (*letters == '[') {
 			*output = (struct output){ *argument, strtoul(letters + 1, NULL, 10) };
 			letters = strchr(letters, ']');

@@ -123,13 +123,13 @@ static void describe_link(const struct nvml_query *query, struct nvlink *link)
 	struct nvml_pci pci = { 0 };
 	struct link_count speed = read_field(query, NVML_LINK_SPEED_FIELD, link->number);
 	link->megabytes_per_second = speed.gap ? 0 : speed.value;
-	if (nvml_call_unrecorded(query->nvml, nvmlDeviceGetNvLinkRemoteDeviceType, query->device,
-				 link->number, &type) == NVML_OK)
+	if (nvml_call(query->nvml, nvmlDeviceGetNvLinkRemoteDeviceType, query->device, link->number,
+		      &type) == NVML_OK)
 		link->peer = type == NVML_LINK_TO_GPU	   ? NVLINK_TO_GPU
 			     : type == NVML_LINK_TO_SWITCH ? NVLINK_TO_SWITCH
 							   : NVLINK_TO_OTHER;
-	if (nvml_call_unrecorded(query->nvml, nvmlDeviceGetNvLinkRemotePciInfo_v2, query->device,
-				 link->number, &pci) == NVML_OK)
+	if (nvml_call(query->nvml, nvmlDeviceGetNvLinkRemotePciInfo_v2, query->device, link->number,
+		      &pci) == NVML_OK)
 		link->peer_address = (struct pci_address){ pci.domain, pci.bus, pci.device };
 }
 

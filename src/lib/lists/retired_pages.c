@@ -40,8 +40,9 @@ enum rmt_status retired_pages_read_nvml(const struct nvml *nvml, nvml_device dev
 	for (size_t i = 0; i < COUNT(causes); i++) {
 		struct page_list *list = &out->by_cause[i];
 		unsigned count = MAX_RETIRED_PAGES;
-		int result = nvml_call_unrecorded(nvml, nvmlDeviceGetRetiredPages_v2, device,
-						  causes[i], &count, list->addresses, list->times);
+		int result = nvml_call_filling(nvml, nvmlDeviceGetRetiredPages_v2, 2,
+					       sizeof(list->addresses), device, causes[i], &count,
+					       list->addresses, list->times);
 		if (result != NVML_OK)
 			return nvml_list_failure(err, "retired pages", result);
 		list->count = MIN(count, (unsigned)MAX_RETIRED_PAGES);

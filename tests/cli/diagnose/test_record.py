@@ -441,9 +441,28 @@ def test_the_replay_knows_every_nvml_function_that_rmtool_calls():
     header = (ROOT / "src/lib/vendor/nvml.h").read_text()
     recorded = header.split("#define NVML_FUNCTIONS")[1].split("\n\n")[0]
     called = set(re.findall(r"X\((nvml[A-Z]\w*),", recorded))
+    sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
+    called |= set(re.findall(r"(?:nvml_call|nvml_call_filling|ASK)\([^,]*,\s*(nvml\w+)", sources))
     known = set(re.findall(r'"(nvml\w*)"', (ROOT / "sim/replay/nvml_shapes.c").read_text()))
     assert len(called) > 40
     assert called - known == set()
+
+
+@pytest.mark.parametrize(
+    ("machine", "line"),
+    [
+        ("b200", "gpu info --source=nvml --format=json"),
+        ("t4", "smi --query-supported-clocks=mem,gr --format=csv"),
+        ("t4", "smi --query-retired-pages=address,timestamp,cause --format=csv --source=nvml"),
+    ],
+)
+def test_details_and_lists_from_nvml_replay(rmtool, replay, machine, line):
+    faults = ["steady", *(["retired-pages:gpu=0,count=2"] if "retired" in line else [])]
+    recorded = record(rmtool, replay.file, line, "--keep-names", machine=machine, faults=faults)
+    replayed = replay(line)
+    assert (recorded.status, replayed.status, replayed.stats["unrecorded"]) == (0, 0, 0)
+    assert comparable(replayed.out) == comparable(recorded.out)
+    assert len(replayed.out.splitlines()) > 2
 
 
 # Moments

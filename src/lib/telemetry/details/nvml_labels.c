@@ -33,10 +33,10 @@ DEFINE_READER(read_ecc_object, LABEL_INFOROM_ECC,
 	      ASK(query, nvmlDeviceGetInforomVersion, NVML_ECC_OBJECT, INTO_TEXT))
 DEFINE_READER(read_power_object, LABEL_INFOROM_POWER,
 	      ASK(query, nvmlDeviceGetInforomVersion, NVML_POWER_OBJECT, INTO_TEXT))
-/* This call takes no size, and writes at most 64 bytes. Recordings need the size of a text. */
+/* This call takes no size, and writes at most 64 bytes. */
 DEFINE_READER(read_gsp, LABEL_GSP_VERSION,
-	      nvml_call_unrecorded(query->nvml, nvmlDeviceGetGspFirmwareVersion, query->device,
-				   text))
+	      nvml_call_filling(query->nvml, nvmlDeviceGetGspFirmwareVersion, 1, GPU_TEXT_SIZE,
+				query->device, text))
 
 static void put_name(struct labels *labels, enum label label, const char *const *names,
 		     size_t count, unsigned value)
