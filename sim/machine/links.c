@@ -5,6 +5,7 @@
 #include "sim/machine/attach.h"
 
 #define LINKS_PER_GROUP 6
+#define PACKET_BYTES 256
 
 static int64_t count_at(const struct sim_counter *counter, uint64_t now_ns)
 {
@@ -94,6 +95,26 @@ bool sim_nvlink_active(const struct sim_gpu *gpu, uint32_t link)
 		later_links += sim_nvlink_used(gpu, other);
 	return gpu->nvlinks[link].active && sim_nvlink_used(gpu, link) &&
 	       later_links >= gpu->state.nvlinks_down;
+}
+
+/* Each active link has carried as much as PCIe has. */
+int64_t sim_nvlink_traffic(const struct sim_machine *machine, const struct sim_gpu *gpu,
+			   uint32_t link, enum sim_nvlink_traffic kind)
+{
+	struct sim_totals totals;
+	sim_read_load_totals(machine, gpu, sim_now_ns(), &totals);
+	int64_t bytes = sim_or(
+		kind <= SIM_NVLINK_SENT_BYTES ? totals.pcie_tx_bytes : totals.pcie_rx_bytes, 0);
+	bool in_packets = kind == SIM_NVLINK_SENT_PACKETS || kind == SIM_NVLINK_RECEIVED_PACKETS;
+	return sim_nvlink_active(gpu, link) ? bytes / (in_packets ? PACKET_BYTES : 1) : 0;
+}
+
+/* A rate is a mantissa and, in the low byte, a negative exponent. 15e-255 stands for none. */
+sim_value sim_nvlink_error_rate(sim_value errors)
+{
+	if (!sim_has(errors))
+		return errors;
+	return errors ? 1 << 8 | 12 : 15 << 8 | 255;
 }
 
 static bool same_address(struct sim_pci_address a, struct sim_pci_address b)

@@ -9,6 +9,7 @@
 #define SIM_MAX_NVLINKS 18
 
 struct sim_gpu;
+struct sim_machine;
 
 /* The fabric. RM and NVML use the same numbers for all of it but the status. */
 
@@ -117,6 +118,20 @@ struct sim_fabric sim_gpu_fabric(const struct sim_gpu *gpu);
 /* Whether the board uses this link at all. */
 bool sim_nvlink_used(const struct sim_gpu *gpu, uint32_t link);
 bool sim_nvlink_active(const struct sim_gpu *gpu, uint32_t link);
+
+/* NVLink 5's counts of traffic, in the order of NVML's fields. */
+enum sim_nvlink_traffic {
+	SIM_NVLINK_SENT_PACKETS,
+	SIM_NVLINK_SENT_BYTES,
+	SIM_NVLINK_RECEIVED_PACKETS,
+	SIM_NVLINK_RECEIVED_BYTES,
+	SIM_NVLINK_TRAFFIC_KINDS,
+};
+
+int64_t sim_nvlink_traffic(const struct sim_machine *machine, const struct sim_gpu *gpu,
+			   uint32_t link, enum sim_nvlink_traffic kind);
+/* Returns the bit error rate that goes with a count of errors, as RM and NVML encode it. */
+int64_t sim_nvlink_error_rate(int64_t errors);
 
 enum sim_peer_path {
 	SIM_NO_PEER_PATH,

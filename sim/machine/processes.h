@@ -63,3 +63,13 @@ uint32_t sim_sampled_pid(const struct sim_machine *machine, const struct sim_pro
 int64_t sim_process_bytes_added(const struct sim_gpu *gpu, const struct sim_mig_instance *instance);
 /* Changes a reading by the load that the processes ask for. */
 void sim_apply_process_use(const struct sim_gpu *gpu, struct sim_reading *reading);
+/* Returns a process's part of a percentage, rounded. */
+unsigned sim_part_of(sim_value percent, double share);
+
+/* Gives the accounted processes one by one. Start `next` at 0. Returns false after the last. */
+bool sim_next_accounted(const struct sim_machine *machine, const struct sim_gpu *gpu,
+			uint32_t *next, struct sim_accounted *out);
+bool sim_find_accounted(const struct sim_machine *machine, const struct sim_gpu *gpu, uint32_t pid,
+			struct sim_accounted *out);
+/* Returns the wall time at which every accounted process started: when the driver was loaded. */
+uint64_t sim_accounted_start_us(const struct sim_machine *machine);

@@ -78,6 +78,10 @@ void fuzz_machine(struct input input)
 	else
 		require(machine->gpu_count && machine->gpu_count <= SIM_MAX_GPUS &&
 			machine->pci_device_count <= SIM_MAX_PCI_DEVICES);
+	for (const struct sim_gpu *gpu = machine->gpus; gpu < machine->gpus + machine->gpu_count;
+	     gpu++)
+		require(gpu->accounted.first + gpu->accounted.count <= machine->accounted_count &&
+			gpu->supported_clocks.count <= SIM_MAX_MEMORY_CLOCKS);
 	munmap(machine, sizeof(*machine));
 }
 

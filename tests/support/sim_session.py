@@ -94,6 +94,7 @@ def serve():
         if reply.nvmlReturn:
             raise pynvml.NVMLError(reply.nvmlReturn)
         members = {
+            pynvml.NVML_VALUE_TYPE_DOUBLE: "dVal",
             pynvml.NVML_VALUE_TYPE_UNSIGNED_INT: "uiVal",
             pynvml.NVML_VALUE_TYPE_UNSIGNED_LONG_LONG: "ullVal",
         }

@@ -3,6 +3,7 @@
 #include "sim/machine/create/builtin.h"
 #include "sim/machine/condition.h"
 #include "sim/machine/create/create.h"
+#include "sim/machine/create/details.h"
 #include "sim/machine/create/guests.h"
 
 static void add_mig_instance(struct sim_gpu *gpu, uint32_t id, uint32_t slices, int total_mib,
@@ -189,12 +190,7 @@ static void define_a100(struct sim_machine *machine)
 /* The switches are not on this host's bus, as in a rack that shares them. */
 static void join_outside_fabric(struct sim_gpu *gpu)
 {
-	gpu->nvlink_version = 5;
-	gpu->nvlink_mbytes_per_s = 53125;
-	for (uint32_t link = 0; link < SIM_MAX_NVLINKS; link++)
-		gpu->nvlinks[gpu->nvlink_count++] = (struct sim_nvlink){ .active = true,
-									 .peer = SIM_PEER_SWITCH,
-									 .peer_link = link };
+	sim_make_nvlinks(gpu);
 	gpu->fabric.state = SIM_FABRIC_COMPLETED;
 	gpu->fabric.health[SIM_FABRIC_ACCESS_TIMEOUT] = SIM_FABRIC_FALSE;
 	gpu->fabric.summary = SIM_FABRIC_HEALTHY;

@@ -79,6 +79,34 @@ void sim_make_supported_clocks(struct sim_gpu *gpu)
 	list_clocks(gpu, IDLE_MEMORY_MHZ, gpu->chip.architecture == SIM_TURING ? 645 : 405);
 }
 
+void sim_make_nvlinks(struct sim_gpu *gpu)
+{
+	static const struct {
+		uint16_t device_id;
+		uint32_t count, version, mbytes_per_s;
+	} linked[] = {
+		{ 0x1e81, 1, 2, 25781 }, /* RTX 2080 SUPER */
+		{ 0x20b0, 12, 3, 25000 }, /* A100 SXM, with 40 and 80 GB */
+		{ 0x20b2, 12, 3, 25000 }, { 0x2330, 18, 4, 26562 }, /* H100 SXM */
+		{ 0x2335, 18, 4, 26562 }, /* H200 */
+		{ 0x2901, 18, 5, 53125 }, /* B200 */
+		{ 0x2941, 18, 5, 53125 }, /* GB200 */
+		{ 0x31c2, 18, 5, 53125 }, /* GB300 */
+	};
+	for (size_t i = 0; i < COUNT(linked); i++) {
+		if (linked[i].device_id != gpu->device_id)
+			continue;
+		gpu->nvlink_count = linked[i].count;
+		gpu->nvlink_version = linked[i].version;
+		gpu->nvlink_mbytes_per_s = linked[i].mbytes_per_s;
+	}
+	/* A GeForce board's link leads to a bridge, which few have. */
+	for (uint32_t link = 0; gpu->data_center && link < gpu->nvlink_count; link++)
+		gpu->nvlinks[link] = (struct sim_nvlink){ .active = true,
+							  .peer = SIM_PEER_SWITCH,
+							  .peer_link = link };
+}
+
 static void make_texts(struct sim_gpu *gpu, const struct board *board)
 {
 	struct sim_detail_texts *texts = &gpu->texts;

@@ -8,3 +8,5 @@
 void sim_make_details(struct sim_gpu *gpu);
 /* Lists the supported clocks, from the highest ones down to those usual for the architecture. */
 void sim_make_supported_clocks(struct sim_gpu *gpu);
+/* Gives a GPU its product's NVLinks, which lead to switches that are not on this host's bus. */
+void sim_make_nvlinks(struct sim_gpu *gpu);

@@ -141,6 +141,9 @@ bool smi_finish_gpu(struct smi_reader *reader)
 		add_up(&gpu->mig.instances[i].memory);
 		add_up(&gpu->mig.instances[i].bar1);
 	}
+	/* A file too short to name the brand describes no product. */
+	if (sim_has(gpu->details.brand))
+		sim_make_nvlinks(gpu);
 	if (!draft->has_supported_clocks)
 		sim_make_supported_clocks(gpu);
 	gpu->accounted.saved &= gpu->details.accounting == 1;

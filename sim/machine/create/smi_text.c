@@ -47,8 +47,9 @@ bool smi_is_text(const char *text)
 	if (strstr(text, "<nvidia_smi_log"))
 		return false;
 	for (const char *at = text; (at = strstr(at, "GPU")); at++) {
-		char line[32];
-		text_format(line, sizeof(line), "%.*s", (int)strcspn(at, "\r\n"), at);
+		char line[32] = "";
+		memcpy(line, at, strnlen(at, sizeof(line) - 1));
+		line[strcspn(line, "\r\n")] = '\0';
 		text_plain_spaces(line);
 		if (address_in(text_trim(line)))
 			return true;
@@ -126,7 +127,7 @@ static bool read_line(struct text_parse *parse, char *line)
 {
 	text_plain_spaces(line);
 	size_t indent = 0;
-	for (; *line == ' ' || *line == '\t'; line++)
+	for (; *line && strchr(" \t>", *line); line++) /* a quotation starts with ">" */
 		indent += *line == '\t' ? TAB_WIDTH : 1;
 	line = text_trim(line);
 	if (!*line)

@@ -13,14 +13,14 @@
 #include "sim/rm/page/page.h"
 
 static const struct drv_control_handler *const tables[] = {
-	drv_settings_controls, drv_bus_info_controls, drv_bus_controls,
-	drv_gpu_controls,      drv_memory_controls,   drv_sensor_controls,
-	drv_nvlink_controls,   drv_client_controls,   drv_engine_controls,
-	drv_mig_controls,      drv_page_controls,     drv_process_controls,
-	drv_register_controls, drv_surface_controls,  drv_table_controls,
-	drv_channel_controls,  drv_event_controls,    drv_confidential_controls,
-	drv_firmware_controls, drv_profiler_controls, drv_ecc_controls,
-	drv_board_controls,
+	drv_settings_controls, drv_bus_info_controls,	drv_bus_controls,
+	drv_gpu_controls,      drv_memory_controls,	drv_sensor_controls,
+	drv_nvlink_controls,   drv_client_controls,	drv_engine_controls,
+	drv_mig_controls,      drv_page_controls,	drv_process_controls,
+	drv_register_controls, drv_surface_controls,	drv_table_controls,
+	drv_channel_controls,  drv_event_controls,	drv_confidential_controls,
+	drv_firmware_controls, drv_profiler_controls,	drv_ecc_controls,
+	drv_board_controls,    drv_accounting_controls,
 };
 
 bool drv_routes_create(struct drv_model *model)

@@ -9,4 +9,4 @@ extern const struct drv_control_handler drv_settings_controls[], drv_client_cont
 	drv_engine_controls[], drv_nvlink_controls[], drv_process_controls[], drv_sensor_controls[],
 	drv_register_controls[], drv_surface_controls[], drv_table_controls[],
 	drv_channel_controls[], drv_firmware_controls[], drv_profiler_controls[],
-	drv_ecc_controls[], drv_board_controls[];
+	drv_ecc_controls[], drv_board_controls[], drv_accounting_controls[];

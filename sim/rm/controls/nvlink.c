@@ -228,6 +228,19 @@ static uint64_t numbered_counter(const struct drv_call *call, uint64_t number, u
 {
 	static const char *const sent[] = { "TP_TX_DATA", "TP_TX_RAW" };
 	static const char *const received[] = { "TP_RX_DATA", "TP_RX_RAW" };
+	static const char *const rates[] = { "EFFECTIVE_BER", "SYMBOL_BER" };
+	static const char *const traffic[SIM_NVLINK_TRAFFIC_KINDS] = { "XMIT_PACKETS", "XMIT_BYTES",
+								       "RCV_PACKETS", "RCV_BYTES" };
+	const struct sim_gpu *gpu = call->gpu;
+	if (gpu->nvlink_version >= 5) {
+		for (enum sim_nvlink_traffic kind = 0; kind < SIM_NVLINK_TRAFFIC_KINDS; kind++)
+			if (number == drv_const(call->abi, COUNTER, traffic[kind]))
+				return (uint64_t)sim_nvlink_traffic(call->model->machine, gpu, link,
+								    kind);
+		if (is_counter(call, number, rates))
+			return (uint64_t)sim_nvlink_error_rate(sim_counter_read(
+				&gpu->state.link_errors.nvlink[link][SIM_NVLINK_CRC]));
+	}
 	bool inward = is_counter(call, number, received);
 	return inward || is_counter(call, number, sent) ? traffic_kib(call, inward)
 							: count_errors(call, true, number, link);

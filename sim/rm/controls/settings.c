@@ -103,17 +103,6 @@ static drv_status set_accounting(struct drv_call *call)
 	return DRV_OK;
 }
 
-static drv_status get_accounting(struct drv_call *call)
-{
-	const struct sim_gpu *gpu = gpu_named(call);
-	if (!gpu || !gpu->state.started)
-		return DRV_INVALID_ARGUMENT;
-	abi_set(call->params, "state",
-		drv_const(call->abi, "NV0000_CTRL_GPU_ACCOUNTING_STATE_",
-			  sim_gpu_accounting(gpu) == 1 ? "ENABLED" : "DISABLED"));
-	return DRV_OK;
-}
-
 /* Only the first of several callers succeeds (gpu_mgr.c). We do not remove devices from the bus. */
 static drv_status set_drain_state(struct drv_call *call)
 {
@@ -176,7 +165,6 @@ const struct drv_control_handler drv_settings_controls[] = {
 	{ "NV2080_CTRL_CMD_GPU_SET_COMPUTE_MODE_RULES", set_compute_mode },
 	{ "NV2080_CTRL_CMD_GPU_QUERY_COMPUTE_MODE_RULES", get_compute_mode },
 	{ "NV2080_CTRL_CMD_GPU_SET_ECC_CONFIGURATION", set_ecc },
-	{ "NV0000_CTRL_CMD_GPUACCT_GET_ACCOUNTING_STATE", get_accounting },
 	{ "NV0000_CTRL_CMD_GPUACCT_SET_ACCOUNTING_STATE", set_accounting },
 	{ "NV0000_CTRL_CMD_GPU_MODIFY_DRAIN_STATE", set_drain_state },
 	{ "NV0000_CTRL_CMD_GPU_QUERY_DRAIN_STATE", get_drain_state },

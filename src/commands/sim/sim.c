@@ -66,8 +66,9 @@ const struct command sim_run_command = {
 		"or file behind.",
 	.example = "rmtool sim run --machine=h100-x8 --driver=580.142 -- rmtool gpu list",
 	.options = OPTIONS(
-		TEXT_OPTION("machine", "MACHINE", .initial = "h100-x8",
-			    .help = "A name from sim list, or a file saved by nvidia-smi -q -x"),
+		TEXT_OPTION(
+			"machine", "MACHINE", .initial = "h100-x8",
+			.help = "A name from sim list, or a saved nvidia-smi -q, in XML or text"),
 		TEXT_OPTION("driver", "VERSION", .help = "The driver to play, such as 580.142"),
 		TEXT_OPTION("replay", "FILE", .help = "Play a recording instead of a machine"),
 		TEXT_OPTION("fault", "FAULT", .repeats = true,

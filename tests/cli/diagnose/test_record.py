@@ -453,11 +453,11 @@ def test_the_replay_knows_every_nvml_function_that_rmtool_calls():
     [
         ("b200", "gpu info --source=nvml --format=json"),
         ("t4", "smi --query-supported-clocks=mem,gr --format=csv"),
-        ("t4", "smi --query-retired-pages=address,timestamp,cause --format=csv --source=nvml"),
+        ("t4", "smi --query-retired-pages=retired_pages.address --format=csv --source=nvml"),
     ],
 )
 def test_details_and_lists_from_nvml_replay(rmtool, replay, machine, line):
-    faults = ["steady", *(["retired-pages:gpu=0,count=2"] if "retired" in line else [])]
+    faults = ["steady", *(["retired:gpu=0,count=2"] if "retired" in line else [])]
     recorded = record(rmtool, replay.file, line, "--keep-names", machine=machine, faults=faults)
     replayed = replay(line)
     assert (recorded.status, replayed.status, replayed.stats["unrecorded"]) == (0, 0, 0)
