@@ -212,6 +212,8 @@ def test_moved_copy_runs_without_privilege(program, scratch):
     shutil.copy(program, scratch)
     (scratch / "stand-ins").mkdir()
     shutil.copy(program.parent / "stand-ins/libnvidia-ml.so.1", scratch / "stand-ins")
+    for library in (program.parent / "stand-ins").glob("nvml-before-*.so"):
+        shutil.copy(library, scratch / "stand-ins")
     scratch.chmod(0o755)
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.getuid() == 0 else {}
     script = ": </dev/nvidia0; ls /dev | grep -c nvidia; ls ${LD_LIBRARY_PATH%%:*} | grep -c ml"

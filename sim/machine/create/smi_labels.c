@@ -99,7 +99,6 @@ static const struct {
 	{ "temperature", "GPU Slowdown T.Limit Temp", "gpu_temp_slow_tlimit_threshold" },
 	{ "temperature", "GPU Max Operating T.Limit Temp", "gpu_temp_max_gpu_tlimit_threshold" },
 	{ "temperature", "Memory Max Operating T.Limit Temp", "gpu_temp_max_mem_tlimit_threshold" },
-	{ "temperature", "GPU Target Temperature Specification", "gpu_target_temperature" },
 	{ "temperature", "Memory Current Temp", "memory_temp" },
 	{ "fabric", "CliqueId", "cliqueId" },
 	{ "fabric", "ClusterUUID", "clusterUuid" },

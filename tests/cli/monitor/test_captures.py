@@ -172,7 +172,14 @@ def check(rmtool, path, source):
             if expected[name] is not None:
                 expected[name] = pytest.approx(expected[name], abs=2 * MIB)
         assert {name: row[name] for name in expected} == expected
-        row["missing"].pop("sram_threshold_exceeded", None)  # NVML keeps it for root.
+        # NVML keeps the SRAM's details for root. The other two gaps are the file's own.
+        allowed = {
+            "no_permission": r"sram_threshold_exceeded|ecc_sram_\w+|power_smoothing_enabled",
+            "deprecated": r"applications_\w+|power_management_enabled",
+        }
+        for name, gap in list(row["missing"].items()):
+            if gap in allowed and re.fullmatch(allowed[gap], name):
+                del row["missing"][name]
         # On a busy machine, no two looks at the PCIe counters may come close enough together.
         gaps = {gap for name, gap in row["missing"].items() if not name.endswith("_kbps")}
         assert gaps <= {"not_supported", "no_source"}
