@@ -5,6 +5,7 @@ subdir('migrate')
 subdir('policy')
 subdir('settings')
 subdir('mig')
+subdir('reset')
 subdir('xid')
 subdir('vgpu')
 subdir('fleet')
@@ -15,5 +16,5 @@ if has_disk
   subdir('vram')
 endif
 
-features = declare_dependency(dependencies: [mig_change, migrate, policy, record, selftest, settings, vgpu,
-                                             vram, xid])
+features = declare_dependency(dependencies: [mig_change, migrate, policy, record, reset, selftest,
+                                             settings, vgpu, vram, xid])

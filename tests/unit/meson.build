@@ -25,6 +25,7 @@ unit_tests = {
   'races': {'dependencies': [core, librmtool], 'suite': 'race'},
   'readings': {'dependencies': core},
   'report': {'dependencies': report},
+  'reset': {'dependencies': reset},
   'sampler': {'dependencies': librmtool, 'suite': 'race'},
   'selector': {'dependencies': core},
   'state_folder': {'dependencies': core},

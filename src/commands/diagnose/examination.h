@@ -15,6 +15,7 @@ struct examination {
 	struct view views[RMT_MAX_GPUS];
 	struct monitor monitor;
 	enum rmt_status failure; /* the gravest of the verdicts that count; the caller keeps it */
+	bool names_a_command; /* some row of `health` does */
 };
 
 /* Finds the GPUs, and opens the monitor with what verdicts need added to `settings`. */

@@ -47,6 +47,7 @@ static const struct field health_fields[] = {
 	{ "cause", NULL, "What is wrong; empty if nothing is", FIELD_TEXT },
 	{ "action", NULL, "What to do next", FIELD_TEXT },
 	{ "evidence", NULL, "What was seen", FIELD_TEXT },
+	{ "command", NULL, "The command for the action, if there is one", FIELD_TEXT },
 	{ 0 },
 };
 
@@ -71,6 +72,10 @@ static void add_row(struct examination *exam, const struct gpu *gpu, const struc
 	row_set_text(rows, row, "verdict", verdict_name(finding->verdict));
 	row_set_text(rows, row, "cause", finding->cause);
 	row_set_text(rows, row, "action", finding->action);
+	const struct formatted command =
+		action_command(finding->action, gpu ? &gpu->address : NULL);
+	row_set_text(rows, row, "command", command.text);
+	exam->names_a_command |= *command.text != '\0';
 	/* A table of healthy GPUs should fit a terminal. */
 	bool is_brief = call->report.format == FORMAT_TABLE && !finding->check &&
 			!argument(call, &fields_option).given;
@@ -189,6 +194,8 @@ static enum rmt_status run_health(struct invocation *call, struct rmt_error *err
 	monitor_close(&exam->monitor);
 	if (call->report.format == FORMAT_TABLE && !argument(call, &checks_option).given)
 		invocation_hide(call, "check");
+	if (call->report.format == FORMAT_TABLE && !exam->names_a_command)
+		invocation_hide(call, "command");
 	free(exam);
 	return status;
 }
@@ -206,8 +213,9 @@ const struct command health_command = {
 			   &acknowledge_option, GPU_OPTIONS),
 	.subject = "health",
 	.fields = FIELD_GROUPS(gpu_fields, health_fields),
-	.columns = "scope,index,uuid,name,pci_address,state,check,verdict,cause,action,evidence",
-	.table_columns = "scope,index,pci_address,check,verdict,cause,action,evidence",
+	.columns = "scope,index,uuid,name,pci_address,state,check,verdict,cause,action,evidence,"
+		   "command",
+	.table_columns = "scope,index,pci_address,check,verdict,cause,action,command,evidence",
 	.remote = REMOTE_READ,
 	.run = run_health,
 };

@@ -11,6 +11,7 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "lib/gpu/selector.h"
+#include "lib/health/finding.h"
 #include "lib/health/log_reader.h"
 #include "lib/host/kernel_log.h"
 #include "lib/host/module.h"
@@ -58,6 +59,7 @@ static const struct field meaning_fields[] = {
 	{ "summary", NULL, "What it is, in a few words", FIELD_TEXT },
 	{ "action", NULL, "The first thing to do", FIELD_TEXT },
 	{ "explanation", NULL, "What it means", FIELD_TEXT },
+	{ "command", NULL, "The command for the action, if there is one", FIELD_TEXT },
 	{ 0 },
 };
 
@@ -108,6 +110,7 @@ static struct row *add_meaning(struct rows *rows, enum xid_kind kind, uint32_t c
 	row_set_text(rows, row, "summary", meaning.summary);
 	row_set_text(rows, row, "explanation", meaning.explanation);
 	row_set_text(rows, row, "action", remedy_text(remedy));
+	row_set_text(rows, row, "command", action_command(remedy_text(remedy), NULL).text);
 	return row;
 }
 
@@ -143,6 +146,9 @@ static struct row *add_row(struct listing *listing, const struct xid *xid, const
 	if (*xid->host)
 		text_copy(listing->host, sizeof(listing->host), xid->host);
 	set_text(rows, row, "pci_address", xid->has_address ? pci_name(xid->address).text : "");
+	if (xid->has_address)
+		row_set_text(rows, row, "command",
+			     action_command(remedy_text(xid->remedy), &xid->address).text);
 	set_number(rows, row, "gpu_instance", xid->gpu_instance);
 	set_number(rows, row, "compute_instance", xid->compute_instance);
 	set_number(rows, row, "pid", xid->pid);
@@ -459,9 +465,9 @@ const struct command xid_list_command = {
 	.fields = FIELD_GROUPS(meaning_fields, occurrence_fields, xid_context_fields),
 	.columns =
 		"logged,host,xid,kind,pci_address,gpu_instance,compute_instance,pid,process,count,"
-		"caused_by,summary,action,source,message,occurred,index,job",
+		"caused_by,summary,action,source,message,occurred,index,job,command",
 	.table_columns = "logged,occurred,host,index,pci_address,xid,count,caused_by,pid,process,"
-			 "job,summary,action",
+			 "job,summary,action,command",
 	.streams = true,
 	.remote = REMOTE_READ,
 	.run = run_list,

@@ -32,7 +32,7 @@ const struct command serve_command = {
 	.summary = "Export metrics, and offer commands over the network",
 	.details = "It serves /metrics, /healthz, /openapi.json and /v1/NOUN/VERB. Beyond loopback, "
 		   "the last two need TLS and a token. Without a token, no process's arguments are "
-		   "shown. SIGUSR1 releases all GPUs for a reset or an unbind, and SIGUSR2 takes "
+		   "shown. SIGUSR1 releases all GPUs for another tool's reset, and SIGUSR2 takes "
 		   "them back.",
 	.example = "rmtool serve --listen=127.0.0.1:9400 --dcgm-names",
 	.options = OPTIONS(

@@ -21,6 +21,7 @@
 	X(query_supported_clocks) X(help_query_supported_clocks) \
 	/* Changes. */ \
 	X(settings) \
+	X(reset) \
 	/* Subcommands. */ \
 	X(dmon) \
 	X(pmon) \

@@ -20,6 +20,7 @@ static const char *const event_names[EVENT_COUNT] = {
 	[EVENT_LISTED] = "listed",
 	[EVENT_ASKED_FOR_RESET] = "asked-for-reset",
 	[EVENT_PEERS_RECOVERED] = "peers-recovered",
+	[EVENT_RESET_MADE] = "reset-made",
 	[EVENT_RESET] = "reset",
 	[EVENT_ACKNOWLEDGED] = "acknowledged",
 };

@@ -7,6 +7,7 @@
 
 #include "lib/base/text.h"
 #include "lib/health/xid.h"
+#include "lib/host/pci_reset.h"
 
 const char *verdict_name(enum verdict verdict)
 {
@@ -17,6 +18,14 @@ const char *verdict_name(enum verdict verdict)
 		[VERDICT_FAIL] = "fail",
 	};
 	return names[verdict];
+}
+
+struct formatted action_command(const char *action, const struct pci_address *gpu)
+{
+	if (strstr(action, remedy_text(REMEDY_RESET_GPU)))
+		return formatted("rmtool gpu reset -d %s", gpu ? pci_name(*gpu).text : "GPU");
+	return gpu && strstr(action, NVIDIA_BIND) ? pci_bind_command(*gpu)
+						  : (struct formatted){ "" };
 }
 
 struct finding *findings_add(struct findings *findings, const char *check)

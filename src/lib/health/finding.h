@@ -3,6 +3,8 @@
 #pragma once
 
 #include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/base/value.h"
 
 /* In rising order of concern. */
 enum verdict {
@@ -46,4 +48,9 @@ void finding_raise(struct finding *finding, enum verdict verdict, const char *ca
 /* Appends to the finding's evidence. */
 __attribute__((format(printf, 2, 3))) void finding_note(struct finding *finding, const char *format,
 							...);
+/*
+ * Returns the command that carries an action out on that GPU, or an empty text if there is none.
+ * `gpu` is NULL if it is not known which.
+ */
+struct formatted action_command(const char *action, const struct pci_address *gpu);
 const char *verdict_name(enum verdict verdict);

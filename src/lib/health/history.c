@@ -142,6 +142,12 @@ void acknowledgement_format(char line[ACKNOWLEDGEMENT_SIZE], const struct pci_ad
 		    address ? pci_name(*address).text : "this host");
 }
 
+struct formatted reset_line(enum reset_line line, struct pci_address address)
+{
+	return formatted(KERNEL_LOG_RESETS "%s %s", pci_name(address).text,
+			 line == RESET_LINE_MADE ? "was made" : "has left it working");
+}
+
 static void read_message(void *context, int64_t uptime, const char *message)
 {
 	struct xid_history *history = context;
@@ -157,6 +163,11 @@ static void read_message(void *context, int64_t uptime, const char *message)
 	} else if (acknowledges) {
 		history->changes += uptime > history->all_acknowledged;
 		history->all_acknowledged = MAX(history->all_acknowledged, uptime);
+	} else if (has_address && strcmp(message, reset_line(RESET_LINE_MADE, address).text) == 0) {
+		history_note(history, address, EVENT_RESET_MADE, uptime);
+	} else if (has_address && strcmp(message, reset_line(RESET_LINE_GOOD, address).text) == 0) {
+		history_note(history, address, EVENT_RESET,
+			     history_time_of(history, address, EVENT_RESET_MADE));
 	} else if (has_address && strstr(message, KERNEL_LOG_FINDS_NVIDIA)) {
 		/* Its audio function and the switches have lines like that too. */
 		if (strstr(message, "class 0x03"))

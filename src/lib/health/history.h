@@ -2,6 +2,7 @@
 /* The faults of this boot by device, and what has cured them, in fixed room. Times are uptimes. */
 #pragma once
 
+#include "lib/base/text.h"
 #include "lib/health/failure_lines.h"
 #include "lib/health/log_reader.h"
 
@@ -25,6 +26,7 @@ enum gpu_event {
 	/* The driver still asked for a reset after all log lines before this time. */
 	EVENT_ASKED_FOR_RESET,
 	EVENT_PEERS_RECOVERED, /* this does not cure a fault that needs a reset */
+	EVENT_RESET_MADE, /* by rmtool; it cures nothing until the GPU is found to work */
 	EVENT_RESET,
 	EVENT_ACKNOWLEDGED,
 	EVENT_COUNT
@@ -90,3 +92,13 @@ enum {
 	ACKNOWLEDGEMENT_SIZE = 80
 };
 void acknowledgement_format(char line[ACKNOWLEDGEMENT_SIZE], const struct pci_address *address);
+
+/*
+ * The two lines that a reset logs. The second cures the faults from before the first, so that one
+ * which comes as the GPU starts again still counts.
+ */
+enum reset_line {
+	RESET_LINE_MADE,
+	RESET_LINE_GOOD,
+};
+struct formatted reset_line(enum reset_line line, struct pci_address address);

@@ -24,7 +24,8 @@ void node_read_log(struct node *node, int64_t patience)
 		xid_history_update(&node->xids, node->log, now + patience);
 }
 
-/* A reset logs nothing, but it is the only thing that ends the driver's own call for one. */
+/* Another tool's reset logs nothing, but it is the only thing that ends the driver's own call for
+ * one. */
 static void look_for_reset(struct xid_history *xids, const struct view *view)
 {
 	struct pci_address address = view->gpu.address;
@@ -115,6 +116,22 @@ enum rmt_status node_acknowledge(struct node *node, const struct pci_address *ad
 	return fail(err, RMT_ERR_FAILED,
 		    "the acknowledgement did not reach the kernel log; check that "
 		    "kernel.printk_devkmsg is not off");
+}
+
+enum rmt_status node_note_reset(struct node *node, struct pci_address address,
+				struct rmt_error *err)
+{
+	enum rmt_status status = kernel_log_write(reset_line(RESET_LINE_GOOD, address).text, err);
+	if (status)
+		return status;
+	node_read_log(node, SECOND);
+	int64_t made = history_time_of(&node->xids, address, EVENT_RESET_MADE);
+	if (!made || history_time_of(&node->xids, address, EVENT_RESET) < made)
+		return fail(err, RMT_ERR_FAILED,
+			    "the news did not reach the kernel log; check that "
+			    "kernel.printk_devkmsg is not off");
+	save(node);
+	return RMT_OK;
 }
 
 void node_close(struct node *node)

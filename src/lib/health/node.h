@@ -33,5 +33,8 @@ struct finding node_host_verdict(const struct node *node);
 /* Clears the logged faults of one GPU, or with a NULL address all, for every reader of the log. */
 enum rmt_status node_acknowledge(struct node *node, const struct pci_address *address,
 				 struct rmt_error *err);
+/* Clears the faults from before the reset that rmtool has just made, likewise. */
+enum rmt_status node_note_reset(struct node *node, struct pci_address address,
+				struct rmt_error *err);
 /* Saves the fault journal if it has changed, and closes the log. */
 void node_close(struct node *node);

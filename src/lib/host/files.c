@@ -12,6 +12,7 @@
 #include "lib/base/memory_file.h"
 #include "lib/base/tap.h"
 #include "lib/base/text.h"
+#include "lib/base/trace.h"
 #include "lib/base/value.h"
 
 /* procfs hands out a page at a time, so only an empty read marks the end. */
@@ -157,4 +158,20 @@ int host_may_open(const char *path)
 {
 	struct tap_event event = begin("may_open", path);
 	return end(event, access(path, R_OK | W_OK) == 0 ? 0 : -errno, NULL, 0);
+}
+
+int host_may_write(const char *path)
+{
+	return access(path, W_OK) == 0 ? 0 : -errno;
+}
+
+int host_write(const char *path, const char *text)
+{
+	struct trace_span span = trace_begin("write", "sysfs");
+	int fd = TEMP_FAILURE_RETRY(open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY));
+	int errnum = fd < 0 || write(fd, text, strlen(text)) < 0 ? errno : 0;
+	if (fd >= 0)
+		close(fd);
+	trace_end_errno(&span, errnum);
+	return -errnum;
 }

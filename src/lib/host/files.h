@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* All reading of sysfs and procfs goes through here. Each call returns 0 or a negative errno. */
+/* All use of sysfs and procfs goes through here. Each call returns 0 or a negative errno. */
 #pragma once
 
 #include <limits.h>
@@ -27,3 +27,7 @@ int host_list(const char *folder, bool (*visit)(const char *name, void *context)
 int host_access(const char *path);
 /* Whether this process may open it to read and write. Opens nothing. */
 int host_may_open(const char *path);
+/* Whether this process may write to it. Opens nothing. */
+int host_may_write(const char *path);
+/* Gives an attribute a new value, in one write. */
+int host_write(const char *path, const char *text);

@@ -145,8 +145,9 @@ static bool take_line(struct kernel_log *log, char *line)
 	log->next_sequence = sequence + 1;
 	message++;
 	/* Root can write the driver's lines too, which is how people try their alerts. */
-	if (!is_nvidias(message) &&
-	    !(is_roots && text_starts_with(message, KERNEL_LOG_ACKNOWLEDGES)))
+	bool is_ours = text_starts_with(message, KERNEL_LOG_ACKNOWLEDGES) ||
+		       text_starts_with(message, KERNEL_LOG_RESETS);
+	if (!is_nvidias(message) && !(is_roots && is_ours))
 		return false;
 	log->is_roots = is_roots;
 	if (log->copy)

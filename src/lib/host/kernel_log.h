@@ -14,6 +14,7 @@
 /* Linux logs this for each NVIDIA function that it finds, at boot or in a rescan. */
 #define KERNEL_LOG_FINDS_NVIDIA ": [10de:"
 #define KERNEL_LOG_ACKNOWLEDGES "rmtool: an administrator has acknowledged the faults of "
+#define KERNEL_LOG_RESETS "rmtool: reset of "
 
 enum {
 	KERNEL_RECORD_SIZE = 8192 /* a read with less room may fail */

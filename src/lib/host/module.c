@@ -38,6 +38,15 @@ enum module_presence module_find(void)
 	return can_tell ? MODULE_ABSENT : MODULE_PRESENT;
 }
 
+int64_t module_parameter(const char *name)
+{
+	char text[4096] = "\n";
+	const struct formatted key = formatted("\n%s: ", name);
+	host_read("/proc/driver/nvidia/params", text + 1, sizeof(text) - 1);
+	const char *line = strstr(text, key.text);
+	return line ? strtoll(line + strlen(key.text), NULL, 10) : -1;
+}
+
 static bool add_holder(const char *name, void *context)
 {
 	struct module_users *holders = context;

@@ -16,6 +16,9 @@ enum module_presence {
  */
 enum module_presence module_find(void);
 
+/* Returns a numeric parameter of the module, such as "ModifyDeviceFiles"; -1 if it has none. */
+int64_t module_parameter(const char *name);
+
 /*
  * Names the modules and the visible processes that keep NVIDIA's module from being unloaded. A
  * large host has too many open files to look at, so the search ends at `until`.

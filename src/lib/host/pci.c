@@ -39,7 +39,7 @@ bool pci_is_unbound(struct pci_address address)
 {
 	/* A sandbox shows no PCI device at all. */
 	return host_access(pci_path(address, "driver").text) == -ENOENT &&
-	       host_access("/sys/bus/pci/drivers/nvidia") == 0;
+	       host_access(PCI_NVIDIA_DRIVER) == 0;
 }
 
 bool pci_is_nvidias(struct pci_address address)

@@ -6,6 +6,7 @@
 #include "lib/base/value.h"
 
 #define PCI_DEVICES "/sys/bus/pci/devices"
+#define PCI_NVIDIA_DRIVER "/sys/bus/pci/drivers/nvidia"
 
 enum {
 	PCI_VENDOR_NVIDIA = 0x10de

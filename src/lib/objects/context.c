@@ -6,7 +6,7 @@
 
 #include "lib/base/util.h"
 #include "lib/gpu/mig.h"
-#include "lib/host/files.h"
+#include "lib/host/module.h"
 #include "lib/host/pci.h"
 #include "lib/objects/channel.h"
 #include "lib/objects/event.h"
@@ -139,12 +139,9 @@ static enum rmt_status learn_about_memory(struct rmt_context *context, struct rm
 {
 	const struct rm_device *device = &context->device;
 	struct pci_function function;
-	char text[4096];
 	context->numa_node =
 		pci_describe(context->gpu.address, &function) ? -1 : function.numa_node;
-	host_read("/proc/driver/nvidia/params", text, sizeof(text));
-	context->clears_system_memory =
-		strstr(text, "InitializeSystemMemoryAllocations: 1") != NULL;
+	context->clears_system_memory = module_parameter("InitializeSystemMemoryAllocations") == 1;
 
 	struct rmt_heap_info heap;
 	enum rmt_status status = rmt_heap_info(context, &heap, err);

@@ -81,7 +81,8 @@ static bool examine(const char *name, void *context)
 	int result = host_visit_open_files(pid, look_for_node, search);
 	if ((result && result != -ENOENT && result != -ESRCH) ||
 	    (search->has_node && openers->count == MAX_OPENERS)) {
-		openers->unseen++;
+		if (!openers->unseen++)
+			openers->first_unseen = pid;
 	} else if (search->has_node) {
 		struct opener *opener = &openers->items[openers->count++];
 		*opener = (struct opener){ pid, host_user_of(pid) };
@@ -127,6 +128,14 @@ void openers_update(struct openers *openers, const struct gpu *gpu)
 		if (search.has_node)
 			openers->items[openers->count++] = openers->items[i];
 	}
+}
+
+size_t openers_count(const struct openers *openers, unsigned kinds)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < openers->count; i++)
+		count += (kinds & BIT(openers->items[i].kind)) != 0;
+	return count;
 }
 
 size_t openers_name(const struct openers *openers, unsigned kinds, char *out, size_t size)

@@ -37,6 +37,7 @@ struct opener {
 struct openers {
 	bool is_contained; /* we are in a PID namespace, and so do not see the host's processes */
 	size_t unseen; /* processes whose files we may not look at, or that found no room */
+	uint32_t first_unseen;
 	size_t count;
 	struct opener items[MAX_OPENERS];
 };
@@ -46,6 +47,7 @@ enum rmt_status openers_find(const struct caller *caller, const struct gpu *gpu,
 			     struct openers *out, struct rmt_error *err);
 /* Drops those that have closed the GPU since. */
 void openers_update(struct openers *openers, const struct gpu *gpu);
+size_t openers_count(const struct openers *openers, unsigned kinds);
 /*
  * Names those of these `kinds`, as in "python3 (pid 12), Xorg (pid 7) and 3 more", and returns how
  * many there are.

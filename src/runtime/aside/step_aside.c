@@ -41,14 +41,6 @@ static void renew(void *address)
 	}
 }
 
-static bool any_is_leaving(const struct openers *openers)
-{
-	for (size_t i = 0; i < openers->count; i++)
-		if (OPENERS_THAT_LEAVE & BIT(openers->items[i].kind))
-			return true;
-	return false;
-}
-
 static enum rmt_status await_leaving(struct step_aside *aside, const struct caller *caller,
 				     const struct gpu *gpu, struct rmt_error *err)
 {
@@ -56,7 +48,8 @@ static enum rmt_status await_leaving(struct step_aside *aside, const struct call
 	int64_t noticed = openers->is_contained ? clock_now() + NOTICE_TIME : 0;
 	/* The last one to close the GPU shuts it down, which takes as long as a start. */
 	int64_t until = clock_now() + NOTICE_TIME + caller->limits.start;
-	while ((any_is_leaving(openers) || clock_now() < noticed) && clock_now() < until) {
+	while ((openers_count(openers, OPENERS_THAT_LEAVE) || clock_now() < noticed) &&
+	       clock_now() < until) {
 		if (!wakeup_sleep_until(clock_now() + LEAVING_CHECK))
 			return fail(err, RMT_ERR_FAILED, "interrupted; nothing was changed");
 		openers_update(openers, gpu);

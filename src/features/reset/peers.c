@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+#include "features/reset/peers.h"
+
+#include "lib/health/reading_facts.h"
+
+#define RESET_TOGETHER "use NVIDIA's nvidia-smi -r on all GPUs, or restart the machine"
+
+/* The PCI device id tells the chip even when its firmware is dead. */
+static bool is_ga100(uint16_t device_id)
+{
+	return device_id >= 0x2080 && device_id <= 0x20ff;
+}
+
+/* These are GP100, GV100, TU102 and TU104, but for the T4. */
+static bool may_have_early_nvlinks(uint16_t device_id)
+{
+	return (device_id >= 0x15f0 && device_id <= 0x15ff) ||
+	       (device_id >= 0x1d80 && device_id <= 0x1edf && device_id != 0x1eb8);
+}
+
+/*
+ * Before Ampere, both ends of a link are trained together. An A100's links to its switches are
+ * trained by the fabric manager, which is told of a reset in a way that is not public.
+ */
+enum rmt_status reset_check_peers(const struct view *view, bool host_has_nvswitch,
+				  struct rmt_error *err)
+{
+	const struct gpu *gpu = &view->gpu;
+	const enum rmt_field links = RMT_NVLINK_CONNECTED_LINKS;
+	if (is_ga100(gpu->device_id) && host_has_nvswitch)
+		return fail(err, RMT_ERR_NOT_SUPPORTED,
+			    "in this generation it must be reset together with its "
+			    "NVSwitches; " RESET_TOGETHER);
+	if (!may_have_early_nvlinks(gpu->device_id))
+		return RMT_OK;
+	if (value_of(view, links))
+		return fail(err, RMT_ERR_NOT_SUPPORTED,
+			    "in this generation it must be reset together with its NVLink "
+			    "peers; " RESET_TOGETHER);
+	if (!has(view, links) && !lacks(view, links) && !gpu->is_alone)
+		return fail(err, RMT_ERR_NOT_SUPPORTED,
+			    "its NVLinks cannot be read, and in this generation any peers must be "
+			    "reset with it; " RESET_TOGETHER);
+	return RMT_OK;
+}

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: MIT
+#include "features/reset/reset.h"
+
+#include <stdlib.h>
+
+#include "features/reset/steps.h"
+#include "lib/base/util.h"
+#include "lib/health/node.h"
+#include "runtime/aside/step_aside.h"
+#include "runtime/worker/wakeup.h"
+
+struct reset_job {
+	struct caller *caller;
+	struct caller reader; /* as the caller, but it wakes GPUs unless this is a dry run */
+	const struct reset_request *request;
+	struct targets targets, targets_after;
+	struct reset_plan plans[RMT_MAX_GPUS];
+	struct view before[RMT_MAX_GPUS], after[RMT_MAX_GPUS];
+	struct node node;
+	struct step_aside aside;
+};
+
+/* The GPU may have another minor now, and what was wrong with it before no longer counts. */
+static enum rmt_status read_again(struct reset_job *job, const struct gpu *gpu,
+				  const struct view **after, struct rmt_error *err)
+{
+	const struct value_text address = pci_name(gpu->address);
+	struct targets *targets = &job->targets_after;
+	struct caller reader = job->reader;
+	reader.devices = address.text;
+	reader.needs_driver = true;
+	reader.limits = change_time_limits(&reader);
+	if (targets_find(&reader, targets, err) ||
+	    reset_read_state(&reader, targets, targets->chosen, job->after, err))
+		return err->status;
+	*after = &job->after[__builtin_ctz(targets->chosen)];
+	return RMT_OK;
+}
+
+static enum change_result verify(struct reset_job *job, struct reset_report *report,
+				 struct rmt_error *err)
+{
+	struct rmt_error cause;
+	if (read_again(job, report->gpu, &report->after, &cause)) {
+		error_set(err, cause.status,
+			  "it was reset and is bound, but was not read again: %s", cause.message);
+		return CHANGE_UNKNOWN;
+	}
+	const struct view *after = report->after;
+	if (!reset_state_is_sound(after)) {
+		error_set(err, never_ok(after->error.status),
+			  "it was reset and is bound, but that did not cure it (%s); see rmtool "
+			  "health, or restart the machine",
+			  after->error.status ? after->error.message : reset_state_name(after));
+		return CHANGE_FAILED;
+	}
+	if (node_note_reset(&job->node, report->gpu->address, &cause))
+		caller_remark(job->caller, report->gpu,
+			      formatted("its earlier faults still count: %s", cause.message).text);
+	return CHANGE_DONE;
+}
+
+static enum change_result reset_one(struct reset_job *job, const struct reset_plan *plan,
+				    struct reset_report *report, struct rmt_error *err)
+{
+	static const enum change_result results[] = { [RESET_NOT_BEGUN] = CHANGE_FAILED,
+						      [RESET_FAILED] = CHANGE_FAILED,
+						      [RESET_UNFINISHED] = CHANGE_UNKNOWN };
+	if (step_aside_begin(&job->aside, job->caller, &plan->gpu, err))
+		return CHANGE_NOT_TRIED;
+	enum reset_outcome outcome = reset_make_steps(job->caller, plan, err);
+	return outcome == RESET_DONE ? verify(job, report, err) : results[outcome];
+}
+
+static enum rmt_status look_for_hidden_users(const struct worker_call_args *args,
+					     struct rmt_error *err)
+{
+	const struct reset_job *job = args->context;
+	const struct reset_plan *plan = &job->plans[args->gpu - job->targets.inventory.gpus];
+	return reset_await_free_gpu(job->caller, plan, err);
+}
+
+/* While monitors hold the GPU, a dry run cannot tell whether something else does too. */
+static bool rehearse(struct reset_job *job, size_t position)
+{
+	static const struct worker_call_kind kind = { look_for_hidden_users };
+	const struct reset_plan *plan = &job->plans[position];
+	const struct time_limits limits = { 4 * change_time_limits(job->caller).answer };
+	struct worker_call worker = { 0 };
+	struct rmt_error error = { 0 };
+	if (!*plan->leaving && job->before[position].gpu.state != RMT_STATE_ASLEEP &&
+	    !worker_call_start_each(&worker, &kind, job, job->targets.inventory.gpus, BIT(position),
+				    limits, &error)) {
+		worker_call_wait(&worker);
+		worker_call_reply(&worker, position, &error);
+	}
+	worker_call_free(&worker);
+	if (error.status)
+		caller_complain(job->caller, &plan->gpu, &error);
+	return !error.status;
+}
+
+static bool check_all(struct reset_job *job, bool is_privileged)
+{
+	bool may_begin = true;
+	FOR_EACH_BIT(position, job->targets.chosen) {
+		struct reset_plan *plan = &job->plans[position];
+		plan->gpu = job->targets.inventory.gpus[position];
+		bool is_free =
+			reset_check(job->caller, &job->before[position], is_privileged, plan);
+		if (job->request->is_dry_run) {
+			is_free = is_free && (!is_privileged || rehearse(job, position));
+			if (plan->pci.can_reset)
+				reset_tell_steps(job->caller, plan);
+		}
+		may_begin &= is_free;
+	}
+	return may_begin;
+}
+
+static void reset_each(struct reset_job *job, bool may_go_on)
+{
+	const struct reset_request *request = job->request;
+	FOR_EACH_BIT(position, job->targets.chosen) {
+		const struct reset_plan *plan = &job->plans[position];
+		struct reset_report report = { &plan->gpu, CHANGE_NOT_TRIED,
+					       &job->before[position] };
+		struct rmt_error error;
+		if (may_go_on && request->is_dry_run) {
+			report.result = CHANGE_PLANNED;
+		} else if (may_go_on) {
+			if (wakeup_was_interrupted())
+				error_set(&error, RMT_ERR_FAILED,
+					  "interrupted; nothing was changed");
+			else
+				report.result = reset_one(job, plan, &report, &error);
+			step_aside_end(&job->aside);
+			may_go_on = report.result == CHANGE_DONE;
+			if (!may_go_on)
+				caller_complain(job->caller, &plan->gpu, &error);
+		}
+		request->report(&report, request->context);
+	}
+}
+
+static enum rmt_status run_job(struct reset_job *job, struct rmt_error *err)
+{
+	bool is_dry_run = job->request->is_dry_run;
+	struct rmt_error denial;
+	bool is_privileged = !change_check_privilege(job->caller, "a reset", false, &denial);
+	if ((!is_privileged && change_check_privilege(job->caller, "a reset", is_dry_run, err)) ||
+	    change_find_gpus(job->caller, &job->targets, err) || require_rm(&job->targets, err) ||
+	    reset_read_state(&job->reader, &job->targets, job->targets.chosen, job->before, err))
+		return err->status;
+	bool may_begin = check_all(job, is_privileged);
+	if (!is_dry_run)
+		wakeup_defer_interrupts();
+	reset_each(job, may_begin);
+	return RMT_OK;
+}
+
+enum rmt_status reset_gpus(struct caller *caller, const struct reset_request *request,
+			   struct rmt_error *err)
+{
+	struct reset_job *job = calloc(1, sizeof(*job));
+	if (!job)
+		return fail_no_memory(err);
+	job->caller = caller;
+	job->reader = *caller;
+	job->reader.wakes |= !request->is_dry_run;
+	job->request = request;
+	enum rmt_status status = run_job(job, err);
+	node_close(&job->node);
+	free(job);
+	return status;
+}

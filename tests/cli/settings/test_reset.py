@@ -1,0 +1,259 @@
+# SPDX-License-Identifier: MIT
+"""`gpu reset` and `smi -r`: what a reset does, what refuses it, and how each step can fail."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from cli.diagnose.test_health import troubles
+from support.live_run import is_running
+from support.running import Result, wait_until
+
+ADDRESS = "0000:01:00.0"
+DEVICE = f"/sys/bus/pci/devices/{ADDRESS}"
+BIND = f"echo {ADDRESS} > /sys/bus/pci/drivers/nvidia/bind"
+FAULT = "xid:gpu=0,code=119"
+DRAIN = "NV0000_CTRL_CMD_GPU_MODIFY_DRAIN_STATE"
+
+
+def changes(run, line="gpu reset", status=0):
+    rows = run.rows(line, status)
+    return {row["setting"]: (row["old"], row["new"], row["result"]) for row in rows}
+
+
+def is_bound(run):
+    return run.shell(f"test -e {DEVICE}/driver").status == 0
+
+
+def verdict(run):
+    return run.attempt("health -d 0 --format=json").rows[0]["verdict"]
+
+
+def opens(run):
+    return run.shell("exec 3<>/dev/nvidia0").status == 0
+
+
+def delay(step, ms=600_000):
+    """Given again with a short time, it lets the step go on. `clear` would also bind the GPU."""
+    return f"slow-call:call={step},ms={ms}"
+
+
+def hold_node(run):
+    pid = run.start_program(["bash", "-c", "exec sleep 600 3<>/dev/nvidia0"])
+    wait_until(lambda: Path(f"/proc/{pid}/comm").read_text() == "sleep\n")
+    return pid
+
+
+def test_a_reset_completes_a_repair_and_clears_the_verdict(idle):
+    run = idle("xid:gpu=0,code=95", "remap-pending:gpu=0")
+    (sick,) = troubles(run.rows("health", 1))
+    assert {sick["command"]} == {row["command"] for row in run.rows("xid list")}
+    result = changes(run, sick["command"].removeprefix("rmtool "))
+    assert result["reset"] == ("needs a reset", "ok", "changed")
+    assert result["row_remapping"] == ("pending", "none", "changed")
+    assert troubles(run.rows("health")) == []
+    run.fault(FAULT)
+    assert verdict(run) == "fail"
+
+
+def test_smi_resets_every_gpu_or_those_named(idle):
+    run = idle(machine="h100-x8")
+    line = "GPU 00000000:3B:00.0 was successfully reset.\n"
+    assert run("smi --gpu-reset -i 1").out == f"{line}All done.\n"
+    assert run("smi -r --dry-run").out.count("would be reset.\n") == 8
+
+
+def test_a_dry_run_shows_the_steps_and_changes_nothing(idle):
+    run = idle(FAULT, "fail-call:n=1,call=changes", f"rm-error:call={DRAIN}")
+    result = run("gpu reset --dry-run --format=json")
+    assert {row["result"] for row in result.rows} == {"planned"}
+    assert re.search(f"unbind.*{DEVICE}/reset.*{BIND}.*lose its power limit", result.err, re.S)
+    assert run.stats()["fail_call_fired"] == 0
+    assert verdict(run) == "fail"
+
+
+def test_it_needs_root_and_a_choice(idle):
+    run = idle(machine="h100-x8", admin=False)
+    run.refused("gpu reset", 4, "needs root")
+    run.refused("smi -r", 4, "needs root")
+    assert "needs root" in run("gpu reset -d 0 --dry-run").err
+    idle(machine="h100-x8").refused("gpu reset", 2, "choose with -d")
+
+
+def test_pending_modes_take_effect_and_settings_are_lost(idle):
+    run = idle()
+    run("gpu set --ecc=off --compute-mode=prohibited")
+    planned = {row["setting"]: row for row in run.rows("gpu reset --dry-run")}
+    assert (planned["ecc"]["old"], planned["ecc"]["pending"]) == ("on", "off")
+    result = changes(run)
+    assert result["ecc"] == ("on", "off", "changed")
+    assert result["compute_mode"] == ("prohibited", "default", "changed")
+
+
+def daemon(name):
+    return f"process:gpu=0,pid=4242,mib=0,util=0,name={name}"
+
+
+@pytest.mark.parametrize(
+    ("faults", "phrase"),
+    [
+        ([daemon("train\x1b[2J")], r"in use by train\x1b[2J (pid 4242)"),
+        ([daemon("nvidia-persistenced")], "systemctl stop nvidia-persistenced"),
+        ([daemon("nv-fabricmanager")], "systemctl stop nvidia-fabricmanager"),
+        (["display:gpu=0"], "it drives a display"),
+        (["kernel-holder:gpu=0"], "no process in sight has its node open"),
+        ([daemon("hidden"), "hidden-pids"], "cannot be seen from this PID namespace"),
+        (["driver-override:gpu=0"], "driver_override"),
+        (["no-reset:gpu=0"], "no way to reset it"),
+        (["vgpu-guest"], "only its host can reset"),
+        (["lost:gpu=0"], "fallen off the bus"),
+    ],
+)
+def test_an_obstacle_is_named_and_nothing_is_touched(idle, faults, phrase):
+    run = idle(*faults, "fail-call:n=1,call=unbind")
+    for option in ("--dry-run", ""):
+        result = run.attempt(f"gpu reset {option} --deadline=1s")
+        assert result.status and phrase in result.err, result.err
+    assert run.stats()["fail_call_fired"] == 0
+    assert "lost" in faults[0] or opens(run)
+
+
+def test_persistence_mode_refuses_with_the_command_that_ends_it(live):
+    run = live(faults=["remap-pending:gpu=0"], admin=True)
+    (message,) = run("gpu reset", 1).messages
+    run(message.rpartition(": rmtool ")[2])
+    run("gpu reset")
+
+
+def test_vgpus_refuse(rmtool):
+    for gpu in (0, 1):
+        result = rmtool(f"gpu reset -d {gpu}", machine="vgpu-host", admin=True)
+        assert result.status == 1 and "it has vGPUs" in result.err
+
+
+def test_a_process_that_only_has_the_node_open_refuses(idle):
+    run = idle()
+    pid = hold_node(run)
+    assert f"in use by sleep (pid {pid})" in run("gpu reset", 1).err
+
+
+def test_a_bus_is_reset_only_if_the_gpu_is_alone_on_it(idle):
+    run = idle()
+    assert run.shell(f"echo bus > {DEVICE}/reset_method").status == 0
+    run("gpu reset")
+    run.fault("second-function:gpu=0")
+    assert "would also hit 0000:01:00.1" in run("gpu reset", 3).err
+
+
+def test_no_gpu_is_reset_if_one_refuses(idle):
+    run = idle(FAULT, "process:gpu=1,pid=4242,mib=1,util=1", machine="h100-x8")
+    assert {row["result"] for row in run.rows("gpu reset -d 0,1", 1)} == {"not_tried"}
+    assert verdict(run) == "fail"
+
+
+@pytest.mark.parametrize(
+    ("faults", "state"),
+    [
+        (["hang:gpu=0"], "hung"),
+        (["recovery:gpu=0,action=drain-and-reset"], "needs a reset"),
+        (["rm-error:call=NV20_SUBDEVICE_0,code=NV_ERR_TIMEOUT"], "hung"),
+    ],
+)
+def test_a_sick_gpu_is_reset_even_with_persistence_that_nobody_can_end(rmtool, faults, state):
+    # A process of the real host that hides its files would rightly refuse this reset.
+    alone = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*alone, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("needs a PID namespace")
+    machine = rmtool.sim_run("a100", faults=["no-nvml", *faults], admin=True)
+    line = [rmtool.path, "gpu", "reset", "--deadline=1s", "--format=json"]
+    done = subprocess.run([*alone, *machine, "--", *line], capture_output=True, text=True)
+    result = Result(done.returncode, done.stdout, done.stderr, 0, {})
+    assert result.rows[0]["old"] == state
+    if faults[0].startswith("rm-error"):
+        assert "it was reset and is bound, but that did not cure it" in result.err
+    else:
+        assert (result.status, result.rows[0]["new"]) == (0, "ok"), result.err
+
+
+@pytest.mark.parametrize(
+    ("fault", "phrase"),
+    [
+        (f"rm-error:call={DRAIN}", "nothing was changed"),
+        ("fail-call:n=1,call=unbind", "nothing was changed"),
+        ("fail-call:n=1,call=unbind,late", "bound again, but was not reset"),
+        ("fail-call:n=1,call=reset,code=ENOTTY", "none of Linux's methods worked"),
+        ("fail-call:n=1,call=bind", f"bind it with: {BIND}"),
+        ("fail-call:n=1,call=reset,no-effect", "did not cure it (needs a reset)"),
+        ("init-failed:gpu=0,late", "did not cure it"),
+    ],
+)
+def test_a_failed_step_leaves_the_gpu_bound_and_its_verdict(idle, fault, phrase):
+    needs_reset = ["recovery:gpu=0,action=reset,no-log"] * ("no-effect" in fault)
+    run = idle(FAULT, *needs_reset, fault)
+    result = run.attempt("gpu reset")
+    (message,) = result.messages
+    assert result.status and phrase in message
+    if BIND in phrase:
+        assert BIND in [row["command"] for row in run.attempt("health --format=json").rows]
+        assert run.shell(BIND).status == 0
+    assert is_bound(run) and verdict(run) == "fail"
+    assert "init-failed" in fault or opens(run)
+
+
+@pytest.mark.parametrize("step", ["unbind", "reset", "bind"])
+def test_a_late_step_is_finished_in_the_background(idle, step):
+    run = idle(delay(step))
+    (message,) = run.attempt("gpu reset --deadline=500ms").messages
+    assert "did not end within" in message and message.endswith(BIND)
+    pid = int(re.search(r"process (\d+)", message)[1])
+    run.fault(delay(step, 1))
+    wait_until(lambda: not is_running(pid))
+    assert is_bound(run) and opens(run)
+
+
+def test_a_late_drain_is_undone(idle):
+    run = idle(f"slow-call:call={DRAIN},ms=1000")
+    (message,) = run.attempt("gpu reset --deadline=500ms").messages
+    assert "is bound and was not reset" in message
+    wait_until(lambda: not is_running(int(re.search(r"process (\d+)", message)[1])))
+    assert opens(run)
+
+
+def process_of_the_steps(front):
+    children = Path(f"/proc/{front}/task/{front}/children").read_text().split()
+    (found,) = (pid for pid in map(int, children) if os.getsid(pid) == pid)
+    return found
+
+
+@pytest.mark.parametrize("victim", ["interrupt", "command", "steps"])
+def test_a_signal_in_the_middle_leaves_the_gpu_bound(idle, victim):
+    run = idle(delay("reset"))
+    front = run.start("gpu reset")
+    wait_until(lambda: not is_bound(run))
+    steps = process_of_the_steps(front)
+    if victim == "interrupt":
+        for number in (signal.SIGINT, signal.SIGHUP, signal.SIGINT):
+            os.kill(front, number)
+    else:
+        os.kill(front if victim == "command" else steps, signal.SIGKILL)
+    if victim != "steps":
+        run.fault(delay("reset", 1))
+    result = run.finish(front)
+    wait_until(lambda: not is_running(steps))
+    assert is_bound(run) and opens(run)
+    said = {"interrupt": "it was reset and is bound", "command": "", "steps": "is bound again"}
+    assert said[victim] in result.err
+
+
+def test_nobody_opens_the_gpu_between_the_check_and_the_unbind(idle):
+    run = idle(delay("unbind"))
+    front = run.start("gpu reset")
+    wait_until(lambda: not opens(run) or not is_running(front))
+    assert is_bound(run)
+    assert "another rmtool command is changing it" in run("gpu reset", 1).err
+    run.fault(delay("unbind", 1))
+    assert run.finish(front).status == 0

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+/* No simulated machine has the NVLinks of these generations. */
+#include "unit.h"
+
+#include "features/reset/peers.h"
+#include "lib/base/util.h"
+
+enum {
+	P100 = 0x15f9,
+	V100 = 0x1db1,
+	T4 = 0x1eb8,
+	A100 = 0x20b2,
+	RTX_3090 = 0x2204,
+	H100 = 0x2330,
+};
+
+TEST(a_gpu_is_reset_alone_only_where_its_links_allow_that)
+{
+	static const struct {
+		uint16_t device_id;
+		enum rmt_gap gap;
+		int links;
+		bool is_alone, has_switch, is_refused;
+	} cases[] = {
+		{ P100, .links = 4, .is_refused = true },
+		{ V100, .links = 6, .is_refused = true },
+		{ V100, .links = 0 },
+		{ V100, RMT_GAP_NOT_SUPPORTED },
+		{ V100, RMT_GAP_TIMEOUT, .is_refused = true },
+		{ V100, RMT_GAP_TIMEOUT, .is_alone = true },
+		{ T4, RMT_GAP_TIMEOUT },
+		{ A100, .links = 12 },
+		{ A100, .links = 12, .has_switch = true, .is_refused = true },
+		{ A100, RMT_GAP_TIMEOUT, .has_switch = true, .is_refused = true },
+		{ RTX_3090, .links = 4 },
+		{ H100, .links = 18, .has_switch = true },
+	};
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		struct view view = { .gpu = { .device_id = cases[i].device_id,
+					      .is_alone = cases[i].is_alone } };
+		view.reading.gap[RMT_NVLINK_CONNECTED_LINKS] = cases[i].gap;
+		view.reading.value[RMT_NVLINK_CONNECTED_LINKS] = cases[i].links;
+		if ((reset_check_peers(&view, cases[i].has_switch, NULL) != RMT_OK) !=
+		    cases[i].is_refused)
+			fail_msg("case %zu", i);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_gpu_is_reset_alone_only_where_its_links_allow_that),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
