@@ -29,6 +29,8 @@ READS = [
     "gpu info --source=rm --format=prometheus",
     "gpu topology",
     "nvlink list",
+    "mig list",
+    "smi mig -lgip -lgipp -lgi -lcip -lci",
     "smi pmon -c 1",
     "smi --query-retired-pages=retired_pages.address",
     "smi --query-accounted-apps=pid,time",

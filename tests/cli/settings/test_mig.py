@@ -33,6 +33,10 @@ def devices(gpu):
 print(json.dumps([list(devices(gpu)) for gpu in gpus]))
 """
 )
+A30 = """<nvidia_smi_log><driver_version>580.142</driver_version><gpu id="0:1:0.0">
+<product_name>NVIDIA A30</product_name><pci><pci_device_id>20B710DE</pci_device_id></pci>
+<mig_mode><current_mig>Enabled</current_mig><pending_mig>Enabled</pending_mig></mig_mode>
+<fb_memory_usage><total>24576 MiB</total></fb_memory_usage></gpu></nvidia_smi_log>"""
 
 
 def with_nvml(run, program):
@@ -128,6 +132,13 @@ def test_every_set_that_fits_is_made_in_any_order(run):
 def test_a_device_is_placed_where_it_leaves_most_room(run):
     for profile in "1g.5gb", "2g.10gb", "4g.20gb":
         run(f"mig create --profile={profile}")
+
+
+def test_two_profiles_cannot_both_have_the_only_jpeg_decoder(live, tmp_path):
+    (tmp_path / "a30.xml").write_text(A30)
+    run = live(tmp_path / "a30.xml", admin=True)
+    run.refused("mig create --profile=1g.6gb+me,2g.12gb+me --dry-run", 1, "too few media engines")
+    run("mig create --profile=1g.6gb,2g.12gb+me")
 
 
 def test_what_people_type_for_a_profile(run):
