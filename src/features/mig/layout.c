@@ -107,7 +107,7 @@ static void read_free_count(const struct parent *parent, struct mig_profile *pro
 static void read_placements(const struct parent *parent, struct mig_profile *profile)
 {
 	const struct nvml *nvml = parent->nvml;
-	struct nvml_placement placements[LIST_ROOM];
+	struct nvml_placement placements[LIST_ROOM] = { 0 };
 	unsigned count = COUNT(placements);
 	profile->placements_gap = nvml_gap_of(
 		parent->instance

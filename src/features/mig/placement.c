@@ -8,7 +8,8 @@
 
 struct search {
 	const struct mig_level *level;
-	const struct mig_wishes *wishes;
+	const struct mig_wish *wishes;
+	size_t count;
 	const struct mig_profile *profiles[MIG_MAX_WISHES];
 	unsigned starts[MIG_MAX_WISHES], best_starts[MIG_MAX_WISHES];
 	int best_room; /* -1 until a way is found */
@@ -33,7 +34,7 @@ static int room_left(const struct mig_profiles *profiles, uint64_t taken)
 /* NOLINTNEXTLINE(misc-no-recursion): once for each wish */
 static void try_starts(struct search *search, size_t next, uint64_t taken)
 {
-	if (next == search->wishes->count) {
+	if (next == search->count) {
 		int room = room_left(&search->level->profiles, taken);
 		if (room > search->best_room)
 			memcpy(search->best_starts, search->starts, sizeof(search->starts));
@@ -41,7 +42,7 @@ static void try_starts(struct search *search, size_t next, uint64_t taken)
 		return;
 	}
 	const struct mig_profile *profile = search->profiles[next];
-	int wished = search->wishes->items[next].start;
+	int wished = search->wishes[next].start;
 	FOR_EACH_BIT(start, wished == MIG_ANY_START ? profile->starts : BIT(wished)) {
 		uint64_t slices = slices_of(start, MAX(profile->size, 1));
 		search->starts[next] = start;
@@ -76,7 +77,7 @@ static bool has_media_engines(const struct search *search)
 	for (size_t i = 0; i < level->count; i++)
 		add_media_engines(
 			&used, mig_profile_by_id(&level->profiles, level->instances[i].profile_id));
-	for (size_t i = 0; i < search->wishes->count; i++)
+	for (size_t i = 0; i < search->count; i++)
 		add_media_engines(&used, search->profiles[i]);
 	return is_within(&used, &whole->engines);
 }
@@ -94,11 +95,11 @@ static enum rmt_status refuse(const struct mig_level *level, const char *cause,
 
 static enum rmt_status check_counts(const struct search *search, struct rmt_error *err)
 {
-	for (size_t i = 0; i < search->wishes->count; i++) {
+	for (size_t i = 0; i < search->count; i++) {
 		const struct mig_profile *profile = search->profiles[i];
 		unsigned room = profile->free_gap ? profile->total : profile->free;
 		unsigned wanted = 0;
-		for (size_t j = 0; j < search->wishes->count; j++)
+		for (size_t j = 0; j < search->count; j++)
 			wanted += search->profiles[j] == profile;
 		if (profile->placements_gap)
 			return fail(err,
@@ -121,9 +122,9 @@ static enum rmt_status check_counts(const struct search *search, struct rmt_erro
 enum rmt_status mig_place(const struct mig_level *level, const struct mig_wishes *wishes,
 			  struct mig_instance out[MIG_MAX_WISHES], struct rmt_error *err)
 {
-	struct search search = { level, wishes, .best_room = -1 };
+	struct search search = { level, wishes->items, wishes->count, .best_room = -1 };
 	uint64_t taken = 0;
-	for (size_t i = 0; i < wishes->count; i++)
+	for (size_t i = 0; i < search.count; i++)
 		if (mig_match_profile(&wishes->items[i], &level->profiles, &search.profiles[i],
 				      err))
 			return RMT_ERR_ARGUMENT;
@@ -138,7 +139,7 @@ enum rmt_status mig_place(const struct mig_level *level, const struct mig_wishes
 		return refuse(level, "these profiles do not fit together", err);
 	if (!has_media_engines(&search))
 		return refuse(level, "it has too few media engines for these profiles", err);
-	for (size_t i = 0; i < wishes->count; i++) {
+	for (size_t i = 0; i < search.count; i++) {
 		const struct mig_profile *profile = search.profiles[i];
 		out[i] = (struct mig_instance){ NO_MIG_INSTANCE, profile->id,
 						.placement = { search.best_starts[i],

@@ -83,10 +83,14 @@ static enum rmt_status read_layouts(struct mig_session *session, bool is_change,
 	struct targets *targets = &session->targets;
 	uint32_t sound = find_sound_gpus(session);
 	FOR_EACH_BIT(position, targets->chosen & ~sound) {
+		const struct gpu *gpu = mig_session_gpu(session, position);
 		*err = targets->errors[position];
 		if (is_change)
 			return mig_blame(session, position, err);
-		caller_complain(session->caller, mig_session_gpu(session, position), err);
+		if (gpu->state == RMT_STATE_ASLEEP)
+			remark_asleep(session->caller, gpu);
+		else
+			caller_complain(session->caller, gpu, err);
 	}
 	if (sound && nvml_session_open(&session->nvml, session->caller, targets, err)) {
 		if (is_change)

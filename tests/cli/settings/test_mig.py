@@ -332,6 +332,13 @@ def test_a_list_keeps_its_deadline_beside_a_sick_gpu(node):
     assert "GPU 0" in run("mig list --deadline=300ms", 15).err
 
 
+def test_a_sleeping_gpu_is_not_woken(rmtool):
+    listing, change = (rmtool(line, machine="laptop", admin=True) for line in ("mig list", CREATE))
+    assert (listing.status, change.status) == (0, 1)
+    for result in listing, change:
+        assert "--wake" in result.err and result.stats["gpu_opens"] == 0
+
+
 def test_a_server_follows_instances_and_offers_only_the_reads(run):
     server = Served(run)
 
