@@ -74,7 +74,7 @@ def zsh_specs(command: Command) -> Iterator[str]:
         head = "*" if option.repeats else f"(-{option.key} --{option.name})" if option.key else ""
         yield f"{head}--{option.name}{name and '='}{tail}"
         if option.key:
-            yield f"{head}-{option.key}{name and len(option.key) == 1 and '+' or ''}{tail}"
+            yield f"{head}-{option.key}{'+' if name and len(option.key) == 1 else ''}{tail}"
     if command.subcommands:
         yield f"1::subcommand:({' '.join(subcommands_of(command))})"
     if operands := operands_of(command):

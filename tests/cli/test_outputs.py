@@ -135,7 +135,7 @@ PRINTING = [
     "smi topo -m",
     "smi dmon",
     "smi pmon",
-    "smi nvlink -e",
+    "smi --version",
     "smi --help-query-gpu",
     "smi --query-gpu=name",
     "smi --query-compute-apps=pid -l",

@@ -98,22 +98,10 @@ static const char *excuse_of(const struct link_list *list, bool explains)
 }
 
 /* nvidia-smi numbers the links in order, where RM's numbers can have gaps. */
-static void print_gpu(struct smi_listing *listing, unsigned position, const struct answers *answers)
+static void print_links(struct smi_listing *listing, unsigned position,
+			const struct link_list *list)
 {
-	const struct gpu *gpu = &listing->targets.inventory.gpus[position];
-	const struct link_list *list = answers->of[position];
 	struct argument only = argument(listing->call, &link_option);
-	bool explains =
-		smi_branch_of(listing->targets.inventory.driver_version) >= FIRST_DRIVER_TO_EXPLAIN;
-	const char *excuse =
-		list ? excuse_of(list, explains) : smi_gap_words(answers->gaps[position]);
-	if (list && !list->links.count && !list->has_mig && !explains)
-		return;
-	smi_print_gpu_line(gpu);
-	if (excuse) {
-		puts(excuse);
-		return;
-	}
 	if (only.given && only.number >= list->links.count)
 		error_set(&listing->targets.errors[position], RMT_ERR_ARGUMENT,
 			  "there is no link %" PRIu64 "; the last is %zu", only.number,
@@ -126,6 +114,23 @@ static void print_gpu(struct smi_listing *listing, unsigned position, const stru
 		else
 			print_speed(i, &list->links.links[i]);
 	}
+}
+
+static void print_gpu(struct smi_listing *listing, unsigned position, const struct answers *answers)
+{
+	const struct gpu *gpu = &listing->targets.inventory.gpus[position];
+	const struct link_list *list = answers->of[position];
+	bool explains =
+		smi_branch_of(listing->targets.inventory.driver_version) >= FIRST_DRIVER_TO_EXPLAIN;
+	const char *excuse =
+		list ? excuse_of(list, explains) : smi_gap_words(answers->gaps[position]);
+	if (list && !list->links.count && !list->has_mig && !explains)
+		return;
+	smi_print_gpu_line(gpu);
+	if (excuse)
+		puts(excuse);
+	else if (list)
+		print_links(listing, position, list);
 }
 
 static enum rmt_status take_round(struct smi_listing *listing, struct rmt_error *err)

@@ -80,7 +80,9 @@ static enum rmt_status read_links(const struct rm_device *device, const struct n
 	enum rmt_status status = caps->enabled ? nvlinks_read(device, &enabled, err) : RMT_OK;
 	if (status && status != RMT_ERR_NOT_SUPPORTED)
 		return status;
-	FOR_EACH_BIT(number, caps->discovered | caps->enabled) {
+	for (unsigned number = 0; number < MAX_NVLINKS; number++) {
+		if (!((caps->discovered | caps->enabled) & BIT(number)))
+			continue;
 		struct nvlink *link = &out->links[out->count++];
 		*link = (struct nvlink){ number, .is_unused = !(caps->enabled & BIT(number)) };
 		for (size_t i = 0; i < enabled.count; i++)

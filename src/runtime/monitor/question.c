@@ -42,12 +42,15 @@ static enum rmt_status in_gpu_worker(const struct worker_call_args *args, struct
 	const struct question *question = ((const struct request *)args->context)->question;
 	struct gpu_reply *reply = args->result;
 	const struct asking asking = asking_of(args, reply);
-	enum rmt_status status =
-		question->needs_nvml ? RMT_ERR_NOT_FOUND : question->ask(&asking, err);
-	if (status == RMT_ERR_NO_PERMISSION && rm_sandbox_refused(err))
-		status = RMT_ERR_NOT_FOUND;
-	reply->error.status = status;
-	return status == RMT_ERR_NOT_FOUND || status == RMT_ERR_NOT_SUPPORTED ? RMT_OK : status;
+	struct rmt_error *error = &reply->error;
+	error->status = question->needs_nvml ? RMT_ERR_NOT_FOUND : question->ask(&asking, error);
+	if (rm_sandbox_refused(error))
+		error->status = RMT_ERR_NOT_FOUND;
+	/* Any other refusal leaves the GPU fit for the next question. */
+	if (!status_is_sickness(error->status))
+		return RMT_OK;
+	*err = *error;
+	return err->status;
 }
 
 static enum rmt_status in_nvml_worker(const struct worker_call_args *args, struct rmt_error *err)
@@ -72,10 +75,13 @@ static enum rmt_status in_nvml_worker(const struct worker_call_args *args, struc
 	return RMT_OK;
 }
 
-static void take_reply(struct answers *out, unsigned position, const struct gpu_reply *reply)
+static void take_reply(struct answers *out, struct targets *targets, unsigned position,
+		       const struct gpu_reply *reply)
 {
 	out->gaps[position] = gap_of_status(reply->error.status);
 	out->of[position] = reply->error.status ? NULL : reply->answer;
+	if (reply->error.status && reply->error.status != RMT_ERR_NOT_SUPPORTED)
+		targets->errors[position] = reply->error;
 }
 
 static enum rmt_status ask_rm(struct caller *caller, struct targets *targets,
@@ -91,7 +97,7 @@ static enum rmt_status ask_rm(struct caller *caller, struct targets *targets,
 		const struct gpu_reply *reply = worker_call_result(&out->rm, position);
 		out->gaps[position] = targets_gap(targets, position);
 		if (reply && reply->error.status != RMT_ERR_NOT_FOUND)
-			take_reply(out, position, reply);
+			take_reply(out, targets, position, reply);
 		else if (reply || (!uses_rm &&
 				   can_be_asked(caller, &targets->inventory.gpus[position], true)))
 			request->for_nvml |= BIT(position);
@@ -145,9 +151,9 @@ static void ask_nvml(const struct caller *caller, struct targets *targets,
 			gap ? NULL : nvml_reply(&out->nvml, request->question, position);
 		out->gaps[position] = gap;
 		if (reply)
-			take_reply(out, position, reply);
-		if (!reply || reply->error.status != RMT_ERR_NOT_SUPPORTED)
-			targets->errors[position] = reply ? reply->error : failure;
+			take_reply(out, targets, position, reply);
+		else
+			targets->errors[position] = failure;
 	}
 }
 

@@ -98,6 +98,14 @@ def test_pmon_shares_out_the_firmwares_samples_without_nvml(rmtool):
     assert sum(int(row["sm"]) for row in rows if row["gpu"] == "0") == pytest.approx(60, abs=8)
 
 
+def test_pmon_goes_on_listing_processes_whose_use_is_denied(rmtool):
+    control = "NV2080_CTRL_CMD_PERF_GET_GPUMON_PERFMON_UTIL_SAMPLES_V2"
+    fault = f"rm-error:call={control},code=0x1b"  # insufficient permissions
+    result = rmtool("smi pmon -c 2 -i 0", faults=[fault])
+    rows = [(row["command"], row["sm"]) for row in rows_of(result.out)]
+    assert (result.status, rows, len(result.messages)) == (4, [("python3", "-")] * 2, 1)
+
+
 def test_groups_come_in_the_order_of_their_letters_after_date_and_time(rmtool):
     """As in published logs of drivers 570 and 580."""
     out = rmtool("smi dmon -i 1 -c 1 -s vmtev -o DT").out
