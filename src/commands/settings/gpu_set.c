@@ -49,7 +49,7 @@ static enum rmt_status set_gpus(struct invocation *call, struct rmt_error *err)
 		return err->status;
 	FOR_EACH_BIT(position, outcome.targets.chosen) {
 		FOR_EACH_CHANGE(change, &outcome) {
-			if (change->position == position)
+			if (change->position == position && setting_change_is_shown(change))
 				add_row(call, gpu_of_change(&outcome, change), change);
 		}
 	}

@@ -167,7 +167,9 @@ static void print_outcome(const struct settings_request *request,
 	bool needs_reboot = false;
 	FOR_EACH_CHANGE(change, outcome) {
 		const struct value_text bus = smi_bus_id(gpu_of_change(outcome, change)->address);
-		if (setting_change_holds(change))
+		if (!setting_change_is_shown(change))
+			continue;
+		if (setting_change_holds(change) && !change->is_only_kept)
 			print_success(change, request->values[change->setting], bus.text);
 		else if (change->failure)
 			print_failure(change, bus.text);

@@ -55,7 +55,10 @@ static struct formatted standing_of(const struct setting_change *change)
 void settings_tell_remains(const struct caller *caller, const struct settings_outcome *outcome)
 {
 	bool is_any_left = false;
+	bool may_be_reset = false;
 	FOR_EACH_CHANGE(change, outcome) {
+		may_be_reset |= change->setting == SETTING_MIG && change->was_written &&
+				change->activation == NVML_OK && change->result != CHANGE_FAILED;
 		if (!remains(change))
 			continue;
 		const struct setting_facts *facts = &setting_facts[change->setting];
@@ -71,9 +74,14 @@ void settings_tell_remains(const struct caller *caller, const struct settings_ou
 				      .text);
 		is_any_left = true;
 	}
-	caller_remark(caller, NULL,
-		      is_any_left ? "every other setting is as it was"
-				  : "every setting is as it was");
+	caller_remark(
+		caller, NULL,
+		formatted("every %ssetting is as it was%s", is_any_left ? "other " : "",
+			  may_be_reset
+				  ? ", unless switching the MIG mode reset the GPU; that ends a "
+				    "lock of clocks, and applies a pending ECC mode"
+				  : "")
+			.text);
 }
 
 static void advise_on(const struct caller *caller, const struct settings_outcome *outcome,

@@ -49,7 +49,8 @@ enum rmt_status change_check_privilege(const struct caller *caller, const char *
 	enum rmt_status status = worker_call_run(&worker, &kind, NULL, caller->limits, err);
 	bool is_allowed = !status && *(const bool *)worker_call_result(&worker, 0);
 	worker_call_free(&worker);
-	if (status || is_allowed)
+	/* A sandbox refuses the question itself, and a dry run can do without the answer. */
+	if (is_allowed || (status && status != RMT_ERR_NO_PERMISSION))
 		return status;
 	if (!is_dry_run)
 		return fail(err, RMT_ERR_NO_PERMISSION,

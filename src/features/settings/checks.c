@@ -74,8 +74,6 @@ static enum rmt_status check_change(struct settings_run *run, struct setting_cha
 		change->wanted.is_default || !(change->wanted.first || change->wanted.second);
 	change->lacks_persistence = facts->needs_persistence && !is_default &&
 				    will_be(run, change->position, SETTING_PERSISTENCE, false);
-	if (run->session.is_broken)
-		return fail(err, RMT_ERR_TIMEOUT, "NVML did not tell its MIG or persistence mode");
 	return RMT_OK;
 }
 
@@ -136,22 +134,50 @@ static enum rmt_status open_gpus(struct settings_run *run, struct rmt_error *err
 	return nvml_session_open(&run->session, run->caller, targets, err);
 }
 
-enum rmt_status settings_check(struct settings_run *run, struct rmt_error *err)
+/* A new MIG mode may reset the GPU, so what that would drop is set again afterwards. */
+static void keep_over_reset(struct settings_run *run, enum setting setting, size_t position)
+{
+	struct setting_change change = { setting, position, .is_only_kept = true };
+	struct rmt_error ignored;
+	const uint32_t kept = BIT(SETTING_PERSISTENCE) | BIT(SETTING_POWER_LIMIT) |
+			      BIT(SETTING_APPLICATION_CLOCKS);
+	if (!(kept & BIT(setting)) || settings_run_step(run, &change, setting_read, &ignored))
+		return;
+	change.old = change.now;
+	change.wanted = change.now.current;
+	run->outcome->changes[run->outcome->count++] = change;
+}
+
+static enum rmt_status add_change(struct settings_run *run, enum setting setting, size_t position,
+				  struct rmt_error *err)
 {
 	struct settings_outcome *outcome = run->outcome;
+	struct setting_change *change = &outcome->changes[outcome->count++];
+	*change = (struct setting_change){ setting, position, run->request->values[setting] };
+	if (check_change(run, change, err) && !settings_skip_failure(run, change, err->status))
+		return blame_gpu(gpu_of_change(outcome, change), err);
+	if (setting == SETTING_MIG && !change->failure &&
+	    change->old.current.first != change->wanted.first)
+		run->switching_mig |= BIT(position);
+	return RMT_OK;
+}
+
+enum rmt_status settings_check(struct settings_run *run, struct rmt_error *err)
+{
 	if (open_gpus(run, err))
 		return err->status;
-	FOR_EACH_BIT(setting, run->request->given) {
-		FOR_EACH_BIT(position, outcome->targets.chosen) {
-			outcome->changes[outcome->count++] =
-				(struct setting_change){ setting, position,
-							 run->request->values[setting] };
+	for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+		bool is_given = run->request->given & BIT(setting);
+		FOR_EACH_BIT(position,
+			     is_given ? run->outcome->targets.chosen : run->switching_mig) {
+			if (!is_given)
+				keep_over_reset(run, setting, position);
+			else if (add_change(run, setting, position, err))
+				return err->status;
 		}
 	}
-	FOR_EACH_CHANGE(change, outcome) {
-		if (check_change(run, change, err) &&
-		    !settings_skip_failure(run, change, err->status))
-			return blame_gpu(gpu_of_change(outcome, change), err);
-	}
+	/* Reads whose failure is no obstacle must still not have hung. */
+	if (run->session.is_broken)
+		return fail(err, RMT_ERR_TIMEOUT, "NVML stopped answering; nothing was changed");
 	return check_privilege(run, err);
 }

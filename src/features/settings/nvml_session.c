@@ -74,7 +74,7 @@ enum rmt_status nvml_session_run(struct nvml_session *session, size_t position, 
 	struct step_request request = { &session->targets->inventory, step, position };
 	assert(size <= sizeof(request.data));
 	if (session->is_broken)
-		return fail(err, RMT_ERR_FAILED, "NVML has not finished an earlier call");
+		return fail(err, RMT_ERR_TIMEOUT, "NVML has not finished an earlier call");
 	memcpy(request.data, data, size);
 	worker_call_ask(&session->worker, &request, limits);
 	worker_call_wait(&session->worker);

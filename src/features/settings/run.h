@@ -10,7 +10,8 @@ struct settings_run {
 	const struct settings_request *request;
 	struct settings_outcome *outcome;
 	struct nvml_session session;
-	struct step_aside asides[RMT_MAX_GPUS]; /* by position, where the MIG mode changes */
+	uint32_t switching_mig; /* the positions of the GPUs whose MIG mode is to change */
+	struct step_aside asides[RMT_MAX_GPUS]; /* by position */
 };
 
 /* Runs a step of steps.h on the change. If the step hangs, the setting's state becomes unknown. */

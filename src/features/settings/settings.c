@@ -151,31 +151,42 @@ static bool make_changes(struct settings_run *run)
 	return true;
 }
 
+static enum change_result result_of_undoing(const struct setting_change *change)
+{
+	if (!change->now.is_known)
+		return CHANGE_UNKNOWN;
+	if (change->failure)
+		return CHANGE_FAILED;
+	if (!setting_is_as_it_began(change))
+		return result_of_success(change);
+	bool had_changed = change->was_written &&
+			   (change->result == CHANGE_DONE || change->result == CHANGE_PENDING);
+	return had_changed ? CHANGE_UNDONE : change->result;
+}
+
 /* It goes in the same order as the changes, since undoing the MIG mode may reset the GPU again. */
 static void undo_changes(struct settings_run *run)
 {
+	uint32_t maybe_reset = 0;
 	FOR_EACH_CHANGE(change, run->outcome) {
 		struct rmt_error error;
 		if (run->session.is_broken)
 			return;
-		if (!change->was_written || !setting_is_readable(change->setting))
+		if (change->setting == SETTING_MIG && change->was_written)
+			maybe_reset |= BIT(change->position);
+		if (!change->old.is_known ||
+		    !(change->was_written || (maybe_reset & BIT(change->position))))
 			continue;
 		if (bring_to(run, change, change->old.pending, &error))
 			caller_remark(run->caller, gpu_of_change(run->outcome, change),
 				      formatted("while undoing: %s", error.message).text);
-		if (!change->now.is_known)
-			change->result = CHANGE_UNKNOWN;
-		else if (!change->failure && setting_is_as_it_began(change))
-			change->result = CHANGE_UNDONE;
-		else if (!change->failure)
-			change->result = result_of_success(change);
+		change->result = result_of_undoing(change);
 	}
 }
 
-static bool switches_mig(const struct setting_change *change)
+static bool switches_mig(const struct settings_run *run, const struct setting_change *change)
 {
-	return change->setting == SETTING_MIG && !change->failure &&
-	       change->old.current.first != change->wanted.first;
+	return change->setting == SETTING_MIG && (run->switching_mig & BIT(change->position));
 }
 
 static void remark_on_users(const struct settings_run *run, const struct gpu *gpu)
@@ -196,7 +207,7 @@ static void remark_on_users(const struct settings_run *run, const struct gpu *gp
 static void plan_changes(struct settings_run *run)
 {
 	FOR_EACH_CHANGE(change, run->outcome) {
-		if (switches_mig(change))
+		if (switches_mig(run, change))
 			remark_on_users(run, gpu_of_change(run->outcome, change));
 		change->now = change->old;
 		if (change->failure)
@@ -218,7 +229,7 @@ static bool have_others_step_aside(struct settings_run *run)
 	FOR_EACH_CHANGE(change, run->outcome) {
 		const struct gpu *gpu = gpu_of_change(run->outcome, change);
 		struct rmt_error error;
-		if (switches_mig(change) &&
+		if (switches_mig(run, change) &&
 		    step_aside_begin(&run->asides[change->position], run->caller, gpu, &error)) {
 			settings_skip_failure(run, change, error.status);
 			caller_complain(run->caller, gpu, &error);

@@ -47,6 +47,13 @@ bool setting_change_holds(const struct setting_change *change);
 /* Whether the state has a value that waits for a reset. */
 bool setting_is_pending(const struct setting_state *state);
 
+/* Whether the change gets a row: one that is only kept does not, unless keeping it failed. */
+static inline bool setting_change_is_shown(const struct setting_change *change)
+{
+	return !change->is_only_kept ||
+	       (change->result != CHANGE_NEEDLESS && change->result != CHANGE_NOT_TRIED);
+}
+
 static inline const struct gpu *gpu_of_change(const struct settings_outcome *outcome,
 					      const struct setting_change *change)
 {

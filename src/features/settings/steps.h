@@ -23,6 +23,7 @@ struct setting_change {
 	int activation; /* NVML's reason why a MIG mode is only pending */
 
 	/* Only the front uses the rest. */
+	bool is_only_kept; /* nobody asked for it, but a new MIG mode could drop its value */
 	bool was_written, lacks_persistence;
 	enum rmt_status failure;
 	enum change_result result;

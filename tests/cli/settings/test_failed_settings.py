@@ -40,8 +40,22 @@ def test_a_setter_that_fails_on_the_second_gpu_is_undone_on_both(live, manner):
         assert [row["new"] for row in result.rows] == [row["old"] for row in result.rows]
         assert "GPU 1" in result.messages[0]
         assert ("but reports" in result.messages[0]) == (manner == ",no-effect")
-        assert result.messages[1:] == ["rmtool: every setting is as it was"]
+        (last,) = result.messages[1:]
+        assert last.startswith("rmtool: every setting is as it was")
+        assert ("unless" in last) == (option == "--mig=on")
         assert run(QUERY).out == before, setter
+
+
+def test_undoing_mig_restores_what_its_reset_dropped(live):
+    run = live("a100", admin=True, faults=["fail-call:call=nvmlDeviceSetEccMode,n=1"])
+    run("gpu set --power-limit=200 --application-clocks=1215,900")
+    before = run(QUERY).out
+    rows = run.rows("gpu set --mig=on --ecc=off", 1)
+    assert [(row["setting"], row["result"]) for row in rows] == [
+        ("mig", "undone"),
+        ("ecc", "failed"),
+    ]
+    assert run(QUERY).out == before
 
 
 def test_a_lock_cannot_be_undone_and_the_message_gives_the_way_back(live):
@@ -68,7 +82,7 @@ def test_an_undo_that_fails_gives_the_command_that_restores(live):
 @pytest.mark.parametrize(
     "options",
     [
-        "--power-limit=200 --compute-mode=2 --ecc=off --accounting=on --memory-clocks=default "
+        "--compute-mode=2 --ecc=off --accounting=on --memory-clocks=default "
         "--application-clocks=1215,900 --clocks=default",
         "--mig=on --persistence=off --power-limit=default --ecc=default --application-clocks=default",
     ],
@@ -93,6 +107,15 @@ def test_every_call_of_a_change_can_fail(rmtool, options):
         # A read that only spares a write, or only leads to advice, may fail unnoticed.
         assert result.err.endswith(before if result.status else after), (fault, result.err)
         assert not result.status or "NVML_ERROR_UNKNOWN" in result.err, (fault, result.err)
+
+
+@pytest.mark.parametrize(("getter", "n"), [("", 1), ("Constraints", 1), ("", 3)])
+def test_a_power_limit_that_cannot_be_checked_or_read_back_is_not_set(live, getter, n):
+    run = live(
+        "a100", admin=True, faults=[f"fail-call:call={LIMIT.replace('Set', 'Get')}{getter},n={n}"]
+    )
+    assert "cannot read" in run("gpu set --power-limit=200", 1).err
+    assert run(QUERY).out.startswith("250.00 W")
 
 
 def test_a_call_that_hangs_leaves_a_true_account(live):

@@ -170,6 +170,11 @@ def test_a_limit_that_would_not_last_is_told(live):
     assert value(run, "power.limit") == "700.00"
 
 
+def test_a_dry_run_works_in_a_sandbox(rmtool):
+    result = rmtool.json("gpu set --power-limit=500 --dry-run", machine="gvisor")
+    assert (result.rows[0]["result"], "needs root" in result.err) == ("planned", True)
+
+
 def test_a_change_wakes_its_gpu(rmtool):
     result = rmtool.json("gpu set --compute-mode=2", machine="laptop", admin=True)
     assert summary(result.rows) == {"compute_mode": ("default", "prohibited", None, "changed")}
@@ -180,12 +185,9 @@ def test_our_server_steps_aside_for_mig_and_other_settings_survive_its_reset(liv
     run("gpu set --power-limit=200")
     server = Served(run)
     server.until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
-    assert summary(run.rows("gpu set --mig=on --power-limit=200"))["mig"] == (
-        "off",
-        "on",
-        None,
-        "changed",
-    )
+    result = run("gpu set --mig=on --trace --format=json")
+    assert summary(result.rows) == {"mig": ("off", "on", None, "changed")}
+    assert "nvmlDeviceSetPowerManagementLimit" in result.err
     assert value(run, "mig.mode.current,power.limit") == "Enabled, 200.00"
     server.until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
     assert run.row("gpu set --mig=default")["new"] == "off"

@@ -15,15 +15,13 @@ def value(run, field, gpu="1"):
 
 @pytest.mark.parametrize("is_long", [False, True])
 def test_each_flag_prints_its_line_and_has_its_effect(live, is_long):
-    run = live("h100-x8", admin=True, faults=["no-processes", "load:percent=100"])
+    run = live("h100-x8", admin=True, faults=["no-processes", "load:percent=100", "steady"])
+    unlocked = value(run, "clocks.gr")
+    assert unlocked != "1410"
     for flag, name, typed, line, field, effect in [
         ("lgc", "lock-gpu-clocks", "1410,1410",
          f'GPU clocks set to "(gpuClkMin 1410, gpuClkMax 1410)" for GPU {BUS}', "clocks.gr", "1410"),
-        ("rgc", "reset-gpu-clocks", "", "", "clocks.gr", "1980"),
-        ("lmc", "lock-memory-clocks", "2619",
-         f'Memory clocks set to "(memClkMin 2619, memClkMax 2619)" for GPU {BUS}', "clocks.mem",
-         "2619"),
-        ("rmc", "reset-memory-clocks", "", "", "clocks.mem", "2619"),
+        ("rgc", "reset-gpu-clocks", "", "", "clocks.gr", unlocked),
         ("ac", "applications-clocks", "2619,1410",
          f'Applications clocks set to "(MEM 2619, SM 1410)" for GPU {BUS}',
          "clocks.applications.gr", "1410"),
@@ -89,6 +87,8 @@ def test_without_an_id_it_is_for_every_gpu_and_a_dry_run_for_none(live):
          f"Changing power management limit is not supported for GPU: 00000000:01:00.0.\n{SKIPPED}"),
         ("-i 1 -ac 2619,1980", {"driver": "590.48.01", "admin": True}, 0,
          f"Setting applications clocks is not supported for GPU {BUS}.\n{SKIPPED}"),
+        ("-i 1 -lmc 2619", {"admin": True}, 0,
+         f"Setting locked Memory clocks is not supported for GPU {BUS}.\n{SKIPPED}"),
         ("-mig 0", {"machine": "a100-mig", "admin": True}, 19,
          f"Unable to disable MIG Mode for GPU 00000000:07:00.0: In use by another client\n{ENDED}"),
         ("-lgc 1500 -rgc", {}, 2, ""),
@@ -99,6 +99,19 @@ def test_without_an_id_it_is_for_every_gpu_and_a_dry_run_for_none(live):
 def test_refusals_have_the_words_and_status_that_scripts_know(rmtool, words, machine, status, out):
     result = rmtool(f"smi {words}", **machine)
     assert (result.status, result.out, len(result.messages)) == (status, out, bool(status))
+
+
+@pytest.mark.parametrize(
+    ("lock", "unlock"),
+    [("-lmc 5001", "-rmc"), ("--lock-memory-clocks=5001,5001", "--reset-memory-clocks")],
+)
+def test_the_memory_clock_is_locked_where_the_gpu_can(live, lock, unlock):
+    run = live("rtx4090", admin=True, faults=["load:percent=100"])
+    line = 'Memory clocks set to "(memClkMin 5001, memClkMax 5001)" for GPU 00000000:01:00.0\n'
+    assert run(f"smi {lock}").out.startswith(line)
+    assert value(run, "clocks.mem --source=nvml", 0) == "5001"
+    assert run(f"smi {unlock}").out == DONE
+    assert int(value(run, "clocks.mem --source=nvml", 0)) > 5001
 
 
 def test_a_lock_beyond_the_gpus_clocks_means_its_highest(live):
