@@ -83,7 +83,7 @@ static void parse(const struct sim_caller *caller, const struct library_call *ca
 			*output = (struct output){ *argument, length * (*letters == 'w' ? 4 : 8) };
 		} else if (*letters == '[') {
 			*output = (struct output){ *argument, strtoul(letters + 1, NULL, 10) };
-			letters = strchr(letters, ']');
+			letters += strcspn(letters, "]");
 		} else {
 			*output = (struct output){ *argument, (size_t)(*letters - '0') };
 		}
