@@ -22,9 +22,14 @@ PLACES = {
     "pci.device_id": "pci/pci_device_id",
     "pci.sub_device_id": "pci/pci_sub_system_id",
     "pcie.link.gen.max": "pci/pci_gpu_link_info/pcie_gen/max_link_gen",
+    "pcie.link.gen.hostmax": "pci/pci_gpu_link_info/pcie_gen/max_host_link_gen",
     "pcie.link.gen.current": "pci/pci_gpu_link_info/pcie_gen/current_link_gen",
     "pcie.link.width.max": "pci/pci_gpu_link_info/link_widths/max_link_width x",
     "pcie.link.width.current": "pci/pci_gpu_link_info/link_widths/current_link_width x",
+    **{
+        f"fabric.{name}": f"fabric/{name}"
+        for name in ("state", "status", "cliqueId", "clusterUuid")
+    },
     "fan.speed": "fan_speed",
     "pstate": "performance_state",
     **{
@@ -117,8 +122,8 @@ def add_list(gpu, name, item_name, items):
             put(element, path, str(text))
 
 
-def write_machine(path, values, processes=(), mig_devices=()):
-    """One GPU. `processes` and `mig_devices` map the paths of their elements to text."""
+def write_machine(path, values, processes=()):
+    """One GPU. `processes` map the paths of their elements to text."""
     root = ElementTree.Element("nvidia_smi_log")
     put(root, "driver_version", values["driver_version"])
     gpu = ElementTree.SubElement(root, "gpu", id=values["pci.bus_id"])
@@ -126,7 +131,6 @@ def write_machine(path, values, processes=(), mig_devices=()):
         place, _, unit = PLACES[name].partition(" ")
         text = values[name].strip("[]").removeprefix("0x")
         put(gpu, place, text if text == "N/A" else text + {"C": " C"}.get(unit, unit))
-    add_list(gpu, "mig_devices", "mig_device", mig_devices)
     add_list(gpu, "processes", "process_info", processes)
     ElementTree.ElementTree(root).write(path, encoding="UTF-8")
     return path

@@ -32,19 +32,6 @@ TIME = r"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d{3}"
 BARE = "--format=csv,noheader,nounits"
 
 
-def mig_devices(path):
-    """From the first `nvidia-smi -q` of a bundle."""
-    pattern = (
-        r"Index +: (\d+)\n +GPU Instance ID +: (\d+)\n +Compute Instance ID +: (\d+)\n"
-        r".*?Multiprocessor count +: (\d+).*?Total +: (\d+ MiB).*?Used +: (\d+ MiB)"
-    )
-    names = ["index", "gpu_instance_id", "compute_instance_id"]
-    names += ["device_attributes/shared/multiprocessor_count"]
-    names += ["fb_memory_usage/total", "fb_memory_usage/used"]
-    found = re.findall(pattern, sections(path)["idle :: query"][1], re.DOTALL)
-    return [dict(zip(names, device, strict=True)) for device in found]
-
-
 @pytest.fixture
 def replay(rmtool, shared, tmp_path):
     """Runs a bundle's command on a machine with its values. Gives our output and the real one."""
@@ -53,14 +40,11 @@ def replay(rmtool, shared, tmp_path):
         path = shared / "captures" / "smi-bundle" / f"{bundle}.txt"
         real = sections(path)
         state = "load" if section.startswith("load") else "idle"
-        (values,) = table(real[f"{state} :: query-gpu"][1])
-        devices = mig_devices(path)
-        place = {k: v for k, v in (devices or [{}])[0].items() if k.endswith("instance_id")}
-        processes = [
-            process(row["pid"], row["process_name"], row["used_gpu_memory"]) | place
-            for row in table(real[f"{state} :: query-compute-apps"][1])
-        ]
-        machine = write_machine(tmp_path / "smi.xml", values, processes, devices)
+        machine = tmp_path / "smi.txt"
+        machine.write_text(real[f"{state} :: query"][1])
+        # The readings moved between the bundle's -q and its query of them.
+        if section.endswith("query-gpu"):
+            machine = write_machine(tmp_path / "smi.xml", *table(real[section][1]))
         result = rmtool(["smi", *real[section][0]], machine=machine)
         assert (result.status, result.err) == (0, NOTICE + "\n")
         return result.out, real[section][1]
