@@ -15,6 +15,7 @@ PLACES = {
     "uuid": "uuid",
     "vbios_version": "vbios_version",
     "persistence_mode": "persistence_mode",
+    "accounting.mode": "accounting_mode",
     "compute_mode": "compute_mode",
     "gpu_recovery_action": "gpu_recovery_action",
     "mig.mode.current": "mig_mode/current_mig",

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Details for a GPU whose description does not give them. */
 #include "sim/machine/create/details.h"
-#include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "sim/machine/scramble.h"
@@ -9,7 +8,7 @@
 #define IDLE_MEMORY_MHZ 405 /* of GDDR */
 #define WIDEST_GDDR_BUS 512
 #define ATOMICS_TO_64_BITS 0x3f
-#define BBX_FLUSH_AGE (HOUR / 2)
+#define BBX_FLUSH_US INT64_C(1767225600250000) /* the same in every run, early in 2026 */
 
 /* From captures of the same board where there is one, and else after those of its family. */
 static const struct board {
@@ -122,7 +121,7 @@ static void make_server_details(struct sim_gpu *gpu)
 {
 	struct sim_details *details = &gpu->details;
 	details->module_id = 1 + gpu->index;
-	details->bbx_flush_us = (clock_wall() - BBX_FLUSH_AGE) / MILLISECOND * 1000;
+	details->bbx_flush_us = BBX_FLUSH_US;
 	details->bbx_flush_duration_us = 93088 + 1013 * gpu->index;
 	details->atomics_outbound = details->atomics_inbound = ATOMICS_TO_64_BITS;
 	details->edpp_percent = 100 * SIM_FINE;

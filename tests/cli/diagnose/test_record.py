@@ -51,6 +51,8 @@ def comparable(text):
     text = re.sub(r"rmtool: NVML was not started, since .* is hung\n", "", text)
     # These two are read again all the time, so a row can be printed between two readings.
     text = re.sub(r'("energy_counter_mj"|"pcie_[tr]x_kbps"): \d+', r"\1: N", text)
+    # A recording zeroes what tells one chip from another.
+    text = re.sub(r'("pdi"|"fabric_guid"): "0x\w+"', r"\1: ID", text)
     names = list(dict.fromkeys(re.findall(rf'{UUID}|"serial": "\w+"', text)))
     for number, name in enumerate(names):
         text = text.replace(name, f"NAME{number}")
