@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A simulated machine on which rmtool is linked as nvidia-smi, as other people's programs find it."""
+"""A simulated machine with rmtool linked as nvidia-smi, for other people's programs to find."""
 
 import functools
 import shlex

@@ -84,7 +84,8 @@ def test_an_undo_that_fails_gives_the_command_that_restores(live):
     [
         "--compute-mode=2 --ecc=off --accounting=on --memory-clocks=default "
         "--application-clocks=1215,900 --clocks=default",
-        "--mig=on --persistence=off --power-limit=default --ecc=default --application-clocks=default",
+        "--mig=on --persistence=off --power-limit=default --ecc=default "
+        "--application-clocks=default",
     ],
 )
 def test_every_call_of_a_change_can_fail(rmtool, options):
@@ -136,7 +137,7 @@ def test_an_interrupt_undoes_the_change_however_often_it_comes(live, stop):
     before = run(QUERY).out
     pid = run.start("gpu set -d 0,1,2 --power-limit=300 --trace --format=json")
     log = Path(f"{run.logs[pid]}2")
-    # The trace shows calls as they end, and these are GPU 0's and then GPU 1's last before it hangs.
+    # The sixth read is the last before the write that hangs.
     wait_until(lambda: log.exists() and log.read_text().count("GetPowerManagementLimit =") == 6)
     for _ in range(2):
         os.killpg(pid, stop)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""`gpu set`: what it changes, what it refuses, and what it tells. nvidia-ml-py checks the effect."""
+"""`gpu set`: what it changes, refuses and tells. nvidia-ml-py checks the effect."""
 
 import json
 import sys

@@ -20,13 +20,15 @@ def test_each_flag_prints_its_line_and_has_its_effect(live, is_long):
     assert unlocked != "1410"
     for flag, name, typed, line, field, effect in [
         ("lgc", "lock-gpu-clocks", "1410,1410",
-         f'GPU clocks set to "(gpuClkMin 1410, gpuClkMax 1410)" for GPU {BUS}', "clocks.gr", "1410"),
+         f'GPU clocks set to "(gpuClkMin 1410, gpuClkMax 1410)" for GPU {BUS}',
+         "clocks.gr", "1410"),
         ("rgc", "reset-gpu-clocks", "", "", "clocks.gr", unlocked),
         ("ac", "applications-clocks", "2619,1410",
          f'Applications clocks set to "(MEM 2619, SM 1410)" for GPU {BUS}',
          "clocks.applications.gr", "1410"),
         ("rac", "reset-applications-clocks", "", "", "clocks.applications.gr", "1980"),
-        ("pl", "power-limit", "500", f"Power limit for GPU {BUS} was set to 500.00 W from 700.00 W.",
+        ("pl", "power-limit", "500",
+         f"Power limit for GPU {BUS} was set to 500.00 W from 700.00 W.",
          "power.limit", "500.00"),
         ("c", "compute-mode", "3", f"Set compute mode to EXCLUSIVE_PROCESS for GPU {BUS}.",
          "compute_mode", "Exclusive_Process"),
