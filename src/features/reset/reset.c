@@ -88,7 +88,7 @@ static bool rehearse(struct reset_job *job, size_t position)
 	const struct time_limits limits = { 4 * change_time_limits(job->caller).answer };
 	struct worker_call worker = { 0 };
 	struct rmt_error error = { 0 };
-	if (!*plan->leaving && job->before[position].gpu.state != RMT_STATE_ASLEEP &&
+	if (!*plan->leaving &&
 	    !worker_call_start_each(&worker, &kind, job, job->targets.inventory.gpus, BIT(position),
 				    limits, &error)) {
 		worker_call_wait(&worker);
@@ -143,13 +143,40 @@ static void reset_each(struct reset_job *job, bool may_go_on)
 	}
 }
 
+static enum rmt_status prepare(struct reset_job *job, struct rmt_error *err)
+{
+	if (change_check_privilege(job->caller, "a reset", false, err))
+		return err->status;
+	return change_find_gpus(job->caller, &job->targets, err);
+}
+
+/* Asking the driver about privilege wakes every GPU that sleeps, which a dry run must not. */
+static enum rmt_status prepare_dry_run(struct reset_job *job, bool *is_privileged,
+				       struct rmt_error *err)
+{
+	const struct inventory *inventory = &job->targets.inventory;
+	*is_privileged = false;
+	if (change_find_gpus(job->caller, &job->targets, err))
+		return err->status;
+	bool may_ask = true;
+	for (size_t i = 0; i < inventory->count && !job->caller->wakes; i++) {
+		may_ask &= inventory->gpus[i].state != RMT_STATE_ASLEEP;
+		remark_asleep(job->caller, &inventory->gpus[i]);
+	}
+	struct rmt_error denial;
+	*is_privileged = may_ask && !change_check_privilege(job->caller, "a reset", false, &denial);
+	if (!*is_privileged)
+		caller_remark(job->caller, NULL,
+			      "a reset needs root, and only root sees all that would refuse it");
+	return RMT_OK;
+}
+
 static enum rmt_status run_job(struct reset_job *job, struct rmt_error *err)
 {
 	bool is_dry_run = job->request->is_dry_run;
-	struct rmt_error denial;
-	bool is_privileged = !change_check_privilege(job->caller, "a reset", false, &denial);
-	if ((!is_privileged && change_check_privilege(job->caller, "a reset", is_dry_run, err)) ||
-	    change_find_gpus(job->caller, &job->targets, err) || require_rm(&job->targets, err) ||
+	bool is_privileged = true;
+	if ((is_dry_run ? prepare_dry_run(job, &is_privileged, err) : prepare(job, err)) ||
+	    require_rm(&job->targets, err) ||
 	    reset_read_state(&job->reader, &job->targets, job->targets.chosen, job->before, err))
 		return err->status;
 	bool may_begin = check_all(job, is_privileged);

@@ -3,7 +3,9 @@
 
 #include <stdlib.h>
 
+#include "lib/base/deadline.h"
 #include "lib/host/aside.h"
+#include "lib/host/pci.h"
 #include "runtime/holder/operations.h"
 
 struct unused_count {
@@ -78,6 +80,10 @@ bool holder_step_aside(struct rmt_context **context)
 	rmt_context_close(old);
 	*context = NULL;
 	while (aside_is_asked(gpu.address))
+		clock_sleep_until(clock_now() + ASIDE_RETURN_CHECK);
+	/* The steps of a reset outlive a command that is killed, but its request does not. */
+	for (int64_t until = clock_now() + DEFAULT_START_DEADLINE;
+	     pci_is_unbound(gpu.address) && clock_now() < until;)
 		clock_sleep_until(clock_now() + ASIDE_RETURN_CHECK);
 
 	struct rmt_error err;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """`gpu reset` and `smi -r`: what a reset does, what refuses it, and how each step can fail."""
 
+import contextlib
 import os
 import re
 import signal
@@ -74,6 +75,11 @@ def test_a_dry_run_shows_the_steps_and_changes_nothing(idle):
     assert re.search(f"unbind.*{DEVICE}/reset.*{BIND}.*lose its power limit", result.err, re.S)
     assert run.stats()["fail_call_fired"] == 0
     assert verdict(run) == "fail"
+
+
+def test_a_dry_run_wakes_no_gpu(rmtool):
+    result = rmtool.json("gpu reset --dry-run", machine="laptop", admin=True)
+    assert (result.rows[0]["old"], result.stats["wakeups"]) == ("asleep", 0)
 
 
 def test_it_needs_root_and_a_choice(idle):
@@ -223,10 +229,11 @@ def test_a_late_drain_is_undone(idle):
     assert opens(run)
 
 
-def process_of_the_steps(front):
+def processes_of_the_steps(front):
     children = Path(f"/proc/{front}/task/{front}/children").read_text().split()
-    (found,) = (pid for pid in map(int, children) if os.getsid(pid) == pid)
-    return found
+    with contextlib.suppress(ProcessLookupError):
+        return [pid for pid in map(int, children) if os.getsid(pid) == pid]
+    return []
 
 
 @pytest.mark.parametrize("victim", ["interrupt", "command", "steps"])
@@ -234,7 +241,7 @@ def test_a_signal_in_the_middle_leaves_the_gpu_bound(idle, victim):
     run = idle(delay("reset"))
     front = run.start("gpu reset")
     wait_until(lambda: not is_bound(run))
-    steps = process_of_the_steps(front)
+    (steps,) = wait_until(lambda: processes_of_the_steps(front))
     if victim == "interrupt":
         for number in (signal.SIGINT, signal.SIGHUP, signal.SIGINT):
             os.kill(front, number)
@@ -247,6 +254,15 @@ def test_a_signal_in_the_middle_leaves_the_gpu_bound(idle, victim):
     assert is_bound(run) and opens(run)
     said = {"interrupt": "it was reset and is bound", "command": "", "steps": "is bound again"}
     assert said[victim] in result.err
+
+
+def test_an_interrupt_before_the_unbind_changes_nothing(idle):
+    run = idle(delay(DRAIN, 1000))
+    front = run.start("gpu reset")
+    wait_until(lambda: processes_of_the_steps(front))
+    os.kill(front, signal.SIGTERM)
+    assert "interrupted; nothing was changed" in run.finish(front).err
+    assert opens(run)
 
 
 def test_nobody_opens_the_gpu_between_the_check_and_the_unbind(idle):

@@ -52,7 +52,7 @@ def test_streams_go_on_after_a_reset(idle):
     logs[0].read()
     wait_until(lambda: '"power_mw":null' not in (logs[0].read() or '"power_mw":null'))
     wait_until(lambda: run.fault("xid:gpu=0,code=13,event-only") or "event" in logs[1].read())
-    for pid, log in zip((sampler, listener), logs):
+    for pid, log in zip((sampler, listener), logs, strict=True):
         log.close()
         os.kill(pid, signal.SIGINT)
         assert run.finish(pid).status == 0
