@@ -125,6 +125,15 @@ def health() -> Iterator[Figure]:
         yield Figure(f"health, {options[0]}: times gpu info", figures["ms_ratio"], 1.5)
 
 
+def smi_reports() -> Iterator[Figure]:
+    for words, most in ((), 1.5), (("-q", "-x"), 3):
+        runs = (BENCH, "runs", "--cold", "15", RMTOOL, "smi", *words, ":::", RMTOOL, "gpu", "info")
+        figures = figures_in(simulated(*runs)[0])
+        name = " ".join(("smi", *words))
+        yield Figure(f"{name}: ms", figures["ms_ours"])
+        yield Figure(f"{name}: times gpu info", figures["ms_ratio"], most)
+
+
 def health_waits() -> Iterator[Figure]:
     seconds, failures = verdicts.crowd(RMTOOL, 100)
     yield Figure("100 health commands at once: seconds", seconds)
@@ -312,6 +321,7 @@ MEASURES = (
     sampling,
     listing,
     slow_starts,
+    smi_reports,
     health,
     health_waits,
     start_up,

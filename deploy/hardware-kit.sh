@@ -95,6 +95,7 @@ record_commands() {
 	record gpu-info-rm gpu info --source=rm
 	record gpu-info-nvml gpu info --source=nvml
 	record gpu-topology gpu topology
+	record nvlink-list nvlink list
 	record engine-list engine list
 	record engine-info engine info
 	record mem-stats mem stats
@@ -149,6 +150,33 @@ ask_as_smi() {
 	return "$status"
 }
 
+# print_reports COMMAND...: each report under its command line, to be compared with diff.
+print_reports() {
+	local report
+	for report in "" --version -q "-q -x" "-q -d POWER,CLOCK" "dmon -c 2" "pmon -c 2" \
+		"nvlink -s" "nvlink -e" "topo -p2p r" "mig -lgip" "mig -lgi" \
+		"--query-remapped-rows=gpu_uuid,remapped_rows.pending --format=csv" \
+		"--query-supported-clocks=memory,graphics --format=csv"; do
+		echo "# smi $report"
+		# shellcheck disable=SC2086 # the words of a command
+		"$@" $report 2>&1
+		echo "# exit $?"
+	done
+}
+
+# A dry run changes nothing. It may well refuse, as a reset does while the kit holds the GPU.
+try_dry_runs() {
+	local change
+	for change in "gpu set --power-limit=default" "gpu set --clocks=default" \
+		"gpu set --persistence=on --compute-mode=default" "gpu set --ecc=default" \
+		"gpu set --mig=on" "mig create --profile=1g.10gb" "gpu reset"; do
+		echo "# $change"
+		# shellcheck disable=SC2086 # the words of a command
+		rmtool $change -d 0 --dry-run 2>&1
+		echo "# exit $?"
+	done
+}
+
 has_real_smi() {
 	[[ ! -e /proc/rmtool-sim ]] && command -v nvidia-smi >/dev/null &&
 		[[ $(timeout 10 nvidia-smi --help) != *"Usage: rmtool"* ]]
@@ -161,10 +189,13 @@ compare_with_smi() {
 		"--query-gpu=index,name,power.draw,temperature.gpu,clocks.sm,utilization.gpu,memory.used")
 	step smi-theirs 30 ask_as_smi nvidia-smi
 	step smi-xml 20 nvidia-smi -q -x
+	step reports-theirs 45 print_reports nvidia-smi
 	step process-names 20 rmtool process list --fields=pid,pid_namespace,process,job,mig_profile
 	step bench-query-alone 45 rmtool-bench runs --cold 11 "${ours[@]}" ::: "${theirs[@]}"
 	step bench-query-beside 30 beside_a_sampler rmtool-bench runs 21 "${ours[@]}" ::: "${theirs[@]}"
 	step bench-info 45 rmtool-bench runs --cold 7 rmtool gpu info ::: nvidia-smi -q
+	step bench-table 30 rmtool-bench runs --cold 7 rmtool smi ::: nvidia-smi
+	step bench-xml 45 rmtool-bench runs --cold 7 rmtool smi -q -x ::: nvidia-smi -q -x
 	step bench-footprints 30 rmtool-bench footprints 15 rmtool sample all ::: nvidia-smi dmon
 }
 
@@ -291,6 +322,8 @@ run_steps() {
 	trace_cuda
 	step energy 30 rmtool energy --fields=all --format=json -- sleep 2
 	step smi-ours 30 ask_as_smi rmtool smi
+	step reports-ours 45 print_reports rmtool smi
+	step dry-runs 45 try_dry_runs
 	if ! has_real_smi; then
 		echo "nvidia-smi is absent or the GPUs are simulated: no comparison with it" |
 			tee -a "$work/summary.txt"
