@@ -26,7 +26,10 @@ def has_power(gpus):
 def test_the_readings_are_the_command_lines_under_the_same_names(live):
     run = live("h100-x8", faults=["steady"])
     server = Served(run, "-d 0,3 --dcgm-names", env={"NODE_NAME": 'node"7'})
-    shown = Metrics(run("gpu info -d 0,3 --format=prometheus").out)
+    # `gpu info` has these, and then the details.
+    names = list(run.row("gpu info -d 0"))
+    polled = ",".join(names[: names.index("read_errors") + 1])
+    shown = Metrics(run(f"gpu info -d 0,3 --format=prometheus --fields={polled}").out)
     starts = {line.partition(",")[0] for line in shown.text.splitlines() if line[0] != "#"}
     metrics = server.until(lambda metrics: all(start in metrics.text for start in starts))
     checked_metrics("".join(f"{x}\n" for x in metrics.text.splitlines() if "DCGM_FI" not in x))
@@ -34,6 +37,7 @@ def test_the_readings_are_the_command_lines_under_the_same_names(live):
         if not any(word in name for word in ("_info", "energy", "bytes_per_second")):
             assert metrics.value(name, **labels) == value, name
     assert metrics.by("gpu", "rmtool_gpu_up", simulated="true") == {"0": 1, "3": 1}
+    assert not re.search("margin|remap_banks|brand|fabric_clique", metrics.text)
 
     (gpu,) = run.rows("gpu info -d 3")
     ((labels, temperature),) = metrics.find("DCGM_FI_DEV_GPU_TEMP", gpu=3)

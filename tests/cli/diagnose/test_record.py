@@ -174,6 +174,28 @@ def test_names_are_replaced_consistently_and_nothing_private_is_kept(rmtool, rep
     assert replay.json(f"sample engine -n 1 -d {rows[3]['uuid']}").rows[0]["index"] == 3
 
 
+@pytest.mark.parametrize("source", ["auto", "nvml"])
+def test_nothing_names_the_chip_the_rack_or_the_cluster(rmtool, shared, replay, tmp_path, source):
+    secrets = {
+        "pdi": "0x1122334455667788",
+        "gpu_fabric_guid": "0x2132435465768798",
+        "chassis_serial_number": "1821325191234",
+        "clusterUuid": "a1b2c3d4-e5f6-4718-9a0b-c1d2e3f40516",
+    }
+    xml = (shared / "captures" / "smi-xml" / "gb200-x4-580.xml").read_text()
+    for element, text in secrets.items():
+        xml = re.sub(rf"<{element}>[^<]*", f"<{element}>{text}", xml)
+    (tmp_path / "rack.xml").write_text(xml)
+    line = f"gpu info -d 0 --format=json --source={source}"
+    command = ["record", "-o", str(replay.file), "--", "rmtool", *line.split()]
+    (real,) = rmtool(command, machine=tmp_path / "rack.xml").rows
+    names = "pdi", "fabric_guid", "chassis_serial", "fabric_cluster_uuid"
+    assert [real[name] for name in names] == list(secrets.values())
+    (row,) = replay.json(line).rows
+    assert [(row[name] or "").strip("0x-") for name in names] == [""] * 4
+    assert row["chassis_slot"] == real["chassis_slot"] == 14
+
+
 def test_keep_names_keeps_them(rmtool, replay):
     recorded = record(rmtool, replay.file, "gpu info -d 2 --format=json", "--keep-names").rows[0]
     row = replay.json("gpu info -d 2").rows[0]

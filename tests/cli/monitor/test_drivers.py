@@ -16,6 +16,26 @@ RATES = ("pcie_tx_kbps", "pcie_rx_kbps")
 ONLY_FROM_RM = {"mem_shared_with_system", "fan_speed_rpm", "mig_instances", "repair_status"}
 # NVML keeps the second for root.
 ONLY_FROM_RM |= {"nvlink_connected_links", "sram_threshold_exceeded"}
+ONLY_FROM_RM |= {f"ecc_sram_{kind}_volatile" for kind in ("parity", "secded")}
+ONLY_FROM_RM |= {
+    f"ecc_sram_{kind}_aggregate"
+    for kind in ("parity", "secded", "l2", "sm", "pcie", "mcu", "other")
+}
+ONLY_FROM_RM |= {"gpu_part_number", "pcie_host_generation_max"}
+# NVML calls an empty set of operations not supported.
+ONLY_FROM_RM |= {"pcie_atomics_inbound", "pcie_atomics_outbound"}
+# The driver of the references, 580.142, is older than these.
+NEWER = {"edpp_multiplier_basis_points"}
+# The details that each branch was the first to give.
+ADDED = {
+    "545": "fabric_clique_id mem_power_average_mw",
+    "560": "pcie_atomics_inbound",
+    "570": "chassis_host chassis_serial chassis_slot chassis_tray fabric_guid nvlink_peer_type "
+    "temperature_margin_c",
+    "580": "addressing_mode channel_repair_pending tpc_repair_pending mem_unrepairable pdi "
+    "remapped_rows_corrected_inactive remapped_rows_uncorrected_inactive",
+}
+VERSIONS = {"driver_version", "gsp_version", "cuda_version", "nvml_version"}
 TIMES = {f"{kind}_slowdown_time_us" for kind in ("sw_thermal", "hw_thermal", "hw_power_brake")}
 
 
@@ -33,8 +53,12 @@ def read(rmtool):
 
 
 def values(row):
-    ignored = ("driver_version", "read_errors", "missing", "sources")
+    ignored = (*VERSIONS, "read_errors", "missing", "sources")
     return {name: value for name, value in row.items() if value is not None and name not in ignored}
+
+
+def deprecated(row):
+    return {name for name, gap in row["missing"].items() if gap == "deprecated"}
 
 
 def assert_agree(row, reference):
@@ -42,7 +66,9 @@ def assert_agree(row, reference):
     ours, theirs = values(row), values(reference)
     for name in {*RATES, "energy_counter_mj"} & set(theirs):
         theirs[name] = pytest.approx(theirs[name], rel=0.25 if name in RATES else 0.02)
-    shared = set(ours) - (ONLY_FROM_RM - set(theirs))
+    if "bbx_flush_time_ms" in theirs:  # It is a fixed time before the machine's start.
+        theirs["bbx_flush_time_ms"] = pytest.approx(theirs["bbx_flush_time_ms"], abs=3_600_000)
+    shared = set(ours) - ((ONLY_FROM_RM | NEWER) - set(theirs))
     assert {name: ours[name] for name in shared} == {name: theirs.get(name) for name in shared}
 
 
@@ -61,7 +87,9 @@ def test_every_driver_gives_the_same_reading(read, machine, driver):
     assert_agree(row, reference)
     too_new = {"recovery_action"} if driver < "565" else set()
     too_new |= TIMES if driver < "575" else set()
-    assert set(values(row)) >= set(values(reference)) - too_new
+    too_new |= {name for since, names in ADDED.items() if driver < since for name in names.split()}
+    assert set(values(row)) | deprecated(row) >= set(values(reference)) - too_new
+    assert bool(deprecated(row)) == (driver >= "590")
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
@@ -126,7 +154,7 @@ def test_an_unknown_driver_gives_no_wrong_value(read, machine, source):
     }
     assert (row["name"], row["uuid"]) == (reference["name"], reference["uuid"])
     if source == "auto":
-        assert set(values(row)) >= set(values(reference)) - ONLY_FROM_RM
+        assert set(values(row)) | deprecated(row) >= set(values(reference)) - ONLY_FROM_RM
 
 
 def test_an_unknown_driver_with_a_known_layout_keeps_the_page(read):

@@ -63,8 +63,10 @@ def test_a_query_of_every_field_equals_the_real_one(replay, bundle, state):
     assert out.splitlines()[0] == real.splitlines()[0]
     (ours,), (theirs,) = table(out), table(real)
     assert re.fullmatch(TIME, ours.pop("timestamp"))
-    # The machine has no PCI class of its own.
-    del ours["pci.subClass"]
+    # This machine has none of these of its own. test_fields.py compares them on one that has.
+    for name in list(ours):
+        if re.match(r"pci\.subClass|fabric\.|accounting\.mode|pcie.link.gen.hostmax", name):
+            del ours[name]
     needed = {*MOST_USED.split(","), *PLACES}
     shown = {name: cell for name, cell in ours.items() if cell != "[N/A]" or name in needed}
     assert shown == {name: theirs[name] for name in shown}

@@ -334,7 +334,7 @@ DETAIL(APPLICATIONS_MEM_CLOCK_DEFAULT_MHZ, "applications_mem_clock_default_mhz",
 	SMI("clocks.default_applications.memory", "MHz", NUMBER, "clocks.default_applications.mem",
 	    SMI_DEPRECATES_APPLICATIONS_CLOCKS))
 DETAIL(CLOCKS_EVENT_REASONS_SUPPORTED, "clocks_event_reasons_supported",
-	FIXED, MASK, NONE, GAUGE, SLOWDOWNS, "The bits of clocks_event_reasons that the GPU can set",
+	FIXED, MASK, NONE, GAUGE, SLOWDOWNS, "The reasons that the GPU can give, as a mask",
 	FROM_NVML_CALL(unsigned long long, nvmlDeviceGetSupportedClocksEventReasons, &value)
 	SMI("clocks_event_reasons.supported", NULL, MASK, "clocks_throttle_reasons.supported"))
 

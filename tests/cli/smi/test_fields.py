@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: MIT
+"""The details: every field of --query-gpu that real GPUs gave a value, and what reading it costs."""
+
+import re
+
+import pytest
+
+from support.running import NOTICE
+from support.smi_bundles import BUNDLES, sections, table
+
+BARE = "--format=csv,noheader,nounits"
+# These moved between a bundle's -q, from which the machine is made, and its query.
+LIVE = re.compile(
+    r"timestamp|temperature\.|power\.draw|clocks\.current|clocks_event_reasons_counters|pstate"
+    r"|pcie\.link\.gen\..*current|utilization\.|fan\."
+)
+
+
+def shape(cell):
+    return re.sub(r"\d+", "0", cell)
+
+
+def with_remapped_rows(shared, report):
+    """Under MIG, -q leaves out the histogram that the query has. The other bundle is of that GPU."""
+    if "MIG Device\n" not in report:
+        return report
+    whole = sections(shared / "captures" / "smi-bundle" / "h100-590.txt")["idle :: query"][1]
+    rows = re.search(r"    Remapped Rows\n(        .*\n)+", whole)[0]
+    return re.sub(r"    Remapped Rows +: N/A\n", rows, report)
+
+
+@pytest.mark.parametrize("name", BUNDLES)
+def test_every_field_is_spelled_as_the_real_gpus_was(rmtool, shared, tmp_path, name):
+    real = sections(shared / "captures" / "smi-bundle" / f"{name}.txt")
+    words, csv = real["idle :: query-gpu"]
+    machine = tmp_path / "query.txt"
+    machine.write_text(with_remapped_rows(shared, real["idle :: query"][1]))
+    result = rmtool(["smi", *words], machine=machine)
+    assert (result.status, result.err) == (0, NOTICE + "\n")
+    ours, theirs = (
+        {field: shape(cell) if LIVE.match(field) else cell for field, cell in row.items()}
+        for (row,) in (table(result.out), table(csv))
+    )
+    assert ours == theirs
+
+
+def test_a_rack_has_its_place_its_fabric_and_its_module(rmtool, shared):
+    """No bundle is of such a GPU, so the values are those of its XML."""
+    expected = {
+        "platform.slot_number": "14",
+        "platform.tray_index": "4",
+        "platform.peer_type": "Switch Connected",
+        "platform.gpu_fabric_guid": "0x0000000000000001",
+        "fabric.cliqueId": "2",
+        "fabric.clusterUuid": "00000001-0000-0000-0000-000000000001",
+        "fabric.health.summary": "Healthy",
+        "fabric.health.bandwidth": "Full",
+        "fabric.health.route_unhealthy": "False",
+        "fabric.health.incorrect_configuration": "N/A",
+        "module.power.draw.average": "467.17 W",
+        "module.power.min_limit": "500.00 W",
+        "power_smoothing.enabled": "[Insufficient Permissions]",
+        "clocks.applications.graphics": "2062 MHz",
+    }
+    machine = shared / "captures" / "smi-xml" / "gb200-x4-580.xml"
+    assert table(rmtool(f"smi -i 0 --query-gpu={','.join(expected)}", machine=machine).out) == [
+        expected
+    ]
+
+
+def test_deprecation_is_nvmls_answer_or_that_of_the_drivers_nvidia_smi(rmtool):
+    line = f"smi -i 0 --query-gpu=display_mode,power.management,clocks.applications.mem {BARE}"
+    gone = "[Requested functionality has been deprecated]"
+    assert rmtool(line, driver="570.211.01").out == "Enabled, Supported, 2619\n"
+    refusal = "nvml-error:call=nvmlDeviceGetApplicationsClock,code=26"
+    assert rmtool(line, faults=[refusal]).out == f"{gone}, Supported, {gone}\n"
+    assert rmtool(line, driver="590.48.01", faults=["no-nvml"]).out == f"{gone}, {gone}, {gone}\n"
+
+
+def test_the_details_that_rm_has_need_no_nvml_and_one_call_for_each_group(rmtool):
+    fields = (
+        "mig.mode.current,mig.mode.pending,ecc.mode.pending,accounting.mode,gsp.mode.current,"
+        "gsp.mode.default,inforom.img,inforom.ecc,remapped_rows.histogram.max,"
+        "remapped_rows.histogram.none,ecc.errors.uncorrected.aggregate.sram.l2,"
+        "ecc.errors.uncorrected.aggregate.sram.thresholdExceeded,pcie.link.gen.max,"
+        "pcie.link.gen.gpumax,fabric.state,fabric.cliqueId"
+    )
+    result = rmtool(f"smi -i 0 --query-gpu={fields} {BARE} --trace")
+    assert ("N/A" in result.out, result.stats["nvml_calls"]) == (False, 0)
+    for control in "GSP_GET_FEATURES", "REMAPPER_HISTOGRAM", "EXPOSED_COUNTERS", "FABRIC_PROBE":
+        assert result.err.count(control) == 1
+
+
+@pytest.mark.parametrize("line", ["sample all --count=1 --fields=all", "health", "mem stats"])
+def test_no_other_command_reads_a_detail(rmtool, line):
+    calls = "INFOROM_IMAGE|GPUACCT|HISTOGRAM|ATOMICS|GetBrand|GetEncoderStats|GetPlatformInfo"
+    assert len(set(re.findall(calls, rmtool("gpu info -d 0 --trace").err))) == 7
+    assert re.findall(calls, rmtool(f"{line} -d 0 --trace").err) == []
+
+
+def test_gpu_info_groups_every_field_and_names_its_codes(rmtool):
+    out = rmtool("gpu info -d 0").out
+    for name, word in [
+        ("compute_mode", "Default"),
+        ("compute_capability", "9.0"),
+        ("pstate", "P0"),
+        ("recovery_action", "None"),
+        ("fabric_state", "Completed"),
+    ]:
+        assert re.search(rf"\b{name} +{word}\b", out)
+    assert out.startswith("GPU")
+    assert re.search(r"^Repairs *\n +remapped_rows_corrected ", out, re.MULTILINE)
