@@ -8,8 +8,8 @@
 /* clang-format off */
 #define COMMANDS(X, LOCAL) \
 	X(overview) \
-	X(gpu_list) X(gpu_info) X(gpu_topology) X(gpu_set) LOCAL(gpu_reset) X(nvlink_list) \
-	X(mig_list) X(mig_profiles) X(mig_create) X(mig_destroy) \
+	X(gpu_list) X(gpu_info) X(gpu_topology) LOCAL(gpu_set) LOCAL(gpu_reset) X(nvlink_list) \
+	X(mig_list) X(mig_profiles) LOCAL(mig_create) LOCAL(mig_destroy) \
 	X(sample_all) X(sample_engine) X(sample_clocks) X(sample_power) X(sample_thermal) \
 	X(sample_pcie) \
 	X(engine_list) X(engine_info) X(engine_allocate) X(engine_start) X(engine_stop) \

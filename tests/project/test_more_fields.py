@@ -41,7 +41,7 @@ def add_fields(folder):
         f'OTLP({next_position(text, "OTLP", otlp)}, "hw.added", "A", "MHz", GAUGE, 0)'
     )
     entries = "".join(
-        f'READING({name.upper()}, "{name}", TICK, UNSIGNED, MEGAHERTZ, GAUGE, NULL, "A clock", '
+        f'READING({name.upper()}, "{name}", TICK, UNSIGNED, MEGAHERTZ, GAUGE, CLOCKS, NULL, "A", '
         f"FROM_NVML(read_clock, NVML_MEMORY_CLOCK) {outside_names if name == LAST else ''})\n"
         for name in NAMES
     )

@@ -5,9 +5,11 @@
  *	LABEL(enumerator, name, kind, privacy, section, reader of RM, reader of NVML, help)
  *
  * The kind is IDENTITY, which every row about a GPU has; BASIC; or DETAIL, which only `gpu info`
- *and `smi` show. A PRIVATE text tells one board or machine from another, so self-tests leave it
- *out. The readers are functions of labels.c and of telemetry/details/nvml_labels.c, or NULL. One
- *call of a reader sets all the labels that name it. A file defines LABEL, and includes this table.
+ * and `smi` show. A PRIVATE text tells one board or machine from another, so self-tests leave it
+ * out. The readers are functions of labels/rm_labels.c and of telemetry/details/nvml_labels.c, or
+ * NULL. One call of a reader sets all the labels that name it.
+ *
+ * A file defines LABEL, and then includes this table, which undefines it again.
  */
 /* clang-format off */
 LABEL(UUID, "uuid", IDENTITY, PRIVATE, GPU, read_uuid, read_uuid, "The GPU's lasting identity")

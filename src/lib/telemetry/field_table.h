@@ -11,13 +11,15 @@
  *
  * FROM_PAGE(least, most)	page_layout.c finds the field on the page. The proof of an unknown
  *				layout rejects a value outside this range, which is optional.
- * FROM_CONTROL(reader)		A function of controls.c reads it, and any others that name it.
+ * FROM_CONTROL(reader)		A function of controls.c or control_query.h reads it, and any others
+ *				that name it.
  * FROM_NVML_ID(name, id)	It is this field value of NVML.
  * FROM_NVML_CALL(type, function, arguments...)
  *				It is the `value` from this function of vendor/nvml.h, which takes
  *				these arguments after the device.
- * FROM_NVML(reader, argument)	A function of nvml_source.c reads it. The argument is optional.
- * FROM_NVML_GROUP(reader)	A function of nvml_source.c reads it, and all others that name it.
+ * FROM_NVML(reader, argument)	A function of nvml_source.c or nvml_query.h reads it. The argument
+ *				is optional.
+ * FROM_NVML_GROUP(reader)	Such a function reads it, and all others that name it.
  * TOLERANCE(amount, percent)	The self-test lets two sources differ by the sum of these.
  * NAMES(array)			Tables show these words of value_names.h for its values.
  * IN_TENTHS()			Tables show 90 as 9.0.

@@ -66,8 +66,6 @@ def assert_agree(row, reference):
     ours, theirs = values(row), values(reference)
     for name in {*RATES, "energy_counter_mj"} & set(theirs):
         theirs[name] = pytest.approx(theirs[name], rel=0.25 if name in RATES else 0.02)
-    if "bbx_flush_time_ms" in theirs:  # It is a fixed time before the machine's start.
-        theirs["bbx_flush_time_ms"] = pytest.approx(theirs["bbx_flush_time_ms"], abs=3_600_000)
     shared = set(ours) - ((ONLY_FROM_RM | NEWER) - set(theirs))
     assert {name: ours[name] for name in shared} == {name: theirs.get(name) for name in shared}
 
