@@ -155,9 +155,9 @@ static void print_success(const struct setting_change *change, struct setting_va
 	else
 		print_mode(change, bus);
 	if (change->lacks_persistence)
-		printf("\nWarning: persistence mode is disabled on device %s. The setting is lost "
-		       "once "
-		       "no program has the GPU open; -pm 1 keeps it.\n",
+		printf("\nWarning: persistence mode is disabled on device %s. It loses its power "
+		       "limit, clocks and accounting once no program has it open; -pm 1 keeps "
+		       "them.\n",
 		       bus);
 }
 

@@ -91,15 +91,12 @@ static void advise_on(const struct caller *caller, const struct settings_outcome
 	uint32_t pending = 0;
 	uint32_t fleeting = 0;
 	bool is_accepted = false;
-	bool ends_persistence = false;
 	FOR_EACH_CHANGE(change, outcome) {
 		if (change->setting != setting || !setting_change_holds(change))
 			continue;
 		pending |= setting_is_pending(&change->now) ? BIT(change->position) : 0;
 		fleeting |= change->lacks_persistence ? BIT(change->position) : 0;
 		is_accepted |= change->result == CHANGE_ACCEPTED && !change->wanted.is_default;
-		ends_persistence |= setting == SETTING_PERSISTENCE && !change->wanted.first &&
-				    change->old.current.first;
 	}
 	if (pending)
 		caller_remark(
@@ -111,7 +108,7 @@ static void advise_on(const struct caller *caller, const struct settings_outcome
 		caller_remark(
 			caller, NULL,
 			formatted("without persistence, %s is lost once no program has the GPU "
-				  "open, which may be at once; add --persistence=on for GPU %s",
+				  "open; add --persistence=on for GPU %s",
 				  noun, index_list(outcome, fleeting).text)
 				.text);
 	if (is_accepted)
@@ -121,14 +118,24 @@ static void advise_on(const struct caller *caller, const struct settings_outcome
 				  "sample clocks shows its effect under load",
 				  noun)
 				.text);
-	if (ends_persistence)
-		caller_remark(caller, NULL,
-			      "without persistence, a GPU loses its power limit and clocks once no "
-			      "program has it open");
+}
+
+static bool may_let_gpu_stop(const struct setting_change *change)
+{
+	return setting_change_holds(change) &&
+	       (change->lets_gpu_stop || (change->setting == SETTING_PERSISTENCE &&
+					  !change->wanted.first && change->old.current.first));
 }
 
 void settings_advise(const struct caller *caller, const struct settings_outcome *outcome)
 {
 	for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
 		advise_on(caller, outcome, setting);
+	bool may_stop = false;
+	FOR_EACH_CHANGE(change, outcome)
+		may_stop |= may_let_gpu_stop(change);
+	if (may_stop)
+		caller_remark(caller, NULL,
+			      "without persistence, a GPU loses its power limit, clocks and "
+			      "accounting once no program has it open");
 }

@@ -3,6 +3,7 @@
 #include "features/settings/run.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "lib/telemetry/nvml_rule.h"
 
 enum rmt_status settings_request_add(struct settings_request *request, enum setting setting,
 				     const char *option, const char *text, struct rmt_error *err)
@@ -16,15 +17,17 @@ enum rmt_status settings_request_add(struct settings_request *request, enum sett
 	return RMT_OK;
 }
 
-/* Whether a switch will be in that state afterwards. False if it cannot be read. */
-static bool will_be(struct settings_run *run, size_t position, enum setting setting, bool is_on)
+bool settings_is_on(struct settings_run *run, size_t position, enum setting setting)
 {
 	struct setting_change other = { setting, position };
 	struct rmt_error ignored;
-	if (run->request->given & BIT(setting))
-		return run->request->values[setting].first == is_on;
-	return !settings_run_step(run, &other, setting_read, &ignored) &&
-	       other.now.current.first == is_on;
+	return !settings_run_step(run, &other, setting_read, &ignored) && other.now.current.first;
+}
+
+bool settings_will_be_on(struct settings_run *run, size_t position, enum setting setting)
+{
+	return settings_asks_for(run, setting) ? run->request->values[setting].first
+					       : settings_is_on(run, position, setting);
 }
 
 static enum rmt_status check_range(const struct settings_run *run, struct setting_change *change,
@@ -67,14 +70,10 @@ static enum rmt_status check_change(struct settings_run *run, struct setting_cha
 	if (settings_run_step(run, change, setting_check, err) || check_range(run, change, err))
 		return err->status;
 	if (facts->excludes_mig && !setting_is_at(setting, &change->old, change->wanted) &&
-	    will_be(run, change->position, SETTING_MIG, true))
+	    settings_will_be_on(run, change->position, SETTING_MIG))
 		return fail(err, RMT_ERR_NOT_SUPPORTED, "%s of a GPU cannot be set while MIG is on",
 			    facts->noun);
-	bool is_default =
-		change->wanted.is_default || !(change->wanted.first || change->wanted.second);
-	change->lacks_persistence = facts->needs_persistence && !is_default &&
-				    will_be(run, change->position, SETTING_PERSISTENCE, false);
-	return RMT_OK;
+	return settings_check_lifetime(run, change, err);
 }
 
 /* Scripts that run as any user turn on a mode that is on already, and nvidia-smi lets them. */
@@ -131,6 +130,11 @@ static enum rmt_status open_gpus(struct settings_run *run, struct rmt_error *err
 			return blame_gpu(&targets->inventory.gpus[position], err);
 	}
 	run->caller->wakes |= !run->request->is_dry_run && has_only_chosen_sleepers(targets);
+	/* NVML starts every GPU, so this is asked first. Like NVML, it may wake those that sleep.
+	 */
+	if (nvml_find_obstacle(&targets->inventory, run->caller->sources, run->caller->wakes, err))
+		return err->status;
+	settings_find_running(run, &run->were_running);
 	return nvml_session_open(&run->session, run->caller, targets, err);
 }
 
@@ -156,9 +160,12 @@ static enum rmt_status add_change(struct settings_run *run, enum setting setting
 	*change = (struct setting_change){ setting, position, run->request->values[setting] };
 	if (check_change(run, change, err) && !settings_skip_failure(run, change, err->status))
 		return blame_gpu(gpu_of_change(outcome, change), err);
-	if (setting == SETTING_MIG && !change->failure &&
-	    change->old.current.first != change->wanted.first)
-		run->switching_mig |= BIT(position);
+	if (setting != SETTING_MIG || change->failure ||
+	    change->old.current.first == change->wanted.first)
+		return RMT_OK;
+	run->switching_mig |= BIT(position);
+	change->lets_gpu_stop = (run->were_running & BIT(position)) &&
+				!settings_will_be_on(run, position, SETTING_PERSISTENCE);
 	return RMT_OK;
 }
 
@@ -167,7 +174,7 @@ enum rmt_status settings_check(struct settings_run *run, struct rmt_error *err)
 	if (open_gpus(run, err))
 		return err->status;
 	for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
-		bool is_given = run->request->given & BIT(setting);
+		bool is_given = settings_asks_for(run, setting);
 		FOR_EACH_BIT(position,
 			     is_given ? run->outcome->targets.chosen : run->switching_mig) {
 			if (!is_given)

@@ -11,6 +11,7 @@ struct settings_run {
 	struct settings_outcome *outcome;
 	struct nvml_session session;
 	uint32_t switching_mig; /* the positions of the GPUs whose MIG mode is to change */
+	uint32_t were_running; /* the positions of those that ran before our NVML opened them */
 	struct step_aside asides[RMT_MAX_GPUS]; /* by position */
 };
 
@@ -26,6 +27,23 @@ bool setting_is_at(enum setting setting, const struct setting_state *state,
 
 /* Whether the latest read found the setting as the check did. */
 bool setting_is_as_it_began(const struct setting_change *change);
+
+static inline bool settings_asks_for(const struct settings_run *run, enum setting setting)
+{
+	return run->request->given & 1U << setting;
+}
+
+/* These two tell how a switch stands now, and after the request. One that cannot be read is off. */
+bool settings_is_on(struct settings_run *run, size_t position, enum setting setting);
+bool settings_will_be_on(struct settings_run *run, size_t position, enum setting setting);
+
+/* Asks the driver which chosen GPUs it has started. Returns false, and none, if it cannot tell. */
+bool settings_find_running(const struct settings_run *run, uint32_t *positions);
+/* Sets `lacks_persistence`, and fails if the GPU would forget the value when we close it. */
+enum rmt_status settings_check_lifetime(struct settings_run *run, struct setting_change *change,
+					struct rmt_error *err);
+/* Once NVML has stopped, fails the changes whose GPU has stopped with it after all. */
+void settings_confirm_lifetime(struct settings_run *run);
 
 /* Lists the changes, and checks their values and the privilege. It changes nothing. */
 enum rmt_status settings_check(struct settings_run *run, struct rmt_error *err);

@@ -13,21 +13,16 @@ enum {
 	POWER_ROUNDING = 999 /* milliwatts; a GPU may keep only whole watts */
 };
 
-static bool is_same(struct setting_value a, struct setting_value b)
-{
-	return a.first == b.first && a.second == b.second;
-}
-
 bool setting_is_pending(const struct setting_state *state)
 {
-	return state->is_known && !is_same(state->current, state->pending);
+	return state->is_known && !setting_values_match(state->current, state->pending);
 }
 
 bool setting_is_at(enum setting setting, const struct setting_state *state,
 		   struct setting_value value)
 {
 	/* Writing a pending MIG mode again makes NVML try again to bring it into force. */
-	return state->is_known && is_same(state->pending, value) &&
+	return state->is_known && setting_values_match(state->pending, value) &&
 	       !(setting == SETTING_MIG && setting_is_pending(state));
 }
 
@@ -70,7 +65,7 @@ static enum rmt_status check_read_back(const struct settings_run *run,
 	/* A script for nvidia-smi expects a busy GPU's MIG mode to be left pending. */
 	bool is_refused = change->activation == NVML_IN_USE && setting_is_pending(&change->now) &&
 			  !run->request->is_lenient;
-	if (!is_refused && (is_rounded || is_same(found, change->written)))
+	if (!is_refused && (is_rounded || setting_values_match(found, change->written)))
 		return RMT_OK;
 	if (change->activation)
 		return nvml_explain(change->activation, "cannot bring the MIG mode into force",
@@ -105,8 +100,9 @@ static enum rmt_status bring_to(struct settings_run *run, struct setting_change 
 
 bool setting_is_as_it_began(const struct setting_change *change)
 {
-	return change->now.is_known && is_same(change->now.current, change->old.current) &&
-	       is_same(change->now.pending, change->old.pending);
+	return change->now.is_known &&
+	       setting_values_match(change->now.current, change->old.current) &&
+	       setting_values_match(change->now.pending, change->old.pending);
 }
 
 static enum change_result result_of_success(const struct setting_change *change)
@@ -271,6 +267,8 @@ enum rmt_status settings_change(struct caller *caller, const struct settings_req
 		plan_changes(&run);
 	outcome->is_complete = !status && (request->is_dry_run || carry_out(&run));
 	nvml_session_close(&run.session, caller);
+	if (outcome->is_complete && !request->is_dry_run)
+		settings_confirm_lifetime(&run);
 	FOR_EACH_BIT(position, outcome->targets.chosen)
 		step_aside_end(&run.asides[position]);
 	return status;

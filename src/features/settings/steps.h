@@ -24,7 +24,9 @@ struct setting_change {
 
 	/* Only the front uses the rest. */
 	bool is_only_kept; /* nobody asked for it, but a new MIG mode could drop its value */
-	bool was_written, lacks_persistence;
+	bool was_written;
+	bool lacks_persistence; /* the GPU will have none, and the user is to be told */
+	bool lets_gpu_stop; /* a new MIG mode: those who kept the GPU running must close it */
 	enum rmt_status failure;
 	enum change_result result;
 };

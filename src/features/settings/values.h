@@ -53,6 +53,11 @@ struct setting_value {
 	bool is_default; /* the numbers are then 0, until a GPU has told its default */
 };
 
+static inline bool setting_values_match(struct setting_value a, struct setting_value b)
+{
+	return a.first == b.first && a.second == b.second;
+}
+
 /* Checks only the spelling, and touches no GPU. Every setting takes "default". */
 enum rmt_status setting_parse(enum setting setting, const char *text, struct setting_value *out,
 			      struct rmt_error *err);

@@ -2,10 +2,14 @@
 """`gpu set`: what it changes, refuses and tells. nvidia-ml-py checks the effect."""
 
 import json
+import os
+import signal
 import sys
+from pathlib import Path
 
 import pytest
 
+from support.running import wait_until
 from support.served import Served
 
 EVERYTHING = (
@@ -160,14 +164,65 @@ def test_a_bad_value_is_named_before_any_gpu_is_asked(rmtool):
         assert option.partition("=")[0] in result.err and phrase in result.err, result.err
 
 
-def test_a_limit_that_would_not_last_is_told(live):
+def test_a_setting_that_would_end_with_the_command_is_refused(live):
     run = live("passthrough", admin=True)
-    assert "add --persistence=on" in run("gpu set --power-limit=300").err
-    assert value(run, "power.limit") == "700.00"
-    assert run("gpu set --power-limit=300 --persistence=on").messages == []
-    assert value(run, "power.limit") == "300.00"
+    for option in (
+        *("--power-limit=300", "--power-limit=300 --dry-run", "--clocks=1200", "--accounting=on"),
+        *("--memory-clocks=2619", "--application-clocks=2619,1410"),
+    ):
+        run.refused(f"gpu set --compute-mode=2 {option}", 2, "be lost", "add --persistence=on")
+    assert value(run, "compute_mode") == "Default"
+    # A GPU starts with these.
+    lasting = "--power-limit=700 --clocks=unlimited --accounting=off --application-clocks=default"
+    assert "persistence" not in run(f"gpu set {lasting} --compute-mode=2 --mig=off").err
+    assert value(run, "compute_mode") == "Prohibited"
+
+    assert run("gpu set --accounting=on --persistence=on").messages == []
+    assert value(run, "accounting.mode") == "Enabled"
+    run.fault("process:gpu=0,pid=4242,mib=0,util=0,name=nvidia-persistenced")
+    run.refused("gpu set --accounting=on --persistence=off", 2, "be lost", "use --persistence=on")
+    run.fault("clear")
     assert "loses its power limit" in run("gpu set --persistence=off").err
-    assert value(run, "power.limit") == "700.00"
+    assert value(run, "accounting.mode") == "Disabled"
+
+
+@pytest.mark.parametrize(
+    ("machine", "fault", "options"),
+    [
+        ("passthrough", "process:gpu=0,pid=4242,mib=100,util=5", ""),
+        ("passthrough", "display:gpu=0", ""),
+        ("a100", "process:gpu=0,pid=4242,mib=100,util=5", "--persistence=off"),
+    ],
+)
+def test_a_setting_lasts_while_something_else_keeps_the_gpu_running(live, machine, fault, options):
+    run = live(machine, admin=True, faults=[fault])
+    assert "add --persistence=on for GPU 0" in run(f"gpu set --accounting=on {options}").err
+    assert value(run, "accounting.mode,persistence_mode") == "Enabled, Disabled"
+
+
+def test_a_setting_fails_if_the_program_that_kept_the_gpu_running_ends_meanwhile(live):
+    hang = "hang:gpu=0,call=nvmlDeviceSetAccountingMode"
+    run = live("passthrough", admin=True, faults=[hang])
+    keeper = run.start_program(["sh", "-c", "exec 3</dev/nvidia0 && : >open && exec sleep 60"])
+    wait_until((run.folder / "open").exists)
+    change = run.start("gpu set --accounting=on --trace --format=json --deadline=60s")
+    log = Path(f"{run.logs[change]}2")
+    wait_until(lambda: log.exists() and "GetAccountingMode =" in log.read_text())
+    os.kill(keeper, signal.SIGKILL)
+    run.finish(keeper)
+    run.fault("clear")
+    result = run.finish(change)
+    assert summary(result.rows) == {"accounting": ("off", None, None, "failed")}
+    assert (result.status, "the accounting mode is lost" in result.err) == (1, True)
+
+
+def test_our_server_does_not_keep_a_setting_over_a_new_mig_mode(live):
+    run = live("passthrough", admin=True)
+    Served(run).until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
+    assert "add --persistence=on" in run("gpu set --clocks=1200").err
+    run.refused("gpu set --clocks=1200 --mig=on", 2, "a new MIG mode", "add --persistence=on")
+    assert "loses its power limit" in run("gpu set --mig=on").err
+    assert value(run, "mig.mode.current") == "Enabled"
 
 
 def test_a_dry_run_works_in_a_sandbox(rmtool):

@@ -128,8 +128,14 @@ def test_a_lock_beyond_the_gpus_clocks_means_its_highest(live):
 
 
 def test_warnings_of_persistence_and_of_a_pending_mig_mode(live):
-    out = live("passthrough", admin=True)("smi -pl 300").out.splitlines()
-    assert out[2].startswith("Warning: persistence mode is disabled on device 00000000:00:05.0.")
+    run = live("passthrough", admin=True)
+    for words in "-pl 700", "-lgc 1200", "-mig 1":
+        _, empty, warning, last = run(f"smi {words}").out.splitlines(keepends=True)
+        assert warning.startswith(
+            "Warning: persistence mode is disabled on device 00000000:00:05.0."
+        )
+        assert (empty, last) == ("\n", DONE)
+    assert run("smi -rgc").out == DONE
     run = live("a100", admin=True, faults=["process:gpu=0,pid=4242,mib=100,util=5"])
     first, _, last = run("smi -mig 1").out.splitlines(keepends=True)
     assert (first, last) == (
