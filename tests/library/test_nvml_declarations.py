@@ -85,7 +85,8 @@ STRUCTS = [
     (
         "nvml_sram_errors",
         "nvmlEccSramErrorStatus_t",
-        "version parity=aggregateUncParity secded=aggregateUncSecDed volatile_parity=volatileUncParity "
+        "version parity=aggregateUncParity secded=aggregateUncSecDed "
+        "volatile_parity=volatileUncParity "
         "volatile_secded=volatileUncSecDed in_l2=aggregateUncBucketL2 in_sm=aggregateUncBucketSm "
         "in_pcie=aggregateUncBucketPcie in_mcu=aggregateUncBucketMcu "
         "elsewhere=aggregateUncBucketOther exceed_threshold=bThresholdExceeded",

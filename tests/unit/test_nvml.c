@@ -19,6 +19,7 @@ enum {
 	GPU_IS_LOST = 15,
 	RESET_REQUIRED = 16,
 	DEPRECATED = 26,
+	NOT_READY = 27,
 	UNKNOWN = 999,
 };
 
@@ -148,6 +149,16 @@ static int get_link(__attribute__((unused)) void *device, unsigned link, unsigne
 	{                                        \
 		name, (void (*)(void))(function) \
 	}
+static unsigned long long flush_time;
+
+static int get_flush(__attribute__((unused)) void *device, unsigned long long *time,
+		     unsigned long *duration)
+{
+	*time = flush_time;
+	*duration = 61655;
+	return flush_time ? SUCCESS : NOT_READY;
+}
+
 static const struct rmt_nvml_function functions[] = {
 	ENTRY("nvmlInit_v2", init),
 	ENTRY("nvmlShutdown", shut_down),
@@ -164,6 +175,7 @@ static const struct rmt_nvml_function functions[] = {
 	ENTRY("nvmlDeviceGetMemoryInfo_v2", get_memory),
 	ENTRY("nvmlDeviceGetPcieThroughput", get_throughput),
 	ENTRY("nvmlDeviceGetNvLinkState", get_link),
+	ENTRY("nvmlDeviceGetLastBBXFlushTime", get_flush),
 	ENTRY("nvmlSomethingFromALaterRelease", init),
 };
 
@@ -235,6 +247,31 @@ TEST(a_missing_function_costs_only_its_fields)
 		}
 		assert_int_equal(reading.read_errors, 0);
 	}
+}
+
+TEST(a_detail_is_read_only_if_it_is_listed)
+{
+	flush_time = 1787268780497;
+	assert_int_equal(read_without(NULL, "0").gap[RMT_BBX_FLUSH_TIME_MS], RMT_GAP_NO_SOURCE);
+}
+
+TEST(the_time_of_a_flush_may_come_in_any_unit_or_not_yet)
+{
+	static const unsigned long long times[] = { 1787268780, 1787268780000, 1787268780000000,
+						    1787268780000000000, 0 };
+	const enum rmt_field field = RMT_BBX_FLUSH_TIME_MS;
+	struct rmt_nvml *nvml = NULL;
+	assert_int_equal(open_without(NULL, NULL, &nvml, NULL), RMT_OK);
+	for (size_t i = 0; i < COUNT(times); i++) {
+		struct rmt_reading reading;
+		flush_time = times[i];
+		assert_int_equal(rmt_nvml_read(nvml, "0", &field, 1, &reading, NULL), RMT_OK);
+		assert_int_equal(reading.gap[field],
+				 times[i] ? RMT_GAP_NONE : RMT_GAP_NOT_SUPPORTED);
+		assert_int_equal(reading.value[field], times[i] ? 1787268780000 : 0);
+		assert_int_equal(reading.read_errors, 0);
+	}
+	rmt_nvml_close(nvml);
 }
 
 TEST(three_functions_are_required)
@@ -428,6 +465,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		FRESH(a_missing_function_costs_only_its_fields),
+		FRESH(a_detail_is_read_only_if_it_is_listed),
+		FRESH(the_time_of_a_flush_may_come_in_any_unit_or_not_yet),
 		FRESH(three_functions_are_required),
 		FRESH(a_library_that_tells_no_identity_is_read_by_its_own_index),
 		FRESH(the_older_reasons_call_stands_in),

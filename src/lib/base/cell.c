@@ -50,9 +50,9 @@ void cell_publish_parts(_Atomic uint64_t *sequence, _Atomic uint64_t *slots, con
 {
 	uint64_t next = atomic_load_explicit(sequence, memory_order_relaxed) + 1;
 	_Atomic uint64_t *slot = slots + next % 2 * words_in(parts, count);
-	for (const struct cell_part *part = parts; part < parts + count; part++) {
-		store_words(slot, (const char *)value + part->offset, part->size);
-		slot += CELL_WORDS(part->size);
+	for (size_t i = 0; i < count; i++) {
+		store_words(slot, (const char *)value + parts[i].offset, parts[i].size);
+		slot += CELL_WORDS(parts[i].size);
 	}
 	atomic_store_explicit(sequence, next, memory_order_release);
 }
@@ -65,9 +65,9 @@ bool cell_take_parts(const _Atomic uint64_t *sequence, const _Atomic uint64_t *s
 		if (!before)
 			return false;
 		const _Atomic uint64_t *slot = slots + before % 2 * words_in(parts, count);
-		for (const struct cell_part *part = parts; part < parts + wanted; part++) {
-			load_words(slot, (char *)value + part->offset, part->size);
-			slot += CELL_WORDS(part->size);
+		for (size_t i = 0; i < wanted; i++) {
+			load_words(slot, (char *)value + parts[i].offset, parts[i].size);
+			slot += CELL_WORDS(parts[i].size);
 		}
 		if (atomic_load_explicit(sequence, memory_order_relaxed) == before)
 			return true;

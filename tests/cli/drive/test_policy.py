@@ -161,9 +161,9 @@ def test_a_long_word_is_cut_between_its_characters(check):
 def test_a_condition_may_name_a_detail(live):
     run = live()
     run.channel()
-    rule = COOL.replace("temperature_c > 85", "temperature_margin_c < 200")
+    rule = COOL.replace("temperature_c > 85", "gpu_max_temperature_c > 50")
     rows = run.rows(f"policy run {run.write('p.ini', KEEP + rule)} --dry-run --count=2")
-    assert re.fullmatch(r"when is true: temperature_margin_c < 200 \(is \d+\)", rows[0]["reason"])
+    assert re.fullmatch(r"when is true: gpu_max_temperature_c > 50 \(is \d+\)", rows[0]["reason"])
 
 
 def test_a_dry_run_logs_each_decision_once_and_changes_nothing(live):

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""The details: every field of --query-gpu that real GPUs gave a value, and what reading it costs."""
+"""The details: each --query-gpu field that real GPUs gave a value, and what reading it costs."""
 
 import re
+from xml.etree import ElementTree
 
 import pytest
 
@@ -21,7 +22,7 @@ def shape(cell):
 
 
 def with_remapped_rows(shared, report):
-    """Under MIG, -q leaves out the histogram that the query has. The other bundle is of that GPU."""
+    """Under MIG, -q lacks the histogram that the query has. Another bundle has the same GPU."""
     if "MIG Device\n" not in report:
         return report
     whole = sections(shared / "captures" / "smi-bundle" / "h100-590.txt")["idle :: query"][1]
@@ -66,6 +67,52 @@ def test_a_rack_has_its_place_its_fabric_and_its_module(rmtool, shared):
     assert table(rmtool(f"smi -i 0 --query-gpu={','.join(expected)}", machine=machine).out) == [
         expected
     ]
+
+
+# An element of the XML, what it is changed to, and the field and value that come of it.
+WORN = [
+    ("sram_l2", "1", "ecc_sram_l2_aggregate", 1),
+    ("sram_sm", "2", "ecc_sram_sm_aggregate", 2),
+    ("sram_microcontroller", "3", "ecc_sram_mcu_aggregate", 3),
+    ("sram_pcie", "4", "ecc_sram_pcie_aggregate", 4),
+    ("sram_other", "5", "ecc_sram_other_aggregate", 5),
+    ("volatile/sram_uncorrectable_parity", "6", "ecc_sram_parity_volatile", 6),
+    ("volatile/sram_uncorrectable_secded", "1", "ecc_sram_secded_volatile", 1),
+    ("aggregate/sram_uncorrectable_parity", "8", "ecc_sram_parity_aggregate", 8),
+    ("aggregate/sram_uncorrectable_secded", "7", "ecc_sram_secded_aggregate", 7),
+    ("row_remapper_histogram_high", "4 bank(s)", "remap_banks_high", 4),
+    ("row_remapper_histogram_partial", "3 bank(s)", "remap_banks_partial", 3),
+    ("row_remapper_histogram_low", "2 bank(s)", "remap_banks_low", 2),
+    ("row_remapper_histogram_none", "1 bank(s)", "remap_banks_none", 1),
+    ("remapped_row_unc_inactive", "2", "remapped_rows_uncorrected_inactive", 2),
+    ("tpc_repair_pending", "Yes", "tpc_repair_pending", True),
+    ("channel_repair_pending", "No", "channel_repair_pending", False),
+    ("pending_ecc", "Disabled", "ecc_enabled_pending", False),
+    ("pending_mig", "Enabled", "mig_enabled_pending", True),
+    ("current_dram_encryption", "Disabled", "dram_encryption_enabled", False),
+    ("pending_dram_encryption", "Enabled", "dram_encryption_enabled_pending", True),
+    ("accounting_mode", "Enabled", "accounting_enabled", True),
+    ("egm", "enabled", "egm_enabled", True),
+    ("replay_rollover_counter", "9", "pcie_replay_rollovers", 9),
+    ("route_unhealthy", "True", "fabric_route_unhealthy", True),
+    ("route_recovery_in_progress", "False", "fabric_route_recovering", False),
+    ("bandwidth", "Degraded", "fabric_bandwidth_degraded", True),
+    ("encoder_stats/average_fps", "60", "encoder_fps", 60),
+    ("fbc_stats/average_latency", "70", "fbc_latency_us", 70),
+]
+
+
+@pytest.mark.parametrize("source", ["auto", "nvml"])
+def test_values_that_are_zero_in_every_capture_reach_their_own_fields(
+    rmtool, shared, tmp_path, source
+):
+    log = ElementTree.parse(shared / "captures" / "smi-xml" / "gb200-x4-580.xml")
+    for element, text, _, _ in WORN:
+        log.find(f"gpu//{element}").text = text
+    log.write(tmp_path / "worn.xml")
+    line = f"gpu info -d 0 --source={source}"
+    (row,) = rmtool.json(line, machine=tmp_path / "worn.xml", admin=True).rows
+    assert {field: row[field] for _, _, field, _ in WORN} == {f: value for _, _, f, value in WORN}
 
 
 def test_deprecation_is_nvmls_answer_or_that_of_the_drivers_nvidia_smi(rmtool):
