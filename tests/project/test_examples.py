@@ -91,6 +91,7 @@ OUTCOMES = [
     Outcome("selftest", r"page_updates[^\n]*pass", says=r"\d+ (of|passed)"),
     # Monitoring
     Outcome(" gpu list", f"{H100}.*0000:db:00.0"),
+    Outcome("gpu info .*ecc_enabled_pending", r"temperature_margin +\d+ C"),
     Outcome(" gpu info", rf"{H100}.*\d W"),
     Outcome("gpu topology", "^gpu0 +X +NV18"),
     Outcome("engine list", "nvdec"),
