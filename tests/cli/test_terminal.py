@@ -9,7 +9,8 @@ SICK = ["lost:gpu=2", "xid:gpu=3,code=119"]
 
 
 def words_in(lines):
-    return set(re.findall(r"[^\s,]+", "\n".join(lines)))
+    """Leaves out times, which differ between two runs."""
+    return set(re.findall(r"[^\s,]+", re.sub(r"\d+-\d+-\d+T[\d:]+Z", "", "\n".join(lines))))
 
 
 @pytest.mark.parametrize("width", [80, 60, 132])

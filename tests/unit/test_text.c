@@ -113,7 +113,8 @@ TEST(typos_find_the_name_that_was_meant)
 	assert_string_equal(nearest_to("INFO"), "info");
 	assert_string_equal(nearest_to("temp"), "temperature_c");
 	assert_string_equal(nearest_to("powr_mw"), "power_mw");
-	assert_non_null(nearest_to(endless));
+	assert_null(nearest_to("banana"));
+	assert_null(nearest_to(endless));
 }
 
 TEST(an_error_is_one_line_and_may_quote_itself)
