@@ -27,12 +27,14 @@ static struct value_text without_space(struct value_text value)
 
 static bool remains(const struct setting_change *change)
 {
-	if (!change->was_written || change->result == CHANGE_UNDONE ||
-	    change->result == CHANGE_NEEDLESS)
-		return false;
+	if (!change->was_written)
+		return change->result == CHANGE_UNKNOWN;
 	if (change->result != CHANGE_FAILED)
-		return true;
-	return setting_is_readable(change->setting) && !setting_is_as_it_began(change);
+		return change->result != CHANGE_UNDONE && change->result != CHANGE_NEEDLESS;
+	if (setting_is_readable(change->setting))
+		return !setting_is_as_it_began(change);
+	/* NVML did not refuse the lock but failed, which may have been after setting it. */
+	return change->failure == RMT_ERR_FAILED;
 }
 
 static struct formatted standing_of(const struct setting_change *change)
@@ -41,7 +43,9 @@ static struct formatted standing_of(const struct setting_change *change)
 	bool is_readable = setting_is_readable(setting);
 	const struct value_text old = setting_text(setting, change->old.pending);
 	const struct value_text wanted = setting_text(setting, change->wanted);
-	if (change->result == CHANGE_UNKNOWN)
+	if (!change->was_written || (change->is_only_kept && change->result == CHANGE_UNKNOWN))
+		return formatted("cannot be read now, and was %s", old.text);
+	if (change->result == CHANGE_UNKNOWN || (!is_readable && change->result == CHANGE_FAILED))
 		return formatted("may be %s, or still %s", wanted.text,
 				 is_readable ? old.text : "as it was");
 	if (!is_readable)

@@ -69,7 +69,10 @@ static enum rmt_status check_change(struct settings_run *run, struct setting_cha
 	const struct setting_facts *facts = &setting_facts[setting];
 	if (settings_run_step(run, change, setting_check, err) || check_range(run, change, err))
 		return err->status;
-	if (facts->excludes_mig && !setting_is_at(setting, &change->old, change->wanted) &&
+	/* Turning MIG on may end a mode that the GPU has now. */
+	bool stays = setting_is_at(setting, &change->old, change->wanted) &&
+		     !(change->wanted.first && (run->switching_mig & BIT(change->position)));
+	if (facts->excludes_mig && !stays &&
 	    settings_will_be_on(run, change->position, SETTING_MIG))
 		return fail(err, RMT_ERR_NOT_SUPPORTED, "%s of a GPU cannot be set while MIG is on",
 			    facts->noun);
@@ -143,9 +146,8 @@ static void keep_over_reset(struct settings_run *run, enum setting setting, size
 {
 	struct setting_change change = { setting, position, .is_only_kept = true };
 	struct rmt_error ignored;
-	const uint32_t kept = BIT(SETTING_PERSISTENCE) | BIT(SETTING_POWER_LIMIT) |
-			      BIT(SETTING_APPLICATION_CLOCKS);
-	if (!(kept & BIT(setting)) || settings_run_step(run, &change, setting_read, &ignored))
+	if (!setting_is_readable(setting) || setting_facts[setting].may_be_pending ||
+	    settings_run_step(run, &change, setting_read, &ignored))
 		return;
 	change.old = change.now;
 	change.wanted = change.now.current;

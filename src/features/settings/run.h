@@ -11,6 +11,7 @@ struct settings_run {
 	struct settings_outcome *outcome;
 	struct nvml_session session;
 	uint32_t switching_mig; /* the positions of the GPUs whose MIG mode is to change */
+	uint32_t wrote_mig; /* the positions of those whose MIG mode has been written */
 	uint32_t were_running; /* the positions of those that ran before our NVML opened them */
 	struct step_aside asides[RMT_MAX_GPUS]; /* by position */
 };

@@ -75,6 +75,16 @@ static enum rmt_status check_read_back(const struct settings_run *run,
 		    setting_text(setting, found).text);
 }
 
+/* A new MIG mode may reset the GPU. The pending ECC mode outlasts that. */
+static void note_mig_write(struct settings_run *run, size_t position)
+{
+	run->wrote_mig |= BIT(position);
+	FOR_EACH_CHANGE(change, run->outcome) {
+		if (change->position == position && change->setting != SETTING_ECC)
+			change->now.is_known = false;
+	}
+}
+
 /* Writes the value unless the GPU has it, and reads it back. */
 static enum rmt_status bring_to(struct settings_run *run, struct setting_change *change,
 				struct setting_value value, struct rmt_error *err)
@@ -89,6 +99,8 @@ static enum rmt_status bring_to(struct settings_run *run, struct setting_change 
 		return RMT_OK;
 	change->written = value;
 	change->was_written = true;
+	if (change->setting == SETTING_MIG)
+		note_mig_write(run, change->position);
 	enum rmt_status status = settings_run_step(run, change, setting_write, err);
 	if (!is_readable || run->session.is_broken)
 		return status;
@@ -136,6 +148,9 @@ static bool make_changes(struct settings_run *run)
 			caller_complain(run->caller, NULL, &error);
 			return false;
 		}
+		/* MIG takes these over, so they are set again only if it is undone. */
+		if (change->is_only_kept && setting_facts[change->setting].excludes_mig)
+			continue;
 		if (change->failure || !make_change(run, change, &error) ||
 		    settings_skip_failure(run, change, error.status))
 			continue;
@@ -160,23 +175,39 @@ static enum change_result result_of_undoing(const struct setting_change *change)
 	return had_changed ? CHANGE_UNDONE : change->result;
 }
 
-/* It goes in the same order as the changes, since undoing the MIG mode may reset the GPU again. */
+static void undo_change(struct settings_run *run, struct setting_change *change)
+{
+	struct rmt_error error;
+	if (run->session.is_broken || !change->old.is_known ||
+	    !(change->was_written || (run->wrote_mig & BIT(change->position))))
+		return;
+	if (bring_to(run, change, change->old.pending, &error))
+		caller_remark(run->caller, gpu_of_change(run->outcome, change),
+			      formatted("while undoing: %s", error.message).text);
+	change->result = result_of_undoing(change);
+}
+
+/*
+ * Undoing the MIG mode may reset the GPU again. A pending ECC mode and what MIG excludes are
+ * therefore taken back before it, and the settings that a reset drops after it.
+ */
 static void undo_changes(struct settings_run *run)
 {
-	uint32_t maybe_reset = 0;
 	FOR_EACH_CHANGE(change, run->outcome) {
-		struct rmt_error error;
-		if (run->session.is_broken)
-			return;
-		if (change->setting == SETTING_MIG && change->was_written)
-			maybe_reset |= BIT(change->position);
-		if (!change->old.is_known ||
-		    !(change->was_written || (maybe_reset & BIT(change->position))))
-			continue;
-		if (bring_to(run, change, change->old.pending, &error))
-			caller_remark(run->caller, gpu_of_change(run->outcome, change),
-				      formatted("while undoing: %s", error.message).text);
-		change->result = result_of_undoing(change);
+		if (change->setting == SETTING_ECC ||
+		    (setting_facts[change->setting].excludes_mig && change->was_written &&
+		     (run->wrote_mig & BIT(change->position))))
+			undo_change(run, change);
+	}
+	FOR_EACH_CHANGE(change, run->outcome) {
+		if (change->setting != SETTING_ECC)
+			undo_change(run, change);
+	}
+	/* After a hang, nobody has read what a new MIG mode did to the other settings. */
+	FOR_EACH_CHANGE(change, run->outcome) {
+		if (change->old.is_known && !change->now.is_known &&
+		    (run->wrote_mig & BIT(change->position)))
+			change->result = CHANGE_UNKNOWN;
 	}
 }
 

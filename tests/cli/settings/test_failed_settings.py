@@ -58,11 +58,56 @@ def test_undoing_mig_restores_what_its_reset_dropped(live):
     assert run(QUERY).out == before
 
 
+def test_undoing_mig_does_not_bring_a_pending_ecc_mode_into_force(live):
+    run = live(
+        "a100", admin=True, faults=["fail-call:call=nvmlDeviceSetGpuLockedClocks,n=1,code=2"]
+    )
+    result = run("gpu set --mig=on --ecc=off --clocks=900 --format=json", 2)
+    assert [row["result"] for row in result.rows] == ["undone", "undone", "failed"]
+    assert "every setting is as it was" in result.err
+    modes = run("smi --query-gpu=ecc.mode.current,ecc.mode.pending --format=csv,noheader").out
+    assert modes == "Enabled, Enabled\n"
+
+
+@pytest.mark.parametrize("machine", ["a100", "b200"])
+def test_undoing_mig_restores_the_modes_that_it_took_over(live, machine):
+    faults = ["no-processes", "fail-call:call=nvmlDeviceSetEccMode,n=1"]
+    run = live(machine, admin=True, faults=faults)
+    run("gpu set --accounting=on --compute-mode=3")
+    before = run(QUERY).out
+    run.refused("gpu set --mig=on --accounting=on --dry-run", 3, "while MIG is on")
+    assert [row["result"] for row in run.rows("gpu set --mig=on --ecc=off", 1)] == [
+        "undone",
+        "failed",
+    ]
+    assert run(QUERY).out == before
+    assert run.row("gpu set --mig=on")["result"] == "changed"
+    before = run(QUERY).out
+    run.fault("fail-call:call=nvmlDeviceSetEccMode,n=1")
+    run("gpu set --mig=off --compute-mode=2 --ecc=off", 1)
+    assert run(QUERY).out == before
+
+
+def test_a_hang_after_a_new_mig_mode_names_what_its_reset_may_have_dropped(live):
+    run = live("a100", admin=True)
+    run("gpu set --application-clocks=1215,900")
+    before = run(QUERY).out
+    run.fault("hang:gpu=0,call=nvmlDeviceGetPersistenceMode,n=4")
+    result = run("gpu set --mig=on --deadline=1s --format=json", 15)
+    rows = {row["setting"]: (row["new"], row["result"]) for row in result.rows}
+    assert (rows["mig"], rows["application_clocks"]) == (("on", "changed"), (None, "unknown"))
+    run.fault("clear")
+    for way_back in re.findall(r"to go back: rmtool (.*)", result.err):
+        run(way_back)
+    assert run(QUERY).out == before
+
+
 def test_a_lock_cannot_be_undone_and_the_message_gives_the_way_back(live):
     run = live("a100", admin=True, faults=["fail-call:call=nvmlDeviceSetGpuLockedClocks,n=1"])
     result = run("gpu set --power-limit=200 --memory-clocks=1215 --clocks=900 --format=json", 1)
     assert [row["result"] for row in result.rows] == ["undone", "accepted", "failed"]
     assert "stays at 1215 MHz" in result.err and "every other setting is as it was" in result.err
+    assert "graphics clock may be 900 MHz, or still as it was" in result.err
     run(re.search(r"to end it: rmtool (.*)", result.err)[1])
 
 
