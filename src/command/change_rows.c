@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "command/change_rows.h"
 
-#include <strings.h>
-
 static enum rmt_status check_changed_devices(const char *text, struct rmt_error *err)
 {
-	return strcasecmp(text, ALL_GPUS) == 0 ? RMT_OK : check_devices(text, err);
+	return names_all_gpus(text) ? RMT_OK : check_devices(text, err);
 }
 
 const struct command_option change_device_option = {

@@ -8,12 +8,18 @@
 #include "lib/base/util.h"
 #include "lib/rm/administrator.h"
 
+bool names_all_gpus(const char *devices)
+{
+	struct formatted copy = formatted("%s", devices);
+	return strcasecmp(text_trim(copy.text), ALL_GPUS) == 0;
+}
+
 enum rmt_status change_find_gpus(struct caller *caller, struct targets *targets,
 				 struct rmt_error *err)
 {
 	struct caller finder = *caller;
 	finder.needs_driver = true;
-	if (caller->devices && strcasecmp(caller->devices, ALL_GPUS) == 0)
+	if (caller->devices && names_all_gpus(caller->devices))
 		finder.devices = NULL;
 	if (targets_find(&finder, targets, err))
 		return err->status;

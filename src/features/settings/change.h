@@ -6,6 +6,8 @@
 
 /* As `caller->devices` of a change, this chooses every GPU. */
 #define ALL_GPUS "all"
+/* Whether the text is ALL_GPUS, in any case and with any space around it. */
+bool names_all_gpus(const char *devices);
 
 /*
  * As targets_find(), but it never guesses: with several GPUs, `caller->devices` must name some, or

@@ -22,10 +22,12 @@ static enum rmt_status run_step(const struct nvml *nvml, const struct step_reque
 	const struct gpu *gpu = &request->inventory->gpus[request->position];
 	nvml_device device = NULL;
 	memcpy(data, request->data, sizeof(request->data));
-	/* A change of the MIG or persistence mode can end a handle, so each step takes a new one.
+	/*
+	 * A change of the MIG or persistence mode can end a handle, so each step takes a new one.
+	 * Only the address names the GPU, since some virtual machines give several GPUs one UUID.
 	 */
-	if (!nvml_renew(nvml, gpu->uuid, &gpu->address, &device) &&
-	    nvml_find(nvml, gpu->uuid, &gpu->address, &device, err)) {
+	if (!nvml_renew(nvml, NULL, &gpu->address, &device) &&
+	    nvml_find(nvml, NULL, &gpu->address, &device, err)) {
 		nvml_explain_absence(nvml, gpu->address, err);
 		return err->code ? nvml_explain((int)err->code, "cannot open it", err)
 				 : err->status;

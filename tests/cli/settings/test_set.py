@@ -11,6 +11,7 @@ import pytest
 
 from support.running import wait_until
 from support.served import Served
+from support.smi_bundles import H100, with_nvml, write_machine
 
 EVERYTHING = (
     "--power-limit=500W --clocks=1200-1410 --application-clocks=2619,1410 --ecc=off "
@@ -72,6 +73,69 @@ def test_settings_reach_the_chosen_gpu_and_default_takes_them_back(live):
     assert as_nvml_sees(run) == before
 
 
+def test_each_way_to_name_gpus_changes_those_and_no_other(live):
+    """On this machine, PCI order, minors and NVML's indexes all differ."""
+    run = live("h100-x8", admin=True)
+    gpus = run.rows("gpu info --fields=uuid,serial,pci_address")
+
+    def changed():
+        rows = run.rows("gpu info --fields=index,compute_mode --source=rm")
+        run("gpu set -d ' ALL ' --compute-mode=default")
+        return [row["index"] for row in rows if row["compute_mode"]]
+
+    for line, chosen in {
+        "gpu set --compute-mode=2 -d '6, 2,6'": [2, 6],
+        f"gpu set --compute-mode=2 -d {gpus[3]['uuid']},3": [3],
+        f"gpu set --compute-mode=2 -d {gpus[7]['pci_address']}": [7],
+        f"smi -c 2 -i {gpus[5]['serial']},0": [0, 5],
+    }.items():
+        run(line)
+        assert changed() == chosen, line
+    # These are what an unset shell variable leaves.
+    for rest in "-d ''", "-d ' '", "--device=", "-d", "-d 0,", "-d --ecc=off":
+        run.refused(f"gpu set --compute-mode=2 {rest}", 2)
+    for rest in "-i ''", "-i ' '", "--id=", "-i", "-i ,", "-i -e 0":
+        run.refused(f"smi -c 2 {rest}", 2)
+    assert changed() == []
+
+
+@pytest.mark.parametrize("machine", ["container", "slurm-job"])
+def test_all_means_only_the_gpus_that_were_given(live, machine):
+    run = live(machine, admin=True)
+    listed = run.rows("gpu list --all")
+    (own,) = (gpu["pci_address"] for gpu in listed if gpu["index"] == 0)
+    other = next(gpu["pci_address"] for gpu in listed if gpu["index"] is None)
+    run.refused(f"gpu set -d {other} --compute-mode=2", 6, "no device node here")
+    run.refused("smi -i 5 -c 2", 6, "no GPU '5'")
+    assert run.row("gpu set -d all --compute-mode=2")["pci_address"] == own
+    assert run("smi -c 3").out.count("Set compute mode") == 1
+
+
+def test_another_gpu_with_the_same_uuid_is_not_taken_for_the_chosen_one(rmtool, tmp_path):
+    elsewhere = """
+        int nvmlDeviceGetPciInfo_v3(void *device, char *pci)
+        { strcpy(pci + 36, "00000000:5D:00.0"); return 0; }
+        static unsigned mode;
+        int nvmlDeviceGetComputeMode(void *device, unsigned *out) { *out = mode; return 0; }
+        int nvmlDeviceSetComputeMode(void *device, unsigned to) { mode = to; return 0; }
+    """
+    line = f"{with_nvml(tmp_path, elsewhere)} rmtool gpu set -d {H100['uuid']} --compute-mode=2"
+    result = rmtool.shell(line, machine=write_machine(tmp_path / "h100.xml", H100), admin=True)
+    assert (result.status, result.out, "NVML has no such device" in result.err) == (6, "", True)
+
+
+def test_a_dry_run_by_root_leaves_our_server_and_the_gpu_alone(live):
+    run = live("a100", admin=True, faults=["fail-call:call=changes,n=1"])
+    server = Served(run, "--interval=50ms")
+    server.until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
+    stamps = "stat -c %y /sys/bus/pci/devices/0000:01:00.0{,/*}"
+    before = run.shell(stamps).out
+    rows = run.rows("gpu set --mig=on --ecc=off --power-limit=200 --clocks=900 --dry-run")
+    assert [row["result"] for row in rows] == ["planned"] * 4
+    assert "Would set" in run("smi -mig 1 --dry-run").out
+    assert (run.stats()["fail_call_fired"], run.shell(stamps).out) == (0, before)
+
+
 def test_a_dry_run_needs_no_root_and_only_reads(rmtool):
     result = rmtool.json(f"gpu set -d all {EVERYTHING} --persistence=on --dry-run --trace")
     assert len(result.rows) == 8 * 7
@@ -91,6 +155,8 @@ def test_nothing_changes_unless_every_check_passes(live):
     run.refused(f"{change} -d 9", 6)
     run.refused(f"{change} -d all", 15, "GPU 7", "off the bus")
     run.refused(f"{change} -d 0 --power-limit=701", 2, "701 W", "from 200 W to 700 W")
+    run.refused(f"{change} -d 0 --power-limit=500000", 2, "500000 W is out of range")
+    run.refused(f"{change} -d 0 --power-limit=0", 2, "0 W is out of range")
     run.refused(f"{change} -d 0 --power-limit=199.999 --dry-run", 2, "out of range")
     run.refused(f"{change} -d 0 --clocks=1200-2619", 2, "to 1980 MHz")
     run.refused(f"{change} -d 0 --memory-clocks=100", 2, "out of range")
@@ -120,7 +186,15 @@ def test_what_a_user_or_a_gpu_cannot_do_is_refused(rmtool, machine, option, stat
 
 def test_values_are_taken_as_people_type_them(live):
     spellings = {
-        ("power-limit", "500 W"): ["500", "500W", "500w", "0.5kW", "'500.00 W'", "500000mW"],
+        ("power-limit", "500 W"): [
+            "500",
+            "500W",
+            "500w",
+            "0.5kW",
+            "'500.00 W'",
+            "' 500 '",
+            "500000mW",
+        ],
         ("power-limit", "250.5 W"): ["250.5"],
         ("power-limit", "700 W"): ["DEFAULT"],
         ("clocks", "1200-1980 MHz"): [
@@ -145,6 +219,10 @@ def test_a_bad_value_is_named_before_any_gpu_is_asked(rmtool):
     for option, phrase in {
         "--power-limit=500MHz": "is not a power",
         "--power-limit=-5": "is not a power",
+        "--power-limit=1e3": "is not a power",
+        "--power-limit=250,5": "is not a power",
+        "--power-limit=4294967.596": "too large",
+        "--power-limit=": "is empty",
         "--power-limit=80%": "is not a power",
         "--power-limit=99999999kW": "too large",
         "--clocks=1980,1200": "lowest clock first",
@@ -218,7 +296,7 @@ def test_a_setting_fails_if_the_program_that_kept_the_gpu_running_ends_meanwhile
 
 def test_our_server_does_not_keep_a_setting_over_a_new_mig_mode(live):
     run = live("passthrough", admin=True)
-    Served(run).until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
+    Served(run, "--interval=50ms").until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
     assert "add --persistence=on" in run("gpu set --clocks=1200").err
     run.refused("gpu set --clocks=1200 --mig=on", 2, "a new MIG mode", "add --persistence=on")
     assert "loses its power limit" in run("gpu set --mig=on").err
@@ -238,7 +316,7 @@ def test_a_change_wakes_its_gpu(rmtool):
 def test_our_server_steps_aside_for_mig_and_other_settings_survive_its_reset(live):
     run = live("a100", admin=True)
     run("gpu set --power-limit=200")
-    server = Served(run)
+    server = Served(run, "--interval=50ms")
     server.until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
     result = run("gpu set --mig=on --trace --format=json")
     assert summary(result.rows) == {"mig": ("off", "on", None, "changed")}
