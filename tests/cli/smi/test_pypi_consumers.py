@@ -12,6 +12,7 @@ import pytest
 
 from support.consumers import program
 from support.linked_smi import MIB, LinkedSmi
+from support.smi_bundles import sections
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +101,23 @@ def test_gpuinfo(node):
     assert percent == node.column("gpu_utilization_percent")
     assert memory == mebibytes(node, "mem_used_bytes")
     assert empty == [2]
+
+
+@pytest.mark.parametrize("name", ["l40s-595", "rtx2080super-610"])
+def test_gpuinfo_finds_what_it_finds_in_the_real_table(rmtool, shared, tmp_path, name):
+    """It predates the columns of MIG, and takes the first of them for the pid."""
+    real = sections(shared / "captures" / "smi-bundle" / f"{name}.txt")
+    (tmp_path / "table").write_text(real["load :: nvidia-smi"][1])
+    (tmp_path / "machine").write_text(real["load :: query"][1])
+    ask = ("gpuinfo", "gpuinfo.GPUInfo", "gpuinfo.GPUInfo.get_info()")
+    with LinkedSmi(rmtool, tmp_path, machine=tmp_path / "machine") as node:
+        ours = evaluate(node, *ask)
+        link = tmp_path / "nvidia-smi"
+        link.unlink()
+        link.write_text("#!/bin/sh\ncat table\n")
+        link.chmod(0o755)
+        assert evaluate(node, *ask) == ours
+    assert set(ours[0]) == {"N/A"}
 
 
 @pytest.mark.parametrize(
