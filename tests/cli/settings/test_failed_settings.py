@@ -27,6 +27,7 @@ SETTERS = {
     "nvmlDeviceSetAccountingMode": "--accounting=on",
 }
 LIMIT = "nvmlDeviceSetPowerManagementLimit"
+CLOCKS = "nvmlDeviceSetApplicationsClocks"
 
 
 @pytest.mark.parametrize("manner", ["", ",late", ",no-effect"])
@@ -112,13 +113,15 @@ def test_a_lock_cannot_be_undone_and_the_message_gives_the_way_back(live):
 
 
 def test_an_undo_that_fails_gives_the_command_that_restores(live):
-    faults = ["fail-call:call=nvmlDeviceSetEccMode,n=1", f"fail-call:call={LIMIT},n=2"]
+    faults = ["fail-call:call=nvmlDeviceSetEccMode,n=1", f"fail-call:call={CLOCKS},n=2"]
     run = live("a100", admin=True, faults=faults)
     before = run(QUERY).out
-    result = run("gpu set --power-limit=200 --compute-mode=2 --ecc=off --format=json", 1)
+    result = run(
+        "gpu set --application-clocks=1215,900 --compute-mode=2 --ecc=off --format=json", 1
+    )
     assert [row["result"] for row in result.rows] == ["undone", "changed", "failed"]
-    assert "the power limit stays at 200 W, and was 250 W" in result.err
-    assert run(QUERY).out.startswith("200.00 W, Default")
+    assert re.search(r"clocks stays at 1215,900 MHz, and was 1215,\d{3,4} MHz", result.err)
+    assert re.search(", Default, .*, 900 MHz", run(QUERY).out)
     run(re.search(r"to go back: rmtool (.*)", result.err)[1])
     assert run(QUERY).out == before
 

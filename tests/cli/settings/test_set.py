@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """`gpu set`: what it changes, refuses and tells. nvidia-ml-py checks the effect."""
 
+import collections
+import itertools
 import json
 import os
 import signal
@@ -209,10 +211,18 @@ def test_values_are_taken_as_people_type_them(live):
         ("accounting", "on"): ["on", "1", "Enabled", "ENABLED", "true"],
         ("persistence", "off"): ["off", "0", "Disabled", "default"],
     }
-    cases = [(*key, typed) for key, forms in spellings.items() for typed in forms]
-    lines = [f"gpu set -d 0 --dry-run --{option}={typed}" for option, _, typed in cases]
+    cases = collections.defaultdict(list)
+    for (option, clean), forms in spellings.items():
+        cases[option] += [(option, typed, clean) for typed in forms]
     run = live("h100-x8", admin=True)
-    assert [run.row(line)["new"] for line in lines] == [clean for _, clean, _ in cases]
+    # One command takes a spelling of each option.
+    for batch in itertools.zip_longest(*cases.values()):
+        given = [case for case in batch if case]
+        line = " ".join(f"--{option}={typed}" for option, typed, _ in given)
+        rows = run.rows(f"gpu set -d 0 --dry-run {line}")
+        assert {row["setting"].replace("_", "-"): row["new"] for row in rows} == {
+            option: clean for option, _, clean in given
+        }, line
 
 
 def test_a_bad_value_is_named_before_any_gpu_is_asked(rmtool):
@@ -315,13 +325,13 @@ def test_a_change_wakes_its_gpu(rmtool):
 
 def test_our_server_steps_aside_for_mig_and_other_settings_survive_its_reset(live):
     run = live("a100", admin=True)
-    run("gpu set --power-limit=200")
+    run("gpu set --application-clocks=1215,900")
     server = Served(run, "--interval=50ms")
     server.until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
     result = run("gpu set --mig=on --trace --format=json")
     assert summary(result.rows) == {"mig": ("off", "on", None, "changed")}
-    assert "nvmlDeviceSetPowerManagementLimit" in result.err
-    assert value(run, "mig.mode.current,power.limit") == "Enabled, 200.00"
+    assert "nvmlDeviceSetApplicationsClocks" in result.err
+    assert value(run, "mig.mode.current,clocks.applications.gr") == "Enabled, 900"
     server.until(lambda metrics: metrics.value("rmtool_gpu_up", gpu=0) == 1)
     assert run.row("gpu set --mig=default")["new"] == "off"
 
