@@ -113,6 +113,23 @@ static void give_up_nvlinks(struct sim_gpu *gpu, const struct fault *fault)
 	gpu->state.nvlinks_unused = fault->numbers[KEY_COUNT];
 }
 
+static const char *lacks_a_partner(const struct sim_gpu *gpu, const struct fault *fault)
+{
+	uint32_t partner = gpu->index ^ 1;
+	return gpu->nvlink_count && partner < fault->machine->gpu_count &&
+			       fault->machine->gpus[partner].nvlink_count == gpu->nvlink_count
+		       ? NULL
+		       : "has no neighbour with the same NVLinks";
+}
+
+static void bridge_to_partner(struct sim_gpu *gpu, const struct fault *fault)
+{
+	const struct sim_gpu *partner = &fault->machine->gpus[gpu->index ^ 1];
+	for (uint32_t link = 0; link < gpu->nvlink_count; link++)
+		gpu->nvlinks[link] = (struct sim_nvlink){ true, SIM_PEER_GPU, partner->address,
+							  partner->device_id, link };
+}
+
 static const char *lacks_that_nvlink(const struct sim_gpu *gpu, const struct fault *fault)
 {
 	return fault->numbers[KEY_LINK] < gpu->nvlink_count ? NULL : "has no such NVLink";
@@ -179,6 +196,8 @@ const struct fault_kind fault_link_kinds[] = {
 	  .gpu_flag = GPU_FLAG(first_nvlink_disabled) },
 	{ "nvlink-unused:gpu=N,count=C", "The board leaves C NVLinks unused, by design",
 	  .obstacle = lacks_nvlinks, .change_gpu = give_up_nvlinks },
+	{ "nvlink-bridges", "NVLinks join GPU 0 to 1, 2 to 3 and so on, for the rest of the run",
+	  .obstacle = lacks_a_partner, .change_gpu = bridge_to_partner },
 	{ "nvlink-errors:gpu=N[,count=C][,rate=R][,link=L][,kind=KIND]",
 	  "An NVLink has C more errors, or R a second", .obstacle = lacks_that_nvlink,
 	  .change = damage_flits },

@@ -147,9 +147,9 @@ const struct command nvlink_list_command = {
 	.options = OPTIONS(READING_OPTIONS),
 	.subject = "nvlink",
 	.fields = FIELD_GROUPS(gpu_fields, link_fields, error_fields),
-	.columns = "index,uuid,pci_address,link,link_state,speed_bytes_per_second,peer,peer_pci_"
-		   "address,"
-		   "errors,recoveries,replays,crc_errors,receive_errors,symbol_errors",
+	.columns = "index,uuid,pci_address,link,link_state,speed_bytes_per_second,peer,"
+		   "peer_pci_address,errors,recoveries,replays,crc_errors,receive_errors,symbol_"
+		   "errors",
 	.table_columns = "index,link,link_state,speed_bytes_per_second,peer,peer_pci_address,"
 			 "errors,recoveries",
 	.remote = REMOTE_READ,

@@ -3,6 +3,8 @@
 
 import pytest
 
+from support.served import Served
+
 FAULTS = ["nvlink-down:gpu=1,count=2", "nvlink-errors:gpu=1,link=3,count=7"]
 
 
@@ -51,3 +53,22 @@ def test_a_sick_gpu_costs_only_its_own_rows(rmtool, fault):
 def test_an_empty_list_says_why(rmtool, machine, words):
     result = rmtool.json("nvlink list", machine=machine)
     assert (result.status, result.rows, words in result.err) == (0, [], True)
+
+
+@pytest.mark.parametrize("source", ["rm", "nvml"])
+def test_a_gpu_at_the_far_end_is_named_by_its_index(live, source):
+    run = live("h100-x8", faults=["nvlink-bridges"])
+    rows = run.rows(f"nvlink list -d 2 --source={source}")
+    peer = "gpu3", run.row("gpu list -d 3")["pci_address"]
+    assert [(row["peer"], row["peer_pci_address"]) for row in rows] == [peer] * 18
+
+
+def test_a_gpu_outside_the_container_has_no_index(rmtool):
+    rows = rmtool.json("nvlink list", machine="container", faults=["nvlink-bridges"]).rows
+    assert {row["peer"] for row in rows} == {"gpu"}
+
+
+def test_a_server_gives_the_same_rows(live):
+    run = live("h100-x8", faults=FAULTS)
+    rows = Served(run).request("/v1/nvlink/list?device=1").json["rows"]
+    assert (len(rows), rows) == (18, run.rows("nvlink list -d 1"))
