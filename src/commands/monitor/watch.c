@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/telemetry/page.h"
 #include "runtime/worker/wakeup.h"
 
 static void remark_once(struct watch *watch, struct rmt_error *said, const struct rmt_error *error)
@@ -28,12 +29,12 @@ static void complain_once(struct watch *watch, const struct view *view)
 	}
 }
 
-static bool lacks_a_source(const struct reading_store *store, const struct view *view)
+static field_set fields_without_source(const struct reading_store *store, const struct view *view)
 {
-	return any_field((reading_fields_with(&view->reading, RMT_GAP_NO_SOURCE) |
-			  reading_fields_with(&view->reading, RMT_GAP_READ_ERROR) |
-			  reading_fields_with(&view->reading, RMT_GAP_TIMEOUT)) &
-			 store->settings.fields);
+	return (reading_fields_with(&view->reading, RMT_GAP_NO_SOURCE) |
+		reading_fields_with(&view->reading, RMT_GAP_READ_ERROR) |
+		reading_fields_with(&view->reading, RMT_GAP_TIMEOUT)) &
+	       store->settings.fields;
 }
 
 static void mention_troubles(struct watch *watch, size_t index, const struct view *view)
@@ -54,11 +55,12 @@ static void mention_troubles(struct watch *watch, size_t index, const struct vie
 		       "it is idle, so it is let go to fall asleep; --wake keeps reading it");
 	if (now.error || view->gpu.state != RMT_STATE_OK)
 		return;
-	/* An NVML that fails to start stops other programs too, so that is always mentioned. */
-	if (lacks_a_source(watch->monitor.store, view) || view->nvml_error.code) {
+	field_set lacking = fields_without_source(watch->monitor.store, view);
+	if (any_field(lacking & page_fields()) || view->nvml_error.code)
 		remark_once(watch, &watch->said_of_page, &view->page_error);
+	/* An NVML that fails to start stops other programs too, so that is always mentioned. */
+	if (any_field(lacking) || view->nvml_error.code)
 		remark_once(watch, &watch->said_of_nvml, &view->nvml_error);
-	}
 }
 
 void watch_mention_nvml(struct watch *watch, const struct rmt_error *error)
