@@ -8,6 +8,7 @@ import json
 import os
 import re
 import select
+from xml.etree import ElementTree
 
 import pytest
 
@@ -31,7 +32,18 @@ READS = [
     "nvlink list",
     "mig list",
     "smi mig -lgip -lgipp -lgi -lcip -lci",
+    "smi",
+    "smi -q",
+    "smi -q -x",
+    "smi -q -d POWER,CLOCK,UTILIZATION,ACCOUNTING",
+    "smi --version",
+    "smi dmon -s pucvmet -c 1",
     "smi pmon -c 1",
+    "smi nvlink -s",
+    "smi nvlink -e",
+    "smi topo -p2p r",
+    "smi --query-supported-clocks=mem,gr",
+    "smi --query-remapped-rows=remapped_rows.pending,remapped_rows.histogram.max",
     "smi --query-retired-pages=retired_pages.address",
     "smi --query-accounted-apps=pid,time",
     "sample all --count=2 --interval=50ms --format=influx",
@@ -103,6 +115,8 @@ def check_command(run, line):
     assert result.status == 0 or result.messages or result.out, line
     if result.out.startswith('{"schema"'):
         json.loads(result.out)
+    if result.out.startswith("<?xml"):
+        ElementTree.fromstring(result.out)
 
 
 def await_more_calls(run, count, meanwhile):

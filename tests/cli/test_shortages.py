@@ -73,3 +73,35 @@ def test_too_few_descriptors(rmtool, build, tmp_path, line):
         pytest.skip("ASan needs descriptors of its own")
     loop = "for n in {4..10}; do try $n prlimit --nofile=$n; done"
     assert list(wrongs(outcomes(rmtool, tmp_path, line, loop))) == []
+
+
+def count_gaps(report):
+    return report.count("N/A") + report.count("Unknown Error")
+
+
+@pytest.mark.parametrize(
+    "report", ["", "-q -x", "pmon -c 1", "nvlink -e", "--query-supported-clocks=mem,gr"]
+)
+def test_smi_replaces_a_file_only_with_a_whole_report(rmtool, build, tmp_path, report):
+    if b"libasan" in (build / "rmtool").read_bytes():
+        pytest.skip("ASan has its own allocator")
+    starve = f"env LD_PRELOAD={build}/tests/programs/starve.so STARVE_MARK=mark"
+    script = f"""
+        cd {tmp_path}
+        rmtool smi {report} -f whole
+        for ((n = 1; ; n += 1 + n / 8)); do
+            echo old >$n.out
+            {starve} STARVE_AT=$n rmtool smi {report} -f $n.out 2>$n.err
+            echo $n $?
+            rm mark || break
+        done
+    """
+    result = rmtool.shell(script, machine="a100", faults=["processes:gpu=0,count=3"])
+    whole = (tmp_path / "whole").read_text()
+    for name, status in map(str.split, result.out.splitlines()):
+        out, err = ((tmp_path / f"{name}.{end}").read_text() for end in ("out", "err"))
+        assert int(status) <= 15 and "signal" not in err, (name, err)
+        if out == "old\n":
+            assert status != "0" and err, name
+        elif out.count("\n") != whole.count("\n"):
+            assert count_gaps(out) > count_gaps(whole) and err.count("\n") > 1, (name, err)

@@ -33,6 +33,8 @@ enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err)
 	calls_print();
 	enum rmt_status status = output_flush(stdout, err);
 	call->is_closed = !status && ferror(stdout);
+	if (!status && call->rows.out_of_memory)
+		status = fail_no_memory(err);
 	if (!status && draft.stream)
 		status = output_file_commit(&draft, err);
 	smi_end_redirection();
@@ -41,7 +43,7 @@ enum rmt_status smi_flush(struct invocation *call, struct rmt_error *err)
 	if (!call->report.started && host_access(SIMULATOR_MARK) == 0)
 		remark(call, NULL, "these values are simulated");
 	call->report.started = true;
-	return call->rows.out_of_memory ? fail_no_memory(err) : status;
+	return status;
 }
 
 const char *smi_reason_of(enum rmt_status status)
