@@ -60,7 +60,7 @@ static void mention_troubles(struct smi_listing *listing)
 	targets_complain_briefly(&listing->call->caller, &news);
 }
 
-/* A loop keeps its list of GPUs, so that a hung one never gets a second worker. */
+/* A loop keeps its list of GPUs, which also remembers the hung ones. */
 static void notice_sleep(struct inventory *inventory)
 {
 	for (struct gpu *gpu = inventory->gpus; gpu < inventory->gpus + inventory->count; gpu++)
@@ -89,6 +89,7 @@ enum rmt_status smi_listing_run(struct smi_listing *listing, struct rmt_error *e
 		tick += ((clock_now() - tick) / interval + 1) * interval;
 		if (!wakeup_sleep_until(tick))
 			return RMT_OK;
+		targets_retry_hung(&call->caller, &listing->targets);
 		notice_sleep(&listing->targets.inventory);
 	}
 }

@@ -17,8 +17,7 @@
 struct smi_listing {
 	/* The caller sets these, and leaves the rest zero. */
 	struct invocation *call;
-	/* Asks the targets, prints, and flushes. The troubles that it finds are mentioned after it.
-	 */
+	/* Asks the targets, prints, and flushes. The troubles it finds are mentioned later. */
 	enum rmt_status (*take_round)(struct smi_listing *listing, struct rmt_error *err);
 	void *context;
 	int64_t interval; /* 0 for one round */

@@ -5,7 +5,6 @@
 
 #include "lib/base/util.h"
 #include "lib/gpu/mig.h"
-#include "lib/telemetry/nvml_rule.h"
 
 static enum rmt_status rm_in_worker(const struct worker_call_args *args, struct rmt_error *err)
 {
@@ -93,9 +92,10 @@ static void add_gpus(struct process_list *list, const struct caller *caller,
 			nvml_request_add(&request, position, from_rm);
 	}
 	if ((request.users || request.devices) &&
-	    !nvml_find_obstacle(request.inventory, caller->sources, caller->wakes,
-				&list->nvml_error))
-		worker_call_run(&nvml, &nvml_query, &request, caller->limits, &list->nvml_error);
+	    !targets_find_nvml_obstacle(caller, targets, &list->nvml_error))
+		targets->is_nvml_late =
+			worker_call_run(&nvml, &nvml_query, &request, caller->limits,
+					&list->nvml_error) == RMT_ERR_TIMEOUT;
 	FOR_EACH_BIT(position, targets->chosen)
 		add_gpu(list, targets, position, worker_call_result(rm, position), &request,
 			worker_call_result(&nvml, 0));

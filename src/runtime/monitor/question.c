@@ -137,12 +137,12 @@ static void ask_nvml(const struct caller *caller, struct targets *targets,
 	struct rmt_error failure = { 0 };
 	/* These close their GPUs first, so that NVML's worker sees which ones it has to start. */
 	workers_finish(out->rm.workers, COUNT(out->rm.workers));
-	enum rmt_gap gap =
-		nvml_find_obstacle(request->inventory, caller->sources, caller->wakes, &failure);
+	enum rmt_gap gap = targets_find_nvml_obstacle(caller, targets, &failure);
 	if (!gap && !question_start_nvml(&out->nvml, caller, request->inventory, request->for_nvml,
 					 request->question, request->context, &failure)) {
 		worker_call_wait(&out->nvml);
 		worker_call_reply(&out->nvml, 0, &failure);
+		targets->is_nvml_late = failure.status == RMT_ERR_TIMEOUT;
 	}
 	if (!gap)
 		gap = gap_of_status(failure.status);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/worker/targets.h"
+#include "lib/telemetry/nvml_rule.h"
 
 #include <string.h>
 
@@ -11,6 +12,8 @@
 #include "lib/host/pci.h"
 #include "runtime/worker/wakeup.h"
 
+/* Each retry that fails holds a loop up for one deadline. */
+#define DEADLINES_BEFORE_RETRY 5
 #define DRIVER_CHECK (200 * MILLISECOND)
 
 static enum rmt_status scan_in_worker(const struct worker_call_args *args, struct rmt_error *err)
@@ -93,6 +96,36 @@ enum rmt_status targets_run(struct caller *caller, struct targets *targets, uint
 		targets->errors[position] = error;
 	}
 	return RMT_OK;
+}
+
+void targets_retry_hung(const struct caller *caller, struct targets *targets)
+{
+	struct gpu *gpus = targets->inventory.gpus;
+	bool is_any_stuck = workers_reap_killed();
+	uint32_t hung = 0;
+	for (size_t i = 0; i < targets->inventory.count; i++)
+		hung |= gpus[i].state == RMT_STATE_HUNG ? BIT(i) : 0;
+	if (!targets->retry_time && (hung || targets->is_nvml_late))
+		targets->retry_time = clock_now() + DEADLINES_BEFORE_RETRY * caller->limits.answer;
+	if (!targets->retry_time || clock_now() < targets->retry_time || is_any_stuck)
+		return;
+	targets->retry_time = 0;
+	targets->is_nvml_late = false;
+	FOR_EACH_BIT(position, hung) {
+		gpus[position].state = RMT_STATE_OK;
+		gpus[position].is_unreachable = false;
+		targets->errors[position] = (struct rmt_error){ 0 };
+	}
+}
+
+enum rmt_gap targets_find_nvml_obstacle(const struct caller *caller, const struct targets *targets,
+					struct rmt_error *err)
+{
+	if (!targets->is_nvml_late)
+		return nvml_find_obstacle(&targets->inventory, caller->sources, caller->wakes, err);
+	error_set(err, RMT_ERR_TIMEOUT,
+		  "NVML has not answered an earlier call, so it was not asked");
+	return RMT_GAP_TIMEOUT;
 }
 
 enum rmt_gap targets_gap(const struct targets *targets, size_t position)

@@ -11,6 +11,8 @@ struct targets {
 	bool driver_answers;
 	/* What is wrong with each GPU, as far as is known yet. */
 	struct rmt_error errors[RMT_MAX_GPUS];
+	bool is_nvml_late; /* a worker of NVML's has passed its deadline */
+	int64_t retry_time; /* for targets_retry_hung(); 0 while nothing is hung */
 };
 
 /*
@@ -32,6 +34,14 @@ enum rmt_status targets_identify(struct caller *caller, struct targets *targets,
 enum rmt_status targets_run(struct caller *caller, struct targets *targets, uint32_t positions,
 			    struct worker_call *workers, const struct worker_call_kind *kind,
 			    const void *context, struct rmt_error *err);
+/*
+ * For a loop, before each round. A hung GPU or a late NVML is not asked again until some deadlines
+ * have passed and every stuck worker has gone, so that it never has two.
+ */
+void targets_retry_hung(const struct caller *caller, struct targets *targets);
+/* As nvml_find_obstacle(), for which a late NVML is one more. */
+enum rmt_gap targets_find_nvml_obstacle(const struct caller *caller, const struct targets *targets,
+					struct rmt_error *err);
 /* Returns the gap to show for a GPU whose worker gave no result. */
 enum rmt_gap targets_gap(const struct targets *targets, size_t position);
 /* Complains of each chosen GPU that has an error. */

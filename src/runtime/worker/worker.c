@@ -10,6 +10,7 @@
 
 #include "lib/base/descriptors.h"
 #include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "runtime/worker/wakeup.h"
 
 /* How long to wait for exits. The last close of a GPU can take longer, and ends without us. */
@@ -109,6 +110,29 @@ static bool any_is_leaving(struct worker *workers, size_t count)
 	return leaving;
 }
 
+/* The pids of killed workers that have not been reaped, with 0 in the free places. */
+static pid_t killed[4 * RMT_MAX_GPUS];
+
+static void kill_and_remember(pid_t pid)
+{
+	size_t place = 0;
+	kill(pid, SIGKILL);
+	while (place < COUNT(killed) - 1 && killed[place])
+		place++;
+	killed[place] = pid;
+}
+
+bool workers_reap_killed(void)
+{
+	bool remains = false;
+	for (pid_t *pid = killed; pid < killed + COUNT(killed); pid++) {
+		if (*pid && waitpid(*pid, NULL, WNOHANG) != 0)
+			*pid = 0;
+		remains |= *pid != 0;
+	}
+	return remains;
+}
+
 void workers_finish(struct worker *workers, size_t count)
 {
 	struct eventcount eventcount = { 0 };
@@ -124,7 +148,7 @@ void workers_finish(struct worker *workers, size_t count)
 	calls_print();
 	for (struct worker *worker = workers; worker < workers + count; worker++) {
 		if (worker->pid && !worker->has_ended)
-			kill(worker->pid, SIGKILL);
+			kill_and_remember(worker->pid);
 		shared_free(worker->calls, sizeof(*worker->calls));
 		*worker = (struct worker){ 0 };
 	}

@@ -40,3 +40,5 @@ void worker_explain_silence(const struct worker *worker, struct rmt_error *err);
 void worker_name_running_call(const struct worker *worker, struct rmt_error *err);
 /* Gives the workers a moment to close their GPUs and exit, kills the rest, and zeroes the array. */
 void workers_finish(struct worker *workers, size_t count);
+/* Reaps the workers that workers_finish() has killed. Returns whether any is still there. */
+bool workers_reap_killed(void);
