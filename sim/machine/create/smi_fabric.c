@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "lib/base/text.h"
 #include "lib/base/value.h"
 #include "sim/machine/create/identifiers.h"
 #include "sim/machine/create/smi.h"
@@ -58,7 +59,10 @@ const char *smi_read_fabric(struct sim_fabric *fabric, const char *path, const c
 	} else if (strcmp(path, "status") == 0) {
 		fabric->nvml_status = sim_nvml_status_parse(text);
 	} else if (strcmp(path, "cliqueId") == 0) {
-		if (parse_integer(text, &clique, NULL) != RMT_OK || clique > UINT32_MAX)
+		/* From driver 620 a note follows, which calls it deprecated. */
+		struct formatted number = formatted("%.*s", (int)strcspn(text, "["), text);
+		if (parse_integer(text_trim(number.text), &clique, NULL) != RMT_OK ||
+		    clique > UINT32_MAX)
 			return "0";
 		fabric->clique = (uint32_t)clique;
 	} else if (strcmp(path, "clusterUuid") == 0) {

@@ -5,6 +5,7 @@
 #include "command/gpu_rows.h"
 #include "commands/smi/smi_options.h"
 #include "commands/smi/smi_spelling.h"
+#include "lib/gpu/users.h"
 #include "lib/host/process.h"
 
 /* The columns of --query-gpu. The table ends in a NULL name. */
@@ -42,5 +43,7 @@ void smi_add_gpu_row(struct invocation *call, const struct inventory *inventory,
 		     const struct view *view);
 /* Counts the GPUs that are here, chosen or not. */
 size_t smi_count_gpus(const struct inventory *inventory);
+/* Returns "C" for compute, "G" for graphics, or "C+G". */
+const char *smi_type_of(const struct gpu_user *user);
 /* Returns a process's first argument, as nvidia-smi shows it. The short name stands in for that. */
 const char *smi_program_of(const struct host_process *process);

@@ -26,6 +26,13 @@ static const struct smi_column process_columns[] = {
 	{ 0 },
 };
 
+const char *smi_type_of(const struct gpu_user *user)
+{
+	if (!user->is_graphics)
+		return "C";
+	return user->is_compute ? "C+G" : "G";
+}
+
 const char *smi_program_of(const struct host_process *process)
 {
 	if (!process_is_named(process))

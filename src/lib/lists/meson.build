@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 lists_library = static_library('lists',
-  files('accounting.c', 'activity.c', 'link_list.c', 'retired_pages.c', 'samples.c',
+  files('accounting.c', 'activity.c', 'ecc_places.c', 'link_list.c', 'retired_pages.c', 'samples.c',
     'supported_clocks.c'),
   c_args: library_args,
   dependencies: telemetry)

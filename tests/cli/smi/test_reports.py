@@ -308,6 +308,7 @@ def test_a_sleeping_gpu_is_left_asleep(rmtool, line):
     result = rmtool(f"smi {line}", machine="laptop")
     assert (result.status, result.stats["gpu_opens"], "asleep" in result.err) == (0, 0, True)
     assert "MiB" not in result.out
+    assert "No running processes" not in result.out
     assert "MiB" in rmtool(f"smi {line} --wake", machine="laptop").out
 
 
@@ -317,6 +318,10 @@ def test_without_nvml_the_reports_have_what_rm_gives(rmtool):
     assert (result.status, len(result.messages)) == (0, 1)
     assert gpu.findtext("supported_clocks") == gpu.findtext("product_brand") == "N/A"
     assert gpu.findtext("fb_memory_usage/total") == "15360 MiB"
+
+
+def test_a_driver_without_a_page_needs_no_remark(rmtool):
+    assert rmtool("smi -q -x", machine="t4", driver="535.288.01").messages == []
 
 
 def test_a_gpu_without_memory_of_its_own_says_so(rmtool):

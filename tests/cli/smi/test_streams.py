@@ -145,6 +145,11 @@ def test_a_sick_gpu_has_a_line_of_dashes(rmtool, command, column, fault):
     assert (result.status, known) == (15, {"1": True, "2": False, "3": True})
 
 
+def test_pmon_tells_an_unknown_list_from_an_empty_one(rmtool):
+    result = rmtool("smi pmon -c 1 -i 1,2", faults=["no-processes", "lost:gpu=2"])
+    assert [row["command"] for row in rows_of(result.out)] == ["-", "[lost]"]
+
+
 @pytest.mark.parametrize("command", ["dmon", "pmon"])
 def test_a_sleeping_gpu_is_left_asleep(rmtool, command):
     result = rmtool(f"smi {command} -c 1", machine="laptop")

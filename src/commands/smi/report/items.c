@@ -18,6 +18,7 @@ static const struct field item_fields[] = {
 	{ "pid", .type = FIELD_UNSIGNED },
 	{ "type", .type = FIELD_TEXT },
 	{ "name", .type = FIELD_TEXT },
+	{ "name_or_nothing", .type = FIELD_TEXT },
 	{ "multiprocessors", .type = FIELD_UNSIGNED },
 	{ "copy_engines", .type = FIELD_UNSIGNED },
 	{ "encoders", .type = FIELD_UNSIGNED },
@@ -40,6 +41,12 @@ static const struct field item_fields[] = {
 	{ "max", .type = FIELD_UNSIGNED },
 	{ "min", .type = FIELD_UNSIGNED },
 	{ "mean", .type = FIELD_UNSIGNED },
+	{ "register_file", .type = FIELD_UNSIGNED },
+	{ "l1_cache", .type = FIELD_UNSIGNED },
+	{ "l2_cache", .type = FIELD_UNSIGNED },
+	{ "texture_memory", .type = FIELD_UNSIGNED },
+	{ "texture_shared", .type = FIELD_UNSIGNED },
+	{ "cbu", .type = FIELD_UNSIGNED },
 	{ 0 },
 };
 
@@ -53,6 +60,7 @@ static enum nvml_list source_of(struct item_list list)
 		[ITEMS_GRAPHICS_CLOCKS] = OF_SUPPORTED_CLOCKS,
 		[ITEMS_RETIRED_PAGES] = OF_RETIRED_PAGES,
 		[ITEMS_ACCOUNTED] = OF_ACCOUNTS,
+		[ITEMS_ECC_PLACES] = OF_ECC_PLACES,
 	};
 	return list.kind == ITEMS_SAMPLES ? OF_SAMPLES + list.which : sources[list.kind];
 }
@@ -76,7 +84,7 @@ enum rmt_gap items_gap(const struct smi_gpu *gpu, struct item_list list)
 	if (list.kind == ITEMS_PROCESSES ||
 	    (list.kind == ITEMS_MIG_DEVICES && !gpu->processes->has_mig))
 		return gpu->processes->users_gap;
-	return list.kind == ITEMS_SAMPLES ? RMT_GAP_NONE : gap_in_nvml(gpu, list);
+	return list.kind >= ITEMS_SAMPLES ? RMT_GAP_NONE : gap_in_nvml(gpu, list);
 }
 
 static size_t count_items(const struct item_cursor *cursor)
@@ -105,8 +113,10 @@ static void set_process(struct rows *rows, struct row *row, const struct task *t
 	const struct gpu_user *user = &task->user;
 	set_mig_instances(rows, row, user->gpu_instance, user->compute_instance);
 	row_set(rows, row, "pid", user->pid);
-	row_set_text(rows, row, "type", !user->is_graphics ? "C" : user->is_compute ? "C+G" : "G");
+	row_set_text(rows, row, "type", smi_type_of(user));
 	row_set_text(rows, row, "name", smi_program_of(task->process));
+	row_set_text(rows, row, "name_or_nothing",
+		     process_is_named(task->process) ? smi_program_of(task->process) : "");
 	row_set_or_gap(rows, row, "used", user->memory_bytes, user->memory_gap);
 }
 
@@ -159,6 +169,25 @@ static void set_samples(struct rows *rows, struct row *row, const struct smi_gpu
 	row_set_or_gap(rows, row, "mean", samples.mean, gap);
 }
 
+static void set_ecc_places(struct rows *rows, struct row *row, const struct smi_gpu *gpu,
+			   struct item_list list)
+{
+	static const char *const names[ECC_PLACE_COUNT] = {
+		[ECC_IN_REGISTERS] = "register_file",
+		[ECC_IN_L1] = "l1_cache",
+		[ECC_IN_L2] = "l2_cache",
+		[ECC_IN_TEXTURE_MEMORY] = "texture_memory",
+		[ECC_IN_TEXTURE_SHARED] = "texture_shared",
+		[ECC_IN_CBU] = "cbu",
+	};
+	for (size_t place = 0; place < ECC_PLACE_COUNT; place++) {
+		struct ecc_count count = { .gap = gap_in_nvml(gpu, list) };
+		if (!count.gap)
+			count = gpu->lists->ecc_places.counts[list.which][place];
+		row_set_or_gap(rows, row, names[place], count.value, count.gap);
+	}
+}
+
 static void set_item(struct item_cursor *cursor, size_t index)
 {
 	struct rows *rows = &cursor->rows;
@@ -184,6 +213,9 @@ static void set_item(struct item_cursor *cursor, size_t index)
 		break;
 	case ITEMS_ACCOUNTED:
 		set_account(rows, row, &lists->accounts.items[index]);
+		break;
+	case ITEMS_ECC_PLACES:
+		set_ecc_places(rows, row, cursor->gpu, cursor->list);
 		break;
 	default:
 		set_samples(rows, row, cursor->gpu, cursor->list);

@@ -13,8 +13,9 @@ struct item_list {
 		ITEMS_GRAPHICS_CLOCKS, /* those that go with one item of ITEMS_MEMORY_CLOCKS */
 		ITEMS_RETIRED_PAGES, /* `which` is the cause */
 		ITEMS_ACCOUNTED,
-		ITEMS_SAMPLES, /* has one item, which sums them up; `which` is an enum sample_kind
-				*/
+		/* These always have one item, whose values may be gaps. */
+		ITEMS_SAMPLES, /* a summary; `which` is an enum sample_kind */
+		ITEMS_ECC_PLACES, /* `which` is the kind of count */
 	} kind;
 	unsigned which;
 };

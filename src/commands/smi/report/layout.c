@@ -4,6 +4,9 @@
 
 #define GOES_IN_CUDA_14(successor) \
 	.suffix = " [Deprecated; will be removed in CUDA 14.0. Use " successor " instead]"
+#define REPLACED_BY(element, successor)                                                          \
+	.xml_comment = element " is deprecated and will be removed in CUDA 14.0; use " successor \
+			       " instead"
 
 /* clang-format off */
 const struct layout_entry layout_of_head[] = {
@@ -13,8 +16,10 @@ const struct layout_entry layout_of_head[] = {
 	{ SINCE(610), CHILDREN(
 		{ "Driver Version", NULL, FROM("driver_version", TEXT), GOES_IN_CUDA_14("KMD Version") },
 		{ "CUDA Version", NULL, FROM("cuda_version", TEXT), GOES_IN_CUDA_14("CUDA UMD Version") },
-		{ NULL, "driver_version", FROM("driver_version", TEXT) },
-		{ NULL, "cuda_version", FROM("cuda_version", TEXT) },
+		{ NULL, "driver_version", FROM("driver_version", TEXT),
+		  REPLACED_BY("driver_version", "kmd_version") },
+		{ NULL, "cuda_version", FROM("cuda_version", TEXT),
+		  REPLACED_BY("cuda_version", "cuda_umd_version") },
 		{ "KMD Version", "kmd_version", FROM("driver_version", TEXT) },
 		{ "CUDA UMD Version", "cuda_umd_version", FROM("cuda_version", TEXT) }) },
 	{ "Attached GPUs", "attached_gpus", FROM("count", NUMBER), .follows_blank_line = true },
@@ -38,7 +43,9 @@ static const struct layout_entry fabric[] = {
 		{ "Incorrect Configuration", "incorrect_configuration",
 		  AS("fabric.health.incorrect_configuration"), SINCE(580) },
 		{ "Partition Assigned", "partition_assigned",
-		  AS("fabric.health.partition_assigned"), SINCE(595), BACKPORT(580, 126) }) },
+		  AS("fabric.health.partition_assigned"), SINCE(595), BACKPORT(580, 126) },
+		{ "Global Fabric Manager State", "gfm_state", UNREAD, SINCE(615) }) },
+	{ "Cliques", "cliques", UNREAD, SINCE(615) },
 	{ 0 },
 };
 
@@ -48,7 +55,7 @@ static const struct layout_entry process[] = {
 	{ "Process ID", "pid", FROM("pid", NUMBER) },
 	{ .is_indented = true, CHILDREN(
 		{ "Type", "type", FROM("type", TEXT) },
-		{ "Name", "process_name", FROM("name", TEXT) },
+		{ "Name", "process_name", FROM("name_or_nothing", TEXT) },
 		{ "Used GPU Memory", "used_memory", MIB_IN("used") }) },
 	{ 0 },
 };

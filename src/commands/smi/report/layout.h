@@ -45,6 +45,7 @@ struct layout_entry {
 	struct smi_column value;
 	const char *if_stale; /* replaces the words for RMT_GAP_STALE */
 	const char *if_empty; /* what the XML of an empty list holds */
+	const char *xml_comment; /* follows the element of a leaf */
 	const char *suffix; /* replaces the space and the unit of the column */
 	const struct layout_entry *children; /* end in an entry with nothing set */
 	struct item_list list; /* the children are printed for each of its items */

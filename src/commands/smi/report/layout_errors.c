@@ -3,23 +3,29 @@
 #include "commands/smi/report/layout.h"
 
 /* clang-format off */
-#define BY_UNIT(prefix) CHILDREN( \
+#define BY_UNIT(prefix, kind) CHILDREN( \
 	{ "Device Memory", "device_memory", AS(prefix ".device_memory") }, \
-	{ "Register File", "register_file", AS(prefix ".register_file") }, \
-	{ "L1 Cache", "l1_cache", AS(prefix ".l1_cache") }, \
-	{ "L2 Cache", "l2_cache", AS(prefix ".l2_cache") }, \
-	{ "Texture Memory", "texture_memory", AS(prefix ".texture_memory") }, \
-	{ "Texture Shared", "texture_shm", UNREAD }, \
-	{ "CBU", "cbu", AS(prefix ".cbu") }, \
+	{ EACH(ECC_PLACES, kind), .children = ecc_places }, \
 	{ "Total", "total", AS(prefix ".total") })
+
+static const struct layout_entry ecc_places[] = {
+	{ "Register File", "register_file", FROM("register_file", NUMBER) },
+	{ "L1 Cache", "l1_cache", FROM("l1_cache", NUMBER) },
+	{ "L2 Cache", "l2_cache", FROM("l2_cache", NUMBER) },
+	{ "Texture Memory", "texture_memory", FROM("texture_memory", NUMBER) },
+	{ "Texture Shared", "texture_shm", FROM("texture_shared", NUMBER) },
+	{ "CBU", "cbu", FROM("cbu", NUMBER) },
+	{ 0 },
+};
 
 #define CORRECTED(span) "ecc.errors.corrected." span
 #define UNCORRECTED(span) "ecc.errors.uncorrected." span
 
-/* `span` is "volatile" or "aggregate". */
-#define ERRORS_OF(span) \
-	{ "Single Bit", "single_bit", .kind = ECC_BY_UNIT, BY_UNIT(CORRECTED(span)) }, \
-	{ "Double Bit", "double_bit", .kind = ECC_BY_UNIT, BY_UNIT(UNCORRECTED(span)) }, \
+/* `span` is "volatile" or "aggregate", and `span_bit` is 0 or ECC_AGGREGATE. */
+#define ERRORS_OF(span, span_bit) \
+	{ "Single Bit", "single_bit", .kind = ECC_BY_UNIT, BY_UNIT(CORRECTED(span), span_bit) }, \
+	{ "Double Bit", "double_bit", .kind = ECC_BY_UNIT, \
+	  BY_UNIT(UNCORRECTED(span), (span_bit) | ECC_UNCORRECTED) }, \
 	{ .kind = ECC_BY_MEMORY, CHILDREN( \
 		{ "SRAM Correctable", "sram_correctable", AS(CORRECTED(span) ".sram") }, \
 		{ "SRAM Uncorrectable", "sram_uncorrectable", AS(UNCORRECTED(span) ".sram"), \
@@ -34,9 +40,9 @@
 #define IN_SRAM(what) AS(UNCORRECTED("aggregate") ".sram." what)
 
 static const struct layout_entry ecc_errors[] = {
-	{ "Volatile", "volatile", CHILDREN(ERRORS_OF("volatile")) },
+	{ "Volatile", "volatile", CHILDREN(ERRORS_OF("volatile", 0)) },
 	{ "Aggregate", "aggregate", CHILDREN(
-		ERRORS_OF("aggregate"),
+		ERRORS_OF("aggregate", ECC_AGGREGATE),
 		{ "SRAM Threshold Exceeded", "sram_threshold_exceeded", IN_SRAM("thresholdExceeded"),
 		  .kind = ECC_SRAM_IN_DETAIL }) },
 	{ .kind = ECC_SRAM_IN_DETAIL, CHILDREN(
@@ -101,6 +107,7 @@ const struct layout_entry layout_of_errors[] = {
 	{ "Retired Pages", "retired_pages", IN(PAGE_RETIREMENT), .children = retired_pages },
 	{ "Remapped Rows", "remapped_rows", AS("remapped_rows.correctable"), IN(ROW_REMAPPER),
 	  SINCE(450), .children = remapped_rows },
+	{ "Remapped Banks", "remapped_banks", UNREAD, SINCE(615) },
 	{ 0 },
 };
 /* clang-format on */

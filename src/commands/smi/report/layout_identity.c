@@ -10,7 +10,7 @@
 /* clang-format off */
 static const struct layout_entry mig_memory[] = {
 	{ "Total", "total", MIB_IN("total") },
-	{ "Reserved", "reserved", MIB_IN("reserved") },
+	{ "Reserved", "reserved", MIB_IN("reserved"), SINCE(510) },
 	{ "Used", "used", MIB_IN("used") },
 	{ "Free", "free", MIB_IN("free") },
 	{ 0 },
@@ -112,6 +112,7 @@ const struct layout_entry layout_of_identity[] = {
 		  .suffix = " us" }) },
 	{ "Inforom Time Data", "inforom_time_data", SINCE(610), CHILDREN(
 		{ "Time Run", "time_run", AS("bbx.time_run") }) },
+	{ "GPU Uptime", NULL, UNREAD, SINCE(620) },
 	{ "GPU Operation Mode", "gpu_operation_mode", CHILDREN(
 		{ "Current", "current_gom", AS("gom.current") },
 		{ "Pending", "pending_gom", AS("gom.pending") }) },
@@ -143,6 +144,7 @@ const struct layout_entry layout_of_pci[] = {
 	{ "Sub Classcode", "pci_sub_class", AS("pci.subClass"), .has_bare_hex = true, SINCE(550) },
 	{ "Device Id", "pci_device_id", AS("pci.device_id"), .has_bare_hex = true },
 	{ "Bus Id", "pci_bus_id", AS("pci.bus_id") },
+	{ "CXL Device", NULL, UNREAD, SINCE(620) },
 	{ "Sub System Id", "pci_sub_system_id", AS("pci.sub_device_id"), .has_bare_hex = true },
 	{ "GPU Link Info", "pci_gpu_link_info", CHILDREN(
 		{ "PCIe Generation", "pcie_gen", CHILDREN(

@@ -167,7 +167,13 @@ static const struct layout_entry power_readings[] = {
 		{ "GPU Base Power", "gpu_base_power", SINCE(610), CHILDREN(
 			{ "Current Base Power", "current_base_power", AS("gpu.base.current") },
 			{ "Requested Base Power", "requested_base_power", AS("gpu.base.requested") },
-			{ "Default Base Power", "default_base_power", AS("gpu.base.default") }) },
+			{ "Default Base Power", "default_base_power", AS("gpu.base.default") },
+			{ NULL, "adaptive_tgp_adjusted_base_power", UNREAD, SINCE(615) }) },
+		/* The XML has the limits in their earlier place too, where Telegraf reads them. */
+		{ SINCE(615), CHILDREN(
+			{ NULL, "current_power_limit", AS("enforced.power.limit") },
+			{ NULL, "requested_power_limit", AS("power.limit") },
+			{ NULL, "default_power_limit", AS("power.default_limit") }) },
 		RANGE("")) },
 	{ SAMPLES("Power Samples", SAMPLES_OF_POWER, WATTS, " W") },
 	/* The space at the end of this label is nvidia-smi's. */

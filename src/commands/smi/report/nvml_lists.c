@@ -26,6 +26,8 @@ static enum rmt_status read_list(const struct asking *asking, enum nvml_list lis
 					       err);
 	case OF_ACCOUNTS:
 		return read_accounts(asking, &out->accounts, err);
+	case OF_ECC_PLACES:
+		return ecc_places_read(asking->nvml, asking->handle, &out->ecc_places, err);
 	default:
 		return samples_summarize(asking->nvml, asking->handle, list - OF_SAMPLES,
 					 &out->samples[list - OF_SAMPLES], err);

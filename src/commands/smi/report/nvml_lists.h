@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/lists/accounting.h"
+#include "lib/lists/ecc_places.h"
 #include "lib/lists/retired_pages.h"
 #include "lib/lists/samples.h"
 #include "lib/lists/supported_clocks.h"
@@ -14,6 +15,7 @@ enum nvml_list {
 	OF_SUPPORTED_CLOCKS,
 	OF_RETIRED_PAGES,
 	OF_ACCOUNTS,
+	OF_ECC_PLACES,
 	OF_SAMPLES, /* there is one for each enum sample_kind */
 	NVML_LIST_COUNT = OF_SAMPLES + SAMPLE_KIND_COUNT
 };
@@ -23,6 +25,7 @@ struct nvml_lists {
 	enum rmt_gap gaps[NVML_LIST_COUNT];
 	struct mig_devices mig_devices;
 	struct sample_summary samples[SAMPLE_KIND_COUNT];
+	struct ecc_places ecc_places;
 	struct retired_pages retired_pages;
 	struct supported_clocks clocks;
 	struct accounts accounts;

@@ -34,16 +34,30 @@ enum rmt_status snapshot_want(struct smi_snapshot *snapshot, const struct smi_co
 	return invocation_add_column(snapshot->call, column->field, err);
 }
 
+/* Until the first values are taken, no GPU is known to. */
+static bool counts_errors_by_place(const struct smi_snapshot *snapshot, size_t index)
+{
+	if (index >= snapshot->gpu_count || !(snapshot->wanted_lists & BIT(OF_ECC_PLACES)))
+		return false;
+	const struct value *capability =
+		row_value(&snapshot->call->rows, snapshot->gpus[index].row, "compute_capability");
+	return !capability->gap && capability->number < TURING;
+}
+
+/* Few GPUs have MIG devices or errors by place, and NVML is not started for the others' sake. */
 static uint32_t find_gpus_with_lists(const struct smi_snapshot *snapshot)
 {
 	const struct targets *targets = &snapshot->watch.targets;
+	bool wants_others = snapshot->wanted_lists & ~(BIT(OF_MIG_DEVICES) | BIT(OF_ECC_PLACES));
 	uint32_t positions = 0;
+	size_t index = 0;
 	FOR_EACH_BIT(position, targets->chosen) {
 		bool has_mig = (snapshot->wanted_lists & BIT(OF_MIG_DEVICES)) &&
 			       snapshot->processes->gpus[position].has_mig;
-		if (has_mig || ((snapshot->wanted_lists & ~BIT(OF_MIG_DEVICES)) &&
-				can_be_asked(&snapshot->call->caller,
-					     &targets->inventory.gpus[position], true)))
+		bool has_others = counts_errors_by_place(snapshot, index++) || wants_others;
+		if (has_mig ||
+		    (has_others && can_be_asked(&snapshot->call->caller,
+						&targets->inventory.gpus[position], true)))
 			positions |= BIT(position);
 	}
 	return positions;
@@ -55,13 +69,13 @@ static void ask_nvml(struct smi_snapshot *snapshot)
 	const struct inventory *inventory = &snapshot->watch.targets.inventory;
 	const struct caller *caller = &snapshot->call->caller;
 	struct rmt_error *error = &snapshot->nvml_error;
-	if (snapshot->nvml.positions || snapshot->is_nvml_stuck)
+	if (snapshot->nvml.positions)
 		return;
 	*error = (struct rmt_error){ 0 };
 	snapshot->nvml_positions = find_gpus_with_lists(snapshot);
 	if (!snapshot->nvml_positions)
 		return;
-	enum rmt_gap gap = nvml_find_obstacle(inventory, caller->sources, caller->wakes, error);
+	enum rmt_gap gap = targets_find_nvml_obstacle(caller, &snapshot->watch.targets, error);
 	if (!gap)
 		gap = nvml_find_store_obstacle(snapshot->watch.monitor.store, true, error);
 	if (!gap)
@@ -84,21 +98,23 @@ static enum rmt_status begin_lists(struct smi_snapshot *snapshot, struct rmt_err
 static void await_nvml(struct smi_snapshot *snapshot)
 {
 	struct rmt_error *error = &snapshot->nvml_error;
+	bool was_late = snapshot->watch.targets.is_nvml_late;
 	ask_nvml(snapshot);
 	if (snapshot->nvml.positions) {
 		worker_call_wait(&snapshot->nvml);
 		worker_call_reply(&snapshot->nvml, 0, error);
 		snapshot->nvml_gap = gap_of_status(error->status);
-		snapshot->is_nvml_stuck = error->status == RMT_ERR_TIMEOUT;
+		snapshot->watch.targets.is_nvml_late = error->status == RMT_ERR_TIMEOUT;
 	}
-	if (error->status != snapshot->said_of_nvml)
+	/* The monitor may have told of the same failure, in other words. */
+	if (error->status != snapshot->said_of_nvml &&
+	    error->status != snapshot->watch.said_of_nvml.status && !was_late)
 		watch_mention_nvml(&snapshot->watch, error);
 	snapshot->said_of_nvml = error->status;
 }
 
 /*
- * Fills a row for each GPU. The lists then leave alone what the monitor finds sick or lets sleep,
- * and never go back to a sick one, so that it gets no second worker.
+ * Fills a row for each GPU. The lists then leave alone what the monitor finds sick or lets sleep.
  */
 static void take_values(struct smi_snapshot *snapshot)
 {
@@ -106,6 +122,7 @@ static void take_values(struct smi_snapshot *snapshot)
 	const struct rows *rows = &snapshot->call->rows;
 	snapshot->time = clock_wall();
 	snapshot->gpu_count = 0;
+	targets_retry_hung(&snapshot->call->caller, &watch->targets);
 	FOR_EACH_BIT(position, watch->targets.chosen) {
 		struct gpu *gpu = &watch->targets.inventory.gpus[position];
 		struct view view;

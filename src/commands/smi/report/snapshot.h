@@ -15,6 +15,13 @@ struct driver_release {
 	unsigned branch, minor;
 };
 
+/* Compute capabilities, in tenths. */
+enum {
+	TURING = 75,
+	AMPERE = 80,
+	BLACKWELL = 100,
+};
+
 struct smi_gpu {
 	struct row *row; /* one of the invocation's */
 	bool is_hung;
@@ -42,7 +49,6 @@ struct smi_snapshot {
 	enum rmt_gap nvml_gap; /* why it gives none */
 	struct rmt_error nvml_error;
 	enum rmt_status said_of_nvml;
-	bool is_nvml_stuck; /* a loop then never asks it for lists again */
 };
 
 /* One way of showing snapshots. */

@@ -161,6 +161,17 @@ static void print_process(struct table_row gpu, struct table_row process)
 }
 
 /*
+ * A GPU also sleeps while programs such as Xorg have it open. Parsers of the table skip a line that
+ * has "Not Supported".
+ */
+static void print_unknown_list(struct table_row gpu, enum rmt_gap gap)
+{
+	const char *why = gap == RMT_GAP_ASLEEP ? "Not Supported while it is asleep"
+						: smi_bare_gap_words(gap);
+	print_line(gpu.style, formatted("  GPU %s: %s", number_cell(gpu, "index").text, why).text);
+}
+
+/*
  * Prints each GPU's items, or a line for one whose list is unknown, which must not pass for empty.
  * Returns whether it ended with an item.
  */
@@ -173,11 +184,8 @@ static bool print_items(struct smi_snapshot *snapshot, const struct table_style 
 		struct table_row gpu = gpu_row(snapshot, style, i);
 		struct item_cursor cursor = { &snapshot->gpus[i], list };
 		enum rmt_gap gap = items_gap(cursor.gpu, list);
-		/* The driver lets go of a GPU only when nothing runs on it. */
-		if (gap && gap != RMT_GAP_ASLEEP) {
-			print_line(style, formatted("  GPU %s: %s", number_cell(gpu, "index").text,
-						    smi_bare_gap_words(gap))
-						  .text);
+		if (gap) {
+			print_unknown_list(gpu, gap);
 			if_none = NULL;
 			ends_with_item = false;
 		}

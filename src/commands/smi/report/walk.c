@@ -4,13 +4,6 @@
 #include "commands/smi/report/writer.h"
 #include "lib/base/util.h"
 
-/* Compute capabilities, in tenths. */
-enum {
-	TURING = 75,
-	AMPERE = 80,
-	BLACKWELL = 100,
-};
-
 #define FIRST_WITH_SRAM_DETAILS ((struct driver_release){ 550 })
 #define BACKPORT_OF_SRAM_DETAILS ((struct driver_release){ 535, 161 })
 
@@ -35,8 +28,8 @@ static bool is_in_driver(const struct smi_snapshot *snapshot, struct driver_rele
 
 /* The field that tells each kind of GPU. */
 static const char *const kind_fields[] = {
-	[FROM_BLACKWELL] = "compute_capability",  [WITH_MARGINS] = "shutdown_margin_c",
-	[WITHOUT_MARGINS] = "shutdown_margin_c",  [ECC_BY_UNIT] = "compute_capability",
+	[FROM_BLACKWELL] = "compute_capability",  [WITH_MARGINS] = "gpu_max_margin_c",
+	[WITHOUT_MARGINS] = "gpu_max_margin_c",	  [ECC_BY_UNIT] = "compute_capability",
 	[ECC_BY_MEMORY] = "compute_capability",	  [ECC_SRAM_IN_DETAIL] = "compute_capability",
 	[ECC_SRAM_IN_SUM] = "compute_capability",
 };
@@ -236,6 +229,7 @@ static void print_entries(const struct walk *outer, const struct layout_entry *e
 			print_list(&walk, entry);
 		} else if (!entry->children || lacks_its_value(&walk, entry)) {
 			print_leaf(&walk, entry);
+			write_xml_comment(&walk.writer, entry->xml_comment);
 		} else {
 			write_opening(&walk.writer, name_of(&walk, entry));
 			print_entries(&walk, entry->children);

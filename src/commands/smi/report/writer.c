@@ -112,6 +112,14 @@ void write_leaf(const struct writer *writer, const char *name, const char *text,
 	puts(suffix);
 }
 
+void write_xml_comment(const struct writer *writer, const char *text)
+{
+	if (!text || !writer->is_xml)
+		return;
+	indent(writer);
+	printf("<!-- %s -->\n", text);
+}
+
 void write_empty_list(struct writer *writer, const char *name, const char *xml_words)
 {
 	if (!writer->is_xml) {

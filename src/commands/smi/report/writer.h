@@ -24,5 +24,6 @@ void write_closing(struct writer *writer, const char *name);
 /* Only `text` is escaped. */
 void write_leaf(const struct writer *writer, const char *name, const char *text,
 		const char *suffix);
+void write_xml_comment(const struct writer *writer, const char *text);
 /* `xml_words` stand inside the element, unless they are NULL. */
 void write_empty_list(struct writer *writer, const char *name, const char *xml_words);

@@ -41,8 +41,7 @@ static const struct command_option select_option = {
 	TAKES_TEXT("GROUPS"),
 	.initial = "puc",
 	.help = "Letters for power and temperature (p), utilisation (u), clocks (c), violations "
-		"(v), "
-		"memory (m), errors (e) and PCIe throughput (t)",
+		"(v), memory (m), errors (e) and PCIe throughput (t)",
 };
 
 /* The share of time that a GPU spent at its power cap, between two readings of that counter. */
@@ -78,8 +77,7 @@ static bool figure_of(enum rmt_field field, const struct view *view,
 	int64_t value = reading->value[field];
 	switch (field) {
 	case RMT_SW_POWER_CAP_TIME_US:
-		/* Until the counter has been read twice, the present reasons stand for the
-		 * interval. */
+		/* Until the counter has been read twice, the present state is the only sample. */
 		*figure = capped->has_share ? capped->percent
 			  : reading->value[RMT_CLOCKS_EVENT_REASONS] & REASON_SW_POWER_CAP ? 100
 											   : 0;

@@ -62,10 +62,7 @@ static void fill_cell(int source, const struct task *task, const struct activity
 	if (source == OF_PID)
 		text_format(cell, SCROLL_CELL_SIZE, "%" PRIu32, user->pid);
 	else if (source == OF_TYPE)
-		text_copy(cell, SCROLL_CELL_SIZE,
-			  !user->is_graphics ? "C"
-			  : user->is_compute ? "C+G"
-					     : "G");
+		text_copy(cell, SCROLL_CELL_SIZE, smi_type_of(user));
 	else if (source == OF_NAME)
 		name_process(task->process, cell);
 	else if (source == OF_MEMORY && !user->memory_gap)
@@ -75,7 +72,10 @@ static void fill_cell(int source, const struct task *task, const struct activity
 		text_format(cell, SCROLL_CELL_SIZE, "%" PRIu32, activity->percent[source]);
 }
 
-/* A GPU without processes has a line of dashes. `activities` may be NULL. */
+/*
+ * A GPU without processes has a line of dashes. If its list is unknown, the last cell says why, so
+ * that it does not pass for idle. `activities` may be NULL.
+ */
 static void print_gpu(struct smi_listing *listing, unsigned position,
 		      const struct gpu_process_list *found, const struct activities *activities)
 {
@@ -90,6 +90,9 @@ static void print_gpu(struct smi_listing *listing, unsigned position,
 				  scroll->cells[i]);
 		scroll_print(scroll, index, listing->time);
 	}
+	if (found->users_gap)
+		text_format(scroll->cells[scroll->column_count - 1], SCROLL_CELL_SIZE, "[%s]",
+			    rmt_gap_name(found->users_gap));
 	if (!found->count)
 		scroll_print(scroll, index, listing->time);
 }
