@@ -168,7 +168,8 @@ static void read_message(void *context, int64_t uptime, const char *message)
 	} else if (has_address && strcmp(message, reset_line(RESET_LINE_GOOD, address).text) == 0) {
 		history_note(history, address, EVENT_RESET,
 			     history_time_of(history, address, EVENT_RESET_MADE));
-	} else if (has_address && strstr(message, KERNEL_LOG_FINDS_NVIDIA)) {
+	} else if (has_address && text_starts_with(message, "pci ") &&
+		   strstr(message, KERNEL_LOG_FINDS_NVIDIA)) {
 		/* Its audio function and the switches have lines like that too. */
 		if (strstr(message, "class 0x03"))
 			history_note(history, address, EVENT_RESET, uptime);

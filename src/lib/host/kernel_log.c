@@ -104,6 +104,10 @@ static bool is_nvidias(const char *message)
 		text_starts_with(message, "pci ") && strstr(message, KERNEL_LOG_FINDS_NVIDIA);
 	for (size_t i = 0; i < COUNT(starts); i++)
 		has_start |= text_starts_with(message, starts[i]);
+	/* The driver quotes the version that a client claims, which may read as any of its lines.
+	 */
+	if (text_starts_with(message, "NVRM: API mismatch"))
+		return false;
 	return has_start && !memchr(message, '[', strnlen(message, PROCESS_NAME_SIZE));
 }
 
