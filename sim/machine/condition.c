@@ -11,6 +11,7 @@
 #define USUAL_MEMORY_MAX_CELSIUS 95
 #define IDLE_BELOW_PERCENT 10
 #define BUSY_PERCENT 90
+#define FIRST_BUS_RESET_BRANCH 610
 #define FIRST_DRAIN_BRANCH 570
 #define FIRST_RETIREMENT_S 1700000000
 #define SECONDS_PER_DAY 86400
@@ -193,6 +194,8 @@ sim_value sim_gpu_recovery(const struct sim_machine *machine, const struct sim_g
 		return SIM_NA;
 	enum sim_recovery action = sim_gpu_need(gpu);
 	if (action == SIM_RECOVERY_DRAIN_AND_RESET && machine->driver_branch < FIRST_DRAIN_BRANCH)
+		action = SIM_RECOVERY_RESET;
+	if (action == SIM_RECOVERY_BUS_RESET && machine->driver_branch < FIRST_BUS_RESET_BRANCH)
 		action = SIM_RECOVERY_RESET;
 	return action;
 }

@@ -153,6 +153,7 @@ enum sim_recovery {
 	SIM_RECOVERY_REBOOT,
 	SIM_RECOVERY_DRAIN_P2P,
 	SIM_RECOVERY_DRAIN_AND_RESET,
+	SIM_RECOVERY_BUS_RESET = 6,
 };
 
 /* How a built-in GPU's readings move. */
@@ -216,8 +217,10 @@ struct sim_gpu_state {
 	_Atomic uint64_t unbind_check_ns; /* when a waiting unbind looks again; 0: none waits */
 	_Atomic bool unbind_waits_for_processes; /* for the machine's invented ones too */
 	/* What stands in the way of a reset, each by its fault. */
-	_Atomic bool has_display, held_in_kernel, has_second_function;
+	_Atomic bool has_display, has_console, held_by_drm, held_in_kernel, has_second_function;
 	_Atomic bool driver_overridden, no_reset, init_fails_after_bind;
+	/* nvidia-persistenced serves it; has its node open; /proc does not show a change yet. */
+	_Atomic bool has_daemon, held_by_daemon, daemon_changed;
 	_Atomic bool node_left; /* the node outlives the binding */
 	_Atomic bool persistence_off; /* by a fault, whatever the machine says */
 	_Atomic bool vgpu_guest;
@@ -350,7 +353,8 @@ static inline sim_value sim_gpu_compute_mode(const struct sim_gpu *gpu)
 /* Whether a file, or another module, has the GPU open. */
 static inline bool sim_gpu_is_open(const struct sim_gpu *gpu)
 {
-	return gpu->state.open_count || gpu->state.held_in_kernel || gpu->state.has_display;
+	return gpu->state.open_count || gpu->state.held_in_kernel || gpu->state.has_display ||
+	       gpu->state.held_by_drm || gpu->state.held_by_daemon;
 }
 
 static inline bool sim_gpu_drains(const struct sim_gpu *gpu)

@@ -28,6 +28,13 @@ static void slow_start(struct sim_gpu *gpu, const struct fault *fault)
 	gpu->state.ever_started = false;
 }
 
+static void start_daemon(struct sim_gpu *gpu, const struct fault *fault)
+{
+	(void)fault;
+	gpu->settings.persistence = 0;
+	gpu->state.held_by_daemon = true;
+}
+
 static void slow_shutdown(struct sim_gpu *gpu, const struct fault *fault)
 {
 	gpu->state.slow_shutdown_ms = fault->numbers[KEY_MS];
@@ -226,6 +233,15 @@ const struct fault_kind fault_driver_kinds[] = {
 	{ "display:gpu=N", "The GPU drives a display, and nvidia-drm holds it",
 	  .obstacle = cannot_be_unbound, .gpu_flag = GPU_FLAG(has_display),
 	  .change = fault_update_host },
+	{ "drm-holder:gpu=N", "nvidia-drm holds the GPU, which drives no display",
+	  .obstacle = cannot_be_unbound, .gpu_flag = GPU_FLAG(held_by_drm),
+	  .change = fault_update_host },
+	{ "console:gpu=N", "The firmware's console is on the GPU",
+	  .gpu_flag = GPU_FLAG(has_console), .change = fault_update_host },
+	{ "persistenced[:gpu=N]",
+	  "nvidia-persistenced keeps the GPU open, until NVML says otherwise",
+	  .obstacle = cannot_be_unbound, .gpu_flag = GPU_FLAG(has_daemon),
+	  .change_gpu = start_daemon, .change = fault_show_processes },
 	{ "kernel-holder:gpu=N", "Another module holds the GPU, and no process shows that",
 	  .obstacle = cannot_be_unbound, .gpu_flag = GPU_FLAG(held_in_kernel) },
 	{ "driver-override:gpu=N", "Only vfio-pci may be bound to the GPU from now",

@@ -57,6 +57,10 @@ static void clear_gpu(struct sim_gpu *gpu, const struct fault *fault)
 	state->recovery = gpu->recovery;
 	state->withheld_bytes = 0;
 	state->rpc_rate = state->rpc_burst = 0;
+	state->held_by_daemon = false;
+	/* The drain ends with the unbind, which this completes. */
+	if (state->unbind_check_ns || !sim_gpu_bound(gpu))
+		gpu->settings.draining = SIM_NA;
 	state->unbind_check_ns = 0;
 	state->binding = SIM_BOUND_TO_NVIDIA;
 	state->node_left = state->persistence_off = false;

@@ -61,6 +61,7 @@ static const char *const logged_actions[] = {
 	[SIM_RECOVERY_REBOOT] = "Node Reboot Required",
 	[SIM_RECOVERY_DRAIN_P2P] = "Drain P2P",
 	[SIM_RECOVERY_DRAIN_AND_RESET] = "Drain and Reset",
+	[SIM_RECOVERY_BUS_RESET] = "Bus Reset",
 };
 
 /* Older drivers only mark the GPU for a reset, and tell nobody (gpu.c). */
@@ -115,14 +116,16 @@ static void hang(struct sim_gpu *gpu, const struct fault *fault)
 
 static int set_recovery(const struct fault *fault, struct rmt_error *err)
 {
-	static const char *const words[] = { "none", "reset", "reboot", "drain-p2p",
-					     "drain-and-reset" };
+	static const char *const words[] = { "none",	  "reset",	     "reboot",
+					     "drain-p2p", "drain-and-reset", "bus-reset" };
 	unsigned action = 0;
 	if (fault_choice(fault, KEY_ACTION, "recovery action", words, COUNT(words), &action, err) <
 	    0)
 		return -1;
 	for (struct sim_gpu *gpu = fault->first_gpu; gpu < fault->end_gpu; gpu++)
-		change_recovery(fault, gpu, action);
+		change_recovery(fault, gpu,
+				action > SIM_RECOVERY_DRAIN_AND_RESET ? SIM_RECOVERY_BUS_RESET
+								      : action);
 	return 0;
 }
 

@@ -13,31 +13,39 @@
 #define AUDIO_DEVICE_ID 0x22ba
 #define MODULES "/sys/module"
 
-static bool shows_display(const struct sim_machine *machine, const struct sim_gpu *gpu)
+static bool has_drm_card(const struct sim_machine *machine, const struct sim_gpu *gpu)
 {
-	return gpu->state.has_display && sim_module_loaded(machine) && sim_gpu_bound(gpu);
+	return (gpu->state.has_display || gpu->state.held_by_drm) && sim_module_loaded(machine) &&
+	       sim_gpu_bound(gpu);
 }
 
 static void write_display(struct sim_tree *tree, const struct sim_gpu *gpu, const char *path)
 {
+	bool has_card = has_drm_card(tree->machine, gpu);
+	bool is_lit = has_card && gpu->state.has_display;
 	char framebuffer[16];
 	text_format(framebuffer, sizeof(framebuffer), "fb%u", gpu->index);
 	tree_enter(tree, "%s", path);
 	if (gpu->pci_class == VGA_CLASS)
 		tree_print(tree, "boot_vga", "%d\n",
-			   gpu->state.has_display || gpu->display_active == 1);
-	if (!shows_display(tree->machine, gpu)) {
+			   gpu->state.has_display || gpu->state.has_console ||
+				   gpu->display_active == 1);
+	if (has_card) {
+		tree_make(tree, "%s/drm/card%u/card%u-DP-1", path, gpu->index, gpu->index);
+		tree_print(tree, "enabled", is_lit ? "enabled\n" : "disabled\n");
+		tree_print(tree, "status", is_lit ? "connected\n" : "disconnected\n");
+	} else {
 		tree_remove(tree, "drm");
+	}
+	if (!is_lit && !gpu->state.has_console) {
 		tree_enter(tree, HOST_FRAMEBUFFERS);
 		tree_remove(tree, framebuffer);
 		return;
 	}
-	tree_make(tree, "%s/drm/card%u/card%u-DP-1", path, gpu->index, gpu->index);
-	tree_print(tree, "enabled", "enabled\n");
-	tree_print(tree, "status", "connected\n");
 	tree_make(tree, HOST_FRAMEBUFFERS "/%s", framebuffer);
-	tree_print(tree, "name", "nvidia-drmdrmfb\n");
-	tree_link(tree, "device", path);
+	tree_print(tree, "name", is_lit ? "nvidia-drmdrmfb\n" : "EFI VGA\n");
+	if (is_lit)
+		tree_link(tree, "device", path);
 }
 
 static void write_display_modules(struct sim_tree *tree, bool loaded)
@@ -101,7 +109,7 @@ void host_write_hindrances(struct sim_tree *tree)
 		}
 		write_display(tree, gpu, path);
 		write_second_function(tree, gpu, path);
-		has_display |= shows_display(machine, gpu);
+		has_display |= has_drm_card(machine, gpu);
 	}
 	write_display_modules(tree, has_display);
 }

@@ -61,7 +61,11 @@ static int store_reset(struct sim_machine *machine, struct sim_gpu *gpu, const c
 		return -ENOTTY;
 	}
 	if (!gpu->state.started) {
+		bool is_too_mild = gpu->state.recovery == SIM_RECOVERY_BUS_RESET &&
+				   !host_resets_bus(machine, gpu);
 		sim_gpu_reset(machine, gpu);
+		if (is_too_mild)
+			gpu->state.recovery = SIM_RECOVERY_BUS_RESET;
 		return 0;
 	}
 	/* Linux resets a running GPU too. The driver is not told, and has lost its firmware. */

@@ -10,6 +10,7 @@
 #include "sim/machine/host/module.h"
 #include "sim/machine/host/pci.h"
 #include "sim/machine/host/power.h"
+#include "sim/machine/host/processes.h"
 #include "sim/machine/processes.h"
 #include "sim/machine/wake.h"
 
@@ -28,8 +29,16 @@ static void update_use_count(const struct sim_machine *machine)
 	host_write_use_count(&tree);
 }
 
+/* NVML's stand-in tells the daemon to open or close a GPU, but cannot write the host tree. */
+static void show_daemon(struct sim_machine *machine, struct sim_gpu *gpu)
+{
+	if (atomic_exchange(&gpu->state.daemon_changed, false))
+		(void)sim_host_update_processes(machine, NULL);
+}
+
 void sim_gpu_opened(struct sim_machine *machine, struct sim_gpu *gpu)
 {
+	show_daemon(machine, gpu);
 	gpu->state.open_count++;
 	gpu->state.ever_started = true;
 	sim_gpu_wake(machine, gpu);
@@ -53,6 +62,7 @@ static void shut_down(struct sim_machine *machine, const struct sim_gpu *gpu)
 void sim_gpu_closed(struct sim_machine *machine, struct sim_gpu *gpu)
 {
 	sim_cuda_reap(machine);
+	show_daemon(machine, gpu);
 	gpu->state.idle_since_ns = sim_now_ns();
 	if (--gpu->state.open_count == 0) {
 		sim_gpu_settle(gpu);
@@ -87,6 +97,7 @@ void sim_machine_tick(struct sim_machine *machine, uint64_t now_ns)
 	for (uint32_t i = 0; i < machine->gpu_count; i++) {
 		struct sim_gpu *gpu = &machine->gpus[i];
 		struct sim_gpu_state *state = &gpu->state;
+		show_daemon(machine, gpu);
 		uint64_t after_ms =
 			state->forced_to_sleep ? FORCED_SUSPEND_AFTER_MS : gpu->suspend_after_ms;
 		if (after_ms == 0 || state->asleep ||

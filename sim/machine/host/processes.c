@@ -23,6 +23,8 @@
 #define AGE_S 600 /* of the machine's own processes, when it is created */
 #define RESIDENT_PAGES 262144
 #define VIRTUAL_PAGES (8 * RESIDENT_PAGES)
+#define DAEMON "/usr/bin/nvidia-persistenced"
+#define DAEMON_PID 4194300 /* near the end of all pids, where it hides no real process */
 #define STRANGER "/usr/sbin/nginx"
 
 static bool is_guest(const struct sim_machine *machine, uint32_t pid)
@@ -137,11 +139,13 @@ static void write_descriptors(struct sim_tree *tree, const struct sim_process *p
 		write_descriptor(tree, &fd, "/dev/nvidiactl");
 	if (process->compute)
 		write_descriptor(tree, &fd, "/dev/nvidia-uvm");
-	for (uint32_t i = 0;
-	     (process->compute || process->graphics) && i < tree->machine->gpu_count; i++) {
+	for (uint32_t i = 0; i < tree->machine->gpu_count; i++) {
+		const struct sim_gpu *gpu = &tree->machine->gpus[i];
 		char node[32];
-		text_format(node, sizeof(node), "/dev/nvidia%u", tree->machine->gpus[i].minor);
-		if (sim_find_process(&tree->machine->gpus[i], process->pid))
+		text_format(node, sizeof(node), "/dev/nvidia%u", gpu->minor);
+		if (process->compute || process->graphics
+			    ? sim_find_process(gpu, process->pid) != NULL
+			    : process->pid == DAEMON_PID && gpu->state.held_by_daemon)
 			write_descriptor(tree, &fd, node);
 	}
 }
@@ -281,6 +285,16 @@ static uint32_t choose_stranger(const struct sim_machine *machine)
 	return 0;
 }
 
+static void write_daemon(struct sim_tree *tree)
+{
+	const struct sim_program program = old_program(tree->machine, DAEMON);
+	bool runs = false;
+	for (uint32_t i = 0; i < tree->machine->gpu_count; i++)
+		runs |= tree->machine->gpus[i].state.has_daemon;
+	if (runs && !sim_in_container(tree->machine))
+		host_write_bystander(tree, DAEMON_PID, &program);
+}
+
 int sim_host_update_processes(struct sim_machine *machine, struct rmt_error *err)
 {
 	struct sim_tree tree = { .machine = machine };
@@ -293,6 +307,7 @@ int sim_host_update_processes(struct sim_machine *machine, struct rmt_error *err
 		SIM_FOR_EACH_PROCESS(process, &machine->gpus[i])
 			if (!process->real)
 				place_entry(&tree, &machine->gpus[i], process);
+	write_daemon(&tree);
 
 	struct sim_process stranger = { .pid = choose_stranger(machine) };
 	struct sim_program program = old_program(machine, STRANGER);

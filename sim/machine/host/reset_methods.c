@@ -29,6 +29,11 @@ bool host_can_reset(const struct sim_machine *machine, const struct sim_gpu *gpu
 	return false;
 }
 
+bool host_resets_bus(const struct sim_machine *machine, const struct sim_gpu *gpu)
+{
+	return methods_of(machine, gpu) % 10 == RESET_BUS && !gpu->state.has_second_function;
+}
+
 int host_reset_method_named(const struct sim_machine *machine, const struct sim_gpu *gpu,
 			    const char *name, size_t length)
 {

@@ -91,8 +91,10 @@ static drv_status get_remap_histogram(struct drv_call *call)
 
 static drv_status get_recovery_action(struct drv_call *call)
 {
-	static const char *const names[] = { "NONE", "GPU_RESET", "NODE_REBOOT", "DRAIN_P2P",
-					     "DRAIN_AND_RESET" };
+	static const char *const names[] = {
+		"NONE",	     "GPU_RESET",	"NODE_REBOOT",
+		"DRAIN_P2P", "DRAIN_AND_RESET", [SIM_RECOVERY_BUS_RESET] = "BUS_RESET"
+	};
 	sim_value action = sim_or(sim_gpu_recovery(call->model->machine, call->gpu), 0);
 	abi_set(call->params, "action",
 		drv_const(call->abi, "NV2080_CTRL_GPU_RECOVERY_ACTION_", names[action]));
