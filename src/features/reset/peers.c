@@ -15,12 +15,13 @@ static bool is_ga100(uint16_t device_id)
 static bool may_have_early_nvlinks(uint16_t device_id)
 {
 	return (device_id >= 0x15f0 && device_id <= 0x15ff) ||
-	       (device_id >= 0x1d80 && device_id <= 0x1edf && device_id != 0x1eb8);
+	       (device_id >= 0x1d80 && device_id <= 0x1eff && device_id != 0x1eb8);
 }
 
 /*
- * Before Ampere, both ends of a link are trained together. An A100's links to its switches are
- * trained by the fabric manager, which is told of a reset in a way that is not public.
+ * The rules are those of nvidia-smi's manual. Before Ampere, a GPU's NVLink peers must be reset
+ * with it. Beside NVSwitches, Ampere needs the fabric manager, which is asked in a way that is not
+ * public. Later GPUs need neither.
  */
 enum rmt_status reset_check_peers(const struct view *view, bool host_has_nvswitch,
 				  struct rmt_error *err)
@@ -29,8 +30,8 @@ enum rmt_status reset_check_peers(const struct view *view, bool host_has_nvswitc
 	const enum rmt_field links = RMT_NVLINK_CONNECTED_LINKS;
 	if (is_ga100(gpu->device_id) && host_has_nvswitch)
 		return fail(err, RMT_ERR_NOT_SUPPORTED,
-			    "in this generation it must be reset together with its "
-			    "NVSwitches; " RESET_TOGETHER);
+			    "in this generation the fabric manager must take part in its reset; "
+			    "use NVIDIA's nvidia-smi -r, or restart the machine");
 	if (!may_have_early_nvlinks(gpu->device_id))
 		return RMT_OK;
 	if (value_of(view, links))
