@@ -59,12 +59,29 @@ static void add_part(struct invocation *call, const struct reset_report *report,
 	add_change_row(call, report->gpu, &row);
 }
 
+static void add_persistence(struct invocation *call, const struct reset_report *report)
+{
+	struct change_row row = { setting_facts[SETTING_PERSISTENCE].name, "on", "on",
+				  .result = CHANGE_NEEDLESS };
+	if (report->result == CHANGE_PLANNED)
+		row.result = CHANGE_PLANNED;
+	if (report->persistence.loss.status) {
+		row.new = NULL;
+		row.result = CHANGE_FAILED;
+	}
+	add_change_row(call, report->gpu, &row);
+}
+
 static void add_rows(const struct reset_report *report, void *call)
 {
 	add_change_row(call, report->gpu,
 		       &(struct change_row){ "reset", reset_state_name(report->before),
 					     report->after ? reset_state_name(report->after) : NULL,
 					     .result = report->result });
+	if (report->result == CHANGE_NOT_TRIED)
+		return;
+	if (report->persistence.was_on)
+		add_persistence(call, report);
 	for (size_t i = 0; i < COUNT(parts); i++)
 		add_part(call, report, &parts[i]);
 }
@@ -82,7 +99,8 @@ const struct command gpu_reset_command = {
 	.details =
 		"It unbinds the driver, has Linux reset the PCI function, and binds the driver "
 		"again. It needs root, and refuses while anything uses the GPU; rmtool's own "
-		"servers and monitors step aside and return. Pending modes and repairs take "
+		"servers and monitors step aside and return, and persistence mode is off "
+		"meanwhile. Pending modes and repairs take "
 		"effect. The power limit, locked and application clocks, compute mode, accounting "
 		"and MIG instances are lost. Each step may take as long as --start-deadline, "
 		"unless --deadline is given. It has run only on the simulator.",

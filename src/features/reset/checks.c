@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "features/reset/checks.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "features/reset/peers.h"
@@ -8,7 +9,6 @@
 #include "lib/host/display.h"
 #include "lib/host/module.h"
 #include "lib/host/vgpu.h"
-#include "runtime/aside/openers.h"
 
 #define FREE_CHECK (20 * MILLISECOND)
 
@@ -131,17 +131,6 @@ static enum rmt_status check_display(const struct reset_survey *survey, struct r
 	return RMT_OK;
 }
 
-static enum rmt_status check_persistence(const struct reset_survey *survey, struct rmt_error *err)
-{
-	if (!value_of(survey->view, RMT_PERSISTENCE_ENABLED) ||
-	    openers_count(&survey->openers, BIT(OPENER_PERSISTENCED)))
-		return RMT_OK;
-	return fail(err, RMT_ERR_BUSY,
-		    "persistence mode keeps it running; turn that off for the time being: rmtool "
-		    "gpu set -d %s --persistence=off",
-		    pci_name(survey->plan->gpu.address).text);
-}
-
 static enum rmt_status check_sight(const struct reset_survey *survey, struct rmt_error *err)
 {
 	if (!survey->openers.is_contained)
@@ -151,19 +140,31 @@ static enum rmt_status check_sight(const struct reset_survey *survey, struct rmt
 		    "in a container that shares the host's processes");
 }
 
-static enum rmt_status refuse_any(const struct openers *openers, struct rmt_error *err)
+static enum rmt_status refuse_any(const struct openers *openers, unsigned kinds,
+				  struct rmt_error *err)
 {
 	for (enum opener_kind kind = OPENER_KIND_COUNT; kind-- > 0;)
-		if (openers_refuse(openers, kind, err))
+		if ((kinds & BIT(kind)) && openers_refuse(openers, kind, err))
 			return err->status;
 	return RMT_OK;
+}
+
+static unsigned kinds_in_the_way(const struct reset_plan *plan)
+{
+	return OPENERS_THAT_STAY & ~(plan->persistence.is_daemons ? BIT(OPENER_PERSISTENCED) : 0);
+}
+
+enum rmt_status reset_refuse_users(const struct reset_plan *plan, const struct openers *openers,
+				   struct rmt_error *err)
+{
+	return refuse_any(openers, kinds_in_the_way(plan), err);
 }
 
 static enum rmt_status explain_running(const struct openers *openers, struct rmt_error *err)
 {
 	error_set(err, RMT_ERR_BUSY,
 		  "it is still running, though no process in sight has its node open; look for "
-		  "persistence mode, users of /dev/nvidia-uvm, and modules such as nvidia_peermem");
+		  "users of /dev/nvidia-uvm, and modules such as nvidia_peermem");
 	if (openers->unseen)
 		text_append(err->message, sizeof(err->message),
 			    "; the files of pid %u%s cannot be seen without CAP_SYS_PTRACE",
@@ -171,24 +172,20 @@ static enum rmt_status explain_running(const struct openers *openers, struct rmt
 	return RMT_ERR_BUSY;
 }
 
-/* A GPU that runs on with no process in sight is held by something that the driver hides. */
-static enum rmt_status check_stopped(const struct caller *caller, const struct reset_plan *plan,
-				     const struct openers *openers, struct rmt_error *err)
+/* A file leaves /proc before its close has stopped the GPU. */
+static bool stops_soon(const struct caller *caller, const struct gpu *gpu)
 {
-	if (!plan->must_stop && !openers->unseen)
-		return RMT_OK;
-	/* A file leaves /proc before its close has stopped the GPU. */
 	int64_t until = clock_now() + MIN(caller->limits.answer, DEFAULT_DEADLINE);
-	while (rm_gpu_is_running(plan->gpu.gpu_id)) {
+	while (rm_gpu_is_running(gpu->gpu_id)) {
 		if (clock_now() >= until)
-			return explain_running(openers, err);
+			return false;
 		clock_sleep_until(clock_now() + FREE_CHECK);
 	}
-	return RMT_OK;
+	return true;
 }
 
 enum rmt_status reset_await_free_gpu(const struct caller *caller, const struct reset_plan *plan,
-				     struct rmt_error *err)
+				     bool *may_be_persistent, struct rmt_error *err)
 {
 	struct openers openers;
 	if (openers_find(caller, &plan->gpu, &openers, err))
@@ -199,20 +196,17 @@ enum rmt_status reset_await_free_gpu(const struct caller *caller, const struct r
 		clock_sleep_until(clock_now() + FREE_CHECK);
 		openers_update(&openers, &plan->gpu);
 	}
-	if (refuse_any(&openers, err))
+	if (refuse_any(&openers, UINT_MAX, err))
 		return err->status;
-	return check_stopped(caller, plan, &openers, err);
-}
-
-/*
- * A sick GPU may have persistence mode that nobody can read or end any more. An unbind ends it, and
- * does not wait for it.
- */
-static bool must_stop(const struct view *view)
-{
-	if (module_parameter("GpuInitOnProbe") > 0)
-		return false;
-	return has(view, RMT_PERSISTENCE_ENABLED) || reset_state_is_sound(view);
+	/* A GPU that runs on with no process in sight is held by something that the driver hides.
+	 */
+	bool always_runs = module_parameter("GpuInitOnProbe") > 0;
+	if ((always_runs && !openers.unseen) || stops_soon(caller, &plan->gpu))
+		return RMT_OK;
+	if (plan->persistence.is_known || openers.unseen)
+		return explain_running(&openers, err);
+	*may_be_persistent = true;
+	return RMT_OK;
 }
 
 static bool report(const struct reset_survey *survey, enum rmt_status status,
@@ -226,9 +220,9 @@ static bool report(const struct reset_survey *survey, enum rmt_status status,
 bool reset_check(struct caller *caller, const struct view *before, bool is_privileged,
 		 struct reset_plan *plan)
 {
-	static reset_rule *const rules[] = { check_guest,   check_method,     check_binding,
-					     check_nvlinks, check_vgpus,      check_display,
-					     check_sight,   check_persistence };
+	static reset_rule *const rules[] = { check_guest,   check_method, check_binding,
+					     check_nvlinks, check_vgpus,  check_display,
+					     check_sight };
 	struct reset_survey survey = { caller, before, plan, is_privileged };
 	struct rmt_error error;
 	/* A reset cannot reach a GPU that is off the bus, or follow an unbind that still waits. */
@@ -238,12 +232,15 @@ bool reset_check(struct caller *caller, const struct view *before, bool is_privi
 		return false;
 	}
 	pci_read_reset_facts(plan->gpu.address, &plan->pci);
-	plan->must_stop = must_stop(before);
+	/* Only NVML reads the daemon's mode, and only root sees the daemon's files. */
+	plan->persistence.is_daemons = value_of(before, RMT_PERSISTENCE_ENABLED) &&
+				       (!plan->persistence.is_legacy ||
+					openers_count(&survey.openers, BIT(OPENER_PERSISTENCED)));
 	openers_name(&survey.openers, OPENERS_THAT_LEAVE, plan->leaving, sizeof(plan->leaving));
 	size_t obstacles = 0;
 	for (size_t i = 0; i < COUNT(rules); i++)
 		obstacles += report(&survey, rules[i](&survey, &error), &error);
-	for (enum opener_kind kind = OPENER_HOLDER; kind < OPENER_KIND_COUNT; kind++)
+	FOR_EACH_BIT(kind, kinds_in_the_way(plan))
 		obstacles += report(&survey, openers_refuse(&survey.openers, kind, &error), &error);
 	return !obstacles;
 }

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "features/reset/steps.h"
 #include "lib/base/util.h"
 #include "lib/health/node.h"
 #include "runtime/aside/step_aside.h"
@@ -14,11 +13,26 @@ struct reset_job {
 	struct caller reader; /* as the caller, but it wakes GPUs unless this is a dry run */
 	const struct reset_request *request;
 	struct targets targets, targets_after;
+	struct persistence persistence[RMT_MAX_GPUS];
 	struct reset_plan plans[RMT_MAX_GPUS];
 	struct view before[RMT_MAX_GPUS], after[RMT_MAX_GPUS];
 	struct node node;
 	struct step_aside aside;
 };
+
+/* NVML must still stay away from the GPUs that hung and have not been reset. */
+static void keep_others_hung(struct reset_job *job, const struct gpu *reset)
+{
+	struct inventory *before = &job->targets.inventory;
+	struct inventory *after = &job->targets_after.inventory;
+	for (struct gpu *old = before->gpus; old < before->gpus + before->count; old++) {
+		if (!compare_pci_addresses(old->address, reset->address))
+			old->state = RMT_STATE_OK;
+		for (size_t i = 0; old->state == RMT_STATE_HUNG && i < after->count; i++)
+			if (!compare_pci_addresses(old->address, after->gpus[i].address))
+				after->gpus[i] = *old;
+	}
+}
 
 /* The GPU may have another minor now, and what was wrong with it before no longer counts. */
 static enum rmt_status read_again(struct reset_job *job, const struct gpu *gpu,
@@ -30,8 +44,10 @@ static enum rmt_status read_again(struct reset_job *job, const struct gpu *gpu,
 	reader.devices = address.text;
 	reader.needs_driver = true;
 	reader.limits = change_time_limits(&reader);
-	if (targets_find(&reader, targets, err) ||
-	    reset_read_state(&reader, targets, targets->chosen, job->after, err))
+	if (targets_find(&reader, targets, err))
+		return err->status;
+	keep_others_hung(job, gpu);
+	if (reset_read_state(&reader, targets, targets->chosen, job->after, err))
 		return err->status;
 	*after = &job->after[__builtin_ctz(targets->chosen)];
 	return RMT_OK;
@@ -63,12 +79,13 @@ static enum change_result verify(struct reset_job *job, struct reset_report *rep
 static enum change_result reset_one(struct reset_job *job, const struct reset_plan *plan,
 				    struct reset_report *report, struct rmt_error *err)
 {
-	static const enum change_result results[] = { [RESET_NOT_BEGUN] = CHANGE_FAILED,
+	static const enum change_result results[] = { [RESET_NOT_BEGUN] = CHANGE_NOT_TRIED,
 						      [RESET_FAILED] = CHANGE_FAILED,
 						      [RESET_UNFINISHED] = CHANGE_UNKNOWN };
-	if (step_aside_begin(&job->aside, job->caller, &plan->gpu, err))
+	if (step_aside_begin(&job->aside, job->caller, &plan->gpu, err) ||
+	    reset_refuse_users(plan, &job->aside.openers, err))
 		return CHANGE_NOT_TRIED;
-	enum reset_outcome outcome = reset_make_steps(job->caller, plan, err);
+	enum reset_outcome outcome = reset_make_steps(job->caller, plan, &report->persistence, err);
 	return outcome == RESET_DONE ? verify(job, report, err) : results[outcome];
 }
 
@@ -77,10 +94,10 @@ static enum rmt_status look_for_hidden_users(const struct worker_call_args *args
 {
 	const struct reset_job *job = args->context;
 	const struct reset_plan *plan = &job->plans[args->gpu - job->targets.inventory.gpus];
-	return reset_await_free_gpu(job->caller, plan, err);
+	return reset_await_free_gpu(job->caller, plan, &(bool){ false }, err);
 }
 
-/* While monitors hold the GPU, a dry run cannot tell whether something else does too. */
+/* While monitors or persistence keep the GPU running, a dry run cannot tell if more does. */
 static bool rehearse(struct reset_job *job, size_t position)
 {
 	static const struct worker_call_kind kind = { look_for_hidden_users };
@@ -88,7 +105,7 @@ static bool rehearse(struct reset_job *job, size_t position)
 	const struct time_limits limits = { 4 * change_time_limits(job->caller).answer };
 	struct worker_call worker = { 0 };
 	struct rmt_error error = { 0 };
-	if (!*plan->leaving &&
+	if (!*plan->leaving && !reset_ends_persistence(plan) &&
 	    !worker_call_start_each(&worker, &kind, job, job->targets.inventory.gpus, BIT(position),
 				    limits, &error)) {
 		worker_call_wait(&worker);
@@ -106,41 +123,55 @@ static bool check_all(struct reset_job *job, bool is_privileged)
 	FOR_EACH_BIT(position, job->targets.chosen) {
 		struct reset_plan *plan = &job->plans[position];
 		plan->gpu = job->targets.inventory.gpus[position];
+		plan->persistence = job->persistence[position];
 		bool is_free =
 			reset_check(job->caller, &job->before[position], is_privileged, plan);
-		if (job->request->is_dry_run) {
-			is_free = is_free && (!is_privileged || rehearse(job, position));
-			if (plan->pci.can_reset)
-				reset_tell_steps(job->caller, plan);
-		}
+		if (is_free && job->request->is_dry_run && is_privileged)
+			is_free = rehearse(job, position);
 		may_begin &= is_free;
 	}
 	return may_begin;
 }
 
-static void reset_each(struct reset_job *job, bool may_go_on)
+/* Returns whether the next GPU may follow. */
+static bool reset_and_complain(struct reset_job *job, const struct reset_plan *plan,
+			       struct reset_report *report)
+{
+	const struct rmt_error *loss = &report->persistence.loss;
+	struct rmt_error error;
+	if (wakeup_was_interrupted())
+		error_set(&error, RMT_ERR_FAILED, "interrupted; nothing was changed");
+	else
+		report->result = reset_one(job, plan, report, &error);
+	step_aside_end(&job->aside);
+	if (report->result != CHANGE_DONE)
+		caller_complain(job->caller, &plan->gpu, &error);
+	if (loss->status)
+		caller_complain(job->caller, &plan->gpu, loss);
+	return report->result == CHANGE_DONE && !loss->status;
+}
+
+/* Returns whether any GPU was reported. */
+static bool reset_each(struct reset_job *job)
 {
 	const struct reset_request *request = job->request;
+	bool may_go_on = true;
+	bool has_begun = false;
 	FOR_EACH_BIT(position, job->targets.chosen) {
 		const struct reset_plan *plan = &job->plans[position];
-		struct reset_report report = { &plan->gpu, CHANGE_NOT_TRIED,
-					       &job->before[position] };
-		struct rmt_error error;
-		if (may_go_on && request->is_dry_run) {
+		struct reset_report report = { &plan->gpu, CHANGE_NOT_TRIED, &job->before[position],
+					       .persistence = { reset_ends_persistence(plan) } };
+		if (request->is_dry_run) {
+			reset_tell_steps(job->caller, plan);
 			report.result = CHANGE_PLANNED;
 		} else if (may_go_on) {
-			if (wakeup_was_interrupted())
-				error_set(&error, RMT_ERR_FAILED,
-					  "interrupted; nothing was changed");
-			else
-				report.result = reset_one(job, plan, &report, &error);
-			step_aside_end(&job->aside);
-			may_go_on = report.result == CHANGE_DONE;
-			if (!may_go_on)
-				caller_complain(job->caller, &plan->gpu, &error);
+			may_go_on = reset_and_complain(job, plan, &report);
 		}
-		request->report(&report, request->context);
+		has_begun |= report.result != CHANGE_NOT_TRIED;
+		if (has_begun)
+			request->report(&report, request->context);
 	}
+	return has_begun;
 }
 
 static enum rmt_status prepare(struct reset_job *job, struct rmt_error *err)
@@ -177,13 +208,16 @@ static enum rmt_status run_job(struct reset_job *job, struct rmt_error *err)
 	bool is_privileged = true;
 	if ((is_dry_run ? prepare_dry_run(job, &is_privileged, err) : prepare(job, err)) ||
 	    require_rm(&job->targets, err) ||
+	    persistence_read_all(&job->reader, &job->targets, job->persistence, err) ||
 	    reset_read_state(&job->reader, &job->targets, job->targets.chosen, job->before, err))
 		return err->status;
 	bool may_begin = check_all(job, is_privileged);
 	if (!is_dry_run)
 		wakeup_defer_interrupts();
-	reset_each(job, may_begin);
-	return RMT_OK;
+	if (may_begin && reset_each(job))
+		return RMT_OK;
+	return fail(err, never_ok(job->caller->worst), "no GPU %s reset",
+		    is_dry_run ? "would be" : "was");
 }
 
 enum rmt_status reset_gpus(struct caller *caller, const struct reset_request *request,

@@ -7,7 +7,8 @@ rm_tables = custom_target('rm-tables',
             '--output', '@OUTPUT@'])
 
 rm_library = static_library('rm', rm_tables,
-  files('administrator.c', 'device.c', 'drain.c', 'driver.c', 'object.c', 'status.c'),
+  files('administrator.c', 'device.c', 'drain.c', 'driver.c', 'object.c', 'persistence.c',
+        'status.c'),
   c_args: library_args,
   dependencies: [host, threads])
 rm = declare_dependency(link_with: rm_library, dependencies: [host, threads])

@@ -4,10 +4,9 @@ import pytest
 
 @pytest.fixture
 def idle(live):
-    """A machine for an administrator, with no processes and no persistence mode."""
+    """A machine for an administrator, with no processes."""
 
     def start(*faults, machine="a100", **options):
-        quiet = ["no-processes", "slow-start:ms=1"]
-        return live(machine, faults=[*quiet, *faults], **{"admin": True} | options)
+        return live(machine, faults=["no-processes", *faults], **{"admin": True} | options)
 
     return start

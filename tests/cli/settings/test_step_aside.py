@@ -3,10 +3,11 @@
 
 import os
 import signal
+import sys
 
 import pytest
 
-from cli.settings.test_reset import delay, is_bound
+from cli.settings.test_reset import DEVICE, delay, is_bound
 from support.disks import PLUGIN, disk_environment
 from support.running import wait_until
 from support.served import WRITE_TOKEN, Served, token_options
@@ -20,7 +21,7 @@ def health(metrics, gpu=0):
 
 def test_a_server_steps_aside_returns_and_clears_its_verdict(idle):
     run = idle("xid:gpu=1,code=119", machine="h100-x8")
-    server = Served(run, f"-d 0,1 {token_options(run)}", token=WRITE_TOKEN)
+    server = Served(run, f"-d 0,1 --interval=100ms {token_options(run)}", token=WRITE_TOKEN)
     server.until(lambda metrics: (health(metrics), health(metrics, 1)) == (0, 3))
     assert server.request("/v1/gpu/reset", {"device": "1"}).code == 404
     assert "rmtool-serve (pid" in run("gpu reset -d 1 --dry-run").err
@@ -33,12 +34,12 @@ def test_a_server_steps_aside_returns_and_clears_its_verdict(idle):
 
 
 def test_a_server_whose_call_hangs_makes_way(idle):
-    run = idle()
-    server = Served(run, "--deadline=500ms")
+    run = idle("slow-start:ms=1")
+    server = Served(run, "--deadline=500ms --interval=100ms")
     server.until(lambda metrics: health(metrics) == 0)
     run.fault("hang:gpu=0")
     server.until(lambda metrics: metrics.states() == ["hung"])
-    run("gpu reset --deadline=1s")
+    run("gpu reset --deadline=500ms")
     server.until(lambda metrics: health(metrics) == 0)
 
 
@@ -99,14 +100,19 @@ def test_the_disk_refuses(idle, build):
     assert f"nbdkit (pid {pid}); the data on that rmtool vram disk" in run("gpu reset", 1).err
 
 
-@pytest.mark.slow
 def test_monitors_return_if_the_command_is_killed(idle):
     run = idle(delay("reset"))
-    server = Served(run)
+    server = Served(run, "--interval=100ms")
     server.until(lambda metrics: health(metrics) == 0)
     front = run.start("gpu reset")
     wait_until(lambda: not is_bound(run))
     server.until(lambda metrics: metrics.states() == ["released"])
     os.kill(front, signal.SIGKILL)
     run.fault(delay("reset", 1))
+    # Rather than wait for the request to lapse, move its time back by as long as it may last.
+    shift = (
+        f"import os; fd = os.open('{DEVICE}/vendor', os.O_RDONLY);"
+        "os.utime(fd, ns=(0, os.stat(fd).st_mtime_ns - 5 * 10**9))"
+    )
+    assert run.finish(run.start_program([sys.executable, "-Sc", shift])).status == 0
     server.until(lambda metrics: metrics.states() == ["ok"] and health(metrics) == 0)
