@@ -91,3 +91,12 @@ def test_a_process_outside_the_container_has_an_empty_name(rmtool):
     report = ElementTree.fromstring(rmtool("smi -q -x -i 0", faults=["host-pids"]).out)
     assert report.findtext("gpu/processes/process_info/process_name") == ""
     assert "[Not Found]" in rmtool("smi --query-compute-apps=name -i 0", faults=["host-pids"]).out
+
+
+def test_without_ecc_only_the_report_has_a_mig_devices_errors(rmtool, shared, tmp_path):
+    text = (shared / "captures" / "smi-xml" / "a100-mig-535.xml").read_text()
+    machine = tmp_path / "smi.xml"
+    machine.write_text(text.replace("_ecc>Enabled", "_ecc>Disabled"))
+    count = "mig_devices/mig_device/ecc_error_count/volatile_count/sram_uncorrectable"
+    assert come_back(rmtool, machine, [count]) == {count: "0"}
+    assert rmtool("smi", machine=machine).out.count("| 14    N/A |") == 4

@@ -133,12 +133,15 @@ static void print_mig_memory(struct table_row device, const char *used, const ch
 
 static void print_mig_device(struct table_row gpu, struct table_row device)
 {
+	const struct value *ecc = table_value(gpu, "ecc_enabled");
+	struct value_text errors = !ecc->gap && !ecc->number ? value_text_of("N/A")
+							     : number_cell(device, "sram_errors");
 	printf("|%3s%5s%4s%4s  ", number_cell(gpu, "index").text,
 	       number_cell(device, "gpu_instance").text,
 	       number_cell(device, "compute_instance").text, number_cell(device, "index").text);
 	print_mig_memory(device, "used", "total", 0);
 	printf("%3s%7s |%3s%4s%5s%5s%5s |\n|%18s", number_cell(device, "multiprocessors").text,
-	       number_cell(device, "sram_errors").text, number_cell(device, "copy_engines").text,
+	       errors.text, number_cell(device, "copy_engines").text,
 	       number_cell(device, "encoders").text, number_cell(device, "decoders").text,
 	       number_cell(device, "ofa_engines").text, number_cell(device, "jpeg_decoders").text,
 	       "");
