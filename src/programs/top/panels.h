@@ -16,8 +16,8 @@ struct table_state {
 	int key; /* the letter of the column that it is sorted by */
 	bool is_reversed;
 	long first; /* the first row shown; drawing brings it into range */
-	const struct signal_prompt
-		*prompt; /* while it is open, its process is marked and in view */
+	/* While it is open, its process is marked and kept in view. */
+	const struct signal_prompt *prompt;
 };
 
 /* Sorts the table by the column with this letter, if there is one. */

@@ -20,6 +20,7 @@ static void ask_about(struct signal_prompt *prompt, const struct process_table *
 		return;
 	const struct task *task = &table->tasks[row];
 	prompt->is_open = true;
+	prompt->is_shown = false;
 	prompt->gpu = task->gpu;
 	memcpy(&prompt->process, task->process, sizeof(prompt->process));
 	prompt->process.pid = task->user.pid;
@@ -61,17 +62,20 @@ void signal_prompt_obey(struct signal_prompt *prompt, const struct process_table
 		ask_about(prompt, table, key == KEY_DOWN ? row + 1 : MAX(row - 1, 0));
 	} else if (key == '\t') {
 		prompt->signal = (prompt->signal + 1) % COUNT(signals);
-	} else {
-		if (key == 'y' || key == 'Y')
-			send_signal(prompt);
+		prompt->is_shown = false;
+	} else if (key != 'y' && key != 'Y') {
+		prompt->is_open = false;
+	} else if (prompt->is_shown) {
+		send_signal(prompt);
 		prompt->is_open = false;
 	}
 }
 
-bool signal_prompt_draw(const struct signal_prompt *prompt, int y, int width)
+bool signal_prompt_draw(struct signal_prompt *prompt, int y, int width)
 {
 	const struct host_process *process = &prompt->process;
 	struct pen pen = { y, 0 };
+	prompt->is_shown = true;
 	if (prompt->is_open)
 		draw_text(&pen, width, STYLE_BAD,
 			  "Send %s to %u (%s)? y/n  Up/Down process  Tab signal",

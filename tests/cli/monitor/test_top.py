@@ -284,12 +284,17 @@ def test_a_real_process_shows_its_usage_and_gets_a_signal_only_after_yes(start, 
     # The simulator's own process is no real one, whichever has that pid on this host.
     top.press("k")
     top.until("^Send SIGTERM")
+    # A y that comes before the question about the next process is shown does not answer it.
     top.press("Down", "y")
+    top.until("^Send SIGTERM to 4180001")
+    top.press("y")
     top.until("^Cannot send SIGTERM to 4180001")
     assert not (top.folder / "ended").exists()
     top.press("k")
     top.until("^Send SIGTERM")
-    top.press("Tab", "y")
+    top.press("Tab")
+    top.until("^Send SIGKILL")
+    top.press("y")
     top.until(f"^Sent SIGKILL to {pid}")
     wait_until(lambda: (top.folder / "ended").exists() and (top.folder / "ended").read_text())
     assert int((top.folder / "ended").read_text()) == 128 + signal.SIGKILL
