@@ -346,7 +346,8 @@ static int64_t visit(struct feed *feed)
 		gpu_find_node(&feed->note.gpu);
 	const struct rm_request request = { slot->sources[SOURCE_PAGE].covers |
 						    slot->sources[SOURCE_CONTROL].covers,
-					    feed->poll_hook.run != NULL, &watch };
+					    feed->poll_hook.run != NULL, &watch,
+					    store->settings.labels };
 	enum rmt_status status =
 		rm_source_open(&feed->source, &feed->note.gpu, request, &feed->note.error);
 	if (is_waking)

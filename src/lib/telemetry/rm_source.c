@@ -28,8 +28,9 @@ static enum rmt_status prepare_for_mig(struct rm_source *source, struct rmt_erro
 /* A vGPU guest has no page, so the driver is asked only if there is none. */
 static bool is_vgpu_guest(const struct rm_source *source)
 {
-	return !source->page_mapping.address &&
-	       any_field(source->request.fields & HOST_ONLY_FIELDS) &&
+	bool matters = any_field(source->request.fields & (HOST_ONLY_FIELDS | detail_set())) ||
+		       source->request.labels & detail_labels;
+	return matters && !source->page_mapping.address &&
 	       virtualization_is(&source->device, VGPU_GUEST);
 }
 

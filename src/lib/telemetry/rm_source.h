@@ -18,6 +18,7 @@ struct rm_request {
 	field_set fields;
 	bool follows_processes; /* the firmware is to write each process's use into the page */
 	const struct rm_start_watch *watch; /* may be NULL */
+	unsigned labels; /* those that the caller will read */
 };
 
 struct rm_source {

@@ -44,8 +44,8 @@ struct schedule {
 	struct duty duties[2];
 	struct rise_log error_logs[LINK_COUNTERS];
 	struct rises rises;
-	int64_t rereads[LAST_WATCHED_FIELD +
-			1]; /* when each field that is watched is due; else 0 */
+	/* When each field that is watched is due; else 0. */
+	int64_t rereads[LAST_WATCHED_FIELD + 1];
 };
 
 bool reading_store_sleep_until(struct reading_store *store, int64_t time)

@@ -128,8 +128,16 @@ def test_a_refused_control_is_asked_ever_more_seldom(rmtool):
         stream.until(is_whole)
 
 
-def test_a_vgpu_guest_is_not_asked_what_the_driver_would_log(rmtool):
-    script = "rmtool sample pcie -n 2 -i 600ms --source=rm >/dev/null && timeout 0.2 cat /dev/kmsg"
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sample pcie -n 2 -i 600ms",
+        "gpu info --fields=pcie_replay_rollovers,remap_banks_max",
+        "gpu info --fields=inforom_oem_version,gpu_part_number",
+    ],
+)
+def test_a_vgpu_guest_is_not_asked_what_the_driver_would_log(rmtool, line):
+    script = f"rmtool {line} --source=rm >/dev/null && timeout 0.2 cat /dev/kmsg"
     assert rmtool.shell(script, machine="t4", faults=["vgpu-guest"]).out == ""
 
 
