@@ -196,6 +196,21 @@ def test_nothing_names_the_chip_the_rack_or_the_cluster(rmtool, shared, replay, 
     assert row["chassis_slot"] == real["chassis_slot"] == 14
 
 
+def test_nothing_gives_the_host_name_that_is_stored_in_a_gpu(rmtool, replay, tmp_path):
+    """No simulated GPU has one, so a replay plays the part."""
+    line = "gpu info --fields=gpu_hostname --format=json"
+    record(rmtool, replay.file, line, machine="b200")
+    named = Recording.read(replay.file)
+    (answer,) = named.first(name="nvmlDeviceGetHostname_v1")["answers"]
+    answer["out"][0]["bytes"] = f"0:{b'rack7-node3'.hex()}"
+    named.write(replay.file)
+    for options, is_kept in ([], False), (["--keep-names"], True):
+        (row,) = record(replay, tmp_path / "again.rmrec", line, *options).rows
+        assert row["gpu_hostname"] == "rack7-node3"
+        again = Recording.read(tmp_path / "again.rmrec")
+        assert (b"rack7-node3" in again.everything()) == is_kept
+
+
 def test_keep_names_keeps_them(rmtool, replay):
     recorded = record(rmtool, replay.file, "gpu info -d 2 --format=json", "--keep-names").rows[0]
     row = replay.json("gpu info -d 2").rows[0]
