@@ -38,7 +38,8 @@ def test_a_further_table_repeats_the_keys_and_skips_empty_rows(rmtool):
 def test_a_stream_keeps_one_line_a_sample_unless_its_columns_were_chosen(rmtool):
     note, heading, *rows = rmtool.on_terminal("sample all -d0 -n2 --interval=10ms", 80)
     assert re.match(r"Columns left out: \d+\.", note)
-    assert (len(rows), len(heading) <= 80, "POWER" in heading) == (2, True, True)
+    assert (len(rows), len(heading) <= 80) == (2, True)
+    assert {"GPU-UTIL", "POWER", "TEMP", "MEM-USED"} <= set(heading.split())
     chosen = rmtool.on_terminal("sample all -d0 -n1 --fields=index,uuid,name,power_mw", 80)
     assert {"UUID", "NAME", "POWER"} <= words_in(chosen)
 
@@ -53,6 +54,18 @@ def test_a_block_wraps_long_text(rmtool):
 def test_a_tiny_terminal_still_gets_every_value(rmtool, width):
     shown = rmtool.on_terminal("gpu list -d0", width)
     assert words_in(shown) == words_in(rmtool("gpu list -d0").out.splitlines())
+
+
+@pytest.mark.parametrize("line", ["gpu info -d0", "health"])
+def test_no_line_of_a_table_ends_in_a_space(rmtool, line):
+    assert re.findall(r".* $", rmtool(line).out, re.M) == []
+
+
+@pytest.mark.parametrize("line", ["--help", "gpu --help", "gpu info --help"])
+def test_help_fits_the_terminal(rmtool, line):
+    shown = rmtool.on_terminal(line, 80)
+    assert max(map(len, shown)) <= 80
+    assert words_in(shown) == words_in(rmtool.on_host(line).out.splitlines())
 
 
 def test_help_has_each_command_under_one_task_and_everyday_ones_first(rmtool):
@@ -74,6 +87,8 @@ def test_help_has_each_command_under_one_task_and_everyday_ones_first(rmtool):
         ("gpu info --fields=temperatur_c", "temperature_c"),
         ("gpu list --format=jsno", "json"),
         ("smi --query-gpu=memory.usd", "memory.used"),
+        ("smi -pll 300", "-pl"),
+        ("smi -query", "--query"),
         ("frobnicate", None),
         ("ls", None),
         ("gpu explode", None),

@@ -8,6 +8,7 @@
 #include "commands/diagnose/examination.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "lib/base/value.h"
 #include "lib/host/pods.h"
 #include "runtime/monitor/process_list.h"
 #include "runtime/monitor/version_check.h"
@@ -112,6 +113,26 @@ static enum rmt_status list_processes(struct examination *exam, struct process_l
 	return RMT_OK;
 }
 
+/* Describes the GPUs that answer, as in "8 x NVIDIA B200, 179.1 GiB". Empty unless all are alike.
+ */
+static struct formatted common_model(const struct rows *rows)
+{
+	struct formatted model = { "" };
+	size_t count = 0;
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct value *name = row_value(rows, rows->items[i], "name");
+		const struct value *total = row_value(rows, rows->items[i], "mem_total_bytes");
+		if (name->gap || total->gap)
+			continue;
+		const struct formatted own =
+			formatted("%s, %s", name->text, size_text(total->number).text);
+		if (count++ && strcmp(own.text, model.text) != 0)
+			return formatted("%s", "");
+		model = own;
+	}
+	return count ? formatted("%zu x %s", count, model.text) : model;
+}
+
 static enum rmt_status report(struct examination *exam, const struct process_list *list,
 			      struct rmt_error *err)
 {
@@ -124,6 +145,14 @@ static enum rmt_status report(struct examination *exam, const struct process_lis
 	}
 	if (worst.verdict < VERDICT_WARN && call->report.format == FORMAT_TABLE)
 		invocation_hide(call, "trouble");
+	/* Saying once what all GPUs have in common leaves room for the jobs on each one's line. */
+	const struct formatted model = common_model(&call->rows);
+	if (*model.text && call->report.format == FORMAT_TABLE &&
+	    !call->report.has_chosen_columns && terminal_width(stdout)) {
+		invocation_hide(call, "name");
+		invocation_hide(call, "mem_total_bytes");
+		remark(call, NULL, model.text);
+	}
 	if (invocation_emit(call, err))
 		return err->status;
 	version_check_run(&exam->monitor.node->host);

@@ -78,7 +78,13 @@ static enum rmt_status refuse(const struct command *group, const char *name, str
 		return fail(err, RMT_ERR_ARGUMENT, "%s must come first, before any option", name);
 	bool is_option = *name == '-';
 	struct text_nearest nearest = { name + strspn(name, "-"), is_option ? "--" : NULL };
-	for (size_t i = 0; is_option && group->options[i]; i++)
+	/* After one dash, a short name such as -pl is likelier to have been meant. */
+	for (size_t i = 0; is_option && name[1] != '-' && group->options[i]; i++)
+		if (group->options[i]->short_name)
+			text_nearest_offer(&nearest, group->options[i]->short_name);
+	bool is_short = nearest.best;
+	nearest.prefix = is_short ? "-" : nearest.prefix;
+	for (size_t i = 0; is_option && !is_short && group->options[i]; i++)
 		text_nearest_offer(&nearest, group->options[i]->name);
 	for (size_t i = 0; !is_option && group->requests && group->requests[i]; i++)
 		if (request_starts_subcommand(group, group->requests[i]))

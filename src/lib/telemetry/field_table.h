@@ -21,7 +21,7 @@
  *				is optional.
  * FROM_NVML_GROUP(reader)	Such a function reads it, and all others that name it.
  * TOLERANCE(amount, percent)	The self-test lets two sources differ by the sum of these.
- * NAMES(array)			Tables show these words of value_names.h for its values.
+ * NAMES(array)			Tables show these words of value_names.h for its values or bits.
  * IN_TENTHS()			Tables show 90 as 9.0.
  * SMI(name, unit, style, alias, ...)
  *				`rmtool smi` knows it by this name, and by the optional alias, and
@@ -519,10 +519,10 @@ READING(INFOROM_CORRUPTED, "inforom_corrupted", HOURLY, BOOL, NONE, GAUGE, FIRMW
 	"temperature_c,mem_temperature_c,gpu_utilization_percent,mem_utilization_percent," \
 	"mem_used_bytes,mem_total_bytes,mem_free_bytes,mem_reserved_bytes,pcie_tx_kbps,"   \
 	"pcie_rx_kbps,nvlink_active_links"
-/* As a table, which must be narrow, `sample all` shows only these. */
-#define SUMMARY_COLUMNS                                                                        \
-	"gpu_utilization_percent,power_mw,energy_counter_mj,temperature_c,graphics_clock_mhz," \
-	"sm_clock_mhz,mem_clock_mhz,mem_used_bytes,mem_total_bytes,pcie_tx_kbps,pcie_rx_kbps," \
+/* As a table, `sample all` shows only these. A narrow terminal loses the last ones first. */
+#define SUMMARY_COLUMNS                                                                           \
+	"gpu_utilization_percent,power_mw,temperature_c,graphics_clock_mhz,mem_used_bytes,"       \
+	"mem_total_bytes,sm_clock_mhz,mem_clock_mhz,energy_counter_mj,pcie_tx_kbps,pcie_rx_kbps," \
 	"nvlink_active_links"
 
 #undef READING

@@ -9,7 +9,8 @@
 #include "lib/base/util.h"
 
 enum {
-	LINE_WIDTH = 100,
+	LEAST_LINE_WIDTH = 60,
+	MOST_LINE_WIDTH = 100,
 	COMMAND_WIDTH = 32,
 	TERM_WIDTH = 34,
 };
@@ -17,8 +18,10 @@ enum {
 /* Continues a line that has reached `indent`. */
 static void put_wrapped(FILE *out, const char *text, int indent)
 {
+	size_t width = terminal_width(out);
+	width = width ? MIN(MAX(width, LEAST_LINE_WIDTH), MOST_LINE_WIDTH) : MOST_LINE_WIDTH;
 	do {
-		size_t length = text_line_length(text, LINE_WIDTH - indent);
+		size_t length = text_line_length(text, width - indent);
 		fprintf(out, "%.*s\n", (int)length, text);
 		text += length + (text[length] == ' ');
 		fprintf(out, "%*s", *text ? indent : 0, "");
@@ -126,11 +129,13 @@ void help_list_commands(FILE *out, const char *noun)
 	for (size_t i = 0; !noun && i < COUNT(tasks); i++)
 		put_commands(out, &tasks[i], NULL);
 	fputs("\nAdd --help to a command for its options and fields.\n", out);
-	if (!noun)
-		fputs("With no GPU at hand, try: rmtool sim run -- rmtool sample all\n\n"
-		      "Exit status: 0 success, 2 bad argument, 3 not supported, 4 no permission, "
-		      "6 not found,\n9 no driver, 15 a GPU is lost or hung, 1 any other failure.\n",
-		      out);
+	if (noun)
+		return;
+	fputs("With no GPU at hand, try: rmtool sim run -- rmtool sample all\n\n", out);
+	put_wrapped(out,
+		    "Exit status: 0 success, 2 bad argument, 3 not supported, 4 no permission, "
+		    "6 not found, 9 no driver, 15 a GPU is lost or hung, 1 any other failure.",
+		    0);
 }
 
 struct option_help help_of_option(const struct command_option *option)
@@ -198,9 +203,10 @@ static void list_subcommands(FILE *out, const struct command *command)
 
 void help_describe_command(FILE *out, const struct command *command)
 {
-	fprintf(out, "Usage: rmtool %s%s%s%s\n\n%s.\n", command->name,
+	fprintf(out, "Usage: rmtool %s%s%s%s\n\n", command->name,
 		command->options ? " [options]" : "", command->operands ? " " : "",
-		command->operands ? command->operands : "", command->summary);
+		command->operands ? command->operands : "");
+	put_wrapped(out, formatted("%s.", command->summary).text, 0);
 	if (command->details)
 		put_wrapped(out, command->details, 0);
 	if (command->options)

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "command/arguments.h"
@@ -28,13 +27,6 @@ static void show_progress(const char *line)
 		fprintf(stderr, "\r\033[K%s", line);
 	else if (*line)
 		say(line);
-}
-
-/* Returns 0 for a pipe or a file, whose reader expects each row on one line. */
-static size_t terminal_width(FILE *out)
-{
-	struct winsize size;
-	return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
 static enum rmt_status emit(struct invocation *call, struct rmt_error *err)

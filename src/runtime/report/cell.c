@@ -22,6 +22,14 @@ static void format_rate(char *out, size_t size, uint64_t bytes_per_second)
 	text_format(out, size, "%s/s", size_text(bytes_per_second).text);
 }
 
+static void format_date(char *out, size_t size, uint64_t milliseconds)
+{
+	struct tm local;
+	time_t seconds = (time_t)(milliseconds / 1000);
+	if (!localtime_r(&seconds, &local) || !strftime(out, size, "%F %T", &local))
+		text_format(out, size, "%" PRIu64 " ms", milliseconds);
+}
+
 static void format_quantity(char *out, size_t size, enum field_unit unit, uint64_t amount)
 {
 	static const char *const energies[] = { "J", "kJ", "MJ", "GJ", "TJ", NULL };
@@ -51,18 +59,40 @@ static void format_quantity(char *out, size_t size, enum field_unit unit, uint64
 	case UNIT_MICROSECONDS:
 		format_scaled(out, size, (double)amount, times);
 		break;
+	case UNIT_BASIS_POINTS:
+		text_format(out, size, "%.2f %%", (double)amount / 100);
+		break;
+	case UNIT_DATE:
+		format_date(out, size, amount);
+		break;
 	default:
 		text_format(out, size, "%" PRIu64 "%s", amount, units[unit].symbol);
 	}
 }
 
-/* Returns the field's word for a number, or NULL if it has none. */
-static const char *name_of_number(const struct field *field, uint64_t number)
+const char *word_for_code(const char *const *names, uint64_t code)
 {
-	for (uint64_t i = 0; field->names && field->names[i]; i++)
-		if (i == number && *field->names[i])
-			return field->names[i];
+	for (uint64_t i = 0; names && names[i]; i++)
+		if (i == code && *names[i])
+			return names[i];
 	return NULL;
+}
+
+/* A mask stays a number unless each of its bits has a word. */
+static const char *mask_text(const struct field *field, uint64_t mask, char buffer[CELL_SIZE])
+{
+	uint64_t unnamed = mask;
+	*buffer = '\0';
+	FOR_EACH_BIT(bit, mask) {
+		const char *word = word_for_code(field->names, bit);
+		if (!word)
+			break;
+		text_append(buffer, CELL_SIZE, "%s%s", *buffer ? "," : "", word);
+		unnamed &= ~BIT(bit);
+	}
+	if (unnamed || !field->names)
+		text_format(buffer, CELL_SIZE, "0x%" PRIx64, mask);
+	return *buffer ? buffer : "none";
 }
 
 const char *cell_text(const struct field *field, const struct value *value, char buffer[CELL_SIZE])
@@ -70,15 +100,15 @@ const char *cell_text(const struct field *field, const struct value *value, char
 	uint64_t number = value->number;
 	if (value->gap)
 		return "-";
-	if (name_of_number(field, number))
-		return name_of_number(field, number);
+	if (field->type == FIELD_MASK)
+		return mask_text(field, number, buffer);
+	if (word_for_code(field->names, number))
+		return word_for_code(field->names, number);
 	if (field->type == FIELD_BOOL)
 		return number ? "yes" : "no";
 	if (field->type == FIELD_LIST && !*value_text(field, value, buffer))
 		return "none";
-	if (field->type == FIELD_MASK) {
-		text_format(buffer, CELL_SIZE, "0x%" PRIx64, number);
-	} else if (field->in_tenths) {
+	if (field->in_tenths) {
 		text_format(buffer, CELL_SIZE, "%" PRIu64 ".%" PRIu64, number / 10, number % 10);
 	} else if (field->type == FIELD_SIGNED && (int64_t)number < 0) {
 		*buffer = '-';

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/memory_file.h"
@@ -73,4 +74,10 @@ enum rmt_status report_write(struct report *report, const struct rows *rows, str
 	report->started = true;
 	report->is_unfinished = report->has_more;
 	return RMT_OK;
+}
+
+size_t terminal_width(FILE *out)
+{
+	struct winsize size;
+	return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }

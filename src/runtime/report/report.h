@@ -29,6 +29,8 @@ enum field_unit {
 	UNIT_BYTES_PER_SECOND, /* _bytes_per_second */
 	UNIT_NANOSECONDS, /* _ns */
 	UNIT_MICROSECONDS, /* _us */
+	UNIT_BASIS_POINTS, /* _basis_points: hundredths of a percent */
+	UNIT_DATE, /* _ms: milliseconds since 1970 */
 };
 
 /*
@@ -54,7 +56,8 @@ struct field {
 
 	/* These three concern only tables. The other formats keep the number. */
 	bool in_tenths; /* 90 is shown as 9.0 */
-	const char *const *names; /* the words for the values 0, 1 and so on, ending in NULL */
+	/* The words for the values 0, 1 and so on, or for a mask's bits. They end in NULL. */
+	const char *const *names;
 	const char *section; /* the heading under which a vertical table groups it; may be NULL */
 };
 
@@ -152,3 +155,5 @@ struct report {
  * write, errno tells why.
  */
 enum rmt_status report_write(struct report *report, const struct rows *rows, struct rmt_error *err);
+/* Returns 0 for a pipe or a file, whose reader expects each row on one line. */
+size_t terminal_width(FILE *out);

@@ -217,18 +217,34 @@ static bool wants_colour(FILE *out)
 	       isatty(fileno(out));
 }
 
+/* libsmartcols pads a cell even if nothing follows it on the line. */
+static void put_trimmed(FILE *out, const char *text)
+{
+	while (*text) {
+		size_t end = strcspn(text, "\n");
+		size_t length = end;
+		while (length && text[length - 1] == ' ')
+			length--;
+		fprintf(out, "%.*s\n", (int)length, text);
+		text += end + (text[end] == '\n');
+	}
+}
+
 static bool print(const struct table_printer *table)
 {
 	/* Widths come from the locale. Loading one takes time, so ASCII goes without. */
 	locale_t utf8 = table->has_non_ascii ? newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL) : NULL;
 	locale_t previous = uselocale(utf8);
-	scols_table_set_stream(table->layout, table->batch->out);
+	char *text = NULL;
 	scols_table_set_termforce(table->layout, SCOLS_TERMFORCE_NEVER);
 	scols_table_enable_colors(table->layout, wants_colour(table->batch->report->out));
 	scols_table_enable_noheadings(table->layout, true);
 	scols_table_enable_noencoding(table->layout, true);
 	bool printed = !scols_table_set_column_separator(table->layout, COLUMN_GAP) &&
-		       !scols_print_table(table->layout);
+		       !scols_print_table_to_string(table->layout, &text) && text;
+	if (printed)
+		put_trimmed(table->batch->out, text);
+	free(text);
 	uselocale(previous);
 	if (utf8)
 		freelocale(utf8);

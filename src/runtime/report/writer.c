@@ -21,6 +21,8 @@ const struct unit_spelling units[] = {
 				    "1023.9 MiB/s" },
 	[UNIT_NANOSECONDS] = { "_ns", "_seconds", 1, 9, "999.9 ms" },
 	[UNIT_MICROSECONDS] = { "_us", "_seconds", 1, 6, "999.9 ms" },
+	[UNIT_BASIS_POINTS] = { "_basis_points", "_ratio", 1, 4, "100.00 %" },
+	[UNIT_DATE] = { "_ms", "_seconds", 1, 3, "2026-01-01 00:00:00" },
 };
 
 size_t field_stem_length(const struct field *field)

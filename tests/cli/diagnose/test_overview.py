@@ -6,13 +6,18 @@ import re
 POD, CONTAINER = "51b64565-0a2c-4c53-9e3e-2f7d1c9b8a10", "2fa3e04b676d" * 5 + "abcd"
 
 
-def test_eight_gpus_and_their_jobs_fit_one_screen(rmtool):
-    shown = rmtool.on_terminal([], 80)
-    assert len(shown) <= 21
-    assert max(map(len, shown)) <= 80
-    text = "\n".join(shown)
-    assert len(re.findall(r"H100 80GB HBM3 +ok +\d+ % .* GiB .* W +\d+ C", text)) == 8
-    assert re.search(r"^ +0 +slurm:190101 \(", text, re.M)
+def test_each_gpu_and_its_jobs_take_one_line_so_that_sixteen_fit_a_screen(rmtool, capfd):
+    _heading, *lines = rmtool.on_terminal([], 80, faults=["load:percent=100"])
+    assert (len(lines), max(map(len, lines)) <= 80) == (8, True)
+    assert all(re.match(r" +\d +ok +\d+ % .* GiB .* W +\d+ C +\S+ \(", line) for line in lines)
+    assert "slurm:190101 (" in lines[0]
+    assert "8 x NVIDIA H100 80GB HBM3, 79.6 GiB" in capfd.readouterr().err
+
+
+def test_mixed_gpus_and_pipes_keep_the_name_on_each_line(rmtool):
+    _heading, first, second = rmtool.on_terminal([], 80, machine="vgpu-host")
+    assert ("L40S" in first, "T4" in second) == (True, True)
+    assert rmtool([]).out.count("H100 80GB HBM3") == 8
 
 
 def test_its_verdicts_are_those_of_health(rmtool):
