@@ -15,8 +15,19 @@ const char *const repair_status_names[] = { "None", "Pending", "Unrepairable", N
 const char *const addressing_mode_names[] = { "None", "HMM", "ATS", NULL };
 const char *const host_vgpu_mode_names[] = { "Non SR-IOV", "SR-IOV", NULL };
 const char *const peer_type_names[] = { "Direct Connected", "Switch Connected", NULL };
+const char *const atomic_operation_names[] = { "FETCHADD_32", "FETCHADD_64", "SWAP_32", "SWAP_64",
+					       "CAS_32",      "CAS_64",	     "CAS_128", NULL };
 const char *const fabric_state_names[] = { "",		"Not Started", "In Progress",
 					   "Completed", "Failed",      NULL };
+/* clang-format off */
+const char *const fabric_status_names[] = {
+	"Success", "", "Invalid Argument", "Not Supported", "Insufficient Permissions", "",
+	[6] = "Not Found", "Insufficient Size", "", "",
+	[10] = "Timeout", "", "", "", "", "", "", "", "",
+	[19] = "In use by another client", "Insufficient Memory", "", "",
+	[23] = "Insufficient Resources", NULL,
+};
+/* clang-format on */
 const char *const fabric_health_names[] = { "", "Healthy", "Unhealthy", "Limited Capacity", NULL };
 const char *const fabric_misconfiguration_names[] = {
 	"",

@@ -5,15 +5,16 @@
  */
 #pragma once
 
-extern const char *const pstate_names[],
-	*const compute_mode_names[],
-		*const recovery_action_names[],
-			*const reset_status_names[],
-				*const repair_status_names[],
-					*const addressing_mode_names[],
-						*const host_vgpu_mode_names[],
-							*const peer_type_names[],
-								*const fabric_state_names[],
-									*const fabric_health_names[],
-										*const fabric_misconfiguration_names
-											[];
+extern const char *const pstate_names[];
+extern const char *const compute_mode_names[];
+extern const char *const recovery_action_names[];
+extern const char *const reset_status_names[];
+extern const char *const repair_status_names[];
+extern const char *const addressing_mode_names[];
+extern const char *const host_vgpu_mode_names[];
+extern const char *const peer_type_names[];
+extern const char *const atomic_operation_names[];
+extern const char *const fabric_state_names[];
+extern const char *const fabric_status_names[];
+extern const char *const fabric_health_names[];
+extern const char *const fabric_misconfiguration_names[];

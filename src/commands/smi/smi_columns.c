@@ -56,7 +56,6 @@ const struct smi_column smi_gpu_columns[] = {
 	{ "inforom.oem", NULL, "inforom_oem_version", SMI_TEXT },
 	{ "inforom.ecc", NULL, "inforom_ecc_version", SMI_TEXT },
 	{ "inforom.pwr", NULL, "inforom_power_version", SMI_TEXT, .alias = "inforom.power" },
-	{ "fabric.status", NULL, "fabric_state", SMI_FABRIC_STATUS, .has_bare_gap = true },
 	{ "fabric.clusterUuid", NULL, "fabric_cluster_uuid", SMI_TEXT, .has_bare_gap = true },
 	{ "platform.chassis_serial_number", NULL, "chassis_serial", SMI_TEXT },
 	{ "platform.gpu_fabric_guid", NULL, "fabric_guid", SMI_TEXT },

@@ -10,6 +10,7 @@
 #include "lib/base/util.h"
 #include "lib/gpu/labels.h"
 #include "lib/telemetry/statuses.h"
+#include "runtime/report/cell.h"
 
 enum {
 	/* In real reports the parts of the memory fall short of the total up to 535, and then
@@ -100,14 +101,12 @@ static void spell_address(enum smi_style style, const char *text, struct smi_spe
 /* An empty list is N/A. */
 static void spell_bits(enum smi_style style, uint64_t mask, struct smi_spelling *out)
 {
-	static const char *const atomics[] = { "FETCHADD_32", "FETCHADD_64", "SWAP_32", "SWAP_64",
-					       "CAS_32",      "CAS_64",	     "CAS_128" };
 	for (; mask; mask &= mask - 1) {
 		size_t bit = __builtin_ctzll(mask);
 		if (style == SMI_BIT_NUMBERS)
 			APPEND(out, "%s%zu", *out->buffer ? "," : "", bit);
-		else if (bit < COUNT(atomics))
-			APPEND(out, "%s ", atomics[bit]);
+		else if (word_for_code(atomic_operation_names, bit))
+			APPEND(out, "%s ", atomic_operation_names[bit]);
 	}
 	if (!*out->buffer)
 		out->gap = RMT_GAP_NOT_SUPPORTED;
@@ -115,10 +114,8 @@ static void spell_bits(enum smi_style style, uint64_t mask, struct smi_spelling 
 
 static void spell_name(const char *const *names, uint64_t code, struct smi_spelling *out)
 {
-	for (; *names && code; code--)
-		names++;
-	out->text = *names;
-	if (!*names || !**names)
+	out->text = word_for_code(names, code);
+	if (!out->text)
 		out->gap = RMT_GAP_READ_ERROR;
 }
 
@@ -133,19 +130,6 @@ static const char *virtualization_word(const char *ours)
 		if (strcmp(words[i][0], ours) == 0)
 			return words[i][1];
 	return ours;
-}
-
-/* nvidia-smi calls a registration completed even if it failed, and then has the cause as its
- * status. */
-static void spell_fabric(enum smi_style style, uint64_t state, struct smi_spelling *out)
-{
-	if (style == SMI_FABRIC_STATE)
-		spell_name(fabric_state_names, MIN(state, (uint64_t)FABRIC_JOINED), out);
-	else if (state < FABRIC_JOINED)
-		out->gap = RMT_GAP_NOT_SUPPORTED;
-	else
-		out->text =
-			state == FABRIC_JOINED ? "Success" : smi_bare_gap_words(RMT_GAP_READ_ERROR);
 }
 
 static void spell_number(const struct smi_column *column, uint64_t number, struct smi_spelling *out)
@@ -193,8 +177,8 @@ static void spell_number(const struct smi_column *column, uint64_t number, struc
 		spell_bits(column->style, number, out);
 		break;
 	case SMI_FABRIC_STATE:
-	case SMI_FABRIC_STATUS:
-		spell_fabric(column->style, number, out);
+		/* nvidia-smi calls a registration completed even if it has failed. */
+		spell_name(fabric_state_names, MIN(number, (uint64_t)FABRIC_JOINED), out);
 		break;
 	default:
 		out->text = pairs[column->style]

@@ -27,8 +27,7 @@ enum smi_style {
 	SMI_HUNDREDTHS,
 	SMI_VERSION,
 	SMI_VIRTUALIZATION, /* Pass-Through, for our pass_through */
-	SMI_FABRIC_STATE, /* these two both spell fabric_state */
-	SMI_FABRIC_STATUS,
+	SMI_FABRIC_STATE,
 	SMI_REMAP_FLAG, /* Yes, or 1 with an older driver */
 
 	/* These have one word for zero, and one for all else. */

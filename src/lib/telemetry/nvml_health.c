@@ -27,25 +27,24 @@ int nvml_ask_for_fabric(const struct nvml_query *query, struct fabric_probe *pro
 		fabric = (struct nvml_fabric){ NVML_FABRIC_V2_VERSION };
 		result = ASK(query, nvmlDeviceGetGpuFabricInfoV, &fabric);
 	}
-	*probe = (struct fabric_probe){ fabric.state,
-					fabric.status != NVML_OK,
-					fabric.health_mask,
-					fabric.health_summary,
-					true,
-					fabric.clique };
+	*probe = (struct fabric_probe){ .state = fabric.state,
+					.health_mask = fabric.health_mask,
+					.health_summary = fabric.health_summary,
+					.has_clique = true,
+					.clique = fabric.clique,
+					.nvml_status = fabric.status };
 	memcpy(cluster, fabric.cluster, sizeof(fabric.cluster));
-	int status = fabric.status;
 	if (result == NVML_NO_FUNCTION) {
 		/* In libraries this old, the clique's place holds the id of a partition. */
 		struct nvml_fabric_v1 first = { 0 };
 		result = ASK(query, nvmlDeviceGetGpuFabricInfo, &first);
-		*probe = (struct fabric_probe){ first.state, first.status != NVML_OK };
+		*probe = (struct fabric_probe){ .state = first.state, .nvml_status = first.status };
 		memcpy(cluster, first.cluster, sizeof(first.cluster));
-		status = first.status;
 	}
+	probe->has_failed = probe->nvml_status != NVML_OK;
 	/* On a vGPU host only the guests register, and the GPU itself gets this status. */
 	unsigned mode = 0;
-	if (result == NVML_OK && status == NVML_UNSUPPORTED &&
+	if (result == NVML_OK && probe->nvml_status == NVML_UNSUPPORTED &&
 	    ASK(query, nvmlDeviceGetVirtualizationMode, &mode) == NVML_OK && mode == NVML_VGPU_HOST)
 		return NVML_UNSUPPORTED;
 	return result;

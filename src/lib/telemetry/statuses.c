@@ -106,4 +106,9 @@ void fabric_put(struct rmt_reading *reading, const struct fabric_probe *probe,
 		    state == FABRIC_JOINED ? (int64_t)faults_of(probe) : 0, origin, clock_now());
 	if (state == FABRIC_JOINED)
 		put_details(reading, probe, origin);
+	/* RM has other codes for the cause of a failure. This gap has NVML asked for its own. */
+	if (state == FABRIC_REFUSED && origin != RMT_FROM_NVML)
+		reading_set_gaps(reading, FIELD(FABRIC_STATUS), RMT_GAP_READ_ERROR);
+	else if (state >= FABRIC_JOINED)
+		reading_put(reading, RMT_FABRIC_STATUS, probe->nvml_status, origin, clock_now());
 }

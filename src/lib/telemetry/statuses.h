@@ -54,6 +54,7 @@ struct fabric_probe {
 	unsigned health_summary;
 	bool has_clique;
 	uint32_t clique;
+	int nvml_status; /* only NVML sets it */
 };
 
 /* Sets the fabric's fields that the probe gives. */

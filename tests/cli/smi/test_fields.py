@@ -130,7 +130,7 @@ def test_the_details_that_rm_has_need_no_nvml_and_one_call_for_each_group(rmtool
         "gsp.mode.default,inforom.img,inforom.ecc,remapped_rows.histogram.max,"
         "remapped_rows.histogram.none,ecc.errors.uncorrected.aggregate.sram.l2,"
         "ecc.errors.uncorrected.aggregate.sram.thresholdExceeded,pcie.link.gen.max,"
-        "pcie.link.gen.gpumax,fabric.state,fabric.cliqueId"
+        "pcie.link.gen.gpumax,fabric.state,fabric.status,fabric.cliqueId"
     )
     result = rmtool(f"smi -i 0 --query-gpu={fields} {BARE} --trace")
     assert ("N/A" in result.out, result.stats["nvml_calls"]) == (False, 0)
@@ -145,6 +145,33 @@ def test_no_other_command_reads_a_detail(rmtool, line):
     assert re.findall(calls, rmtool(f"{line} -d 0 --trace").err) == []
 
 
+@pytest.mark.parametrize(
+    ("status", "source", "words"),
+    [
+        ("TIMEOUT", "auto", "Timeout"),
+        ("INSUFFICIENT_RESOURCES", "nvml", "Insufficient Resources"),
+        ("GENERIC", "auto", "[Unknown Error]"),
+        ("TIMEOUT", "rm", "[Unknown Error]"),
+    ],
+)
+def test_a_failed_registration_with_the_fabric_has_its_cause(rmtool, status, source, words):
+    line = f"smi -i 0,1 --source={source} --query-gpu=fabric.state,fabric.status {BARE}"
+    fault = f"fabric:gpu=0,state=completed,status=NV_ERR_{status}"
+    assert rmtool(line, faults=[fault]).out == f"Completed, {words}\nCompleted, Success\n"
+
+
+def test_a_table_spells_a_date_a_share_and_a_mask_and_prometheus_converts_them(rmtool):
+    line = (
+        "gpu info -d 0 --fields=bbx_flush_time_ms,edpp_multiplier_basis_points,pcie_atomics_inbound"
+    )
+    out = rmtool(line, driver="590.48.01").out
+    assert re.match(r"bbx_flush_time +20\d\d-\d\d-\d\d \d\d:\d\d:\d\d\n", out)
+    assert re.search(r"edpp_multiplier +100.00 %\n.* FETCHADD_32,FETCHADD_64,SWAP_32,", out)
+    metrics = rmtool(f"{line} --format=prometheus", driver="590.48.01").out
+    assert re.search(r"_bbx_flush_time_seconds{.*} 1767225600.25", metrics)
+    assert re.search(r"_edpp_multiplier_ratio{.*} 1(\.0*)?$", metrics, re.M)
+
+
 def test_gpu_info_groups_every_field_and_names_its_codes(rmtool):
     out = rmtool("gpu info -d 0").out
     for name, word in [
@@ -156,4 +183,4 @@ def test_gpu_info_groups_every_field_and_names_its_codes(rmtool):
     ]:
         assert re.search(rf"\b{name} +{word}\b", out)
     assert out.startswith("GPU")
-    assert re.search(r"^Repairs *\n +remapped_rows_corrected ", out, re.MULTILINE)
+    assert re.search(r"^Repairs\n +remapped_rows_corrected ", out, re.MULTILINE)

@@ -70,7 +70,7 @@ DETAIL(GSP_ENABLED_DEFAULT, "gsp_enabled_default", FIXED, BOOL, NONE, GAUGE, FIR
 	"It does so on this GPU by default",
 	FROM_CONTROL(control_read_gsp_mode) FROM_NVML_GROUP(nvml_read_gsp_mode)
 	SMI("gsp.mode.default", NULL, ENABLED))
-DETAIL(BBX_FLUSH_TIME_MS, "bbx_flush_time_ms", FIXED, UNSIGNED, NONE, GAUGE, FIRMWARE,
+DETAIL(BBX_FLUSH_TIME_MS, "bbx_flush_time_ms", FIXED, UNSIGNED, DATE, GAUGE, FIRMWARE,
 	"When the InfoROM's black box was last written, in milliseconds since 1970",
 	FROM_NVML_GROUP(nvml_read_bbx_flush))
 DETAIL(BBX_FLUSH_DURATION_US, "bbx_flush_duration_us",
@@ -93,11 +93,11 @@ DETAIL(PCIE_ATOMICS_OUTBOUND, "pcie_atomics_outbound", FIXED, MASK, NONE, GAUGE,
 	"Atomic operations that the GPU can send, as bits: 0x1 and 0x2 fetch-and-add of 32 and 64 "
 	"bits, 0x4 and 0x8 swap, 0x10 to 0x40 compare-and-swap of 32 to 128 bits",
 	FROM_CONTROL(control_read_outbound_atomics)
-	FROM_NVML_ID(NVML_FI_DEV_PCIE_OUTBOUND_ATOMICS_MASK, 228))
+	FROM_NVML_ID(NVML_FI_DEV_PCIE_OUTBOUND_ATOMICS_MASK, 228) NAMES(atomic_operation_names))
 DETAIL(PCIE_ATOMICS_INBOUND, "pcie_atomics_inbound", FIXED, MASK, NONE, GAUGE, PCIE,
 	"Atomic operations that it can complete, as the same bits",
 	FROM_CONTROL(control_read_inbound_atomics)
-	FROM_NVML_ID(NVML_FI_DEV_PCIE_INBOUND_ATOMICS_MASK, 229))
+	FROM_NVML_ID(NVML_FI_DEV_PCIE_INBOUND_ATOMICS_MASK, 229) NAMES(atomic_operation_names))
 
 DETAIL(PROTECTED_MEM_TOTAL_BYTES, "protected_mem_total_bytes",
 	SLOW, UNSIGNED, BYTES, GAUGE, MEMORY, "Video memory that confidential computing protects",
@@ -293,7 +293,7 @@ DETAIL(POWER_MANAGEMENT_ENABLED, "power_management_enabled", FIXED, BOOL, NONE, 
 	FROM_NVML_CALL(unsigned, nvmlDeviceGetPowerManagementMode, &value)
 	SMI("power.management", NULL, SUPPORTED, .deprecated_from = SMI_DEPRECATES_POWER_STATE))
 DETAIL(EDPP_MULTIPLIER_BASIS_POINTS, "edpp_multiplier_basis_points",
-	FIXED, UNSIGNED, NONE, GAUGE, POWER,
+	FIXED, UNSIGNED, BASIS_POINTS, GAUGE, POWER,
 	"Scale of the limit on peak current, EDPp, in hundredths of a percent",
 	FROM_NVML(nvml_read_edpp) SMI("edpp_multiplier", "%", HUNDREDTHS))
 DETAIL(POWER_SMOOTHING_ENABLED, "power_smoothing_enabled", FIXED, BOOL, NONE, GAUGE, POWER,
@@ -373,4 +373,8 @@ DETAIL(FABRIC_MISCONFIGURATION, "fabric_misconfiguration", STATUS, UNSIGNED, NON
 	FROM_CONTROL(control_read_fabric) FROM_NVML_GROUP(nvml_read_fabric)
 	NAMES(fabric_misconfiguration_names)
 	SMI("fabric.health.incorrect_configuration", NULL, NAMED, .has_bare_gap = true))
+DETAIL(FABRIC_STATUS, "fabric_status", STATUS, UNSIGNED, NONE, GAUGE, FABRIC,
+	"How the registration with the fabric ended: 0 in success, or else NVML's code for the cause",
+	FROM_CONTROL(control_read_fabric) FROM_NVML_GROUP(nvml_read_fabric)
+	NAMES(fabric_status_names) SMI("fabric.status", NULL, NAMED, .has_bare_gap = true))
 /* clang-format on */
