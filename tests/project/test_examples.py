@@ -84,6 +84,8 @@ OUTCOMES = [
         admin=True,
     ),
     Outcome("gpu set .*=default", "power_limit +500 W +700 W +- +changed", admin=True),
+    Outcome("gpu reset .*--dry-run", "reset +ok .*planned", says="would|needs root"),
+    Outcome("rmtool( overview)?( +#.*)?$", rf"{H100}.* ok "),
     Outcome("smi -pm 1 --dry-run", "already Enabled.*nothing was changed"),
     Outcome("smi -i 0 -pl", "set to 500.00 W from 700.00 W", admin=True),
     Outcome("record", H100, says="machine.rmrec", after="grep NV01_ROOT machine.rmrec"),

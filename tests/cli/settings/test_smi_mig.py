@@ -177,3 +177,10 @@ def test_a_dry_run_changes_nothing(run):
 def test_what_scripts_see_without_mig_or_privilege(rmtool, machine, words, status, expected):
     result = rmtool(f"smi mig {words}", machine=machine)
     assert (result.status, result.out) == (status, f"{expected}\n")
+
+
+def test_a_denied_listing_keeps_the_older_file(rmtool, tmp_path):
+    (tmp_path / "instances").write_text("older")
+    result = rmtool(f"smi mig -lgi -f {tmp_path}/instances", machine="a100-mig")
+    assert (result.status, (tmp_path / "instances").read_text()) == (4, "older")
+    assert "needs root" in result.err

@@ -130,10 +130,12 @@ def test_dmon_gives_its_figures_in_its_own_units(rmtool, tmp_path):
 
 def test_dmon_shows_violations_and_reads_only_its_groups(rmtool):
     faults = ["thermal:gpu=1", "power-cap:gpu=2"]
-    result = rmtool("smi dmon -c 2 -s v -i 0,1,2 --trace", faults=faults)
+    result = rmtool("smi dmon -c 3 -s v -i 0,1,2 --trace", faults=faults)
     rows = rows_of(result.out)
-    assert [row["tviol"] for row in rows] == list("010010")
-    assert [int(row["pviol"]) > 50 for row in rows] == [False, False, True] * 2
+    assert [row["tviol"] for row in rows] == list("010" * 3)
+    # A share of time takes two readings of the counter.
+    assert [row["pviol"] for row in rows[:3]] == list("---")
+    assert [int(row["pviol"]) > 50 for row in rows[6:]] == [False, False, True]
     assert "ECC" not in result.err
 
 

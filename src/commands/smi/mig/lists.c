@@ -272,6 +272,10 @@ static enum rmt_status run_listings(struct invocation *call, struct rmt_error *e
 				      &(struct mig_listing){ kind->picture, is_wide ? WIDENING : 0,
 							     filter });
 	mig_session_close(session);
+	/* The line that says so must not take the place of an older listing. */
+	if (argument(call, &smi_file_option).given &&
+	    call->program_status == exit_status_of(RMT_ERR_NO_PERMISSION))
+		return fail(err, RMT_ERR_NO_PERMISSION, "listing MIG instances needs root");
 	return smi_flush(call, err);
 }
 

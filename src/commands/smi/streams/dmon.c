@@ -77,11 +77,8 @@ static bool figure_of(enum rmt_field field, const struct view *view,
 	int64_t value = reading->value[field];
 	switch (field) {
 	case RMT_SW_POWER_CAP_TIME_US:
-		/* Until the counter has been read twice, the present state is the only sample. */
-		*figure = capped->has_share ? capped->percent
-			  : reading->value[RMT_CLOCKS_EVENT_REASONS] & REASON_SW_POWER_CAP ? 100
-											   : 0;
-		return capped->has_share || !reading->gap[RMT_CLOCKS_EVENT_REASONS];
+		*figure = capped->percent;
+		return capped->has_share;
 	case RMT_CLOCKS_EVENT_REASONS:
 		*figure = (value & THERMAL_REASONS) != 0;
 		break;
