@@ -141,7 +141,8 @@ static enum rmt_status report(struct examination *exam, const struct process_lis
 	struct finding worst = { 0 };
 	FOR_EACH_BIT(position, exam->targets.chosen) {
 		const struct finding health = add_gpu(exam, view++, &list->gpus[position]);
-		worst = health.verdict > worst.verdict ? health : worst;
+		if (health.verdict > worst.verdict)
+			worst = health;
 	}
 	if (worst.verdict < VERDICT_WARN && call->report.format == FORMAT_TABLE)
 		invocation_hide(call, "trouble");
