@@ -68,6 +68,13 @@ def add_libraries(kit: Path) -> None:
         add_licence(Path(path), kit)
 
 
+def strip_simulator(kit: Path) -> None:
+    """Its debugging data is large, and of no use on a real GPU."""
+    helpers = kit / "libexec/rmtool"
+    programs = filter(is_program, [helpers / "rmtool-sim", *helpers.glob("stand-ins/*")])
+    subprocess.run(["strip", "--strip-debug", *programs], check=True)
+
+
 def copy(source: Path, target: Path) -> None:
     if source.is_dir():
         shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"))
@@ -105,6 +112,7 @@ def main() -> None:
         )
         shutil.copy(args.build / "bench/rmtool-bench", kit / "bin")
         shutil.copy(ROOT / "deploy/hardware-kit.sh", kit / "run.sh")
+        strip_simulator(kit)
         add_disk_tools(args.build, kit)
         add_libraries(kit)
         add_source(kit)

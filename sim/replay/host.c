@@ -262,11 +262,17 @@ static bool infer_from_driver(struct replay *replay, const char *path, enum sim_
 		*found = (struct sim_found){ SIM_FOUND_TEXT, "live", strlen("live") };
 		return node;
 	}
+	bool is_of_device =
+		text_starts_with(path, devices) || text_starts_with(path, "/sys/devices/pci");
+	/* Every device has this file. Clients look at its time, which no recording holds. */
+	if (intent == SIM_TO_LOOK && is_of_device && text_ends_with(path, "/vendor")) {
+		*found = (struct sim_found){ SIM_FOUND_TEXT, "", 0 };
+		return is_live;
+	}
 	found->kind = SIM_FOUND_FOLDER;
 	if (!strcmp(path, "/proc/driver/nvidia") && intent == SIM_TO_LOOK)
 		return node && !is_live;
-	return intent == SIM_TO_LOOK && is_live && text_ends_with(path, "/driver") &&
-	       (text_starts_with(path, devices) || text_starts_with(path, "/sys/devices/pci"));
+	return intent == SIM_TO_LOOK && is_live && is_of_device && text_ends_with(path, "/driver");
 }
 
 /* Other operations on the path, or on what is below it, still tell whether it is there. */

@@ -64,7 +64,9 @@ def test_a_lost_gpu_keeps_its_row_and_the_others_theirs(rmtool, shared, command)
         assert (row["index"], row["pci_address"]) == (before["index"], before["pci_address"])
         if row["state"] == "ok":
             assert row["uuid"] == before["uuid"]
-            assert set(row["missing"]) - {"pcie_tx_kbps", "pcie_rx_kbps"} <= set(before["missing"])
+            # The path to the lost GPU, over NVLink, is rightly unknown.
+            excused = {"pcie_tx_kbps", "pcie_rx_kbps", "gpu2"}
+            assert set(row["missing"]) - excused <= set(before["missing"])
     assert {rows[2]["missing"][name] for name in TWELVE if name in rows[2]} <= {"lost"}
     (message,) = result.messages
     assert rows[2]["pci_address"] in message
