@@ -267,6 +267,7 @@ while True:
 """
 
 
+@pytest.mark.as_shipped
 def test_a_real_process_shows_its_usage_and_gets_a_signal_only_after_yes(start, build):
     top = start(machine="a100", faults=["process:gpu=0,pid=4180001,mib=9,util=5,name=a"])
     top.until(r"4180001 .* a$")
