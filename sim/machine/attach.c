@@ -55,6 +55,7 @@ int sim_machine_attach(const char *run_dir, struct sim_machine **out, struct rmt
 		machine = mmap(NULL, sizeof(*machine), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	close(fd);
 	if (machine != MAP_FAILED && machine->magic == SIM_MAGIC) {
+		madvise(machine, sizeof(*machine), MADV_RANDOM);
 		*out = machine;
 		return 0;
 	}

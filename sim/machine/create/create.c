@@ -140,6 +140,8 @@ static int map_new_machine(const char *run_dir, struct sim_machine **out, struct
 	close(fd);
 	if (mapping == MAP_FAILED)
 		return sim_fail_errno(err, errnum, "cannot create %s", path);
+	/* Most of it is room that stays empty, which read-ahead would bring into every client. */
+	madvise(mapping, sizeof(**out), MADV_RANDOM);
 	*out = mapping;
 	return 0;
 }

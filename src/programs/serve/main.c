@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* rmtool-serve, which `rmtool serve` executes. Its main thread forks every worker. */
-#include <link.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -20,6 +18,7 @@
 #include "programs/serve/observations.h"
 #include "programs/serve/runner.h"
 #include "programs/serve/server.h"
+#include "runtime/worker/start_up_pages.h"
 
 /* So that the first scrape usually has readings, but a slow GPU keeps nobody waiting. */
 #define FIRST_READING_PATIENCE (3 * SECOND)
@@ -129,27 +128,6 @@ static void raise_descriptor_limit(void)
 	}
 }
 
-/*
- * Loading the TLS library alone touches 2 MiB of code and tables that plain HTTP never needs
- * again. Read-only pages that are still in use come back from their files by themselves.
- */
-static int unmap_start_up_pages(struct dl_phdr_info *object, size_t size, void *context)
-{
-	(void)size;
-	(void)context;
-	uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
-	for (size_t i = 0; i < object->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-		uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-		/* A page at either end may be shared with a writable segment. */
-		uintptr_t first = (start + page - 1) / page * page;
-		uintptr_t end = (start + segment->p_filesz) / page * page;
-		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
-			madvise((void *)first, end - first, MADV_DONTNEED);
-	}
-	return 0;
-}
-
 int main(int count, char **words)
 {
 	struct rmt_error err;
@@ -167,7 +145,8 @@ int main(int count, char **words)
 		return exit_status_of(err.status);
 	}
 	metrics_prepare();
-	dl_iterate_phdr(unmap_start_up_pages, NULL);
+	/* Loading the TLS library alone touches 2 MiB that plain HTTP never needs again. */
+	release_start_up_pages();
 	enum rmt_status status = run(&err);
 	if (status)
 		say(err.message);

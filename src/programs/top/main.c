@@ -13,6 +13,7 @@
 #include "lib/base/util.h"
 #include "programs/top/canvas.h"
 #include "programs/top/panels.h"
+#include "runtime/worker/start_up_pages.h"
 
 /* Until the first values are in, and for a moment after, the screen follows them closely. */
 #define EAGER_LOOK (100 * MILLISECOND)
@@ -147,6 +148,7 @@ static void run(struct top *top, const sigset_t *all_allowed)
 	struct monitor *monitor = &top->overview.watch.monitor;
 	const struct reading_store *store = monitor->store;
 	int64_t tick = 0;
+	bool has_settled = false;
 	monitor_set_interval(monitor, store->settings.interval);
 	while (!must_quit) {
 		int64_t now = clock_now();
@@ -157,6 +159,9 @@ static void run(struct top *top, const sigset_t *all_allowed)
 		draw(top);
 		bool is_settling = now < store->first_tick + SECOND ||
 				   reading_store_unsettled_until(store, now);
+		if (!is_settling && !has_settled)
+			release_start_up_pages();
+		has_settled |= !is_settling;
 		int64_t until = MIN(tick, now + (is_settling ? EAGER_LOOK : SLOWEST_LOOK));
 		await_key(until, all_allowed);
 		if (clock_now() - until > RESUME_GRACE)

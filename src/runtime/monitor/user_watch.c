@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/monitor/user_watch.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "lib/base/util.h"
 #include "lib/telemetry/nvml_rule.h"
 #include "runtime/monitor/user_poll.h"
+#include "runtime/worker/start_up_pages.h"
 
 /* A GPU's worker renews its list at least this often, unless the interval is longer. */
 #define USERS_PACE SECOND
@@ -23,17 +21,6 @@ static int64_t users_period(const struct user_watch *watch, int64_t pace)
 	return MAX(pace, watch->store->settings.interval);
 }
 
-/* Opening a GPU takes the stack far deeper than anything later. This gives those pages back. */
-static void trim_stack(void)
-{
-	const size_t depth = 128 * KIB;
-	size_t page = (size_t)sysconf(_SC_PAGESIZE);
-	char *frame = __builtin_frame_address(0);
-	/* One page is left for this call itself. */
-	char *end = frame - (uintptr_t)frame % page - page;
-	madvise(end - depth, depth, MADV_DONTNEED);
-}
-
 void user_watch_poll(void *context, size_t slot, const struct rm_source *source, bool is_new)
 {
 	const struct user_watch *watch = context;
@@ -44,7 +31,7 @@ void user_watch_poll(void *context, size_t slot, const struct rm_source *source,
 		post->poll = (struct user_poll){ 0 };
 	post->changes += user_poll_run(&post->poll, &gpu, &post->from_rm);
 	if (is_new)
-		trim_stack();
+		release_start_up_pages();
 }
 
 static uint32_t count_changes(const struct user_watch *watch)

@@ -267,8 +267,9 @@ while True:
 """
 
 
-@pytest.mark.as_shipped
 def test_a_real_process_shows_its_usage_and_gets_a_signal_only_after_yes(start, build):
+    if b"libasan" in (build / "rmtool").read_bytes():
+        pytest.skip("Python cannot load a library that needs ASan")
     top = start(machine="a100", faults=["process:gpu=0,pid=4180001,mib=9,util=5,name=a"])
     top.until(r"4180001 .* a$")
     spinner = [sys.executable, "-c", SPINNER, str(build / "src/lib/api/librmtool.so")]
