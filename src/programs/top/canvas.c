@@ -4,6 +4,7 @@
 #include <curses.h>
 #include <langinfo.h>
 #include <locale.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,13 @@ enum rmt_status canvas_open(bool only_ascii, struct rmt_error *err)
 	keypad(stdscr, TRUE);
 	nodelay(stdscr, TRUE);
 	set_escdelay(25);
+	/*
+	 * We draw straight on ncurses's virtual screen, and use stdscr only for keys. That saves a
+	 * third copy of every cell.
+	 */
+	wresize(stdscr, 1, 1);
+	untouchwin(stdscr);
+	malloc_trim(0);
 	return RMT_OK;
 }
 
@@ -64,18 +72,28 @@ void canvas_close(void)
 	screen = NULL;
 }
 
+void canvas_clear(void)
+{
+	werase(newscr);
+}
+
+void canvas_show(void)
+{
+	doupdate();
+}
+
 static void use_style(enum style style)
 {
 	attr_t attributes = style == STYLE_HEADING ? A_REVERSE : A_NORMAL;
 	if (style == STYLE_STRONG || style == STYLE_BAD)
 		attributes = A_BOLD;
-	attr_set(attributes, (short)(has_colour && style <= STYLE_PLOT ? style : 0), NULL);
+	wattr_set(newscr, attributes, (short)(has_colour && style <= STYLE_PLOT ? style : 0), NULL);
 }
 
 static void put(int y, int x, wchar_t character)
 {
 	if (y < LINES && x >= 0 && x + MAX(wcwidth(character), 1) <= COLS)
-		mvaddnwstr(y, x, &character, 1);
+		mvwaddnwstr(newscr, y, x, &character, 1);
 }
 
 /* Keeps what fits in `room` columns, and returns how many it takes. */

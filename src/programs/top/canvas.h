@@ -21,6 +21,9 @@ struct pen {
 
 enum rmt_status canvas_open(bool only_ascii, struct rmt_error *err);
 void canvas_close(void);
+/* A frame is drawn between these two. */
+void canvas_clear(void);
+void canvas_show(void);
 
 /* Draws text in a field of `width` columns. A negative width aligns it to the right. */
 __attribute__((format(printf, 4, 5))) void draw_text(struct pen *pen, int width, enum style style,

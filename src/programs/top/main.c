@@ -90,13 +90,13 @@ static void draw_panels(struct top *top)
 
 static void draw(struct top *top)
 {
-	erase();
+	canvas_clear();
 	draw_title(&top->overview);
 	if (top->shows_help)
 		draw_help(COLS);
 	else
 		draw_panels(top);
-	refresh();
+	canvas_show();
 }
 
 static void obey(struct top *top, int key)
