@@ -122,7 +122,7 @@ unsigned wanted_labels(const struct invocation *call)
 field_set wanted_fields(const struct invocation *call)
 {
 	field_set fields =
-		invocation_wants(call, REASON_NAMES) ? FIELD(CLOCKS_EVENT_REASONS) : NO_FIELDS;
+		fields_if(invocation_wants(call, REASON_NAMES), FIELD(CLOCKS_EVENT_REASONS));
 	FOR_EACH_FIELD(field, ALL_FIELDS) {
 		if (invocation_wants(call, rmt_field_name(field)))
 			fields |= field_bit(field);
@@ -206,7 +206,7 @@ static void set_reason_names(struct rows *rows, struct row *row, const struct rm
 /* A row has the fields of one table side by side, so only the first is looked up. */
 static void set_values(struct value *values, const struct rmt_reading *reading, field_set fields)
 {
-	FOR_EACH_FIELD(field, values ? fields : NO_FIELDS) {
+	FOR_EACH_FIELD(field, fields_if(values, fields)) {
 		uint8_t gap = reading->gap[field];
 		*values++ = (struct value){ .number = gap ? 0 : reading->value[field],
 					    .gap = gap,

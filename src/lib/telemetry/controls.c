@@ -314,7 +314,7 @@ field_set controls_group_of(enum rmt_field field)
 
 field_set controls_locking_all_gpus(const struct abi *abi)
 {
-	field_set fields = use_ring_locks_all_gpus(abi) ? UTILIZATION_FIELDS : NO_FIELDS;
+	field_set fields = fields_if(use_ring_locks_all_gpus(abi), UTILIZATION_FIELDS);
 	if (rm_locks_all_gpus(abi, "NV2080_CTRL_CMD_GPU_GET_ACTIVE_PARTITION_IDS"))
 		fields |= FIELD(MIG_INSTANCES);
 	return fields;

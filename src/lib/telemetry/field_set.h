@@ -40,6 +40,12 @@ static inline field_set field_bit(enum rmt_field field)
 	return set;
 }
 
+/* Returns the set, or else no fields. gcc 12 for aarch64 can crash on a ?: between two sets. */
+static inline field_set fields_if(bool condition, field_set set)
+{
+	return set & -(uint64_t)condition;
+}
+
 static inline bool has_field(field_set set, enum rmt_field field)
 {
 	return set[field / 64] >> field % 64 & 1;

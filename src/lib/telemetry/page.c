@@ -176,7 +176,7 @@ field_set page_unstamped_fields(const struct page *page)
 {
 	size_t offset = page->layout.reasons_stamp_offset;
 	bool lacks_stamp = page->bytes && offset && !load(page->bytes + offset, sizeof(uint64_t));
-	return lacks_stamp ? FIELD(CLOCKS_EVENT_REASONS) : NO_FIELDS;
+	return fields_if(lacks_stamp, FIELD(CLOCKS_EVENT_REASONS));
 }
 
 void page_copy(uint64_t *to, const uint8_t *from, size_t size)

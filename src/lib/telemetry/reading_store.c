@@ -125,19 +125,19 @@ struct gpu_slot *reading_store_add(struct reading_store *store, const struct gpu
 	struct page_map map;
 	bool has_page = abi && page_map_assume(abi, &map);
 	if (store->settings.saves_wakeups)
-		slot->nvml_first |= UTILIZATION_FIELDS | (has_page ? NO_FIELDS : HEAP_FIELDS);
+		slot->nvml_first |= UTILIZATION_FIELDS | fields_if(!has_page, HEAP_FIELDS);
 	/* The load tells when a GPU that can suspend is idle, and should be closed. */
 	if (gpu->can_suspend && !store->settings.wake)
 		slot->wanted |= FIELD(GPU_UTILIZATION_PERCENT);
 	make_room_for_readings(store, slot);
 
-	field_set reachable = has_driver && gpu->index >= 0 ? slot->wanted : NO_FIELDS;
+	field_set reachable = fields_if(has_driver && gpu->index >= 0, slot->wanted);
 	if (reading_store_uses_rm(store)) {
 		slot->sources[SOURCE_PAGE].covers = reachable & page_fields();
 		slot->sources[SOURCE_CONTROL].covers =
 			reachable & (control_fields() | THROUGHPUT_FIELDS);
 	}
-	field_set of_the_host = reading_store_uses_rm(store) ? NO_FIELDS : PORT_FIELDS;
+	field_set of_the_host = fields_if(!reading_store_uses_rm(store), PORT_FIELDS);
 	if (reading_store_uses_nvml(store))
 		slot->sources[SOURCE_NVML].covers = reachable & (nvml_fields() | of_the_host);
 	for (enum source_id source = 0; source < SOURCE_COUNT; source++)
@@ -222,7 +222,7 @@ void source_slot_enter(struct reading_store *store, struct gpu_slot *slot, enum 
 
 field_set gpu_slot_doubts(const struct gpu_slot *slot)
 {
-	return slot->doubts_reasons ? FIELD(CLOCKS_EVENT_REASONS) : NO_FIELDS;
+	return fields_if(slot->doubts_reasons, FIELD(CLOCKS_EVENT_REASONS));
 }
 
 static field_set left_open_by(const struct gpu_slot *slot, enum source_id source)
@@ -254,7 +254,7 @@ field_set source_slot_needs(const struct gpu_slot *slot, enum source_id source)
 		struct reading_head nvml;
 		take_head(slot, SOURCE_NVML, &nvml);
 		bool is_current = clock_now() < slot->sources[SOURCE_NVML].stopwatch.due;
-		FOR_EACH_FIELD(field, is_current ? slot->nvml_first : NO_FIELDS) {
+		FOR_EACH_FIELD(field, fields_if(is_current, slot->nvml_first)) {
 			if (!nvml.gap[field])
 				needs &= ~field_bit(field);
 		}

@@ -447,6 +447,7 @@ enum rmt_state source_serve(const struct source_service *service)
 	struct source_relief none = { PTHREAD_MUTEX_INITIALIZER };
 	struct source_relief *relief = service->relief ? service->relief : &none;
 	bool is_caller = service->source == SOURCE_CALLER;
+	field_set throughput = fields_if(!is_caller, THROUGHPUT_FIELDS);
 	struct schedule schedule = {
 		.service = service,
 		.lock = &relief->lock,
@@ -454,8 +455,8 @@ enum rmt_state source_serve(const struct source_service *service)
 		.threads = 1,
 		.last_call = clock_now(),
 		.first_tick = -1,
-		.duties = { { is_caller ? ALL_FIELDS : ~THROUGHPUT_FIELDS, QUICK_LEAD },
-			    { is_caller ? NO_FIELDS : THROUGHPUT_FIELDS, THROUGHPUT_LEAD } },
+		.duties = { { ALL_FIELDS & ~throughput, QUICK_LEAD },
+			    { throughput, THROUGHPUT_LEAD } },
 	};
 	source_slot_take(service->slot, service->source, &schedule.reading);
 	stopwatch_stop(&service->slot->sources[service->source].stopwatch);

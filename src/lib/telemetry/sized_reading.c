@@ -56,7 +56,7 @@ void sized_reading_copy(struct rmt_reading *to, size_t to_capacity, const struct
 enum rmt_status sized_reading_fields(size_t capacity, const enum rmt_field *fields, size_t count,
 				     field_set otherwise, field_set *out, struct rmt_error *err)
 {
-	*out = fields ? NO_FIELDS : otherwise & fields_below(common_fields(capacity));
+	*out = fields_if(!fields, otherwise & fields_below(common_fields(capacity)));
 	for (size_t i = 0; fields && i < count; i++) {
 		if ((size_t)fields[i] >= capacity)
 			return fail(err, RMT_ERR_ARGUMENT, "%d is no field", (int)fields[i]);
