@@ -15,6 +15,7 @@ WRONG = {
     "gpus list": "gpu",
     "gpu": "list",
     "gpu lsit": "gpu list",
+    "smi --query-gpu=name --format=csv,": "--format",
     "gpu list extra": "extra",
     "--format=json gpu list": "--format",
     "gpu list --fromat=json": "--format",

@@ -82,7 +82,7 @@ bool text_ends_with(const char *text, const char *suffix)
 bool text_lists_word(const char *list, const char *word)
 {
 	size_t length = strlen(word);
-	for (const char *at = list; (at = strstr(at, word)); at += length)
+	for (const char *at = list; length && (at = strstr(at, word)); at += length)
 		if ((at == list || at[-1] == ' ') && (!at[length] || at[length] == ' '))
 			return true;
 	return false;

@@ -30,7 +30,7 @@ __attribute__((format(printf, 1, 2))) struct formatted formatted(const char *for
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
-/* Whether `word`, which is not empty, is one of those between the list's spaces. */
+/* Whether `word` is one of those between the list's spaces. The empty word never is. */
 bool text_lists_word(const char *list, const char *word);
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
