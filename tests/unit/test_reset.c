@@ -48,10 +48,28 @@ TEST(a_gpu_is_reset_alone_only_where_its_links_allow_that)
 	}
 }
 
+static bool refuses_a100(const char *name, const char *virtualization)
+{
+	struct view view = { .gpu.device_id = A100 };
+	labels_set(&view.labels, LABEL_NAME, name, RMT_FROM_CONTROL);
+	labels_set(&view.labels, LABEL_VIRTUALIZATION, virtualization, RMT_FROM_CONTROL);
+	return reset_check_peers(&view, false, NULL) != RMT_OK;
+}
+
+TEST(an_a100_is_not_reset_where_its_switches_may_be_hidden)
+{
+	assert_true(refuses_a100("NVIDIA A100-SXM4-80GB", "pass_through"));
+	assert_true(refuses_a100("NVIDIA A100-SXM4-80GB", ""));
+	assert_true(refuses_a100("", "pass_through"));
+	assert_false(refuses_a100("NVIDIA A100-SXM4-80GB", "none"));
+	assert_false(refuses_a100("NVIDIA A100-PCIE-40GB", "pass_through"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_gpu_is_reset_alone_only_where_its_links_allow_that),
+		cmocka_unit_test(an_a100_is_not_reset_where_its_switches_may_be_hidden),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

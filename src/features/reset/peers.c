@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "features/reset/peers.h"
 
+#include <string.h>
+
 #include "lib/health/reading_facts.h"
 
 #define RESET_TOGETHER "use NVIDIA's nvidia-smi -r on all GPUs, or restart the machine"
@@ -18,6 +20,15 @@ static bool may_have_early_nvlinks(uint16_t device_id)
 	       (device_id >= 0x1d80 && device_id <= 0x1eff && device_id != 0x1eb8);
 }
 
+/* A virtual machine can be given an SXM board without the NVSwitches that it is wired to. */
+static bool may_have_hidden_switches(const struct labels *labels)
+{
+	bool is_on_bare_metal = !labels->gap[LABEL_VIRTUALIZATION] &&
+				strcmp(labels->text[LABEL_VIRTUALIZATION], "none") == 0;
+	return !is_on_bare_metal &&
+	       (labels->gap[LABEL_NAME] || strstr(labels->text[LABEL_NAME], "SXM"));
+}
+
 /*
  * The rules are those of nvidia-smi's manual. Before Ampere, a GPU's NVLink peers must be reset
  * with it. Beside NVSwitches, Ampere needs the fabric manager, which is asked in a way that is not
@@ -32,6 +43,12 @@ enum rmt_status reset_check_peers(const struct view *view, bool host_has_nvswitc
 		return fail(err, RMT_ERR_NOT_SUPPORTED,
 			    "in this generation the fabric manager must take part in its reset; "
 			    "use NVIDIA's nvidia-smi -r, or restart the machine");
+	if (is_ga100(gpu->device_id) && may_have_hidden_switches(&view->labels))
+		return fail(
+			err, RMT_ERR_NOT_SUPPORTED,
+			"it may be wired to NVSwitches that a virtual machine hides, and then the "
+			"fabric manager must take part; use NVIDIA's nvidia-smi -r, or restart the "
+			"machine");
 	if (!may_have_early_nvlinks(gpu->device_id))
 		return RMT_OK;
 	if (value_of(view, links))
