@@ -11,6 +11,7 @@ enum {
 	T4 = 0x1eb8,
 	QUADRO_RTX_5000 = 0x1ef5,
 	A100 = 0x20b2,
+	A100_PCIE = 0x20f1,
 	RTX_3090 = 0x2204,
 	H100 = 0x2330,
 };
@@ -40,6 +41,7 @@ TEST(a_gpu_is_reset_alone_only_where_its_links_allow_that)
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		struct view view = { .gpu = { .device_id = cases[i].device_id,
 					      .is_alone = cases[i].is_alone } };
+		labels_set(&view.labels, LABEL_VIRTUALIZATION, "none", RMT_FROM_CONTROL);
 		view.reading.gap[RMT_NVLINK_CONNECTED_LINKS] = cases[i].gap;
 		view.reading.value[RMT_NVLINK_CONNECTED_LINKS] = cases[i].links;
 		if ((reset_check_peers(&view, cases[i].has_switch, NULL) != RMT_OK) !=
@@ -48,21 +50,20 @@ TEST(a_gpu_is_reset_alone_only_where_its_links_allow_that)
 	}
 }
 
-static bool refuses_a100(const char *name, const char *virtualization)
+static bool refuses(uint16_t device_id, const char *virtualization)
 {
-	struct view view = { .gpu.device_id = A100 };
-	labels_set(&view.labels, LABEL_NAME, name, RMT_FROM_CONTROL);
+	struct view view = { .gpu.device_id = device_id };
 	labels_set(&view.labels, LABEL_VIRTUALIZATION, virtualization, RMT_FROM_CONTROL);
 	return reset_check_peers(&view, false, NULL) != RMT_OK;
 }
 
 TEST(an_a100_is_not_reset_where_its_switches_may_be_hidden)
 {
-	assert_true(refuses_a100("NVIDIA A100-SXM4-80GB", "pass_through"));
-	assert_true(refuses_a100("NVIDIA A100-SXM4-80GB", ""));
-	assert_true(refuses_a100("", "pass_through"));
-	assert_false(refuses_a100("NVIDIA A100-SXM4-80GB", "none"));
-	assert_false(refuses_a100("NVIDIA A100-PCIE-40GB", "pass_through"));
+	assert_true(refuses(A100, "pass_through"));
+	assert_true(refuses(A100, ""));
+	assert_false(refuses(A100, "none"));
+	assert_false(refuses(A100_PCIE, "pass_through"));
+	assert_false(refuses(A100_PCIE, ""));
 }
 
 int main(void)

@@ -20,13 +20,20 @@ static bool may_have_early_nvlinks(uint16_t device_id)
 	       (device_id >= 0x1d80 && device_id <= 0x1eff && device_id != 0x1eb8);
 }
 
-/* A virtual machine can be given an SXM board without the NVSwitches that it is wired to. */
-static bool may_have_hidden_switches(const struct labels *labels)
+/* These are the A100, A30 and A800 as PCIe cards, which are never wired to a switch. */
+static bool is_ga100_card(uint16_t device_id)
 {
+	return device_id == 0x20b5 || device_id == 0x20b7 || device_id == 0x20f1 ||
+	       device_id == 0x20f5 || device_id == 0x20f6;
+}
+
+/* A virtual machine can be given an SXM board without the NVSwitches that it is wired to. */
+static bool may_have_hidden_switches(const struct view *view)
+{
+	const struct labels *labels = &view->labels;
 	bool is_on_bare_metal = !labels->gap[LABEL_VIRTUALIZATION] &&
 				strcmp(labels->text[LABEL_VIRTUALIZATION], "none") == 0;
-	return !is_on_bare_metal &&
-	       (labels->gap[LABEL_NAME] || strstr(labels->text[LABEL_NAME], "SXM"));
+	return !is_on_bare_metal && !is_ga100_card(view->gpu.device_id);
 }
 
 /*
@@ -43,7 +50,7 @@ enum rmt_status reset_check_peers(const struct view *view, bool host_has_nvswitc
 		return fail(err, RMT_ERR_NOT_SUPPORTED,
 			    "in this generation the fabric manager must take part in its reset; "
 			    "use NVIDIA's nvidia-smi -r, or restart the machine");
-	if (is_ga100(gpu->device_id) && may_have_hidden_switches(&view->labels))
+	if (is_ga100(gpu->device_id) && may_have_hidden_switches(view))
 		return fail(
 			err, RMT_ERR_NOT_SUPPORTED,
 			"it may be wired to NVSwitches that a virtual machine hides, and then the "

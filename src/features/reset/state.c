@@ -17,8 +17,7 @@ enum rmt_status reset_read_state(const struct caller *caller, const struct targe
 				 uint32_t positions, struct view *views, struct rmt_error *err)
 {
 	const struct monitor_settings settings = { { .fields = STATE_FIELDS,
-						     .labels = BIT(LABEL_VIRTUALIZATION) |
-							       BIT(LABEL_NAME),
+						     .labels = BIT(LABEL_VIRTUALIZATION),
 						     .interval = SECOND,
 						     .is_single = true } };
 	const struct monitor_gpus gpus = { &targets->inventory, positions, targets->errors };
