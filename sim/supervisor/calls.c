@@ -226,6 +226,7 @@ void calls_answer_next(struct supervisor *supervisor)
 		return;
 	/* What the caller did before this call must have taken effect. */
 	files_collect_closed(supervisor);
+	kmsg_collect_writes(supervisor);
 	if (handle(supervisor, &pending, false))
 		hold(supervisor, &pending);
 }

@@ -130,32 +130,42 @@ static void remove_reader(struct kmsg_reader **link)
 }
 
 /* Each write is one record. It may start with "<PRIORITY>", but cannot pass for the kernel's. */
-static void take_writes(struct supervisor *supervisor)
+static void log_write(struct sim_machine *machine, char *line)
+{
+	char *text = line;
+	int priority = *line == '<' ? (int)strtol(line + 1, &text, 10) : 0;
+	bool has_priority = *line == '<' && *text == '>';
+	priority = has_priority ? priority & (LOG_FACMASK | LOG_PRIMASK) : LOG_WARNING;
+	sim_log_at(machine, LOG_FAC(priority) ? priority : priority | LOG_USER,
+		   has_priority ? text + 1 : line);
+}
+
+static void take_writes(struct sim_machine *machine, const struct kmsg_reader *reader)
+{
+	while (reader->may_write) {
+		char line[SIM_LINE_SIZE];
+		ssize_t length = recv(reader->writer, line, sizeof(line) - 1, MSG_DONTWAIT);
+		/* A close with records unread gives this error once, ahead of what was written. */
+		if (length < 0 && errno == ECONNRESET)
+			continue;
+		if (length <= 0)
+			return;
+		line[length - (line[length - 1] == '\n')] = '\0';
+		log_write(machine, line);
+	}
+}
+
+void kmsg_collect_writes(struct supervisor *supervisor)
 {
 	for (const struct kmsg_reader *reader = supervisor->kmsg_readers; reader;
-	     reader = reader->next) {
-		char line[SIM_LINE_SIZE];
-		for (ssize_t length;
-		     reader->may_write &&
-		     (length = recv(reader->writer, line, sizeof(line) - 1, MSG_DONTWAIT)) > 0;) {
-			line[length - (line[length - 1] == '\n')] = '\0';
-			char *text = line;
-			int priority = *line == '<' ? (int)strtol(line + 1, &text, 10) : 0;
-			bool has_priority = *line == '<' && *text == '>';
-			priority =
-				has_priority ? priority & (LOG_FACMASK | LOG_PRIMASK) : LOG_WARNING;
-			sim_log_at(supervisor->machine,
-				   LOG_FAC(priority) ? priority : priority | LOG_USER,
-				   has_priority ? text + 1 : line);
-		}
-	}
+	     reader = reader->next)
+		take_writes(supervisor->machine, reader);
 }
 
 void kmsg_deliver(struct supervisor *supervisor, bool looks_for_closes)
 {
-	take_writes(supervisor);
-	/* This runs for every call, so it asks the kernel about a reader only when there is news.
-	 */
+	kmsg_collect_writes(supervisor);
+	/* This runs for every call, so it asks about a reader only when there is news. */
 	for (struct kmsg_reader **link = &supervisor->kmsg_readers; *link;) {
 		if (!looks_for_closes &&
 		    (*link)->delivered == supervisor->machine->log.line_ring.count) {
@@ -164,6 +174,8 @@ void kmsg_deliver(struct supervisor *supervisor, bool looks_for_closes)
 		}
 		struct pollfd hangup = { .fd = (*link)->writer };
 		if (poll(&hangup, 1, 0) > 0) {
+			/* It may have written and closed since the writes were collected. */
+			take_writes(supervisor->machine, *link);
 			remove_reader(link);
 			continue;
 		}
@@ -221,7 +233,6 @@ struct syscall_answer answer_read(struct trapped_call *call)
 	struct kmsg_reader *reader = reader_of(call);
 	if (!reader)
 		return answer_kernel();
-	take_writes(call->supervisor);
 	deliver(call->supervisor->machine, reader);
 	return reader->overrun && move_reader(call, reader, false) ? answer_value(-EPIPE)
 								   : answer_kernel();

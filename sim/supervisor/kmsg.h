@@ -14,6 +14,8 @@ enum {
 };
 
 struct syscall_answer kmsg_open(struct trapped_call *call, int flags);
+/* Puts what programs have written to the node into the log. */
+void kmsg_collect_writes(struct supervisor *supervisor);
 /* Passes new lines to every reader. With `looks_for_closes`, it checks all readers for a close. */
 void kmsg_deliver(struct supervisor *supervisor, bool looks_for_closes);
 void kmsg_close_all(struct supervisor *supervisor);

@@ -172,6 +172,38 @@ def test_kernel_log_gives_one_record_a_read_and_seeks(sim):
     assert [line.split("): ")[1][:2] for line in lines[1::2]] == ["48", "31"]
 
 
+@pytest.mark.parametrize("mode", ["O_WRONLY", "O_RDWR"])
+def test_kernel_log_keeps_each_line_whose_writer_closes_at_once(sim, mode):
+    """The idle writers keep the supervisor busy while a line is written and its file closed."""
+    script = f"""if True:
+        import os
+        log = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
+        idle = [os.open("/dev/kmsg", os.O_WRONLY) for _ in range(100)]
+        for number in range(300):
+            writer = os.open("/dev/kmsg", os.{mode})
+            os.write(writer, b"%d\\n" % number)
+            os.close(writer)
+            os.write(1, os.read(log, 8192))
+    """
+    lines = sim("run", "--admin", sys.executable, "-c", script).stdout.splitlines()
+    assert [int(line.split(";")[1]) for line in lines] == list(range(300))
+
+
+def test_kernel_log_has_a_written_line_before_the_next_call(sim):
+    script = """if True:
+        import os
+        log = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
+        writer = os.open("/dev/kmsg", os.O_WRONLY)
+        for _ in range(100):
+            os.write(writer, b"before the end\\n")
+            os.lseek(log, 0, os.SEEK_END)
+            os.write(writer, b"after the end\\n")
+            os.write(1, os.read(log, 8192))
+    """
+    lines = sim("run", "--admin", sys.executable, "-c", script).stdout.splitlines()
+    assert [line.split(";")[1] for line in lines] == ["after the end"] * 100
+
+
 def test_stats_live_and_final(shell, tmp_path):
     script = f"""
         : </dev/nvidia0
