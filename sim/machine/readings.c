@@ -172,9 +172,15 @@ static uint64_t interval_ns(const struct sim_gpu *gpu)
 	return gpu->page_interval_ms * NS_PER_MS;
 }
 
+/* A moment before the host's boot, as a stale page's can be, has wrapped below zero. */
+static uint64_t not_before(uint64_t earliest_ns, uint64_t now_ns)
+{
+	return (int64_t)(now_ns - earliest_ns) < 0 ? earliest_ns : now_ns;
+}
+
 static uint64_t age_ns(const struct sim_machine *machine, uint64_t now_ns)
 {
-	return now_ns > machine->created_ns ? now_ns - machine->created_ns : 0;
+	return not_before(machine->created_ns, now_ns) - machine->created_ns;
 }
 
 static const struct sim_pace *current_pace(const struct sim_machine *machine)
@@ -313,7 +319,7 @@ bool sim_read_throttling(const struct sim_machine *machine, const struct sim_gpu
 		[SIM_THROTTLE_POWER_BRAKE] = SIM_REASON_POWER_BRAKE,
 	};
 	const struct sim_pace *pace = current_pace(machine);
-	now_ns = MAX(now_ns, pace->since_ns);
+	now_ns = not_before(pace->since_ns, now_ns);
 	struct sim_totals then = integral(machine, gpu, pace, pace->since_ns);
 	struct sim_totals now = integral(machine, gpu, pace, now_ns);
 	*throttling = pace->throttling[gpu->index];

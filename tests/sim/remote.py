@@ -31,12 +31,12 @@ load_facts = functools.cache(raw_driver.Facts)
 
 
 class Remote:
-    def __init__(self, program, options, facts_path):
+    def __init__(self, program, options, facts_path, prefix=()):
         self.program = str(program)
         self.facts = load_facts(facts_path)
         command = [program, "run", *options, "--", sys.executable, "-S", raw_driver.__file__]
         self.process = subprocess.Popen(
-            [*command, facts_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [*prefix, *command, facts_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         self.connected, self.fd, self.client = self.connect()
 
@@ -111,9 +111,10 @@ def wait_for(find, patience=30):
 def start(build, facts_of):
     remotes = []
 
-    def start_run(*options, driver=DEFAULT, facts=None):
+    def start_run(*options, driver=DEFAULT, facts=None, prefix=()):
         facts = facts or facts_of(driver)
-        remotes.append(Remote(build / "sim/rmtool-sim", [f"--driver={driver}", *options], facts))
+        options = [f"--driver={driver}", *options]
+        remotes.append(Remote(build / "sim/rmtool-sim", options, facts, prefix))
         return remotes[-1]
 
     yield start_run

@@ -2,6 +2,7 @@
 """The telemetry page: mapping it, and what is written to it when."""
 
 import mmap
+import subprocess
 import time
 from xml.etree import ElementTree
 
@@ -183,6 +184,15 @@ def test_stale_page_is_replaced_by_the_first_poll(start):
     assert 0 < stale[STAMP] < rm.ask("TIMER_GET_TIME")["time_nsec"] - 60e9
     poll(rm, handle, "POWER")
     assert next_write(rm, fd, "avgPowerUsage")["avgPowerUsage"]["info"] != stale["info"]
+
+
+def test_stale_page_may_be_older_than_the_hosts_boot(start):
+    just_booted = ["unshare", "--map-root-user", "--time", f"--monotonic=-{int(time.monotonic())}"]
+    if subprocess.run([*just_booted, "true"], check=False).returncode:
+        pytest.skip("needs a time namespace")
+    rm = start("--fault=stale-page", prefix=just_booted).use()
+    violations = rm.page(map_page(rm)[1])["clkThrottleInfo"]["violation"]
+    assert 0 < max(max(entry["timeNs"]) for entry in violations) <= 3600e9
 
 
 @pytest.mark.parametrize("fault", ["hang:gpu=0", "lost:gpu=0"])
