@@ -172,7 +172,10 @@ static uint64_t interval_ns(const struct sim_gpu *gpu)
 	return gpu->page_interval_ms * NS_PER_MS;
 }
 
-/* A moment before the host's boot, as a stale page's can be, has wrapped below zero. */
+/*
+ * The later of two times. A stale page's time can lie before the host's boot, and then wraps to a
+ * huge number, so the two are compared by their signed difference.
+ */
 static uint64_t not_before(uint64_t earliest_ns, uint64_t now_ns)
 {
 	return (int64_t)(now_ns - earliest_ns) < 0 ? earliest_ns : now_ns;

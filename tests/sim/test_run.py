@@ -190,11 +190,12 @@ def test_kernel_log_keeps_each_line_whose_writer_closes_at_once(sim, mode):
 
 
 def test_kernel_log_has_a_written_line_before_the_next_call(sim):
+    """Each open file gets ten lines, which is what Linux takes in one burst."""
     script = """if True:
         import os
         log = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
-        writer = os.open("/dev/kmsg", os.O_WRONLY)
-        for _ in range(100):
+        writers = [os.open("/dev/kmsg", os.O_WRONLY) for _ in range(20)]
+        for writer in writers * 5:
             os.write(writer, b"before the end\\n")
             os.lseek(log, 0, os.SEEK_END)
             os.write(writer, b"after the end\\n")
