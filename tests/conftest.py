@@ -16,7 +16,11 @@ from support.paths import ROOT
 from support.running import Rmtool
 
 pytest.register_assert_rewrite(
-    "support.live_run", "support.disks", "support.installed", "support.baselines"
+    "support.live_run",
+    "support.disks",
+    "support.installed",
+    "support.baselines",
+    "support.recording_runs",
 )
 from support.disks import serve  # noqa: E402, F401
 from support.installed import install  # noqa: E402

@@ -21,7 +21,7 @@ JOBS = (
     "cgroup=/system.slice/slurmstepd.scope/job_7/step_0",
     f"cgroup=/kubepods/pod51b64565-0000-4000-8000-000000000000/{'a' * 64}",
 )
-# test_record.py, test_policy.py and test_encoder.py load them.
+# test_kept.py, test_policy.py and test_encoder.py load them.
 SAMPLES = "recordings/*.rmrec", "policies/*.ini", "samples/nvenc-profile-*.conf"
 
 

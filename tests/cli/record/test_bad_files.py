@@ -7,17 +7,7 @@ import random
 
 import pytest
 
-from support.recording_files import PINNED, Recording, Replay, encode, line_of, sealed
-
-
-@pytest.fixture
-def replay(build, tmp_path):
-    return Replay(build, tmp_path / "a.rmrec")
-
-
-@pytest.fixture
-def pinned():
-    return Recording.read(PINNED)
+from support.recording_files import PINNED, encode, line_of, sealed
 
 
 def check_refused(replay, line, words_of_it):
